@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from forebay.broker import messages
+from forebay.broker.channels import Letter
 from forebay.broker.link import Link, bounded
-from forebay.broker.publisher import Letter, Publisher
+from forebay.broker.publisher import Publisher
 from forebay.broker.topology import declare
 
 SHOWN = 10_000

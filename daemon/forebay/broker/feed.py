@@ -4,14 +4,12 @@ import asyncio
 import math
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 
 import structlog
-from aiormq import Channel
-from aiormq.abc import DeliveredMessage
 
 from forebay.broker import messages
+from forebay.broker.channels import ReceivingChannel
 from forebay.broker.link import Link, bounded, discard
 from forebay.broker.topology import depth
 from forebay.errors import BrokerAway
@@ -37,7 +35,7 @@ class Feed:
         self._link = link
         self._queue = queue
         self._on_message = on_message
-        self._channel: Channel | None = None
+        self._channel: ReceivingChannel | None = None
         self._cancelled = False
         self._held: dict[int, Message] = {}
         self._last_queued_at = 0.0
@@ -54,11 +52,10 @@ class Feed:
 
     async def open(self, prefetch: int) -> None:
         await depth(self._link, self._queue)
-        channel = self._channel = await self._link.channel()
+        channel = self._channel = await self._link.channel(ReceivingChannel)
         channel.on_consumer_cancel_callbacks.add(self._on_cancelled)
         try:
-            await bounded(channel.basic_qos(prefetch_count=prefetch))
-            await bounded(channel.basic_consume(self._queue, self._on_delivered))
+            await bounded(channel.consume(self._queue, prefetch, self._on_delivered))
         except BrokerAway:
             await self.close()
             raise
@@ -85,9 +82,8 @@ class Feed:
         log.warning("the broker cancelled a consumer", queue=self._queue)
         self._cancelled = True
 
-    async def _on_delivered(self, delivered: DeliveredMessage) -> None:
-        tag = delivered.delivery_tag or 0
-        if content := messages.read(delivered.body):
+    def _on_delivered(self, tag: int, body: bytes) -> None:
+        if content := messages.read(body):
             self._last_queued_at = content.queued_at or self._last_queued_at
             message = self._held[tag] = Message(*content, self, tag, time.monotonic())
             self._on_message(message)
@@ -104,14 +100,10 @@ class Feed:
         """One frame covers all those older than the oldest message still in hand."""
         try:
             # An acknowledgement that is lost with its channel only brings a stale message back.
-            with suppress(Exception):
-                while self._finished_tags and (channel := self._channel):
-                    tags, self._finished_tags = self._finished_tags, []
-                    oldest_held = next(iter(self._held), math.inf)
-                    if covered := max((tag for tag in tags if tag < oldest_held), default=0):
-                        await channel.basic_ack(covered, multiple=True, wait=False)
-                    for tag in tags:
-                        if tag > covered:
-                            await channel.basic_ack(tag, wait=False)
+            while self._finished_tags and (channel := self._channel):
+                tags, self._finished_tags = self._finished_tags, []
+                oldest_held = next(iter(self._held), math.inf)
+                covered = max((tag for tag in tags if tag < oldest_held), default=0)
+                await channel.acknowledge(covered, [tag for tag in tags if tag > covered])
         finally:
             self._acknowledger = None

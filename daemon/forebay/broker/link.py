@@ -5,20 +5,21 @@ import itertools
 import ssl
 from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager, suppress
-from typing import NoReturn, TypeVar, cast
+from typing import Any, NoReturn, TypeVar
 
 import aio_pika
 import structlog
 from aio_pika.abc import AbstractChannel, AbstractConnection
 from aiormq import Channel
 from aiormq.abc import AbstractConnection as Wire
+from aiormq.connection import TransportFactory
 from yarl import URL
 
-from forebay.broker.wire import BUFFERED_FRAMES, GatheringTransport
 from forebay.config import settings
 from forebay.errors import BrokerAway
 
 T = TypeVar("T")
+ChannelKind = TypeVar("ChannelKind", bound=Channel)
 
 log = structlog.get_logger()
 
@@ -79,11 +80,12 @@ class Link:
                 self._last_error = away.args[0]
             await asyncio.sleep(_RECONNECT_GAP_S)
 
-    async def channel(self, *, confirms: bool = False) -> Channel:
-        """For messages: aio-pika's wrappers would cost more than the rest of their handling."""
+    async def channel(self, kind: type[ChannelKind], *, confirms: bool = False) -> ChannelKind:
+        """For messages. Its buffer has no limit of its own: a group's size or a prefetch bounds it."""
         async with self._free_number() as (_, wire, number):
-            opening = wire.channel(number, publisher_confirms=confirms, frame_buffer_size=BUFFERED_FRAMES)
-            return cast(Channel, await bounded(opening))
+            channel = wire.channels[number] = kind(wire, number, publisher_confirms=confirms)
+            await bounded(channel.open())
+            return channel
 
     @asynccontextmanager
     async def scratch_channel(self) -> AsyncIterator[AbstractChannel]:
@@ -113,7 +115,7 @@ class Link:
 
     async def _stay_connected(self, url: URL) -> NoReturn:
         url = url.with_query({"heartbeat": _HEARTBEAT_S, "name": f"forebay {self._purpose}", **url.query})
-        connection, transport = aio_pika.Connection(url, ssl_context=self._tls), GatheringTransport()
+        connection, transport = aio_pika.Connection(url, ssl_context=self._tls), _Socket()
         connection.kwargs["transport_factory"] = transport
         try:
             await bounded(connection.connect(), timeout_s=5)
@@ -128,6 +130,21 @@ class Link:
             # Cancelling a close that is stuck would strand the library's tasks; losing the socket ends them.
             asyncio.get_running_loop().call_later(_CLOSE_S / 2, transport.abort)
             await discard(connection)
+
+
+class _Socket(TransportFactory):
+    """Makes one connection, and can cut it: a broker that has stopped reading would hold an orderly close for ever."""
+
+    _writer: asyncio.StreamWriter | None = None
+
+    async def create(self, url: URL, **options: Any) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        tls = await options["ssl_context_provider"].get_context() if url.scheme == "amqps" else None
+        reader, self._writer = await asyncio.open_connection(url.host, url.port, ssl=tls)
+        return reader, self._writer
+
+    def abort(self) -> None:
+        if self._writer:
+            self._writer.transport.abort()
 
 
 async def _open_channel(connection: AbstractConnection, number: int) -> AbstractChannel:

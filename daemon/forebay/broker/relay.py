@@ -9,7 +9,8 @@ import structlog
 
 from forebay import counters
 from forebay.broker import messages
-from forebay.broker.publisher import Letter, Publisher
+from forebay.broker.channels import Letter
+from forebay.broker.publisher import Publisher
 from forebay.broker.topology import LADDER_S, Topology
 from forebay.errors import Away, BrokerAway
 from forebay.model import Posting, Ticket
@@ -57,10 +58,13 @@ class Relay:
         await self._publisher.ready()
         if not (postings := await self._outbox.take(size, LADDER_S)):
             return
-        letters = [Letter(self._topology.queue(p.destination, p.lane), messages.work(p), p.delay_s) for p in postings]
         try:
-            await self._publisher.publish(letters)
+            await self._publisher.publish([self._letter(posting) for posting in postings])
         except BrokerAway as away:
-            counters.faults["publish"] += len(letters)
-            log.warning("publishing failed", messages=len(letters), error=away.args[0])
+            counters.faults["publish"] += len(postings)
+            log.warning("publishing failed", messages=len(postings), error=away.args[0])
             await self._outbox.put_back([posting.ticket for posting in postings])
+
+    def _letter(self, posting: Posting) -> Letter:
+        exchange = self._topology.delay(posting.delay_s) if posting.delay_s else ""
+        return Letter(self._topology.queue(posting.destination, posting.lane), messages.work(posting), exchange)

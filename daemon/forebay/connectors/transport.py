@@ -1,26 +1,29 @@
-"""HTTP calls that know whether they were sent, and are never repeated or redirected unseen."""
+"""HTTP calls that know whether they were sent, and are never repeated or redirected unseen.
+
+They are made on aiohttp's connection pool, writer and parser, and not through its session. That would send some
+requests a second time of its own accord, and leaves no moment at which to use a permit.
+"""
 
 import asyncio
 import ssl
 from collections.abc import Mapping
-from contextlib import suppress
-from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
 
 import aiohttp
-from aiohttp.connector import Connection
+from aiohttp.client_proto import ResponseHandler
+from aiohttp.http import HttpProcessingError, StreamWriter
 from yarl import URL
 
 from forebay import __version__
 from forebay.config.delivery import Integration
 from forebay.connectors.base import Permit, Turn
 from forebay.connectors.replies import Reply, exhausted_for
-from forebay.model import Failed, Interrupted, Outcome, Unclear
+from forebay.model import Failed, Interrupted, Unclear
 
 # A request that meets a server closing an idle connection ends unclear, so ours must close first.
 _IDLE_CONNECTION_S = 1
 _LONGEST_REPLY = 8 << 20
+_UNTIMED = aiohttp.ClientTimeout()
 
 
 @dataclass(slots=True)
@@ -34,40 +37,11 @@ class Request:
 
 @dataclass(slots=True)
 class _Call:
+    """How far a call has come. A status stands even if the body then breaks off."""
+
     permit: Permit
+    reply: Reply
     sent: bool = False
-    withheld: Outcome | None = None
-
-    def send(self) -> None:
-        if self.sent:
-            raise ConnectionResetError  # aiohttp is repeating a PUT, DELETE or GET of its own accord
-        try:
-            self.permit.use()
-        except Interrupted as refusal:
-            self.withheld = refusal.outcome
-            raise ConnectionAbortedError from None
-        self.sent = True
-
-
-_current_call: ContextVar[_Call] = ContextVar("call")
-
-
-class _GuardedRequest(aiohttp.ClientRequest):
-    """Uses the permit when the connection is open and nothing else can run before the first byte leaves."""
-
-    async def send(self, conn: Connection) -> aiohttp.ClientResponse:
-        if not self.body:
-            _current_call.get().send()
-        return await super().send(conn)
-
-    async def write_bytes(self, writer: Any, conn: Connection, content_length: int | None = None) -> None:
-        try:
-            if self.body:  # the headers wait to leave with it
-                _current_call.get().send()
-        except ConnectionError:
-            conn.close()
-        else:
-            await super().write_bytes(writer, conn, content_length)
 
 
 class Transport:
@@ -75,16 +49,11 @@ class Transport:
         self._timeout_s = integration.timeout
         self._ca_file = integration.ca_file
         tls = ssl.create_default_context(cafile=integration.ca_file) if integration.ca_file else True
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_CONNECTION_S, ssl=tls),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            headers={"User-Agent": f"Forebay/{__version__}"},
-            request_class=_GuardedRequest,
-            timeout=aiohttp.ClientTimeout(),
-        )
+        self._pool = aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_CONNECTION_S, ssl=tls)
+        self._origins: dict[tuple[str, str], aiohttp.ClientRequest] = {}
 
     async def close(self) -> None:
-        await self._session.close()
+        await self._pool.close()
 
     async def handshake(self, url: URL) -> str | None:
         tls = ssl.create_default_context(cafile=self._ca_file) if url.scheme == "https" else None
@@ -96,32 +65,56 @@ class Transport:
 
     async def call(self, request: Request, turn: Turn) -> Reply:
         """Raises `Interrupted` if no reply comes."""
-        call = _Call(await turn.permit())
-        _current_call.set(call)
-        reply, error = Reply(0, {}, b""), None
+        call, timed_out = _Call(await turn.permit(), Reply(0, {}, b"")), False
         try:
             async with asyncio.timeout(self._timeout_s):
-                await self._exchange(request, reply)
-        except (aiohttp.ClientError, OSError) as raised:
-            error = raised
+                await self._exchange(request, call)
+        except (aiohttp.ClientError, HttpProcessingError, OSError) as error:
+            timed_out = isinstance(error, TimeoutError)
+            if not call.reply.status:
+                outcome = Unclear if call.sent and not request.harmless else Failed
+                raise Interrupted(outcome("timeout" if timed_out else type(error).__name__)) from None
         finally:
-            call.permit.close(
-                timed_out=call.sent and isinstance(error, TimeoutError),
-                exhausted_for_s=exhausted_for(reply.headers),
-            )
-        if reply.status:
-            return reply
-        cause = "timeout" if isinstance(error, TimeoutError) else type(error).__name__
-        raise Interrupted(call.withheld or (Unclear if call.sent and not request.harmless else Failed)(cause))
+            call.permit.close(timed_out=timed_out and call.sent, exhausted_for_s=exhausted_for(call.reply.headers))
+        return call.reply
 
-    async def _exchange(self, request: Request, reply: Reply) -> None:
-        """Fills in `reply` as it arrives: a status stands even if the body then breaks off."""
-        async with self._session.request(
-            request.method, request.url, headers=request.headers, data=request.body, allow_redirects=False
-        ) as response:
-            reply.status, reply.headers = response.status, response.headers
-            body = bytearray()
-            with suppress(aiohttp.ClientPayloadError):
-                while len(body) < _LONGEST_REPLY and (chunk := await response.content.readany()):
-                    body += chunk
-            reply.body = bytes(body)
+    async def _exchange(self, request: Request, call: _Call) -> None:
+        origin = self._origin(request.url)
+        headers = origin.headers.copy()
+        headers.update(request.headers)
+        if request.body or request.method != "GET":
+            headers["Content-Length"] = str(len(request.body or b""))
+        connection = await self._pool.connect(origin, [], _UNTIMED)
+        try:
+            if (protocol := connection.protocol) is None or connection.closed:
+                raise aiohttp.ServerDisconnectedError
+            protocol.set_response_params(read_until_eof=True)
+            writer = StreamWriter(protocol, origin.loop)
+            await writer.write_headers(f"{request.method} {request.url.raw_path_qs} HTTP/1.1", headers)
+            call.permit.use()  # The headers are only buffered, and nothing else can run before they leave.
+            call.sent = True
+            await writer.write(request.body or b"", drain=False)
+            await _read_into(call.reply, protocol)
+            # An API may answer before it has read a large body, the rest of which would pass for a request.
+            if protocol.transport and not protocol.transport.get_write_buffer_size():
+                connection.release()
+        finally:
+            connection.close()
+
+    def _origin(self, url: URL) -> aiohttp.ClientRequest:
+        """What the pool knows a server by. It also has the headers that every request starts from."""
+        if (key := (url.scheme, url.raw_authority)) not in self._origins:
+            headers = {"User-Agent": f"Forebay/{__version__}"}
+            self._origins[key] = aiohttp.ClientRequest("GET", url.origin(), headers=headers)
+        return self._origins[key]
+
+
+async def _read_into(reply: Reply, protocol: ResponseHandler) -> None:
+    head, content = await protocol.read()
+    while 100 <= head.code < 200 and not head.upgrade:
+        head, content = await protocol.read()
+    reply.status, reply.headers = head.code, head.headers
+    body = bytearray()
+    while len(body) < _LONGEST_REPLY and not content.at_eof():
+        body += await content.readany()
+    reply.body = bytes(body)

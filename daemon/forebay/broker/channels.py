@@ -1,0 +1,93 @@
+"""The library's channel, without its task and future for each message, which cost more than the message."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple, cast
+
+from aiormq import Channel
+from aiormq.abc import ChannelFrame, ConfirmationFrameType
+from pamqp.body import ContentBody
+from pamqp.commands import Basic
+from pamqp.frame import marshal
+from pamqp.header import ContentHeader
+
+from forebay.errors import BrokerAway
+
+_PERSISTENT = 2
+
+
+class Letter(NamedTuple):
+    queue: str
+    body: bytes
+    exchange: str = ""
+
+
+class _Channel(Channel):
+    async def _body_after(self, frame: Basic.Deliver | Basic.Return) -> bytes:
+        return (await self._read_content(frame, cast(ContentHeader, await self._get_frame()))).body
+
+
+class SendingChannel(_Channel):
+    """Sends a group of letters in one write, and waits once for all their confirms."""
+
+    _unconfirmed: set[int]
+    _confirmed: asyncio.Future[None]
+
+    async def publish(self, letters: Sequence[Letter]) -> None:
+        frames = b"".join(
+            _envelope(self.number, exchange, queue, len(body)) + marshal(ContentBody(body), self.number)
+            for queue, body, exchange in letters
+        )
+        async with self.lock:
+            self._unconfirmed = set(range(self.delivery_tag + 1, self.delivery_tag + len(letters) + 1))
+            self._confirmed = self.create_future()
+            self.delivery_tag += len(letters)
+            await self.write_queue.put(ChannelFrame(frames, should_close=False))
+            await self._confirmed
+
+    async def _on_confirm_frame(self, frame: ConfirmationFrameType) -> None:
+        if not isinstance(frame, Basic.Ack):
+            self._fail("a message was refused")
+        elif frame.multiple:
+            self._unconfirmed = {tag for tag in self._unconfirmed if tag > frame.delivery_tag}
+        else:
+            self._unconfirmed.discard(frame.delivery_tag)
+        if not self._unconfirmed and not self._confirmed.done():
+            self._confirmed.set_result(None)
+
+    async def _on_return_frame(self, frame: Basic.Return) -> None:
+        """A message that reached no queue would be confirmed next."""
+        await self._body_after(frame)
+        self._fail("a message found no queue")
+
+    def _fail(self, cause: str) -> None:
+        if not self._confirmed.done():
+            self._confirmed.set_exception(BrokerAway(cause))
+
+
+@lru_cache(maxsize=4096)
+def _envelope(channel: int, exchange: str, queue: str, size: int) -> bytes:
+    method = Basic.Publish(exchange=exchange, routing_key=queue, mandatory=True)
+    header = ContentHeader(body_size=size, properties=Basic.Properties(delivery_mode=_PERSISTENT))
+    return marshal(method, channel) + marshal(header, channel)
+
+
+class ReceivingChannel(_Channel):
+    """Has one consumer."""
+
+    _on_message: Callable[[int, bytes], None]
+
+    async def consume(self, queue: str, prefetch: int, on_message: Callable[[int, bytes], None]) -> None:
+        """`on_message` is given each message's tag and body."""
+        self._on_message = on_message
+        await self.basic_qos(prefetch_count=prefetch)
+        await self.rpc(Basic.Consume(queue=queue, consumer_tag="forebay"))
+
+    async def acknowledge(self, through: int, and_also: Iterable[int]) -> None:
+        frames = [Basic.Ack(through, multiple=True)] if through else []
+        if not self.is_closed and not self._close_exception:
+            await self.write_queue.put(ChannelFrame.marshall(self.number, [*frames, *map(Basic.Ack, and_also)]))
+
+    async def _on_deliver_frame(self, frame: Basic.Deliver) -> None:
+        self._on_message(frame.delivery_tag or 0, await self._body_after(frame))
