@@ -49,7 +49,7 @@ async def serve(config: Config) -> None:
 
 async def _run(config: Config, ledger: Ledger, broker: Broker, stop: asyncio.Event) -> None:
     desk, health = Desk(config, ledger), Health(ledger, stop.is_set)
-    ownership, relay = Ownership(config, ledger, broker), broker.relay(ledger.outbox, ledger.submissions.in_a_spike)
+    ownership, relay = Ownership(config, ledger, broker), broker.relay(ledger.outbox, ledger.submissions.spikes.is_on)
     metrics = Metrics(config, ledger, broker)
     public, admin = public_app(desk), web.Application()
     for app in (public, admin):

@@ -14,8 +14,12 @@ from forebay.broker.link import Link, bounded, discard
 from forebay.broker.topology import depth
 from forebay.errors import BrokerAway
 from forebay.model import Ticket
+from forebay.tasks import Wakeup
 
 log = structlog.get_logger()
+
+# Each acknowledgement is a write to the broker's disk, and one that is late does no harm.
+_LONGEST_GATHERING_S = 0.02
 
 
 @dataclass(slots=True)
@@ -41,6 +45,8 @@ class Feed:
         self._last_queued_at = 0.0
         self._finished_tags: list[int] = []
         self._acknowledger: asyncio.Task[None] | None = None
+        self._worth_acknowledging = 1
+        self._gathered = Wakeup()
 
     @property
     def is_open(self) -> bool:
@@ -51,6 +57,7 @@ class Feed:
         return next((time.monotonic() - message.received_at for message in self._held.values()), 0)
 
     async def open(self, prefetch: int) -> None:
+        self._worth_acknowledging = prefetch // 4
         await depth(self._link, self._queue)
         channel = self._channel = await self._link.channel(ReceivingChannel)
         channel.on_consumer_cancel_callbacks.add(self._on_cancelled)
@@ -93,6 +100,8 @@ class Feed:
 
     def _finish(self, tag: int) -> None:
         self._finished_tags.append(tag)
+        if len(self._finished_tags) >= self._worth_acknowledging:
+            self._gathered.ring()
         if self._acknowledger is None:
             self._acknowledger = asyncio.create_task(self._acknowledge_finished())
 
@@ -101,6 +110,7 @@ class Feed:
         try:
             # An acknowledgement that is lost with its channel only brings a stale message back.
             while self._finished_tags and (channel := self._channel):
+                await self._gathered.wait(_LONGEST_GATHERING_S)
                 tags, self._finished_tags = self._finished_tags, []
                 oldest_held = next(iter(self._held), math.inf)
                 covered = max((tag for tag in tags if tag < oldest_held), default=0)

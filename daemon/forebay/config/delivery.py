@@ -1,5 +1,6 @@
 """The settings that integrations and destinations of every type share."""
 
+import math
 from functools import cached_property
 from typing import ClassVar, Literal, Self
 
@@ -33,6 +34,10 @@ class Integration(Section):
         return [rate for rate in self.rate if rate.window_s <= LONGEST_PACED_WINDOW_S]
 
     @property
+    def paced_per_second(self) -> float:
+        return min((rate.per_second for rate in self.paced_rates), default=math.inf)
+
+    @property
     def counted_rates(self) -> list[Rate]:
         return [rate for rate in self.rate if rate.window_s > LONGEST_PACED_WINDOW_S]
 
@@ -47,14 +52,14 @@ class Integration(Section):
     def fewest_workers(self) -> int:
         return self.min_concurrency or min(8, self.concurrency)
 
-    @property
+    @cached_property
     def job_timeout_s(self) -> float:
         if self.job_timeout:
             return self.job_timeout
         room = self.visibility - 2 * LEAST_CLAIM_MARGIN_S if self.visibility else float("inf")
         return min(3 * self.timeout, room)
 
-    @property
+    @cached_property
     def visibility_s(self) -> float:
         return self.visibility or self.job_timeout_s + DERIVED_CLAIM_MARGIN_S
 

@@ -1,6 +1,7 @@
 """Takes one delivery from its claim to its recorded outcome."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable, Mapping
 from random import Random
@@ -136,6 +137,8 @@ class Courier:
 def _log(settled: Settlement) -> None:
     # The ledger is the record. At these rates, a line for each success would drown the journal.
     routine = isinstance(settled.outcome, Done | Withheld | Deferred | Throttled)
+    if routine and not log.is_enabled_for(logging.DEBUG):
+        return
     write = log.debug if routine else log.warning if settled.state is State.DEAD else log.info
     write(
         "attempt",

@@ -1,6 +1,7 @@
 """Bounds what open requests can hold in memory, and knows when the last has been answered."""
 
 import asyncio
+from contextlib import nullcontext
 
 from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError
@@ -29,13 +30,14 @@ class Admission:
     async def middleware(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         self._open_requests += 1
         self._idle.clear()
+        request[_BYTES_HELD] = 0
         try:
             response = await self._answer(request, handler)
         except Refusal as refusal:
             counters.refusals[refusal.status] += 1
             response = refusal_response(request, refusal)
         finally:
-            self._bytes_held -= request.get(_BYTES_HELD, 0)
+            self._bytes_held -= request[_BYTES_HELD]
             self._open_requests -= 1
             if not self._open_requests:
                 self._idle.set()
@@ -54,9 +56,9 @@ class Admission:
         chunks: list[bytes] = []
         try:
             # Most bodies arrive with their headers, and need no timer.
-            async with asyncio.timeout(None if request.content.is_eof() else self._limits.body_timeout):
-                while chunk := await request.content.readany():
-                    chunks.append(chunk)
+            async with nullcontext() if request.content.is_eof() else asyncio.timeout(self._limits.body_timeout):
+                while not request.content.at_eof():
+                    chunks.append(chunk := await request.content.readany())
                     self._require_within(self._hold(request, len(chunk)), limit, limit_setting)
         except TimeoutError:
             waited = format_duration(self._limits.body_timeout)
@@ -78,8 +80,7 @@ class Admission:
             raise Refusal(error.status, [problem], headers) from None
 
     def _hold(self, request: web.Request, size: int) -> int:
-        held: int = request.get(_BYTES_HELD, 0) + size
-        request[_BYTES_HELD] = held
+        held = request[_BYTES_HELD] = request[_BYTES_HELD] + size
         self._bytes_held += size
         if self._bytes_held > max(self._limits.buffered_size, held):
             raise unavailable("Too much data is waiting to be stored (limits.buffered_size).")

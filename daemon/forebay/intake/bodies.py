@@ -3,8 +3,9 @@
 import codecs
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
 from urllib.parse import parse_qsl, unquote
 
@@ -24,8 +25,7 @@ _CHARSETS = ("utf-8", "ascii", "iso8859-", "cp", "koi8-", "shift_jis", "euc_", "
 
 def parse_body(body: bytes, content_type: str, limits: Limits, *, uploads: bool = False) -> Pairs:
     """Each field's name and value, in the order sent. With `uploads`, a value may be an `Upload`."""
-    raw_type, options = parse_options_header(content_type.encode(errors="replace"))
-    media_type = raw_type.decode("latin-1").strip()
+    media_type, options = _media_type(content_type)
     if media_type.endswith(("/json", "+json")):
         fields = parse_json(body, limits)
         if not isinstance(fields, dict):
@@ -76,6 +76,13 @@ def no_uploads(field: str | None = None) -> Refusal:
     return refuse(400, "NO_FILE_UPLOADS", "This form does not take files.", field)
 
 
+@lru_cache(maxsize=64)
+def _media_type(content_type: str) -> tuple[str, Mapping[bytes, bytes]]:
+    name, options = parse_options_header(content_type.encode(errors="replace"))
+    return name.decode("latin-1").strip(), options
+
+
+@lru_cache(maxsize=64)
 def _charset(label: bytes) -> str:
     try:
         if (name := codecs.lookup(label.decode()).name).startswith(_CHARSETS):
@@ -92,7 +99,7 @@ def _parse_urlencoded(body: bytes, charset: str, limits: Limits) -> Pairs:
         raise refuse(400, "UNSUPPORTED_TYPE", "The body looks like JSON; set Content-Type: application/json.")
     if text.count("&") >= limits.fields:
         raise too_many_fields(limits)
-    return list(parse_qsl(text, keep_blank_values=True, encoding=charset, errors="strict"))
+    return parse_qsl(text, keep_blank_values=True, encoding=charset, errors="strict")
 
 
 def _parse_multipart(body: bytes, boundary: bytes | None, charset: str, limits: Limits, uploads: bool) -> Pairs:

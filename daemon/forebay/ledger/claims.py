@@ -1,7 +1,7 @@
 """A delivery's way through `sending`. Every change is a guarded write that carries the claim's token."""
 
 import asyncio
-import secrets
+import random
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -163,17 +163,9 @@ class Claims:
         self, ticket: Ticket, destination: str, lease: Lease, visibility_s: float
     ) -> asyncio.Future[Claim | None]:
         """Gives None if the ticket is stale or the lease has ended. Waits as long as the database is away."""
-        token = secrets.randbits(63)
+        token = random.getrandbits(63)
         return self._claims.submit(
-            _Request(
-                ticket.key,
-                ticket.generation,
-                destination,
-                token,
-                lease.integration,
-                lease.epoch,
-                visibility_s,
-            )
+            _Request(ticket.key, ticket.generation, destination, token, lease.integration, lease.epoch, visibility_s)
         )
 
     def record(self, settlement: Settlement) -> asyncio.Future[None]:
@@ -237,8 +229,8 @@ class Claims:
         return (
             claim.key,
             claim.token,
-            settled.state.value,
-            settled.lane.value,
+            settled.state,
+            settled.lane,
             settled.attempts,
             settled.reason,
             settled.wait_s,

@@ -1,7 +1,6 @@
 """One statement for whatever has gathered while the previous one ran."""
 
 import asyncio
-import math
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
@@ -14,8 +13,7 @@ Result = TypeVar("Result")
 
 LARGEST_GROUP = 500
 RETRY_GAP_S = 0.2
-_CROWD = 48
-_CROWD_LASTS_S = 0.2
+_SMALLEST_SPLIT = 48
 
 
 class _Waiter(NamedTuple, Generic[Row, Result]):
@@ -37,13 +35,7 @@ class GroupCommit(Generic[Row, Result]):
         self._write = write
         self._patience_s = patience_s
         self._waiting: deque[_Waiter[Row, Result]] = deque()
-        self._crowded_at = -math.inf
         self._writer: asyncio.Task[None] | None = None
-
-    @property
-    def is_crowded(self) -> bool:
-        """Whether rows have just been arriving by the dozen while one statement ran."""
-        return time.monotonic() - self._crowded_at < _CROWD_LASTS_S
 
     def submit(self, row: Row) -> asyncio.Future[Result]:
         result: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
@@ -53,11 +45,10 @@ class GroupCommit(Generic[Row, Result]):
         return result
 
     async def _write_all(self) -> None:
+        group: list[_Waiter[Row, Result]] = []
         try:
             while self._waiting:
-                group = [self._waiting.popleft() for _ in range(min(LARGEST_GROUP, len(self._waiting)))]
-                if len(group) >= _CROWD:
-                    self._crowded_at = time.monotonic()
+                group = [self._waiting.popleft() for _ in range(self._next_size(len(group)))]
                 try:
                     await self._write_group(group)
                 except LedgerAway as away:
@@ -66,6 +57,11 @@ class GroupCommit(Generic[Row, Result]):
                     await asyncio.sleep(RETRY_GAP_S)
         finally:
             self._writer = None
+
+    def _next_size(self, last_size: int) -> int:
+        """Groups are evened out. Rows that all moved as one would have the database and the daemon take turns."""
+        waiting = len(self._waiting)
+        return min(waiting, LARGEST_GROUP, max(_SMALLEST_SPLIT, (waiting + last_size) // 2))
 
     async def _write_group(self, group: list[_Waiter[Row, Result]]) -> None:
         try:

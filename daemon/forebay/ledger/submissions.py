@@ -11,6 +11,7 @@ from forebay.ledger.database import Connection, Database
 from forebay.ledger.group_commit import GroupCommit
 from forebay.ledger.keys import Keys
 from forebay.ledger.payloads import seal_entry
+from forebay.ledger.spikes import Spikes
 from forebay.ledger.uploads import seal_upload
 from forebay.model import Entry, Receipt, Verdict, new_id
 
@@ -18,6 +19,8 @@ DOUBLE_CLICK_S = 10
 
 # `order by` makes overlapping statements lock their keys in one order. `is true` keeps the planner from
 # turning a hashed look-up into a join, which it would size for ten rows.
+#
+# The relay falls behind in a spike. Live posts to other forms are dated back, so as not to wait for it.
 _STORE = f"""
     with offered as (
         select * from unnest($1::uuid[], $2::text[], $3::bytea[], $4::bytea[], $5::bytea[], $6::bytea[],
@@ -37,8 +40,10 @@ _STORE = f"""
         on conflict do nothing
         returning id
     ), queued as (
-        insert into delivery (key, submission_id, destination, lane, first_due_at, due_at)
-        select key, submission_id, destination, lane::lane, due_at, due_at
+        insert into delivery (key, submission_id, destination, lane, first_due_at, due_at, queued_at)
+        select key, submission_id, destination, lane::lane, due_at, due_at,
+            now() - case when lane = 'live' and submission_id in (select id from offered where form <> all ($19))
+                then interval '1 hour' else interval '0' end
         from unnest($9::uuid[], $10::uuid[], $11::text[], $12::text[], $13::float8[])
                 as d (key, submission_id, destination, lane, delay_s),
             lateral (select now() + delay_s * interval '1 second') as due (due_at)
@@ -111,19 +116,16 @@ class Submissions:
         patience_s: float,
         on_stored: Callable[[], None],
     ) -> None:
+        self._steady = steady
         self._shared = shared
         self._keys = keys
         self._on_stored = on_stored
-        self._posts: GroupCommit[_Row, Receipt] = GroupCommit(
-            lambda rows: self._write(steady, rows, None), patience_s=patience_s
-        )
+        self.spikes = Spikes()
+        self._posts = GroupCommit(self._write_posts, patience_s=patience_s)
         self._posts_with_files: GroupCommit[_Row, Receipt] = GroupCommit(
             lambda rows: self._write(shared, rows, None), patience_s=patience_s
         )
         self._patience_s = patience_s
-
-    def in_a_spike(self) -> bool:
-        return self._posts.is_crowded
 
     def store(self, entry: Entry) -> asyncio.Future[Receipt]:
         return (self._posts_with_files if entry.uploads else self._posts).submit(self._row(entry))
@@ -157,7 +159,7 @@ class Submissions:
         for start in range(0, len(entries), _ROWS_PER_STATEMENT):
             rows = await self._rows(entries[start : start + _ROWS_PER_STATEMENT])
             await transaction.execute(_FREE_SETTLED_KEYS, [row.key_hash for row in rows], settled_before)
-            stored += len(await transaction.fetchval(_STORE, *_arguments(rows), batch_id))
+            stored += len(await transaction.fetchval(_STORE, *_arguments(rows), batch_id, self.spikes.forms()))
         return batch_id, stored
 
     async def forget_clicks(self) -> None:
@@ -184,7 +186,7 @@ class Submissions:
             seal_entry(keys, submission_id, entry),
             entry.quarantine,
             entry.click and keys.hash("click", entry.click),
-            [(new_id(), submission_id, name, entry.lane.value, entry.delay_s) for name in destinations],
+            [(new_id(), submission_id, name, entry.lane, entry.delay_s) for name in destinations],
             [(each.id, submission_id, n, seal_upload(keys, each)) for n, each in enumerate(entry.uploads)],
         )
 
@@ -196,8 +198,12 @@ class Submissions:
         key_hash = self._keys.hash(purpose, f"{form}\0{key}".encode(errors="surrogatepass"))
         return key_hash, self._keys.hash("data", key_hash + comparable)
 
+    async def _write_posts(self, rows: list[_Row]) -> list[Receipt]:
+        self.spikes.note([row.form for row in rows])
+        return await self._write(self._steady, rows, None)
+
     async def _write(self, database: Database, rows: list[_Row], batch_id: str | None) -> list[Receipt]:
-        stored = set(await database.value(_STORE, *_arguments(rows), batch_id))
+        stored = set(await database.value(_STORE, *_arguments(rows), batch_id, self.spikes.forms()))
         self._on_stored()
         # A row with no key or click can only conflict with itself, stored by a try whose reply was lost.
         taken = {row.id: mark for row in rows if row.id not in stored and (mark := row.key_hash or row.click)}
