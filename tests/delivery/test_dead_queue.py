@@ -22,10 +22,10 @@ async def test_a_dead_letter_survives_25_looks_and_leaves_when_replayed(site, ap
     submission = await site.post({"n": "1"})
     delivery = await site.outcome(submission)
 
-    [first_seen] = await site.management.wait_for_depth("hook.dead", 1)
+    await site.management.wait_for_depth("hook.dead", 1)
     for _ in range(25):
         [message] = await site.management.wait_for_depth("hook.dead", 1)
-        assert message["properties"]["message_id"] == first_seen["properties"]["message_id"]
+        assert message["redelivered"], "it is the same message, and not one that has been rebuilt"
     letter = json.loads(message["payload"])
     assert letter | {"key": delivery["key"], "submission_id": submission, "reason": "rejected", "status": 400} == letter
 

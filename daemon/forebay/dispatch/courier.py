@@ -115,7 +115,7 @@ class Courier:
             self.heed_throttling(outcome, turn)
         elif isinstance(outcome, OUTAGE_SIGNS):
             explained = breaker.failed(claim, outcome, time.monotonic())
-        elif isinstance(outcome, Done | Rejected) and turn.sent_at is not None:
+        elif isinstance(outcome, (Done, Rejected)) and turn.sent_at is not None:
             breaker.succeeded(turn.sent_at)
         if breaker.is_open and not was_open:
             self._workers.restart()
@@ -136,7 +136,7 @@ class Courier:
 
 def _log(settled: Settlement) -> None:
     # The ledger is the record. At these rates, a line for each success would drown the journal.
-    routine = isinstance(settled.outcome, Done | Withheld | Deferred | Throttled)
+    routine = isinstance(settled.outcome, (Done, Withheld, Deferred, Throttled))
     if routine and not log.is_enabled_for(logging.DEBUG):
         return
     write = log.debug if routine else log.warning if settled.state is State.DEAD else log.info
