@@ -56,7 +56,7 @@ async def _run(config: Config, ledger: Ledger, broker: Broker, stop: asyncio.Eve
         app.add_routes([web.get("/healthz", health.alive), web.get("/readyz", health.ready)])
     admin.add_routes([web.get("/metrics", metrics.scrape)])
     add_console(admin, config, ledger)
-    _calm_the_collector()
+    gc.freeze()  # what start-up made is here to stay
 
     inherited = systemd.inherited_sockets(admin=False)
     async with (
@@ -120,9 +120,3 @@ async def _drain_intake(desk: Desk, sites: Sequence[web.BaseSite]) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(desk.config.limits.body_timeout + desk.config.limits.database_wait):
             await desk.admission.wait_until_idle()
-
-
-def _calm_the_collector() -> None:
-    """By default it walks every object in flight many times a second, to find almost no cycles."""
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 20)

@@ -26,7 +26,8 @@ class Daemon(Server):
         self._config = config.absolute()
         self._program = program or Path(sys.executable).with_name("forebay")
         self._port = port
-        self._env = environment_without("FOREBAY_") | (variables or {})
+        # An installed program has its bytecode, and does not compile itself at each start.
+        self._env = environment_without("FOREBAY_", "PYTHONDONTWRITEBYTECODE") | (variables or {})
         self._log = log
         self.url = f"http://{HOST}:{port}"
 

@@ -1,5 +1,7 @@
 """The command line: a thin front."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
 
@@ -28,11 +30,18 @@ class _Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> object:
+        _calm_the_collector()
         try:
             return super().invoke(ctx)
         except ForebayError as error:
             click.echo(f"Error: {error}", err=True)
             ctx.exit(2 if isinstance(error, ConfigError) else 1)
+
+
+def _calm_the_collector() -> None:
+    """By default it walks every object many times a second, and again at exit, to find almost no cycles."""
+    gc.set_threshold(50_000, 20, 20)
+    atexit.register(gc.freeze)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -27,7 +27,7 @@ _UNPUBLISHED = "select count(*) from forebay.delivery where state = 'pending' an
 @click.command()
 @size_option("--size", (100_000, 1_000_000), "Deliveries waiting. Repeatable.")
 @size_option("--runs", 3, "Times to take each figure, on the one backlog.")
-@size_option("--seconds", 3, "Length of each look at delivery.")
+@size_option("--seconds", 2, "Length of each look at delivery.")
 @size_option("--spike", 2, "Seconds in each spike of posts.")
 def command(size: tuple[int, ...], runs: int, seconds: int, spike: int) -> None:
     """Measure with a backlog, and again with a far larger one."""
