@@ -41,7 +41,7 @@ class Transitions(RuleBasedStateMachine):
         self.name = secrets.token_hex(4)
         self.deliveries = {}
         run(ledger.shared.fetch("delete from delivery"))
-        run(ledger.cluster.join(self.name, {}, [self.name]))
+        run(ledger.cluster.enrol([self.name]))
         self.leases = []
         self.hand_over()
 

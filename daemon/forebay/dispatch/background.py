@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from forebay.dispatch.gate import Gate, Turn
-from forebay.dispatch.workers import Workers
 from forebay.model import Deferred, Failed, Interrupted, Lane, Throttled, Withheld
 
 T = TypeVar("T")
@@ -19,12 +18,11 @@ _LEAD_S = 0.2
 
 
 class Background:
-    def __init__(self, gate: Gate, workers: Workers, live_work_waits: Callable[[], bool]) -> None:
+    def __init__(self, gate: Gate, live_work_waits: Callable[[], bool]) -> None:
         self.gate = gate
-        self._workers = workers
         self._live_work_waits = live_work_waits
         self._in_order = asyncio.Lock()
-        calls = int(min(max(1, gate.pacer.configured * _LEAD_S), gate.config.fewest_workers))
+        calls = int(min(max(1, gate.config.paced_per_second * _LEAD_S), gate.config.fewest_workers))
         self._places = asyncio.Semaphore(calls * gate.config.deliveries_per_call)
 
     async def run(self, work: Callable[[Turn], Awaitable[T]]) -> T:
@@ -33,9 +31,9 @@ class Background:
         while True:
             async with self._places:
                 async with self._in_order:
-                    await self._take_worker(urgent=False)
+                    turn = await self._take_turn(urgent=False)
                 try:
-                    return await self._call(work, Turn(self.gate, Lane.BULK))
+                    return await self._call(work, turn)
                 except Interrupted as stopped:
                     failures += isinstance(stopped.outcome, Failed)
                     if failures == _TRIES or not isinstance(stopped.outcome, Throttled | Withheld | Deferred | Failed):
@@ -44,17 +42,17 @@ class Background:
 
     async def run_now(self, work: Callable[[Turn], Awaitable[T]]) -> T:
         """Once, without giving way, and even during an outage: someone wants to know what is wrong."""
-        await self._take_worker(urgent=True)
-        return await self._call(work, Turn(self.gate, Lane.LIVE, probing=True))
+        return await self._call(work, await self._take_turn(urgent=True))
 
-    async def _take_worker(self, *, urgent: bool) -> None:
+    async def _take_turn(self, *, urgent: bool) -> Turn:
         while self._closed_for(urgent) or (self._live_work_waits() and not urgent):
             await asyncio.sleep(_LOOK_S)
-        # Taken before it is free, or a backlog would take each one that came free.
-        workers, per_call = self._workers, self.gate.config.deliveries_per_call
-        workers.start()
+        # Its worker is taken before it is free, or a backlog would take each one that came free.
+        turn = Turn(self.gate, Lane.LIVE if urgent else Lane.BULK, probing=urgent)
+        workers, per_call = self.gate.workers, self.gate.config.deliveries_per_call
         while workers.busy > max(workers.limit - workers.lingering, 1) * per_call + urgent:
             await asyncio.sleep(_LOOK_S)
+        return turn
 
     def _closed_for(self, urgent: bool) -> float:
         gate = self.gate
@@ -67,12 +65,9 @@ class Background:
 
     async def _call(self, work: Callable[[Turn], Awaitable[T]], turn: Turn) -> T:
         try:
-            return await work(turn)
+            with turn:
+                return await work(turn)
         except Interrupted as stopped:
             if isinstance(stopped.outcome, Throttled):
-                now = time.monotonic()
-                self.gate.throttle.refused(turn.sent_at or now, now, stopped.outcome.wait_s)
+                self.gate.heed(stopped.outcome, turn)
             raise
-        finally:
-            turn.close()
-            self._workers.finish()

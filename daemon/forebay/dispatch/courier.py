@@ -14,14 +14,13 @@ from forebay.dispatch.attempt import attempt
 from forebay.dispatch.breaker import Failure
 from forebay.dispatch.clearance import Clearance
 from forebay.dispatch.gate import Gate, Turn
+from forebay.dispatch.outcasts import Outcasts
 from forebay.dispatch.policy import OUTAGE_SIGNS, settle
-from forebay.dispatch.workers import Workers
 from forebay.ledger.claims import Claims
 from forebay.model import (
     Claim,
     Deferred,
     Done,
-    Lease,
     Outcome,
     Rejected,
     Settlement,
@@ -37,20 +36,14 @@ log = structlog.get_logger()
 
 class Courier:
     def __init__(
-        self,
-        lease: Lease,
-        destinations: Mapping[str, Destination],
-        claims: Claims,
-        clearance: Clearance,
-        gate: Gate,
-        workers: Workers,
+        self, destinations: Mapping[str, Destination], claims: Claims, clearance: Clearance, gate: Gate
     ) -> None:
-        self._lease = lease
+        self._lease = gate.lease
         self._destinations = destinations
         self._claims = claims
         self._clearance = clearance
         self._gate = gate
-        self._workers = workers
+        self._outcasts = Outcasts()
         self._chance = Random()
         self._in_hand: dict[int, tuple[Claim, float]] = {}  # by token, with when each was last renewed
         self.urgent = False  # whether the latest delivery was nearing its target
@@ -73,7 +66,7 @@ class Courier:
             if claim.doubt_s is not None:
                 claim.doubt_s += time.monotonic() - began
             explained = self._learn_from(claim, outcome, turn)
-            settled = self._settle(claim, outcome)
+            settled = self._settle(claim, self._outcasts.review(claim.key, outcome, settings))
             settled.duration_s = turn.spent_s
             settled.keeps_message &= message_in_hand()
             recorded = self._claims.record(settled)
@@ -101,24 +94,18 @@ class Courier:
             await self._claims.renew(ageing, visibility_s)
             self._in_hand |= {claim.token: (claim, now) for claim in ageing if claim.token in self._in_hand}
 
-    def heed_throttling(self, outcome: Throttled, turn: Turn) -> None:
-        now, throttle = time.monotonic(), self._gate.throttle
-        if throttle.refused(turn.sent_at or now, now, outcome.wait_s):
-            self._workers.back_off(throttle.cooldown_until)
-            log.warning("cooling down", integration=self._lease.integration, wait_s=throttle.cooldown_until - now)
-
     def _learn_from(self, claim: Claim, outcome: Outcome, turn: Turn) -> list[Failure]:
         """What one delivery's outcome says about the whole integration."""
         breaker = self._gate.breaker
         was_open, explained = breaker.is_open, []
         if isinstance(outcome, Throttled):
-            self.heed_throttling(outcome, turn)
+            self._gate.heed(outcome, turn)
         elif isinstance(outcome, OUTAGE_SIGNS):
             explained = breaker.failed(claim, outcome, time.monotonic())
         elif isinstance(outcome, (Done, Rejected)) and turn.sent_at is not None:
             breaker.succeeded(turn.sent_at)
         if breaker.is_open and not was_open:
-            self._workers.restart()
+            self._gate.workers.restart()
             log.warning("breaker open", integration=self._lease.integration, cause=outcome.cause)
         elif was_open and not breaker.is_open:
             log.info("breaker closed", integration=self._lease.integration)

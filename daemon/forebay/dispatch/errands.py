@@ -24,8 +24,8 @@ Json = dict[str, Any]
 
 
 class Errands:
-    def __init__(self, integration: str, people: People, connector: Connector, background: Background) -> None:
-        self._integration = integration
+    def __init__(self, people: People, connector: Connector, background: Background) -> None:
+        self._integration = background.gate.lease.integration
         self._config = people.config
         self._ledger = people.ledger
         self._people = people

@@ -3,7 +3,9 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable
+from typing import Self
+
+import structlog
 
 from forebay import counters
 from forebay.config.delivery import Integration
@@ -13,34 +15,31 @@ from forebay.dispatch.budget import RetryBudget
 from forebay.dispatch.pacer import Pacer
 from forebay.dispatch.throttle import Throttle
 from forebay.dispatch.window import Window
+from forebay.dispatch.workers import Workers
 from forebay.ledger.cluster import Grant, Handover
 from forebay.ledger.quotas import Quotas
-from forebay.model import Deferred, Failed, Interrupted, Lane, Withheld
+from forebay.model import Deferred, Failed, Interrupted, Lane, Throttled, Withheld
+
+log = structlog.get_logger()
 
 # A delivery is claimed only when its call is this near, so that a crash leaves few in doubt.
 LEAD_S = 0.1
 
 
 class Gate:
-    def __init__(
-        self,
-        config: Integration,
-        grant: Grant,
-        quotas: Quotas,
-        budget: RetryBudget,
-        on_timeout: Callable[[], None],
-    ) -> None:
+    def __init__(self, config: Integration, grant: Grant, quotas: Quotas, budget: RetryBudget) -> None:
         self.config = config
+        self.lease = grant.lease
         self.paused = grant.paused
         self.stopping = False
         self.lease_deadline = 0.0
         self.budget = budget
-        self.on_timeout = on_timeout
+        self.workers = Workers(config.fewest_workers, config.concurrency, config.deliveries_per_call, time.monotonic())
         self.calls = counters.calls[grant.lease.integration]
         self.breaker = Breaker()
-        self.pacer = Pacer(config.paced_rates, grant.handover.quiet_s)
+        self.pacer = Pacer(config, grant.handover.quiet_s)
         window_s = max((rate.window_s for rate in config.paced_rates), default=1)
-        self.throttle = Throttle(self.pacer.configured, window_s, time.monotonic() + grant.handover.cooldown_s)
+        self.throttle = Throttle(config.paced_per_second, window_s, time.monotonic() + grant.handover.cooldown_s)
         rates = config.counted_rates
         self._allowance = Allowance(quotas, grant.lease.integration, rates) if rates else None
         self._in_order = asyncio.Lock()
@@ -65,6 +64,12 @@ class Gate:
     def time_to_claim(self, now: float) -> float:
         """How long until one more delivery would have its call within the lead."""
         return self.pacer.delay(now, self.expected // self.config.deliveries_per_call) - LEAD_S
+
+    def heed(self, refusal: Throttled, turn: "Turn") -> None:
+        now = time.monotonic()
+        if self.throttle.refused(turn.sent_at or now, now, refusal.wait_s):
+            self.workers.back_off(self.throttle.cooldown_until)
+            log.warning("cooling down", integration=self.lease.integration, wait_s=self.throttle.cooldown_until - now)
 
     def handover(self) -> Handover:
         now = time.monotonic()
@@ -91,7 +96,7 @@ class Gate:
 
 
 class Turn:
-    """One attempt's calls. Time spent waiting for quota does not count towards `job_timeout`."""
+    """One attempt's worker and calls. Time spent waiting for quota does not count towards `job_timeout`."""
 
     def __init__(self, gate: Gate, lane: Lane, *, probing: bool = False) -> None:
         self.gate = gate
@@ -102,6 +107,14 @@ class Turn:
         self.probing = probing
         self._expected = False
         self._expect(True)
+        gate.workers.start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+        self.gate.workers.finish()
 
     def require_open(self) -> float:
         """Returns the time at which it was."""
@@ -165,6 +178,6 @@ class Permit:
         if self._sent_at is not None:
             gate.calls.add(now - self._sent_at)
         if timed_out:
-            gate.on_timeout()
+            gate.workers.linger(gate.config.timeout)
         if exhausted_for_s:
             gate.throttle.exhausted(now, exhausted_for_s)

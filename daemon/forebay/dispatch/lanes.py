@@ -2,7 +2,6 @@
 
 import asyncio
 import itertools
-import math
 import time
 from collections import deque
 from collections.abc import Callable, Collection, Sequence
@@ -34,8 +33,7 @@ _LONGEST_HOLD_S = 600
 
 def prefetch_for(config: Integration) -> int:
     """Enough to keep every worker fed, and no more than the quota can soon use."""
-    per_second = min((rate.per_second for rate in config.paced_rates), default=math.inf)
-    calls = min(max(4 * config.concurrency, 128), 2 + per_second * (config.timeout + 1))
+    calls = min(max(4 * config.concurrency, 128), 2 + config.paced_per_second * (config.timeout + 1))
     return min(int(calls) * config.deliveries_per_call, 2000)
 
 
@@ -47,22 +45,33 @@ class Lanes:
         self._queues = list(itertools.product(destinations, Lane))
         self._prefetch = prefetch
         self._on_message = on_message
-        self._waiting: dict[Lane, deque[Message]] = {lane: deque() for lane in Lane}
+        self._waiting: dict[Lane, dict[Feed, deque[Message]]] = {lane: {} for lane in Lane}
         self._turns = itertools.cycle(_TURNS)
         self.feeds: dict[tuple[str, Lane], Feed] = {}
         self.moved: list[Message] = []  # dead letters that a person has moved back
         self.failing_since: float | None = None  # to open a queue, though the broker is there
 
     def with_work(self) -> list[Lane]:
-        return [lane for lane, messages in self._waiting.items() if messages]
+        return [lane for lane, feeds in self._waiting.items() if feeds]
 
     def take(self, among: Collection[Lane]) -> tuple[Lane, Message]:
+        """Within a lane, destinations take turns, so that one's backlog does not hold up another."""
         lane = next(lane for lane in next(self._turns) if lane in among)
-        return lane, self._waiting[lane].popleft()
+        feeds = self._waiting[lane]
+        messages = feeds.pop(next(iter(feeds)))
+        message = messages.popleft()
+        if messages:
+            feeds[message.feed] = messages
+        return lane, message
 
     def put(self, lane: Lane, message: Message) -> None:
         if message.feed.is_open:
-            (self.moved if message.queued_at is None else self._waiting[lane]).append(message)
+            if message.queued_at is None:
+                self.moved.append(message)
+            elif waiting := self._waiting[lane].get(message.feed):
+                waiting.append(message)
+            else:
+                self._waiting[lane][message.feed] = deque([message])
             self._on_message()
 
     async def tend(self, closed_for: Callable[[Lane, float], float]) -> None:
@@ -98,7 +107,5 @@ class Lanes:
     async def _close(self, queues: Sequence[tuple[str, Lane]]) -> None:
         if queues:
             await asyncio.gather(*(self.feeds[queue].close() for queue in queues))
-            for queue in queues:
-                del self.feeds[queue]
-            for lane, messages in self._waiting.items():
-                self._waiting[lane] = deque(message for message in messages if message.feed.is_open)
+            for destination, lane in queues:
+                self._waiting[lane].pop(self.feeds.pop((destination, lane)), None)

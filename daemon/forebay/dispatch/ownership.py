@@ -16,14 +16,12 @@ from forebay.dispatch.budget import RetryBudget
 from forebay.dispatch.station import Station
 from forebay.errors import LedgerAway
 from forebay.ledger import Ledger
-from forebay.ledger.cluster import LEASE_S
+from forebay.ledger.cluster import lease_deadline
 from forebay.tasks import repeat
 
 log = structlog.get_logger()
 
 _BEAT_S = 0.3
-# Calls stop this long before the database would let another instance start.
-_LEASE_MARGIN_S = 1
 # An instance that cannot open an integration's queues for this long stands back from it for a while.
 _CONSUME_PATIENCE_S = 3
 _STAND_BACK_S = 30
@@ -58,14 +56,15 @@ class Ownership:
         cluster = self._ledger.cluster
         await self._renew()
         while not await cluster.check_in(self.instance, self._offers(), self._broker.consuming.is_up):
-            await cluster.join(self.instance, self._config.digests(), list(self._config.integrations))
+            await cluster.enrol(list(self._config.integrations))
+            await cluster.join(self.instance, self._config.digests())
         owners = assign(await cluster.offers(), await cluster.holders())
         self._budget.divide_among(len(set(owners.values())) or 1)
         for name, station in self.stations.items():
             if owners.get(name, self.instance) != self.instance:
                 station.stop()
         if wanted := [name for name, owner in owners.items() if owner == self.instance and name not in self.stations]:
-            deadline = _lease_deadline()
+            deadline = lease_deadline()
             for grant in await cluster.acquire(self.instance, wanted):
                 station = Station(grant, self._config, self._ledger, self._broker, self._budget)
                 station.gate.lease_deadline, station.gate.stopping = deadline, self._stopping
@@ -75,7 +74,7 @@ class Ownership:
     async def _renew(self) -> None:
         if not (stations := dict(self.stations)):
             return
-        deadline = _lease_deadline()
+        deadline = lease_deadline()
         held = [(each.lease, each.gate.handover().cooldown_s, each.report()) for each in stations.values()]
         paused = await self._ledger.cluster.renew(self.instance, held)
         for name, station in stations.items():
@@ -105,8 +104,3 @@ class Ownership:
             name: count + _CAN_CONSUME * (connected and now >= self._stand_back_until.get(name, 0))
             for name, count in self._destination_counts.items()
         }
-
-
-def _lease_deadline() -> float:
-    """Taken before the statement is sent, so that it can only err on the early side."""
-    return time.monotonic() + LEASE_S - _LEASE_MARGIN_S

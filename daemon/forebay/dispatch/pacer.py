@@ -2,11 +2,10 @@
 
 import math
 import time
-from collections.abc import Sequence
 
 from aiolimiter import AsyncLimiter
 
-from forebay.config.units import Rate
+from forebay.config.delivery import Integration
 from forebay.dispatch.window import Window
 
 # The limiter's burst makes up for time that the event loop lost. A larger one would leave a longer
@@ -17,14 +16,14 @@ _LONGEST_BURST_S = 0.2
 class Pacer:
     """The limiter alone would let its burst through on top of the quota; the windows do not."""
 
-    def __init__(self, rates: Sequence[Rate], quiet_s: float) -> None:
-        self.configured = min((rate.per_second for rate in rates), default=math.inf)
+    def __init__(self, config: Integration, quiet_s: float) -> None:
+        rates = config.paced_rates
         self.windows = [Window(rate) for rate in rates]
         self.last_call_at = time.monotonic() - quiet_s
         self._burst_s = min([_LONGEST_BURST_S, *(rate.window_s / 10 for rate in rates)])
-        self._set_pace(self.configured)
+        self._set_pace(config.paced_per_second)
         for window in self.windows:
-            window.assume_busy_until(self.last_call_at, self.configured, math.ceil(self._burst))
+            window.assume_busy_until(self.last_call_at, self.per_second, math.ceil(self._burst))
 
     def delay(self, now: float, ahead: int = 0) -> float:
         """About how long a call would wait, behind `ahead` others."""

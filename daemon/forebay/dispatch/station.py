@@ -22,13 +22,12 @@ from forebay.dispatch.errands import Errands
 from forebay.dispatch.gate import Gate, Turn
 from forebay.dispatch.lanes import Lanes, prefetch_for
 from forebay.dispatch.people import People
-from forebay.dispatch.policy import OUTAGE_SIGNS
 from forebay.dispatch.polling import Poller
-from forebay.dispatch.workers import Workers
+from forebay.dispatch.prober import Prober
 from forebay.errors import LedgerFault
 from forebay.ledger import Ledger
 from forebay.ledger.cluster import Grant
-from forebay.model import Deferred, Interrupted, Lane, Outcome, Reason, Throttled, Withheld
+from forebay.model import Lane
 from forebay.tasks import Wakeup, repeat
 
 log = structlog.get_logger()
@@ -44,14 +43,11 @@ class Station:
         self._ledger = ledger
         self._wakeup = Wakeup()
         self._connector = connectors.connect(config, self.lease.integration, ledger.vault)
-        self._workers = Workers(
-            settings.fewest_workers, settings.concurrency, settings.deliveries_per_call, time.monotonic()
-        )
-        self.gate = Gate(settings, grant, ledger.quotas, budget, self._linger)
+        self.gate = Gate(settings, grant, ledger.quotas, budget)
         self.lanes = Lanes(broker, list(self.destinations), prefetch_for(settings), self._wakeup.ring)
         self._people = People(config, ledger)
         clearance = Clearance(config, ledger, self._people, self._connector)
-        self.courier = Courier(self.lease, self.destinations, ledger.claims, clearance, self.gate, self._workers)
+        self.courier = Courier(self.destinations, ledger.claims, clearance, self.gate)
         self._call_rate = counters.CallRate(self.lease.integration)
 
     async def run(self) -> None:
@@ -61,7 +57,7 @@ class Station:
                 steps = (self._tend_lanes, self._tick, self._replay_moved, self.courier.renew_claims)
                 tasks = [chores.create_task(repeat(step, _TICK_S)) for step in steps]
                 async with asyncio.TaskGroup() as deliveries:
-                    for step in (self._probe_when_due, *self._background_steps()):
+                    for step in self._calls_besides_deliveries():
                         deliveries.create_task(repeat(step, _TICK_S, until=lambda: self.gate.stopping))
                     while not self.gate.stopping:
                         await self._wakeup.wait(self._start_deliveries(deliveries))
@@ -80,9 +76,9 @@ class Station:
         per_second, bulk_closed_s = self.gate.throttle.per_second(now), self.gate.closed_for(Lane.BULK, now)
         return {
             "breaker": "open" if self.gate.breaker.is_open else "closed",
-            "workers": self._workers.limit,
-            "in_flight": self._workers.busy,
-            "lingering": self._workers.lingering,
+            "workers": self.gate.workers.limit,
+            "in_flight": self.gate.workers.busy,
+            "lingering": self.gate.workers.lingering,
             "rate_per_s": round(per_second, 3) if per_second < math.inf else None,
             "halted": self.gate.paused,
             "quota_spent": self.gate.quota_spent,
@@ -90,11 +86,12 @@ class Station:
             "bulk_closed_s": round(bulk_closed_s, 1) if bulk_closed_s < math.inf else None,
         }
 
-    def _background_steps(self) -> list[Callable[[], Awaitable[None]]]:
+    def _calls_besides_deliveries(self) -> list[Callable[[], Awaitable[None]]]:
         settings, connector = self._settings, self._connector
-        background = Background(self.gate, self._workers, lambda: Lane.LIVE in self.lanes.with_work())
+        background = Background(self.gate, lambda: Lane.LIVE in self.lanes.with_work())
         steps: list[Callable[[], Awaitable[None]]] = [
-            Errands(self.lease.integration, self._people, connector, background).run_next
+            Prober(self.gate, connector, self.courier, self._ledger.claims, list(self.destinations)).probe_when_due,
+            Errands(self._people, connector, background).run_next,
         ]
         if isinstance(connector, Crm) and isinstance(settings, CrmIntegration) and settings.poll_opt_outs:
             steps.append(Poller(self._people, connector, background, settings.poll_opt_outs).poll_when_due)
@@ -107,88 +104,32 @@ class Station:
             closed_s = {lane: self.gate.closed_for(lane, now) for lane in lanes}
             if wait_s := max(min(closed_s.values()), self.gate.time_to_claim(now), 0):
                 return min(max(wait_s, 0.002), _TICK_S)
-            if not self._workers.has_room:
+            if not self.gate.workers.has_room:
                 if not self.gate.is_pacing:
-                    self._workers.starved()
+                    self.gate.workers.starved()
                 break
             lane, message = self.lanes.take([lane for lane in lanes if not closed_s[lane]])
-            deliveries.create_task(self._deliver(message, self._begin(lane)))
+            deliveries.create_task(self._deliver(message, Turn(self.gate, lane)))
         return None
 
     async def _deliver(self, message: Message, turn: Turn) -> None:
         feed = message.feed
         try:
-            settled = await self.courier.deliver(message.ticket, feed.destination, turn, lambda: feed.is_open)
+            with turn:
+                settled = await self.courier.deliver(message.ticket, feed.destination, turn, lambda: feed.is_open)
             # With no lease, a refused claim does not show that the message is stale.
             keep = settled.keeps_message if settled else time.monotonic() >= self.gate.lease_deadline
         except LedgerFault as fault:
             log.error("a delivery could not be claimed or recorded", key=message.ticket.key, error=str(fault))
             keep = False
-        finally:
-            self._end(turn)
+        self._wakeup.ring()
         if keep:
             self.lanes.put(turn.lane, message)
         else:
             feed.acknowledge(message)
 
-    async def _probe_when_due(self) -> None:
-        now, breaker = time.monotonic(), self.gate.breaker
-        due = breaker.is_open and now >= breaker.probe_at and self._workers.has_room
-        if due and not self.gate.closed_for(Lane.LIVE, now, probing=True):
-            await self._probe()
-
-    async def _probe(self) -> None:
-        """A read where the API has one. Else a delivery, taken from the ledger while the queues are shut."""
-        turn, breaker = self._begin(Lane.LIVE, probing=True), self.gate.breaker
-        try:
-            if outcome := await self._read(turn):
-                answered = not isinstance(outcome, (*OUTAGE_SIGNS, Throttled, Withheld))
-                cost_a_delivery = False
-            elif picked := await self._ledger.claims.pick_probe(list(self.destinations)):
-                ticket, destination, turn.lane = picked
-                if not (settled := await self.courier.deliver(ticket, destination, turn, lambda: False)):
-                    return
-                outcome, cost_a_delivery = settled.outcome, settled.reason == Reason.UNCLEAR
-                # Only a check was made, and it got a reply.
-                answered = isinstance(outcome, Deferred) and turn.sent_at is not None
-            else:
-                return
-        finally:
-            self._end(turn)
-        if answered:
-            breaker.read_succeeded()
-        elif breaker.is_open and isinstance(outcome, OUTAGE_SIGNS):
-            breaker.probe_failed(time.monotonic(), cost_a_delivery=cost_a_delivery)
-
-    async def _read(self, turn: Turn) -> Outcome | None:
-        try:
-            outcome = await self._connector.probe(turn)
-        except Interrupted as stopped:
-            outcome = stopped.outcome
-        if isinstance(outcome, Throttled):
-            self.courier.heed_throttling(outcome, turn)
-        return outcome
-
-    def _begin(self, lane: Lane, *, probing: bool = False) -> Turn:
-        self._workers.start()
-        return Turn(self.gate, lane, probing=probing)
-
-    def _end(self, turn: Turn) -> None:
-        turn.close()
-        self._workers.finish()
-        self._wakeup.ring()
-
-    def _linger(self) -> None:
-        """A call that timed out may still be running remotely, so it keeps its worker for a while."""
-
-        def release() -> None:
-            self._workers.lingering -= 1
-
-        self._workers.lingering += 1
-        asyncio.get_running_loop().call_later(self._settings.timeout, release)
-
     async def _tick(self) -> None:
-        self._workers.adjust(time.monotonic(), urgent=self.courier.urgent)
+        self.gate.workers.adjust(time.monotonic(), urgent=self.courier.urgent)
         if self.lanes.with_work():
             self._wakeup.ring()
 

@@ -1,5 +1,6 @@
 """How many calls an integration may have in flight."""
 
+import asyncio
 import math
 
 _SHORTEST_ROUND_S = 0.1
@@ -14,7 +15,7 @@ class Workers:
     def __init__(self, fewest: int, most: int, deliveries_per_call: int, now: float) -> None:
         self.limit = fewest
         self.busy = 0  # deliveries, from claim to record
-        self.lingering = 0  # calls that timed out, and may still be running remotely
+        self.lingering = 0
         self._fewest = fewest
         self._most = most
         self._per_call = deliveries_per_call
@@ -34,6 +35,15 @@ class Workers:
     def finish(self) -> None:
         self.busy -= 1
         self._finished += 1
+
+    def linger(self, for_s: float) -> None:
+        """A call that timed out may still be running remotely, so it keeps its worker for a while."""
+
+        def release() -> None:
+            self.lingering -= 1
+
+        self.lingering += 1
+        asyncio.get_running_loop().call_later(for_s, release)
 
     def starved(self) -> None:
         """Work is waiting, quota is free, and no worker is."""

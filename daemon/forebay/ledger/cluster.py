@@ -1,5 +1,6 @@
 """Which instances are running, and which holds each integration's lease."""
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,8 @@ from forebay.ledger.database import Database
 from forebay.model import Lease
 
 LEASE_S = 8
+# Calls stop this long before the database would let another instance start.
+_MARGIN_S = 1
 
 _JOIN = """
     with gone as (delete from instance where seen_at < now() - interval '1 hour' and id <> $1)
@@ -75,13 +78,20 @@ class Grant:
     handover: Handover
 
 
+def lease_deadline() -> float:
+    """Take it before acquiring or renewing, so that it can only err on the early side."""
+    return time.monotonic() + LEASE_S - _MARGIN_S
+
+
 class Cluster:
     def __init__(self, steady: Database, shared: Database) -> None:
         self._steady = steady
         self._shared = shared
 
-    async def join(self, instance: str, digests: Mapping[str, str], integrations: Sequence[str]) -> None:
+    async def enrol(self, integrations: Sequence[str]) -> None:
         await self._steady.fetch(_ADD_LEASES, integrations)
+
+    async def join(self, instance: str, digests: Mapping[str, str]) -> None:
         await self._steady.fetch(_JOIN, instance, __version__, digests)
 
     async def check_in(self, instance: str, offers: Mapping[str, int], broker_ok: bool) -> bool:

@@ -60,10 +60,6 @@ _WORDS = {
 }
 
 
-def paced_per_s(settings: Integration) -> float | None:
-    return min((rate.per_second for rate in settings.paced_rates), default=None)
-
-
 def limited_by(state: Mapping[str, Any], settings: Integration | None, *, broker_ok: bool, behind: bool) -> Limit:
     """`state` is the lease with its owner's report; `behind` is whether work has been left waiting."""
     if state["paused"]:
@@ -82,7 +78,7 @@ def limited_by(state: Mapping[str, Any], settings: Integration | None, *, broker
         return Limit.QUOTA_SPENT
     allowed, in_flight = state.get("rate_per_s"), state.get("in_flight", 0)
     if allowed and (allowed < TOO_SLOW_TO_MEASURE or state.get("calls_per_s", 0) >= _NEARLY_ALL * allowed):
-        return Limit.QUOTA if allowed >= round(paced_per_s(settings) or float("inf"), 3) else Limit.LOWERED_RATE
+        return Limit.QUOTA if allowed >= round(settings.paced_per_second, 3) else Limit.LOWERED_RATE
     if in_flight / settings.deliveries_per_call + state.get("lingering", 0) >= _NEARLY_ALL * state.get("workers", 1):
         return Limit.WORKERS
     return Limit.QUOTA if allowed and in_flight else Limit.NOTHING if in_flight else Limit.WAITING

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import socket
-import time
 from contextlib import aclosing
 from typing import Any
 
@@ -14,10 +13,9 @@ from forebay.dispatch.budget import RetryBudget
 from forebay.dispatch.errands import Errands
 from forebay.dispatch.gate import Gate
 from forebay.dispatch.people import People
-from forebay.dispatch.workers import Workers
 from forebay.errors import ForebayError
 from forebay.ledger import Ledger
-from forebay.ledger.cluster import LEASE_S, Grant
+from forebay.ledger.cluster import Grant, lease_deadline
 from forebay.tasks import repeat
 
 _LOOK_S = 0.05
@@ -30,8 +28,7 @@ async def ask_owner(config: Config, ledger: Ledger, integration: str, request: d
         if integration in await ledger.cluster.holders():
             await asyncio.sleep(_LOOK_S)
             continue
-        await ledger.cluster.join(name, {}, [integration])  # no daemon may have known it yet
-        await ledger.cluster.leave(name)
+        await ledger.cluster.enrol([integration])  # no daemon may have known it yet
         for grant in await ledger.cluster.acquire(name, [integration]):
             await _run_as_owner(config, ledger, name, grant)
     if "error" in answer:
@@ -42,12 +39,10 @@ async def ask_owner(config: Config, ledger: Ledger, integration: str, request: d
 async def _run_as_owner(config: Config, ledger: Ledger, holder: str, grant: Grant) -> None:
     """For one errand only, so that a daemon which starts meanwhile does not wait long."""
     name = grant.lease.integration
-    settings = config.integrations[name]
-    gate = Gate(settings, grant, ledger.quotas, RetryBudget(config.retries.budget), on_timeout=lambda: None)
-    workers = Workers(settings.fewest_workers, settings.concurrency, settings.deliveries_per_call, time.monotonic())
+    gate = Gate(config.integrations[name], grant, ledger.quotas, RetryBudget(config.retries.budget))
 
     async def renew() -> None:
-        deadline = time.monotonic() + LEASE_S - _RENEW_S
+        deadline = lease_deadline()
         if await ledger.cluster.renew(holder, [(grant.lease, gate.handover().cooldown_s, {})]):
             gate.lease_deadline = deadline
 
@@ -55,7 +50,7 @@ async def _run_as_owner(config: Config, ledger: Ledger, holder: str, grant: Gran
     renewing = asyncio.create_task(repeat(renew, _RENEW_S))
     try:
         async with aclosing(connectors.connect(config, name, ledger.vault)) as connector:
-            await Errands(name, People(config, ledger), connector, Background(gate, workers, lambda: False)).run_next()
+            await Errands(People(config, ledger), connector, Background(gate, lambda: False)).run_next()
     finally:
         renewing.cancel()
         await gate.close()

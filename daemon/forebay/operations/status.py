@@ -9,7 +9,7 @@ from forebay.config.settings import Config
 from forebay.ledger import Ledger
 from forebay.ledger.reports import Reports, Row
 from forebay.model import State
-from forebay.operations.bottleneck import TOO_SLOW_TO_MEASURE, limited_by, paced_per_s
+from forebay.operations.bottleneck import TOO_SLOW_TO_MEASURE, limited_by
 from forebay.operations.forecast import Flow, arrival_per_s, service_rates, times_to_clear
 
 Status = dict[str, Any]
@@ -82,9 +82,10 @@ async def _integration(lease: Row, settings: Integration | None, reports: Report
     state = {"owner": lease["owner"], "paused": lease["paused"], "cooldown_s": round(lease["cooldown_s"], 1)}
     state |= lease["report"]
     quotas = state["quotas"] = []
-    if settings and (per_s := paced_per_s(settings)):
-        tightest = next(rate for rate in settings.paced_rates if rate.per_second == per_s)
-        quotas.append({"rate": str(tightest), "used": min(round(state.get("calls_per_s", 0) / per_s, 3), 1)})
+    if settings and settings.paced_rates:
+        tightest = min(settings.paced_rates, key=lambda rate: rate.per_second)
+        used = state.get("calls_per_s", 0) / tightest.per_second
+        quotas.append({"rate": str(tightest), "used": min(round(used, 3), 1)})
     for rate in settings.counted_rates if settings else ():
         reserved = await reports.calls_reserved(lease["integration"], rate.window_s)
         quotas.append({"rate": str(rate), "used": min(reserved / rate.calls, 1)})
