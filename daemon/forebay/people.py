@@ -28,7 +28,8 @@ class Memo:
     first_seen: str | None = None  # the position of the person's earliest submission, which outlives it
     applied: str | None = None  # the position of the newest submission written
     written_at: float = 0
-    left_as: str | None = None  # a digest of the mapped fields after that write, if nobody else had edited them
+    # A digest of each value that Forebay wrote, or that was there before a submission which it has dealt with.
+    unedited: dict[str, str] = field(default_factory=dict)
     first_conversion: dict[str, str] = field(default_factory=dict)  # a digest of each field's value
     mailed: dict[str, float] = field(default_factory=dict)  # recent mail, by delivery key
 

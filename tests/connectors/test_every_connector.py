@@ -117,6 +117,39 @@ async def test_a_replay_overwrites_nothing_newer(site, stack):
         assert vendor.held("untouched@example.com") == {"name": "Second"}
 
 
+async def test_a_retry_overwrites_what_was_there_but_not_an_edit_made_meanwhile(site, stack):
+    vendors = await start(site, stack, DIRECTORIES)
+    for vendor in vendors:
+        vendor.plant(ANA, name="Old name", title="Old title")
+
+        def fail_once_while_sales_edits(call, vendor=vendor):
+            if vendor.is_write(call):
+                vendor.api.fault = None
+                vendor.edit(ANA, name="Corrected by sales")
+                return Reply(503)
+            return None
+
+        vendor.api.fault = fail_once_while_sales_edits
+
+    await site.post({"email": ANA, "name": "Ana", "title": "Buyer"})
+
+    assert await site.settled() == {"delivered": len(DIRECTORIES)}
+    for vendor in vendors:
+        assert vendor.held(ANA) == {"name": "Corrected by sales", "title": "Buyer"}, vendor.kind
+
+
+async def test_a_retry_finishes_a_write_that_broke_off_halfway(site, stack):
+    [close] = await start(site, stack, ["close"])
+    close.plant(ANA, name="Old name", title="Old title")
+    close.strike_writes(None, Reply(503))  # the lead takes its fields, and then its contact does not
+
+    await site.post({"email": ANA, "name": "Ana", "title": "Buyer"})
+
+    assert await site.settled() == {"delivered": 1}
+    assert [call.status for call in close.writes[:3]] == [200, 503, 200]
+    assert close.held(ANA) == {"name": "Ana", "title": "Buyer"}
+
+
 async def test_odd_text_and_deleted_records(site, stack):
     vendors = await start(site, stack, DIRECTORIES)
     email, name = "o'neil+a/b&c=d#e%41@example.com", '\'; DROP \\ "Zoë" <b>{{ id }}'

@@ -88,3 +88,6 @@ async def test_a_damaged_payload_dies_alone(site, api):
     await site.cli("resume", "acme")
 
     assert await site.settled() == {"delivered": 4, "dead": 1}
+    exported = await site.cli("export", "--format", "jsonl", code=1)
+    assert len(exported.out.splitlines()) == 4
+    assert damaged in exported.err

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from forebay.model import Entry, Lane
 from forebay.rehearsal.http_api import HttpApi
 from forebay.rehearsal.simulator import Reply
 from tests.harness.receiver import assert_each_once, busiest, quota_used
@@ -48,6 +49,20 @@ async def test_a_spike_during_an_outage_loses_and_doubles_nothing(site, api, sta
     assert_each_once(crm, ids)
     assert_each_once(api, ids)
     assert busiest(crm.calls, 1) <= 500
+
+
+async def test_a_spike_at_one_form_does_not_hold_up_a_lead_from_another(site, api):
+    instance = await site.start(one_hook(api))
+    assert await instance.stop() == 0
+    ledger = await site.ledger()
+
+    def store(form):
+        return ledger.submissions.store(Entry(form, b"{}", None, (form,), Lane.LIVE))
+
+    await asyncio.gather(*(store("busy") for _ in range(1000)))
+    await store("quiet")
+
+    assert [posting.destination for posting in await ledger.outbox.take(2, ())] == ["quiet", "busy"]
 
 
 async def test_two_destinations_share_one_quota_and_fill_it(site, api):

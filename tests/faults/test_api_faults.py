@@ -14,6 +14,7 @@ from tests.faults.scene import assert_accounted_for, two_hooks
 from tests.harness.load import SteadyLoad
 from tests.harness.receiver import assert_each_once, busiest, quota_used, writes
 from tests.harness.site import one_hook, states
+from tests.harness.waiting import eventually
 
 
 def one_hook_each(apis, *, integration="", destination="", extra=None):
@@ -123,6 +124,25 @@ async def test_deliveries_that_always_fail_die_at_their_limit_and_hold_up_no_oth
     if poisoned == 1:
         assert sum(call.status == 500 for call in api.calls) == 4
         assert max(call.at - load.posted_at.get(call.json()["id"], call.at) for call in api.calls) < 1
+
+
+async def test_a_delivery_that_alone_is_throttled_stops_holding_up_the_others(site, api):
+    api.fault = lambda call: Reply(429, {"Retry-After": "0.3"}) if b"poison" in call.body else None
+    await site.start(one_hook(api, destination='backoff = "1h"'))
+    bad = await site.post({"poison": "1"})
+
+    async def is_put_off():
+        history = (await site.cli("show", bad, "--json")).json()["deliveries"][0]["history"]
+        return any(step["outcome"] == "deferred" for step in history)
+
+    async with SteadyLoad(site, per_second=20) as load:
+        await eventually(is_put_off)
+        refusals = sum(call.status == 429 for call in api.calls)
+        await load.more(40)
+
+    await site.until(lambda status: states(status) == {"delivered": len(load.ids), "pending": 1})
+    assert sum(call.status == 429 for call in api.calls) == refusals
+    assert (await site.delivery(bad))["attempts"] == 0
 
 
 @pytest.mark.drill

@@ -75,6 +75,19 @@ async def test_bulk_keeps_a_tenth_under_a_flood_of_live_posts(site, api):
     assert 28 <= sum(call.json()["id"] not in live for call in api.calls[50:350]) <= 32
 
 
+async def test_one_destinations_backlog_does_not_hold_up_another_on_its_integration(site, api):
+    other = '[forms.other]\ndestinations = ["other"]\npublic = true\n[destinations.other]\nintegration = "acme"'
+    await site.start(one_hook(api, integration='rate = "10/s"') + other)
+    await site.post_many(300)
+    await more_calls(api, 5)
+
+    lead = await site.post({"n": "1"}, form="other")
+    before = len(api.calls)
+
+    await api.wait_until(lambda: lead in received(api))
+    assert len(api.calls) - before < 30, "a prefetch of 128 was ahead of it"
+
+
 async def test_several_rates_hold_at_once_and_a_daily_one_survives_restarts(site, api):
     instance = await site.start(one_hook(api, integration='rate = ["50/s", "60/2s", "200/day"]'))
     await site.batch(300)

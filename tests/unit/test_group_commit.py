@@ -25,6 +25,17 @@ async def test_rows_that_gather_during_a_write_share_the_next():
     assert groups == [[1], [2, 3, 4]]
 
 
+async def test_a_crowd_is_split_evenly():
+    sizes = []
+
+    async def write(rows):
+        sizes.append(len(rows))
+        return rows
+
+    await asyncio.gather(*map(GroupCommit(write).submit, range(128)))
+    assert sizes == [64, 64]
+
+
 async def test_a_bad_row_fails_alone():
     async def write(rows):
         if 13 in rows:

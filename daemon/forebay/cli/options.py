@@ -10,7 +10,7 @@ from uuid import UUID
 import click
 
 from forebay.config.units import parse_duration
-from forebay.ledger.controls import Selection
+from forebay.ledger.selection import Selection
 
 config_option = click.option(
     "--config",

@@ -9,7 +9,7 @@ import click
 
 from forebay.cli.options import identifier, selection_options
 from forebay.ledger import Ledger
-from forebay.ledger.controls import Selection
+from forebay.ledger.selection import Selection
 
 reason_option = click.option(
     "--reason", type=click.Choice(["honeypot", "captcha_failed", "captcha_unchecked", "invalid"])

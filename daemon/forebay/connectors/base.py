@@ -47,6 +47,7 @@ class Person(Protocol):
     opted_out: bool
     opted_back_in: bool  # since an opt-out that the directory may still show
     is_replay: bool
+    is_retry: bool
     was_unclear: bool  # whether any earlier attempt at this delivery was
 
     async def keep(self) -> None:

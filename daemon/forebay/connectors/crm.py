@@ -191,16 +191,19 @@ class Crm(Connector, Generic[Settings]):
             async with self.once(visit, _CREATE):
                 record = await self.create(visit, values)
         record.values = values
-        memo.written_at, memo.left_as = time.time(), merging.digest_of(values)
+        memo.written_at, memo.unedited = time.time(), {}
+        merging.note_unedited(memo, values)
         return record
 
     async def _merge_into(self, visit: Visit[Settings], record: Record, fields: Values, first: Values) -> None:
         person, memo, submission = visit.person, visit.person.memo, visit.job.submission
-        superseded = merging.is_superseded(submission, record, memo, is_replay=person.is_replay)
-        is_ours = not superseded or memo.left_as == merging.digest_of(record.values)
-        wanted = merging.changes(record.values, fields, first, visit.settings.recovery_fields if superseded else fields)
+        newer = merging.may_hold_newer(submission, record, memo, is_replay=person.is_replay, is_retry=person.is_retry)
+        overwritable = (fields.keys() - newer).union(visit.settings.recovery_fields)
+        wanted = merging.changes(record.values, fields, first, overwritable)
         values = {name: value for name, value in wanted.items() if name not in record.lacks}
         applied, memo.applied = memo.applied, max(memo.applied or "", merging.position(submission))
+        # Stored before the write, so that a retry can tell what a write that broke off has left from an edit.
+        merging.note_unedited(memo, {name: value for name, value in record.values.items() if name not in newer})
         if values:
             await person.keep()
             try:
@@ -212,7 +215,9 @@ class Crm(Connector, Generic[Settings]):
                 raise
         record.values |= values
         memo.first_conversion = {name: each for name, each in memo.first_conversion.items() if name not in values}
-        memo.written_at, memo.left_as = time.time(), merging.digest_of(record.values) if is_ours else None
+        memo.written_at = time.time()
+        merging.note_unedited(memo, {name: value for name, value in fields.items() if record.values.get(name) == value})
+        merging.note_unedited(memo, values)
 
     def _remember(self, visit: Visit[Settings], record: Record) -> None:
         memo = visit.person.memo

@@ -39,26 +39,26 @@ def changes(held: Values, fields: Values, first_conversion: Values, overwritable
     }
 
 
-def is_superseded(submission: Submission, record: Record, memo: Memo, *, is_replay: bool) -> bool:
-    """Whether the record may hold something newer than this submission."""
+def may_hold_newer(submission: Submission, record: Record, memo: Memo, *, is_replay: bool, is_retry: bool) -> set[str]:
+    """The fields in which the record may hold something newer than this submission."""
+    held, received_at, modified_at = set(record.values), submission.received_at, record.modified_at
     if position(submission) < (memo.applied or ""):
-        return True
-    return is_replay and _was_edited_since(submission.received_at, record, memo)
-
-
-def _was_edited_since(moment: datetime, record: Record, memo: Memo) -> bool:
-    if record.modified_at is None:
-        return True
-    precision = timedelta(seconds=0 if record.modified_at.microsecond else 1)
-    if record.modified_at + precision <= moment:
-        return False
+        return held
+    if not (is_replay or is_retry):
+        return set()
+    if modified_at is None:
+        return held
+    if modified_at + timedelta(seconds=0 if modified_at.microsecond else 1) <= received_at:
+        return set()
+    edited = {name for name, value in record.values.items() if memo.unedited.get(name) != digest(value)}
     # Delivering the same person's earlier submission changes the record too, and is no edit.
-    may_be_ours = memo.written_at > moment.timestamp() or record.modified_at <= moment
-    return not (may_be_ours and memo.left_as == digest_of(record.values))
+    may_be_ours = memo.written_at > received_at.timestamp() or modified_at <= received_at
+    # A replay may come weeks later, when a value that someone has looked at and left is as good as newer.
+    return held if is_replay and (edited or not may_be_ours) else edited
 
 
-def digest_of(values: Mapping[str, str]) -> str:
-    return hashlib.sha256(repr(sorted((name, digest(value)) for name, value in values.items())).encode()).hexdigest()
+def note_unedited(memo: Memo, values: Mapping[str, str]) -> None:
+    memo.unedited |= {name: digest(value) for name, value in values.items()}
 
 
 def digest(value: str) -> str:

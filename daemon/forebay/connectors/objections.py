@@ -3,7 +3,7 @@
 from forebay.config.delivery import Destination
 from forebay.config.escaping import as_text
 from forebay.connectors.base import Job
-from forebay.model import Submission
+from forebay.model import Interrupted, Submission
 from forebay.people import YES
 
 
@@ -13,10 +13,18 @@ def objection(job: Job, destination: Destination) -> str | None:
         return None
     if destination.condition and not destination.condition.holds(job.variables()):
         return "when"
-    return None if has_consent(job.submission, destination) else "no_consent"
+    return None if _has_consent(job.submission, destination) else "no_consent"
 
 
-def has_consent(submission: Submission, destination: Destination) -> bool:
+def is_wanted(job: Job, destination: Destination) -> bool:
+    """A condition that cannot be worked out does not hold."""
+    try:
+        return objection(job, destination) is None
+    except Interrupted:
+        return False
+
+
+def _has_consent(submission: Submission, destination: Destination) -> bool:
     """Consent is a listed yes, and nothing else."""
     if destination.consent_field is None:
         return True

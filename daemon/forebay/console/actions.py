@@ -13,7 +13,7 @@ from forebay.console.views import OPERATOR, form_of, go_back, id_from
 from forebay.errors import Away
 from forebay.ledger import Ledger
 from forebay.ledger.access import AuditLog
-from forebay.ledger.controls import Selection
+from forebay.ledger.selection import Selection
 from forebay.model import Reason, Ticket
 from forebay.operations.controls import resolve, set_paused
 from forebay.operations.history import by_cause, dead
@@ -21,8 +21,6 @@ from forebay.operations.names import require_name
 from forebay.operations.replay import Progress, Replay
 from forebay.operations.wording import count
 
-_TRIAL = 10
-_TRIAL_TIMEOUT_S = 120
 _WATCHED_S = 3
 
 
@@ -61,7 +59,7 @@ class Actions:
         replay = Replay(self._config, self._ledger, form.get("destination", ""))
         tickets, progress = await replay.select(Selection(ids=[key]), (), None)
         await self._note(request, "replayed", key)
-        await replay.run(tickets, progress, trial=0, trial_timeout_s=0, wait=False, on_progress=lambda _: None)
+        await replay.run(tickets, progress, trial=0)
         return go_back(form, f"Replayed {count(progress.replayed)}.")
 
     async def _resolve(self, request: web.Request) -> web.Response:
@@ -74,20 +72,13 @@ class Actions:
         form = await form_of(request)
         destination, tickets = form.get("destination", ""), await self._group(form)
         replay, progress = Replay(self._config, self._ledger, destination), Progress(len(tickets), 0)
-        await self._note(request, "began a replay", f"{count(len(tickets))} at {destination}")
         if destination in self._replays and not self._replays[destination].done():
             raise web.HTTPConflict(reason="A replay of this destination is still under way")
 
         async def run() -> None:
             with suppress(Away):
-                await replay.run(
-                    tickets,
-                    progress,
-                    trial=_TRIAL,
-                    trial_timeout_s=_TRIAL_TIMEOUT_S,
-                    wait=False,
-                    on_progress=lambda _: None,
-                )
+                await self._note(request, "began a replay", f"{count(len(tickets))} at {destination}")
+                await replay.run(tickets, progress)
                 await self._note(request, "ended a replay", f"{destination}: {_account_of(progress)}")
 
         task = self._replays[destination] = asyncio.create_task(run())

@@ -15,7 +15,7 @@ from forebay.console.views import OPERATOR, form_of, go_back, id_from, render
 from forebay.ledger import Ledger
 from forebay.ledger.access import AuditLog
 from forebay.ledger.alerts import AlertBook
-from forebay.ledger.controls import Selection
+from forebay.ledger.selection import Selection
 from forebay.ledger.upkeep import Upkeep
 from forebay.model import State
 from forebay.operations.bottleneck import Limit
@@ -117,9 +117,7 @@ class Pages:
     async def _batch(self, request: web.Request) -> web.Response:
         if not (batch := await self._ledger.reports.batch(id_from(request.match_info["id"]))):
             raise web.HTTPNotFound(reason="No batch has that id")
-        counts = batch["counts"]
-        rows = {name: {state: counts.get((name, state), 0) for state in State} for name, _ in sorted(counts)}
-        return render(request, "batch", batch=batch, rows=rows, states=list(State))
+        return render(request, "batch", batch=batch, rows=batch["destinations"], states=list(State))
 
     async def _audit_log(self, request: web.Request) -> web.Response:
         return render(request, "audit", entries=await self._audit.newest(5 * _LISTED))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from forebay.config.routing import directories
 from forebay.config.settings import Config
 from forebay.connectors.base import Job, Turn
-from forebay.connectors.objections import objection
+from forebay.connectors.objections import is_wanted
 from forebay.ledger import Ledger
 from forebay.ledger.people import Recollection
 from forebay.model import Deferred, Interrupted, Submission
@@ -70,6 +70,7 @@ class Person:
         self.opted_out = standing.opted_out
         self.opted_back_in = self._is_shown and not standing.opted_out
         self.is_replay = any(outcome in recalled.history for outcome in _REPLAYS)
+        self.is_retry = bool(recalled.history)
         self.was_unclear = "unclear" in recalled.history
 
     async def keep(self) -> None:
@@ -83,7 +84,8 @@ class Person:
         while earlier := await self._ledger.people.next_submission(self.email, names, earlier):
             form = config.forms.get(earlier.form)
             routes = [name for name in names if form is None or name in form.destinations] or names
-            if earlier.id == self._job.submission.id or any(self._admits(name, earlier) for name in routes):
+            wanted = (is_wanted(Job(self._job.key, name, earlier), config.destinations[name]) for name in routes)
+            if earlier.id == self._job.submission.id or any(wanted):
                 return earlier
         return self._job.submission
 
@@ -92,11 +94,3 @@ class Person:
             await self._ledger.opt_outs.opt_out(OptOut(self.email, self._recalled.scope), self._people.directories)
         elif self.opted_back_in and not opted_out:
             await self._ledger.opt_outs.no_longer_shown(self.email, self._recalled.scope)
-
-    def _admits(self, destination: str, submission: Submission) -> bool:
-        try:
-            return not objection(
-                Job(self._job.key, destination, submission), self._people.config.destinations[destination]
-            )
-        except Interrupted:
-            return False

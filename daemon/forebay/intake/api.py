@@ -12,7 +12,6 @@ from forebay.intake.batches import store_batch
 from forebay.intake.desk import Desk, idempotency_key
 from forebay.intake.refusal import Problem, Refusal, refuse
 from forebay.intake.responses import json_response
-from forebay.model import State
 
 _DELIVERY_FIELDS = ("destination", "key", "state", "attempts", "reason")
 
@@ -47,9 +46,7 @@ class Api:
 
     async def _get_batch(self, request: web.Request) -> web.Response:
         batch = _found(await self._desk.ledger.reports.batch(_id(request)))
-        counts = batch.pop("counts")
-        destinations = {name: {state.value: counts.get((name, state), 0) for state in State} for name, _ in counts}
-        return json_response({"batch_id": batch.pop("id"), **batch, "destinations": destinations})
+        return json_response({"batch_id": batch.pop("id"), **batch})
 
 
 def with_token(desk: Desk, handler: Handler) -> Handler:

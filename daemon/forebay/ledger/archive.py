@@ -2,24 +2,21 @@
 
 from collections.abc import AsyncIterator
 
-import structlog
-
 from forebay.errors import LedgerFault
-from forebay.ledger.controls import SUBMISSION_MATCHES, Selection
 from forebay.ledger.database import Database
 from forebay.ledger.keys import Keys
 from forebay.ledger.payloads import SUBMISSION_COLUMNS, open_submission
+from forebay.ledger.selection import SUBMISSION_MATCHES, Selection
+from forebay.ledger.steps import STEP, in_steps, pages
 from forebay.model import Submission
 
-log = structlog.get_logger()
-
-# A step looks at a fixed number of rows, so that none takes long however few of them match.
-_STEP = f"""
+# A page looks at a fixed number of rows, so that none takes long however few of them match.
+_PAGE = f"""
     select id::text, (
         {SUBMISSION_MATCHES} and ($5::uuid[] is null or id = any ($5))
         and (quarantine is not null) = $6 and payload <> ''
     )
-    from submission s where id > $7 order by s.id limit 5000
+    from submission s where id > $7 order by s.id limit {STEP}
 """
 _READ = f"select {SUBMISSION_COLUMNS} from submission s where id = any ($1::uuid[]) and payload <> '' order by s.id"
 _PAYLOADS_AT_ONCE = 200
@@ -35,15 +32,12 @@ class Archive:
         rows = await self._database.fetch(_READ, [submission_id])
         return open_submission(self._keys, rows[0]) if rows else None
 
-    async def read(self, selection: Selection, *, quarantined: bool) -> AsyncIterator[Submission]:
-        """Oldest first. Erased ones are left out, and a damaged one is logged and does not stop the rest."""
-        after = "00000000-0000-0000-0000-000000000000"
-        while rows := await self._database.fetch(_STEP, *selection.arguments(), selection.ids, quarantined, after):
-            after = rows[-1][0]
-            ids = [submission_id for submission_id, matches in rows if matches]
-            for start in range(0, len(ids), _PAYLOADS_AT_ONCE):
-                for row in await self._database.fetch(_READ, ids[start : start + _PAYLOADS_AT_ONCE]):
+    async def read(self, selection: Selection, damaged: set[str], *, quarantined: bool) -> AsyncIterator[Submission]:
+        """Oldest first, without erased ones. One that is damaged does not stop the rest; its id is added there."""
+        async for rows in pages(self._database, _PAGE, *selection.arguments(), selection.ids, quarantined):
+            for ids in in_steps([submission_id for submission_id, matches in rows if matches], _PAYLOADS_AT_ONCE):
+                for row in await self._database.fetch(_READ, ids):
                     try:
                         yield open_submission(self._keys, row)
-                    except LedgerFault as fault:
-                        log.error("left out", cause=str(fault))
+                    except LedgerFault:
+                        damaged.add(row["submission_id"])

@@ -1,36 +1,14 @@
 """What an operator can do to deliveries. Each change is guarded, and written in the attempt log."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import datetime
 
 from forebay.ledger.database import Database
 from forebay.ledger.keys import Keys
 from forebay.ledger.outbox import REQUEUE
 from forebay.ledger.payloads import SUBMISSION_COLUMNS, open_submission
+from forebay.ledger.selection import SUBMISSION_MATCHES, Selection
+from forebay.ledger.steps import STEP, in_steps, pages
 from forebay.model import State, Submission, Ticket, new_id
-
-_STEP = 5000
-
-
-@dataclass(frozen=True)
-class Selection:
-    """Which deliveries, or submissions, a command applies to. What is left unset matches all."""
-
-    ids: Sequence[str] | None = None  # of submissions or of deliveries
-    forms: Sequence[str] | None = None
-    batch_id: str | None = None
-    since: datetime | None = None
-    until: datetime | None = None
-
-    def arguments(self) -> tuple[object, ...]:
-        return self.forms, self.batch_id, self.since, self.until
-
-
-SUBMISSION_MATCHES = """
-    ($1::text[] is null or s.form = any ($1)) and ($2::uuid is null or s.batch_id = $2)
-    and ($3::timestamptz is null or s.received_at >= $3) and ($4::timestamptz is null or s.received_at < $4)
-"""
 
 
 def _select(candidates: str) -> str:
@@ -94,11 +72,11 @@ _SUBMISSION_OF = f"""
 
 _LACKING = f"""
     select s.id::text, (
-        {SUBMISSION_MATCHES} and ($7::uuid[] is null or s.id = any ($7))
+        {SUBMISSION_MATCHES} and ($6::uuid[] is null or s.id = any ($6))
         and s.quarantine is null and s.payload <> ''  -- not erased
         and (select true from delivery where submission_id = s.id and destination = $5) is null
     )
-    from submission s where s.id > $6 order by s.id limit {_STEP}
+    from submission s where s.id > $7 order by s.id limit {STEP}
 """
 
 _ADD_DELIVERIES = """
@@ -153,9 +131,8 @@ class Controls:
 
     async def backfill(self, destination: str, selection: Selection, *, dry_run: bool) -> int:
         """Give each selected submission a delivery to `destination`, unless it has one. Returns how many."""
-        added, after = 0, "00000000-0000-0000-0000-000000000000"
-        while rows := await self._database.fetch(_LACKING, *selection.arguments(), destination, after, selection.ids):
-            after = rows[-1][0]
+        added = 0
+        async for rows in pages(self._database, _LACKING, *selection.arguments(), destination, selection.ids):
             lacking = [submission_id for submission_id, lacks in rows if lacks]
             if dry_run:
                 added += len(lacking)
@@ -165,10 +142,9 @@ class Controls:
         return added
 
     async def _apply(self, sql: str, tickets: Sequence[Ticket], *arguments: object) -> list[str]:
-        """In steps, so that no row stays locked for long. Returns the keys of those changed."""
+        """Returns the keys of those changed."""
         changed: list[str] = []
-        for start in range(0, len(tickets), _STEP):
-            step = tickets[start : start + _STEP]
+        for step in in_steps(tickets):
             rows = await self._database.fetch(sql, [t.key for t in step], [t.generation for t in step], *arguments)
             changed += (row[0] for row in rows)
         return changed

@@ -8,10 +8,9 @@ from forebay.ledger.database import Database
 from forebay.ledger.keys import Keys
 from forebay.ledger.outbox import REQUEUE
 from forebay.ledger.payloads import SUBMISSION_COLUMNS, open_submission
+from forebay.ledger.steps import STEP, in_steps, pages
 from forebay.model import Submission
 from forebay.people import OPT_OUT_FORM
-
-_STEP = 5000
 
 # One statement, so that rows and counters are seen at the same moment while deliveries go on.
 _SUMS = """
@@ -35,11 +34,11 @@ _ORPHANS = "select count(*) from delivery d where not exists (select from submis
 
 _DELIVERIES = f"""
     select s.id::text, d.key::text, d.state::text, s.person
-    from (select * from submission where id > $2 order by id limit {_STEP}) as s
+    from (select * from submission where id > $3 order by id limit {STEP}) as s
         left join lateral (
             select * from delivery
             where submission_id = s.id and destination = $1 and length(s.payload) > 0 and s.form <> '{OPT_OUT_FORM}'
-                and s.received_at >= coalesce($3, '-infinity'::timestamptz)
+                and s.received_at >= coalesce($2, '-infinity'::timestamptz)
             limit 1
         ) as d on true
     order by s.id
@@ -95,9 +94,7 @@ class Crosscheck:
 
     async def deliveries(self, destination: str, since: datetime | None) -> AsyncIterator[list[Accepted]]:
         """A page at a time, oldest first, without those of erased submissions."""
-        after = "00000000-0000-0000-0000-000000000000"
-        while rows := await self._database.fetch(_DELIVERIES, destination, after, since):
-            after = rows[-1][0]
+        async for rows in pages(self._database, _DELIVERIES, destination, since):
             yield [Accepted(*row) for row in rows if row["key"]]
 
     async def submissions(self, keys: Sequence[str]) -> dict[str, Submission]:
@@ -106,5 +103,4 @@ class Crosscheck:
 
     async def repair(self, keys: Sequence[str]) -> int:
         """Deliver these again, unless they have been erased. Returns how many."""
-        steps = (keys[start : start + _STEP] for start in range(0, len(keys), _STEP))
-        return sum([len(await self._database.fetch(_REPAIR, step)) for step in steps])
+        return sum([len(await self._database.fetch(_REPAIR, step)) for step in in_steps(keys)])

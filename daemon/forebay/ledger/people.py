@@ -13,11 +13,12 @@ from forebay.ledger.database import Database
 from forebay.ledger.group_commit import GroupCommit
 from forebay.ledger.keys import Keys
 from forebay.ledger.payloads import SUBMISSION_COLUMNS, open_submission
+from forebay.ledger.steps import BEFORE_EVERY_ID
 from forebay.model import Submission
 from forebay.people import OPT_OUT_FORM, Memo
 
 _PATIENCE_S = 5
-_BEFORE_ALL = (datetime.min.replace(tzinfo=UTC), "00000000-0000-0000-0000-000000000000")
+_BEFORE_ALL = (datetime.min.replace(tzinfo=UTC), BEFORE_EVERY_ID)
 _MEMO_FIELDS = {each.name for each in fields(Memo)}
 
 _RECALL = """

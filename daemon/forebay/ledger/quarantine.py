@@ -4,11 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from forebay.config.forms import Form
-from forebay.ledger.controls import SUBMISSION_MATCHES, Selection
 from forebay.ledger.database import Database
+from forebay.ledger.selection import SUBMISSION_MATCHES, Selection
+from forebay.ledger.steps import in_steps
 from forebay.model import new_id
-
-_STEP = 1000
 
 _HELD = f"""
     select id::text, form, received_at, quarantine as reason from submission s
@@ -66,10 +65,10 @@ class Quarantine:
     async def release(self, ids: Sequence[str], forms: Mapping[str, Form], *, bulk: bool = False) -> int:
         """Deliver these to their forms' present destinations. One whose form is gone stays. Returns how many."""
         released = 0
-        for start in range(0, len(ids), _STEP):
+        for step in in_steps(ids):
             deliveries = [
                 (new_id(), submission_id, destination, "bulk" if bulk else forms[form].lane)
-                for submission_id, form in await self._database.fetch(_FORMS_OF_HELD, ids[start : start + _STEP])
+                for submission_id, form in await self._database.fetch(_FORMS_OF_HELD, step)
                 if form in forms
                 for destination in forms[form].destinations
             ]
@@ -81,5 +80,4 @@ class Quarantine:
 
     async def discard(self, ids: Sequence[str]) -> int:
         """Delete these for good, if they are still held. Returns how many."""
-        steps = (ids[start : start + _STEP] for start in range(0, len(ids), _STEP))
-        return sum([await self._database.value(_DISCARD, step) for step in steps])
+        return sum([await self._database.value(_DISCARD, step) for step in in_steps(ids)])

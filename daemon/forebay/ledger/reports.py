@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from forebay.ledger.cluster import LEASE_S
 from forebay.ledger.database import Database
+from forebay.model import State
 
 Row = dict[str, Any]
 
@@ -95,7 +96,7 @@ _ATTEMPTS = """
 _BATCH_COUNTS = """
     select d.destination, d.state::text, count(*)
     from submission s, lateral (select * from delivery where submission_id = s.id offset 0) as d
-    where s.batch_id = $1 group by 1, 2
+    where s.batch_id = $1 group by 1, 2 order by 1
 """
 
 _DEAD = """
@@ -188,8 +189,10 @@ class Reports:
 
     async def batch(self, batch_id: str) -> Row | None:
         for batch in await self._rows("select id::text, form, received_at from batch where id = $1", batch_id):
-            counts = await self._database.fetch(_BATCH_COUNTS, batch_id)
-            return batch | {"counts": {(destination, state): n for destination, state, n in counts}}
+            destinations: dict[str, dict[str, int]] = {}
+            for name, state, n in await self._database.fetch(_BATCH_COUNTS, batch_id):
+                destinations.setdefault(name, dict.fromkeys(map(str, State), 0))[state] = n
+            return batch | {"destinations": destinations}
         return None
 
     async def dead(self, destinations: Sequence[str], *, reason: str | None = None, limit: int) -> list[Row]:

@@ -6,9 +6,9 @@ from datetime import timedelta
 
 from forebay.config.operations import Retention
 from forebay.ledger.database import Database
+from forebay.ledger.steps import pages
 
 _STEP = 500
-_FIRST_ID = "00000000-0000-0000-0000-000000000000"
 
 # $1 and $2 are how long ended and dead ones are kept. Only a quarantined submission has no deliveries.
 _IS_EXPIRED = """
@@ -20,7 +20,7 @@ _IS_EXPIRED = """
 """
 
 # Ids begin with the time, so this walks only what is old enough.
-_PAGE = f"select id::text, {_IS_EXPIRED} from submission s where id > $3 and id < $4 order by s.id limit {_STEP}"
+_PAGE = f"select id::text, {_IS_EXPIRED} from submission s where id < $3 and id > $4 order by s.id limit {_STEP}"
 
 _LOCK = """
     select (select count(*) from (select from submission where id = any ($1::uuid[]) for update) as s),
@@ -53,7 +53,7 @@ _PURGE = f"""
 """
 
 _PURGE_BATCHES = f"""
-    with page as (select id from batch where id > $1 and id < $2 order by id limit {_STEP}), emptied as (
+    with page as (select id from batch where id < $1 and id > $2 order by id limit {_STEP}), emptied as (
         delete from batch b
         where id = any (array(select id from page))
             and (select true from submission where batch_id = b.id limit 1) is null
@@ -91,13 +91,11 @@ class Purge:
     async def steps(self) -> AsyncIterator[int]:
         """One pass. Yields, after each step, how many submissions it deleted."""
         periods = timedelta(seconds=self._settings.ended), timedelta(seconds=self._settings.dead)
-        after, before = _FIRST_ID, _id_at(time.time() - self._settings.ended)
-        while rows := await self._database.fetch(_PAGE, *periods, after, before):
-            after = rows[-1][0]
+        before = _id_at(time.time() - self._settings.ended)
+        async for rows in pages(self._database, _PAGE, *periods, before):
             expired = [submission_id for submission_id, is_expired in rows if is_expired]
             yield await self._purge(expired, periods) if expired else 0
-        after = _FIRST_ID
-        while after := await self._database.value(_PURGE_BATCHES, after, before):
+        async for _ in pages(self._database, _PURGE_BATCHES, before):
             yield 0
         while await self._database.fetch(_PURGE_AUDIT, self._settings.audit):
             yield 0

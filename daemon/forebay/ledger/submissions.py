@@ -12,6 +12,7 @@ from forebay.ledger.group_commit import GroupCommit
 from forebay.ledger.keys import Keys
 from forebay.ledger.payloads import seal_entry
 from forebay.ledger.spikes import Spikes
+from forebay.ledger.steps import in_steps
 from forebay.ledger.uploads import seal_upload
 from forebay.model import Entry, Receipt, Verdict, new_id
 
@@ -90,7 +91,6 @@ _OPEN_BATCH = """
 """
 
 _ROWS_BETWEEN_PAUSES = 100
-_ROWS_PER_STATEMENT = 5000
 
 
 class _Row(NamedTuple):
@@ -156,8 +156,8 @@ class Submissions:
         """
         batch_id, stored = new_id(), 0
         await transaction.execute(_OPEN_BATCH, batch_id, form, None, None)
-        for start in range(0, len(entries), _ROWS_PER_STATEMENT):
-            rows = await self._rows(entries[start : start + _ROWS_PER_STATEMENT])
+        for step in in_steps(entries):
+            rows = await self._rows(step)
             await transaction.execute(_FREE_SETTLED_KEYS, [row.key_hash for row in rows], settled_before)
             stored += len(await transaction.fetchval(_STORE, *_arguments(rows), batch_id, self.spikes.forms()))
         return batch_id, stored

@@ -4,28 +4,21 @@ from typing import Any
 
 from forebay.config.routing import directories
 from forebay.config.settings import Config
-from forebay.errors import ConfigError
 from forebay.ledger import Ledger
-from forebay.people import OptOut, is_address
+from forebay.people import OptOut
 
 _SOURCE = "the command line"
 
 
 async def opt_out(config: Config, ledger: Ledger, email: str) -> bool:
     """Whether that changed anything."""
-    return await ledger.opt_outs.opt_out(OptOut(_address(email), _SOURCE), directories(config.destinations))
+    return await ledger.opt_outs.opt_out(OptOut(email, _SOURCE), directories(config.destinations))
 
 
 async def opt_in(ledger: Ledger, email: str) -> bool:
-    return await ledger.opt_outs.opt_in(_address(email), _SOURCE)
+    return await ledger.opt_outs.opt_in(email, _SOURCE)
 
 
 async def consent_record(ledger: Ledger, email: str) -> dict[str, Any]:
-    standing = await ledger.opt_outs.standing(_address(email))
+    standing = await ledger.opt_outs.standing(email)
     return {"opted_out": standing.opted_out, "history": await ledger.opt_outs.history(email)}
-
-
-def _address(text: str) -> str:
-    if not is_address(text):
-        raise ConfigError("expected one e-mail address, such as ana@example.com")
-    return text.strip()

@@ -9,7 +9,7 @@ from typing import Literal
 from forebay.config.settings import Config
 from forebay.errors import ConfigError, ForebayError
 from forebay.ledger import Ledger
-from forebay.ledger.controls import Selection
+from forebay.ledger.selection import Selection
 from forebay.model import State
 from forebay.operations.names import destinations_meant, require_name
 

@@ -11,6 +11,7 @@ from forebay.connectors.base import Mismatch
 from forebay.errors import Away, ForebayError
 from forebay.ledger import Ledger
 from forebay.ledger.crosscheck import Accepted, Miscount
+from forebay.ledger.steps import in_steps
 from forebay.model import State
 from forebay.operations.errands import ask_owner
 from forebay.operations.names import require_name
@@ -97,8 +98,8 @@ class _Comparer:
         async for page in self._ledger.crosscheck.deliveries(self._destination, since):
             result.states.update(each.state for each in page)
             delivered = [each for each in page if each.state == State.DELIVERED and settings.can_verify]
-            for start in range(0, len(delivered), size):
-                await self._compare({each.key: each for each in delivered[start : start + size]})
+            for step in in_steps(delivered, size):
+                await self._compare({each.key: each for each in step})
 
     async def _compare(self, deliveries: dict[str, Accepted]) -> None:
         result, request = self._result, {"destination": self._destination, "keys": list(deliveries)}

@@ -12,12 +12,15 @@ from forebay.config.settings import Config
 from forebay.connectors.base import Job
 from forebay.connectors.objections import objection
 from forebay.ledger import Ledger
-from forebay.ledger.controls import Selection
+from forebay.ledger.selection import Selection
 from forebay.model import Interrupted, Reason, State, Ticket
 from forebay.operations.names import require_name
 
 SUPPRESSED = "suppressed"
 REASONS = (*Reason, SUPPRESSED)
+
+TRIAL = 10
+TRIAL_TIMEOUT_S = 120
 
 _POLL_S = 0.2
 _MASK = "***"
@@ -61,10 +64,10 @@ class Replay:
         tickets: Sequence[Ticket],
         progress: Progress,
         *,
-        trial: int,
-        trial_timeout_s: float,
-        wait: bool,
-        on_progress: Callable[[Progress], None],
+        trial: int = TRIAL,
+        trial_timeout_s: float = TRIAL_TIMEOUT_S,
+        wait: bool = False,
+        on_progress: Callable[[Progress], None] = lambda _: None,
     ) -> None:
         remaining = list(tickets)
         # A trial in which every delivery is suppressed again has not tried the API.

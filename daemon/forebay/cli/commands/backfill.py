@@ -5,7 +5,7 @@ import click
 from forebay.cli.options import config_option, dry_run_option, json_option, selection_options
 from forebay.cli.output import print_result
 from forebay.cli.running import with_ledger
-from forebay.ledger.controls import Selection
+from forebay.ledger.selection import Selection
 from forebay.operations.controls import backfill
 from forebay.operations.wording import count
 

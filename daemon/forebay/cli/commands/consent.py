@@ -5,11 +5,12 @@ import click
 from forebay.cli.options import config_option, json_option
 from forebay.cli.output import print_result, print_table
 from forebay.cli.running import with_ledger
+from forebay.cli.whom import address_argument
 from forebay.operations.consent import consent_record
 
 
 @click.command("consent")
-@click.argument("email")
+@address_argument
 @config_option
 @json_option
 def command(email: str, config_path: Path, as_json: bool) -> None:

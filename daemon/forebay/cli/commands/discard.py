@@ -8,7 +8,7 @@ from forebay.cli.quarantined import choosing_options, held_ids
 from forebay.cli.running import with_ledger
 from forebay.config.settings import Config
 from forebay.ledger import Ledger
-from forebay.ledger.controls import Selection
+from forebay.ledger.selection import Selection
 from forebay.operations.wording import count
 
 

@@ -11,8 +11,8 @@ from forebay.cli.running import with_ledger
 from forebay.config.settings import Config
 from forebay.errors import ForebayError
 from forebay.ledger import Ledger
-from forebay.ledger.controls import Selection
-from forebay.operations.export import export_csv, export_json_lines
+from forebay.ledger.selection import Selection
+from forebay.operations.export import Export
 from forebay.operations.names import require_name
 from forebay.operations.wording import count
 
@@ -27,16 +27,19 @@ def command(selection: Selection, kind: str | None, output: Path | None, quarant
     """Write stored submissions, with their fields, as CSV or JSON Lines."""
     as_lines = kind == "jsonl" if kind else output is not None and output.suffix in (".jsonl", ".ndjson", ".json")
 
-    async def job(config: Config, ledger: Ledger) -> int:
+    async def job(config: Config, ledger: Ledger) -> Export:
         used = {name for name, counter in await ledger.reports.totals() if counter == "received"}
         for name in selection.forms or ():
             require_name("form", name, used | config.forms.keys())
+        export = Export(ledger, selection, quarantined=quarantined)
         with _create(output) if output else nullcontext(sys.stdout.buffer) as out:
-            return await (export_json_lines if as_lines else export_csv)(
-                ledger, selection, out, quarantined=quarantined
-            )
+            await (export.as_json_lines if as_lines else export.as_csv)(out)
+        return export
 
-    click.echo(f"Exported {count(with_ledger(config_path, job), 'submission', 'submissions')}.", err=True)
+    export = with_ledger(config_path, job)
+    click.echo(f"Exported {count(export.written, 'submission', 'submissions')}.", err=True)
+    if export.damaged:
+        raise ForebayError(f"these were left out, since their data is damaged: {', '.join(sorted(export.damaged))}")
 
 
 def _create(path: Path) -> BinaryIO:

@@ -6,7 +6,7 @@ from forebay.cli.options import config_option, json_option, selection_options
 from forebay.cli.output import print_json, print_table
 from forebay.cli.quarantined import reason_option
 from forebay.cli.running import with_ledger
-from forebay.ledger.controls import Selection
+from forebay.ledger.selection import Selection
 
 _COLUMNS = ("id", "form", "received_at", "reason")
 

@@ -10,9 +10,9 @@ from forebay.cli.output import print_json, print_result
 from forebay.cli.running import with_ledger
 from forebay.config.settings import Config
 from forebay.ledger import Ledger
-from forebay.ledger.controls import Selection
+from forebay.ledger.selection import Selection
 from forebay.model import State
-from forebay.operations.replay import REASONS, Progress, Replay
+from forebay.operations.replay import REASONS, TRIAL, TRIAL_TIMEOUT_S, Progress, Replay
 from forebay.operations.wording import count
 
 _PREVIEWS = 3
@@ -23,8 +23,14 @@ _PREVIEWS = 3
 @click.option("--reason", "reasons", type=click.Choice(list(map(str, REASONS))), multiple=True)
 @selection_options
 @click.option("--limit", type=click.IntRange(1), help="Replay at most this many, oldest first.")
-@click.option("--first", type=click.IntRange(0), default=10, show_default=True, help="The size of the first batch.")
-@click.option("--timeout", type=duration, default="2m", show_default=True, help="How long the first may take.")
+@click.option("--first", type=click.IntRange(0), default=TRIAL, show_default=True, help="The size of the first batch.")
+@click.option(
+    "--timeout",
+    type=duration,
+    default=f"{TRIAL_TIMEOUT_S}s",
+    show_default=True,
+    help="How long the first may take.",
+)
 @click.option("--wait/--no-wait", default=True, help="Follow the rest until it has all been settled.")
 @dry_run_option
 @config_option

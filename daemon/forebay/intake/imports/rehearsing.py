@@ -11,7 +11,7 @@ from forebay.client import Item
 from forebay.config.delivery import Integration
 from forebay.config.settings import Config
 from forebay.connectors.base import Job
-from forebay.connectors.objections import objection
+from forebay.connectors.objections import is_wanted
 from forebay.intake.batches import item_entry
 from forebay.intake.imports.rows import BadRow
 from forebay.intake.refusal import Refusal
@@ -45,7 +45,7 @@ def rehearse(
         rows += 1
         submission = Submission(an_id, name, now, entry.email, entry.data_json)
         for destination in destinations:
-            if _is_wanted(Job(an_id, destination, submission), config):
+            if is_wanted(Job(an_id, destination, submission), config.destinations[destination]):
                 counts[destination] += 1
                 examples.setdefault(destination, submission)
     outlook = {each: _outlook(config, each, counts, examples.get(each)) for each in destinations}
@@ -60,13 +60,6 @@ def least_duration_s(integration: Integration, deliveries: int) -> float | None:
         max(math.ceil(calls / (rate.calls * _BULK_SHARE)) - 1, 0) * rate.window_s for rate in integration.counted_rates
     )
     return max((*paced, *counted), default=None)
-
-
-def _is_wanted(job: Job, config: Config) -> bool:
-    try:
-        return objection(job, config.destinations[job.destination]) is None
-    except Interrupted:
-        return False
 
 
 def _outlook(config: Config, name: str, counts: dict[str, int], example: Submission | None) -> dict[str, Any]:

@@ -31,13 +31,13 @@ class Names:
         self._by_outline = {outline(name): name for name in reversed(self._exact)}
 
     @classmethod
-    def of(cls, config: Config, form: Form, *more: str | None) -> "Names":
+    def of(cls, config: Config, form: Form) -> "Names":
         wanted = [*form.rename, *form.required, *form.types, form.email_field]
         for destination in (config.destinations[name] for name in form.destinations):
             wanted.append(destination.consent_field)
             for text in _texts(destination.model_dump(warnings=False)):
                 wanted += ("".join(groups) for groups in _FIELD_IN_TEMPLATE.findall(text))
-        return cls(filter(None, (*wanted, *more)))
+        return cls(filter(None, wanted))
 
     def knows(self, column: str) -> bool:
         return outline(column) in self._by_outline

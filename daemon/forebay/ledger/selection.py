@@ -1,0 +1,26 @@
+"""Which deliveries, or submissions, a command applies to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What is left unset matches all."""
+
+    ids: Sequence[str] | None = None  # of submissions or of deliveries
+    forms: Sequence[str] | None = None
+    batch_id: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+
+    def arguments(self) -> tuple[object, ...]:
+        """Those of `SUBMISSION_MATCHES`."""
+        return self.forms, self.batch_id, self.since, self.until
+
+
+SUBMISSION_MATCHES = """
+    ($1::text[] is null or s.form = any ($1)) and ($2::uuid is null or s.batch_id = $2)
+    and ($3::timestamptz is null or s.received_at >= $3) and ($4::timestamptz is null or s.received_at < $4)
+"""
