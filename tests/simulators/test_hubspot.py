@@ -33,60 +33,52 @@ def refusal_of(call, *args):
     return refusal.value.status, json.loads(refusal.value.body)
 
 
-def upsert(email, /, traced=False, **properties):
-    return {"id": email, "idProperty": "email", "properties": properties} | (
-        {"objectWriteTraceId": email} if traced else {}
-    )
-
-
 def plain_call(api, method, path, **options):
     return requests.request(method, api.url + path, headers={"Authorization": f"Bearer {api.token}"}, **options)
 
 
+def new(email, *, traced=False, **properties):
+    return {"properties": {"email": email, **properties}} | ({"objectWriteTraceId": email} if traced else {})
+
+
 def test_a_contact_is_created_once_then_patched(api, contacts):
-    created = contacts.basic_api.create(
-        {"properties": {"email": "Ana@Example.com", "firstname": "Ana", "lifecyclestage": "customer"}}
-    )
-    status, body = refusal_of(contacts.basic_api.create, {"properties": {"email": ANA}})
+    inputs = [new("Ana@Example.com", firstname="Ana", lifecyclestage="customer")]
+    [created] = contacts.batch_api.create({"inputs": inputs}).results
+    status, body = refusal_of(contacts.batch_api.create, {"inputs": [new(ANA)]})
     assert (status, body["message"].split("Existing ID: ")[1]) == (409, created.id)
-    contacts.basic_api.update(created.id, {"properties": {"firstname": "", "lifecyclestage": "lead"}})
+    change = {"id": created.id, "properties": {"firstname": "", "lifecyclestage": "lead"}}
+    contacts.batch_api.update({"inputs": [change]})
     read = contacts.basic_api.get_by_id(ANA, id_property="email", properties=["firstname", "lifecyclestage"])
     assert (read.properties["firstname"], read.properties["lifecyclestage"]) == (None, "customer")
     assert read.updated_at > created.updated_at
 
 
-def test_upsert_results_are_out_of_order_and_lower_cased(api, contacts):
-    api.plant(BO)
-    reply = contacts.batch_api.upsert({"inputs": [upsert("ANA@example.com"), upsert(BO, email=BO)]})
-    assert [(result.properties["email"], result.new) for result in reply.results] == [
-        (BO, False),
-        (ANA, True),
-    ]
+def test_results_are_out_of_order_and_lower_cased(contacts):
+    reply = contacts.batch_api.create({"inputs": [new("ANA@example.com"), new(BO)]})
+    assert [result.properties["email"] for result in reply.results] == [BO, ANA]
 
 
 def test_one_bad_input_sinks_a_batch_unless_all_are_traced(api, contacts):
-    status, body = refusal_of(contacts.batch_api.upsert, {"inputs": [upsert(ANA), upsert(BO, nope="1")]})
+    status, body = refusal_of(contacts.batch_api.create, {"inputs": [new(ANA), new(BO, nope="1")]})
     assert (status, body["errors"][0]["code"], api.portal.contacts) == (400, "PROPERTY_DOESNT_EXIST", {})
-    traced = {"inputs": [upsert(ANA, traced=True), upsert(BO, traced=True, nope="1")]}
-    reply = contacts.batch_api.upsert(traced)
+    reply = contacts.batch_api.create({"inputs": [new(ANA, traced=True), new(BO, traced=True, nope="1")]})
     assert [result.object_write_trace_id for result in reply.results] == [ANA]
     assert reply.errors[0].context == {"objectWriteTraceId": [BO]}
-    api.quirks.partial_upserts = False
-    assert refusal_of(contacts.batch_api.upsert, traced)[0] == 400
 
 
 def test_a_repeated_address_or_a_101st_input_sinks_a_batch(api, contacts):
-    status, body = refusal_of(contacts.batch_api.upsert, {"inputs": [upsert(ANA, True), upsert(ANA.upper(), True)]})
+    repeated = [new(email, traced=True) for email in (ANA, ANA.upper())]
+    status, body = refusal_of(contacts.batch_api.create, {"inputs": repeated})
     assert (status, body["context"]["ids"]) == (400, [ANA])
     assert "Duplicate IDs found in batch input" in body["message"]
-    too_many = [{"properties": {"email": f"{n}@example.com"}} for n in range(101)]
+    too_many = [new(f"{n}@example.com") for n in range(101)]
     assert refusal_of(contacts.batch_api.create, {"inputs": too_many})[0] == 400
     assert len(contacts.batch_api.create({"inputs": too_many[:100]}).results) == 100
 
 
 def test_a_batch_can_succeed_and_write_nothing(api, contacts):
     api.quirks.empty_batches = True
-    assert contacts.batch_api.upsert({"inputs": [upsert(ANA)]}).results == []
+    assert contacts.batch_api.create({"inputs": [new(ANA)]}).results == []
     assert api.records_for(ANA) == []
 
 
@@ -106,7 +98,7 @@ def test_a_merge_leaves_a_secondary_address_and_a_half_working_id(api, contacts)
     assert (reply.errors[0].category, reply.errors[0].context) == ("OBJECT_NOT_FOUND", {"ids": [CY]})
     change = {"properties": {"city": "Oslo"}}
     assert contacts.batch_api.update({"inputs": [{"id": old_id, **change}]}).num_errors == 1
-    assert contacts.basic_api.update(old_id, change).id == primary_id
+    assert contacts.basic_api.get_by_id(old_id).id == primary_id
 
 
 def test_search_lags_and_has_its_own_limit(api, contacts):
@@ -133,7 +125,7 @@ def test_the_client_pages_through_all_contacts(api, contacts):
 @pytest.mark.parametrize(("seconds", "policy"), [(10, "TEN_SECONDLY_ROLLING"), (86_400, "DAILY")])
 def test_a_429_names_its_policy_and_promises_no_wait(api, seconds, policy):
     api.quotas = [(1, seconds)]
-    allowed, refused = (plain_call(api, "GET", "/account-info/v3/details") for _ in range(2))
+    allowed, refused = (plain_call(api, "GET", "/crm/v3/objects/contacts") for _ in range(2))
     assert [value for name, value in allowed.headers.items() if name.endswith("Remaining")] == ["0"]
     assert (refused.status_code, refused.json()["policyName"]) == (429, policy)
     assert "Retry-After" not in refused.headers
@@ -147,10 +139,10 @@ def test_properties_say_which_can_be_written(client):
 
 def test_only_the_2026_09_api_enforces_required_properties(api):
     api.portal.required.add("company")
-    body = {"properties": {"email": ANA}}
-    refused = plain_call(api, "POST", "/crm/objects/2026-09/contacts", json=body)
+    body = {"inputs": [new(ANA)]}
+    refused = plain_call(api, "POST", "/crm/objects/2026-09/contacts/batch/create", json=body)
     assert refused.json()["errors"][0]["code"] == "MISSING_REQUIRED_PROPERTY"
-    assert plain_call(api, "POST", "/crm/objects/2026-03/contacts", json=body).status_code == 201
+    assert plain_call(api, "POST", "/crm/objects/2026-03/contacts/batch/create", json=body).status_code == 201
 
 
 def test_a_refreshed_token_works_until_revoked(api, client):
@@ -167,11 +159,9 @@ def test_a_refreshed_token_works_until_revoked(api, client):
     assert refusal_of(client.crm.contacts.basic_api.get_page)[0] == 401
 
 
-def test_subscribing_overrides_an_opt_out_of_everything(api):
-    path = f"/communication-preferences/v4/statuses/{ANA}"
-    everything = path + "/unsubscribe-all?channel=EMAIL"
+def test_an_opt_out_of_everything_can_be_read_back(api):
+    everything = f"/communication-preferences/v4/statuses/{ANA}/unsubscribe-all?channel=EMAIL"
     assert plain_call(api, "GET", everything).json()["results"] == []
     plain_call(api, "POST", everything)
     assert plain_call(api, "GET", everything).json()["results"][0]["wideStatusType"] == "PORTAL_WIDE"
-    plain_call(api, "POST", path, json={"subscriptionId": 7, "statusState": "SUBSCRIBED", "channel": "EMAIL"})
-    assert not api.opted_out(ANA)
+    assert api.opted_out(ANA)

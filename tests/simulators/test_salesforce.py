@@ -7,7 +7,6 @@ import requests
 from simple_salesforce import Salesforce, SalesforceError, format_soql
 
 from forebay.rehearsal.vendors.salesforce import SalesforceApi
-from forebay.rehearsal.vendors.salesforce.schema import Field
 
 ANA, BO = "ana@example.com", "bo@example.com"
 NAMES = {"LastName": "Ruiz", "Company": "Acme"}
@@ -15,9 +14,7 @@ NAMES = {"LastName": "Ruiz", "Company": "Acme"}
 
 @pytest.fixture
 def api(serve, server_tls):
-    api = serve(SalesforceApi(tls=server_tls))
-    api.org.define("Lead", Field("Key__c", external_id=True, unique=True))
-    return api
+    return serve(SalesforceApi(tls=server_tls))
 
 
 @pytest.fixture
@@ -38,40 +35,33 @@ def refusal_of(call, *args, **options):
     return refusal.value.status, refusal.value.content[0]
 
 
-def save_all(sf, method, path, records, **options):
+def results_of(sf, method, records, headers=None, **options):
     records = [{"attributes": {"type": "Lead"}, **record} for record in records]
-    results = sf.restful("composite/sobjects" + path, method=method, json={"records": records, **options})
-    return [result["success"] or result["errors"][0]["statusCode"] for result in results]
+    return sf.restful("composite/sobjects", method=method, json={"records": records, **options}, headers=headers or {})
 
 
-def test_an_upsert_creates_then_updates(api, sf):
-    assert sf.Lead.upsert("Key__c/k1", NAMES | {"Email": "Ana@Example.com"}) == 201
-    assert sf.Lead.upsert("Key__c/k1", {"title": "Chief"}) == 200
-    lead = sf.Lead.get_by_custom_id("Key__c", "k1")
-    assert (lead["Email"], lead["Title"], lead["Company"]) == (ANA, "Chief", "Acme")
-    assert refusal_of(sf.Lead.upsert, "Key__c/k1", {"Key__c": "k1"})[0] == 400
-    assert refusal_of(sf.Lead.create, NAMES | {"Key__c": "k1"})[1]["errorCode"] == "DUPLICATE_VALUE"
+def save_all(*arguments, **options):
+    return [result["success"] or result["errors"][0]["statusCode"] for result in results_of(*arguments, **options)]
 
 
-def test_an_address_is_a_poor_key(api, sf):
-    api.plant(ANA)
-    api.plant(ANA)
-    assert refusal_of(sf.Lead.upsert, f"Email/{ANA}", NAMES)[0] == 300
-    assert refusal_of(sf.Lead.upsert, "Email/bo@example.inc", NAMES)[0] == 404
+def field_of(sf, lead_id, name):
+    [lead] = sf.query(f"SELECT {name} FROM Lead WHERE Id = '{lead_id}'")["records"]
+    return lead[name]
+
+
+def test_a_lead_is_created_then_updated(api, sf):
+    [created] = results_of(sf, "POST", [NAMES | {"Email": "Ana@Example.com"}])
+    assert save_all(sf, "PATCH", [{"Id": created["id"], "title": "Chief"}]) == [True]
+    assert [field_of(sf, created["id"], name) for name in ("Email", "Title", "Company")] == [ANA, "Chief", "Acme"]
+    assert save_all(sf, "PATCH", [{"Id": created["id"], "Title": "Twice"}] * 2) == ["DUPLICATE_VALUE"] * 2
 
 
 def test_each_record_of_a_collection_has_its_own_result(api, sf):
-    records = [
-        NAMES | {"Key__c": "good"},
-        {"Key__c": "no company", "LastName": "Berg"},
-        NAMES | {"Key__c": "long", "FirstName": "x" * 41},
-        NAMES | {"Key__c": "twice"},
-        NAMES | {"Key__c": "twice"},
-    ]
-    failures = ["REQUIRED_FIELD_MISSING", "STRING_TOO_LONG", "DUPLICATE_VALUE", "DUPLICATE_VALUE"]
-    all_or_none = save_all(sf, "PATCH", "/Lead/Key__c", records, allOrNone=True)
+    records = [NAMES, {"LastName": "Berg"}, NAMES | {"FirstName": "x" * 41}]
+    failures = ["REQUIRED_FIELD_MISSING", "STRING_TOO_LONG"]
+    all_or_none = save_all(sf, "POST", records, allOrNone=True)
     assert (all_or_none, api.org.records["Lead"]) == (["ALL_OR_NONE_OPERATION_ROLLED_BACK", *failures], {})
-    assert save_all(sf, "PATCH", "/Lead/Key__c", records) == [True, *failures]
+    assert save_all(sf, "POST", records) == [True, *failures]
     assert len(api.org.records["Lead"]) == 1
 
 
@@ -80,7 +70,7 @@ def test_each_record_of_a_collection_has_its_own_result(api, sf):
     [[NAMES] * 201, [NAMES, NAMES | {"Nope__c": 1}], [NAMES, NAMES | {"HasOptedOutOfEmail": "maybe"}]],
 )
 def test_a_malformed_collection_fails_whole(api, sf, records):
-    assert refusal_of(save_all, sf, "POST", "", records)[0] == 400
+    assert refusal_of(save_all, sf, "POST", records)[0] == 400
     assert api.org.records["Lead"] == {}
 
 
@@ -88,29 +78,28 @@ def test_locked_converted_and_deleted_leads_cannot_be_updated(api, sf):
     ids = locked, converted, deleted, _ = [api.plant(f"{n}@example.com") for n in range(4)]
     api.org.locked.add(locked)
     contact_id = api.org.convert(converted)
-    sf.Lead.delete(deleted)
-    results = save_all(sf, "PATCH", "", [{"Id": lead_id, "Title": "Chief"} for lead_id in ids])
+    api.org.delete(deleted)
+    results = save_all(sf, "PATCH", [{"Id": lead_id, "Title": "Chief"} for lead_id in ids])
     assert results == ["UNABLE_TO_LOCK_ROW", "CANNOT_UPDATE_CONVERTED_LEAD", "ENTITY_IS_DELETED", True]
-    assert sf.Lead.get(converted)["ConvertedContactId"] == contact_id
+    assert field_of(sf, converted, "ConvertedContactId") == contact_id
     assert [record["id"] for record in api.records_for("1@example.com")] == [contact_id]
 
 
 def test_an_update_reassigns_the_lead_unless_told_not_to(api, sf):
     lead_id = api.plant(ANA)
-    owner = sf.Lead.get(lead_id)["OwnerId"]
-    sf.Lead.update(lead_id, {"Title": "Chief"}, headers={"Sforce-Auto-Assign": "FALSE"})
-    assert sf.Lead.get(lead_id)["OwnerId"] == owner
-    sf.Lead.update(lead_id, {"Title": "Chief"})
-    assert sf.Lead.get(lead_id)["OwnerId"] != owner
+    owner = field_of(sf, lead_id, "OwnerId")
+    save_all(sf, "PATCH", [{"Id": lead_id, "Title": "Chief"}], headers={"Sforce-Auto-Assign": "FALSE"})
+    assert field_of(sf, lead_id, "OwnerId") == owner
+    save_all(sf, "PATCH", [{"Id": lead_id, "Title": "Chief"}])
+    assert field_of(sf, lead_id, "OwnerId") != owner
 
 
 def test_a_duplicate_rule_names_its_match_but_misses_a_race(api, sf):
     api.quirks.duplicate_rule = "alert"
     lead_id = api.plant(ANA)
-    _, error = refusal_of(sf.Lead.create, NAMES | {"Email": ANA})
+    [error] = results_of(sf, "POST", [NAMES | {"Email": ANA}])[0]["errors"]
     assert error["duplicateResut"]["matchResults"][0]["matchRecords"][0]["record"]["Id"] == lead_id
-    assert sf.Lead.create(NAMES | {"Email": ANA}, headers={"Sforce-Duplicate-Rule-Header": "allowSave=true"})["success"]
-    assert save_all(sf, "POST", "", [NAMES | {"Email": BO}] * 2) == [True, True]
+    assert save_all(sf, "POST", [NAMES | {"Email": BO}] * 2) == [True, True]
 
 
 @pytest.mark.parametrize("company", ["O'Brien", "back\\slash", "x' OR Company != '", 'a\n"b"\tc', "50%_é"])
@@ -153,16 +142,16 @@ def test_a_query_filters_orders_and_pages(api, sf):
     assert sf.query(format_soql(soql, asked, datetime.now(UTC) + hour))["totalSize"] == 0
 
 
-def test_describe_says_which_fields_are_keys_and_writable(sf):
+def test_describe_says_which_fields_are_writable(sf):
     fields = {field["name"]: field for field in sf.Lead.describe()["fields"]}
-    assert (fields["Key__c"]["externalId"], fields["CreatedDate"]["updateable"]) == (True, False)
+    assert (fields["Title"]["createable"], fields["CreatedDate"]["updateable"]) == (True, False)
 
 
 def test_a_spent_quota_is_a_403(api, sf):
     api.quotas = [(1, 86_400)]
-    assert sf.limits()["DailyApiRequests"] == {"Max": 1, "Remaining": 0}
+    sf.query("SELECT Id FROM Lead")
     assert tuple(sf.api_usage["api-usage"]) == (1, 1)
-    status, error = refusal_of(sf.limits)
+    status, error = refusal_of(sf.query, "SELECT Id FROM Lead")
     assert (status, error["errorCode"]) == (403, "REQUEST_LIMIT_EXCEEDED")
     assert "TotalRequests" in error["message"]
 
@@ -172,6 +161,6 @@ def test_a_token_has_no_stated_life_and_ends_with_a_401(api, session):
     granted = session.post(api.url + "/services/oauth2/token", {"grant_type": "client_credentials"}, auth=client).json()
     assert not {"expires_in", "refresh_token"} & granted.keys()
     sf = Salesforce(instance_url=granted["instance_url"], session_id=granted["access_token"], session=session)
-    assert sf.limits()
+    assert sf.query("SELECT Id FROM Lead")["done"]
     api.oauth.revoke_access_token()
-    assert refusal_of(sf.limits)[1]["errorCode"] == "INVALID_SESSION_ID"
+    assert refusal_of(sf.query, "SELECT Id FROM Lead")[1]["errorCode"] == "INVALID_SESSION_ID"

@@ -2,7 +2,6 @@
 
 import pytest
 from slack_sdk.http_retry import RateLimitErrorRetryHandler
-from slack_sdk.models.blocks import MarkdownTextObject, PlainTextObject, SectionBlock
 from slack_sdk.webhook import WebhookClient
 
 from forebay.rehearsal.vendors.slack import SlackApi
@@ -26,9 +25,9 @@ def test_a_message_is_answered_with_a_bare_ok(api, hook):
 
 
 def test_only_unescaped_markup_pings_a_channel(api, hook):
-    hook.send(text="&lt;!channel&gt;", blocks=[SectionBlock(text=PlainTextObject(text="<!channel>"))])
+    hook.send(text="&lt;!channel&gt;")
     assert (len(api.messages), api.mentions_and_links) == (1, [])
-    hook.send(text="<!here>", blocks=[SectionBlock(text=MarkdownTextObject(text="<!channel>"))])
+    hook.send(text="<!here> <!channel>")
     assert sorted(api.mentions_and_links) == ["<!channel>", "<!here>"]
 
 
@@ -37,8 +36,6 @@ def test_only_unescaped_markup_pings_a_channel(api, hook):
     [
         ({"text": ""}, "no_text"),
         ({"text": 1}, "invalid_payload"),
-        ({"attachments": [{}] * 101}, "too_many_attachments"),
-        ({"blocks": [{"type": "section", "text": {"type": "mrkdwn", "text": "x" * 3001}}]}, "invalid_blocks"),
     ],
 )
 def test_a_bad_message_is_refused_in_plain_text(api, hook, message, error):

@@ -1,4 +1,7 @@
-"""What the vendors' simulators share: routing, refusals, the token endpoint and a view for tests."""
+"""What the vendors' simulators share: routing, refusals, the token endpoint and a view for tests.
+
+Each has the calls that its connector makes, and no others.
+"""
 
 import re
 import ssl

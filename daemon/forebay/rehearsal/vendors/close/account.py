@@ -26,7 +26,6 @@ class Quirks:
     list_lag: float = 0  # the same for new entries in lists of contacts, notes and events
     near_matches: bool = True  # a search for ana@example.com also finds ana@example.com.au
     search_ignores_case: bool = True
-    exact_value_mode: bool = False  # whether this undocumented text mode is accepted
     newest_note_first: bool = True
     max_page: int = 100
     merged_id_resolves: bool = False  # else the id of a lead that was merged away gives 404
@@ -128,11 +127,6 @@ class Account:
         meta = {"merge_source_lead_id": source["id"], "merge_destination_lead_id": destination["id"]}
         self._log("lead", "merged", destination["id"], destination, meta)
 
-    def create_contact(self, body: Json) -> Json:
-        fields = self._checked("contact", body)
-        lead = self._parent(body["lead_id"]) if body.get("lead_id") else self.create_lead({})
-        return self._attach(lead, fields)
-
     def update_contact(self, contact_id: str, body: Json) -> Json:
         contact = self.contact(contact_id)
         self._write(contact, self._checked("contact", body))
@@ -142,11 +136,8 @@ class Account:
         if not body.get("lead_id"):
             raise invalid({"lead": "This field is required."})
         lead = self._parent(body["lead_id"])
-        if markup := body.get("note_html"):
-            text = html.unescape(re.sub(r"<[^>]*>", "", markup))
-        else:
-            text = body.get("note", "")
-            markup = f"<body><p>{html.escape(text)}</p></body>"
+        text = body.get("note", "")
+        markup = f"<body><p>{html.escape(text)}</p></body>"
         note = self._new("acti") | {key: body.get(key) for key in ("contact_id", "title")}
         note |= {"_type": "Note", "lead_id": lead["id"], "note": text, "note_html": markup}
         self.notes.append(note)
@@ -185,10 +176,6 @@ class Account:
 
     def _write(self, record: Json, fields: Json) -> None:
         for key, value in fields.items():
-            if key.endswith((".add", ".remove")):
-                key, _, operation = key.rpartition(".")
-                others = [item for item in record.get(key, []) if item != value]
-                value = [*others, value] if operation == "add" else others
             if key.startswith("custom.") and value in (None, "", []):
                 record.pop(key, None)
             else:

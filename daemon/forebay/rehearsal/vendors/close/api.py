@@ -3,7 +3,6 @@
 import copy
 import math
 import operator
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Unpack
@@ -24,13 +23,11 @@ from forebay.rehearsal.vendors.base import (
 )
 from forebay.rehearsal.vendors.close.account import (
     ORGANIZATION_ID,
-    STATUSES,
     Account,
     Quirks,
     invalid,
-    not_found,
 )
-from forebay.rehearsal.vendors.close.search import Search, query_by_email
+from forebay.rehearsal.vendors.close.search import Search
 
 MAX_SEARCH_PAGE = 200
 MAX_EVENT_PAGE = 50
@@ -94,35 +91,19 @@ class CloseApi(VendorApi, Directory):
     def routes(self) -> Iterable[Route]:
         account = self.account
         me = {"id": "user_1", "organizations": [{"id": ORGANIZATION_ID, "name": "Simulated"}]}
-        statuses = [{"id": key, "label": label} for key, label in STATUSES.items()]
         return [
             ("POST", "/data/search/", self._search),
-            ("GET", "/lead/", self._list_leads),
             ("POST", "/lead/", lambda call: _show(call, account.create_lead(call.json()))),
-            ("POST", "/lead/merge/", self._merge),
             ("GET", "/lead/{}/", lambda call, key: _show(call, account.lead(key))),
             ("PUT", "/lead/{}/", lambda call, key: _show(call, account.update_lead(key, call.json()))),
-            ("DELETE", "/lead/{}/", self._delete_lead),
-            (
-                "GET",
-                "/contact/",
-                lambda call: ok(self._page(call, self._listed(call, account.contacts.values()))),
-            ),
-            ("POST", "/contact/", lambda call: _show(call, account.create_contact(call.json()))),
             ("GET", "/contact/{}/", lambda call, key: _show(call, account.contact(key))),
             ("PUT", "/contact/{}/", lambda call, key: _show(call, account.update_contact(key, call.json()))),
             ("GET", "/activity/note/", self._list_notes),
             ("POST", "/activity/note/", lambda call: _show(call, account.add_note(call.json()))),
             ("GET", "/event/", self._list_events),
-            (
-                "GET",
-                "/unsubscribe/email/",
-                lambda call: ok(self._page(call, [*account.unsubscribed.values()])),
-            ),
+            ("GET", "/unsubscribe/email/", lambda call: ok(self._page(call, [*account.unsubscribed.values()]))),
             ("POST", "/unsubscribe/email/", self._unsubscribe),
-            ("DELETE", "/unsubscribe/email/{}/", self._resubscribe),
             ("GET", "/custom_field_schema/(lead|contact)/", self._schema),
-            ("GET", "/status/lead/", lambda call: ok(self._page(call, statuses))),
             ("GET", "/me/", lambda call: _show(call, me)),
         ]
 
@@ -153,14 +134,10 @@ class CloseApi(VendorApi, Directory):
         combined = self.quirks.rate_limit_separator.join(f"{name}={value}" for name, value in parts.items())
         return {"RateLimit": combined} | {f"ratelimit-{name}": str(value) for name, value in parts.items()}
 
-    def _find(self, query: Json) -> tuple[str, list[Json]]:
-        quirks = self.quirks
-        search = Search(query, quirks.near_matches, quirks.search_ignores_case, quirks.exact_value_mode)
-        return search.object_type, search.run(self.account.index, quirks.search_lag)
-
     def _search(self, call: Call) -> Reply:
-        body = call.json()
-        kind, found = self._find(body["query"])
+        body, quirks = call.json(), self.quirks
+        search = Search(body["query"], quirks.near_matches, quirks.search_ignores_case)
+        kind, found = "contact", search.run(self.account.index, quirks.search_lag)
         # No order is promised without `sort`, so the one that a caller is least likely to want.
         found.sort(key=operator.itemgetter("date_created"), reverse=True)
         for order in reversed(body.get("sort", [])):
@@ -169,16 +146,6 @@ class CloseApi(VendorApi, Directory):
         names = ["id", *body.get("_fields", {}).get(kind, [])]
         data = [{"__object_type": kind} | _pick(record, names) for record in found[start : start + limit]]
         return ok({"data": data, "cursor": str(start + limit) if start + limit < len(found) else None})
-
-    def _list_leads(self, call: Call) -> Reply:
-        if "query" not in call.query:
-            leads = self.account.index.leads(self.quirks.search_lag)
-        elif match := re.fullmatch(r'email(?:_address)?:"([^"]*)"(?: sort:created)?', call.query["query"]):
-            _, leads = self._find(query_by_email(match[1]))
-        else:
-            raise invalid({"query": "Unsupported query."})
-        leads.sort(key=operator.itemgetter("date_created"))
-        return ok(self._page(call, leads) | {"total_results": len(leads)})
 
     def _list_notes(self, call: Call) -> Reply:
         notes = self._listed(call, self.account.notes)
@@ -210,14 +177,6 @@ class CloseApi(VendorApi, Directory):
             "has_more": end < len(records),
         }
 
-    def _merge(self, call: Call) -> Reply:
-        self.account.merge(call.json()["source"], call.json()["destination"])
-        return ok({"status": "ok"})
-
-    def _delete_lead(self, call: Call, lead_id: str) -> Reply:
-        self.account.delete_lead(lead_id)
-        return ok({})
-
     def _unsubscribe(self, call: Call) -> Reply:
         email = call.json()["email"]
         if not EMAIL.fullmatch(email):
@@ -227,12 +186,6 @@ class CloseApi(VendorApi, Directory):
             return self.error(status, "The address is already unsubscribed.")
         self.opt_out(email)
         return json_reply(status, {"email": email})
-
-    def _resubscribe(self, call: Call, email: str) -> Reply:
-        if not self.opted_out(email):
-            raise not_found()
-        self.account.set_unsubscribed(email, False)
-        return ok({})
 
     def _schema(self, call: Call, kind: str) -> Reply:
         return ok({"fields": list(self.account.custom_fields[kind].values())})

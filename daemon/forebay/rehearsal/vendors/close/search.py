@@ -4,14 +4,10 @@ import re
 import time
 from collections import defaultdict, deque
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import orjson
 
 from forebay.rehearsal.vendors.base import Json
-
-RELATIONS = {("lead", "contact"): "contacts", ("contact", "contact_email"): "emails"}
-TEXT_FIELDS = {"lead": {"name", "description"}, "contact": {"name", "title"}, "contact_email": {"email"}}
 
 
 def words(text: str) -> list[str]:
@@ -28,7 +24,7 @@ class SearchIndex:
     def record(self, lead_id: str, lead: Json | None) -> None:
         self._waiting.append((time.monotonic(), lead_id, orjson.dumps(lead)))
 
-    def leads(self, lag: float, containing: str = "") -> list[Json]:
+    def leads(self, lag: float, containing: str) -> list[Json]:
         """The leads as they were `lag` seconds ago, without those that cannot hold the text."""
         while self._waiting and self._waiting[0][0] + lag <= time.monotonic():
             _, lead_id, snapshot = self._waiting.popleft()
@@ -51,90 +47,37 @@ def _words_in(value: object) -> Iterator[str]:
         yield from words(str(value).lower())
 
 
-@dataclass
 class Search:
-    """One query of the advanced filtering API. Anything outside the known subset is a ValueError."""
+    """A query of the advanced filtering API for contacts by address. Any other is a ValueError."""
 
-    query: Json
-    near_matches: bool
-    ignore_case: bool
-    exact_value_mode: bool
-
-    def __post_init__(self) -> None:
-        parts = self.query.get("queries", [self.query])
-        (self.object_type,) = (part["object_type"] for part in parts if part["type"] == "object_type")
-        if self.object_type not in ("lead", "contact"):
-            raise ValueError(f"cannot search for {self.object_type}")
-        self._check(self.query, self.object_type)
+    def __init__(self, query: Json, near_matches: bool, ignore_case: bool) -> None:
+        self._near_matches = near_matches
+        self._ignore_case = ignore_case
+        match query:
+            case {
+                "type": "and",
+                "queries": [
+                    {"type": "object_type", "object_type": "contact"},
+                    {
+                        "type": "has_related",
+                        "this_object_type": "contact",
+                        "related_object_type": "contact_email",
+                        "related_query": {
+                            "type": "field_condition",
+                            "field": {"type": "regular_field", "field_name": "email"},
+                            "condition": {"type": "text", "mode": "phrase", "value": str(wanted)},
+                        },
+                    },
+                ],
+            }:
+                self._wanted = wanted
+            case _:
+                raise ValueError("unsupported query")
 
     def run(self, index: SearchIndex, lag: float) -> list[Json]:
-        records = index.leads(lag, self._required_text(self.query))
-        if self.object_type == "contact":
-            records = [contact for lead in records for contact in lead["contacts"]]
-        return [record for record in records if self._matches(self.query, record)]
+        contacts = (contact for lead in index.leads(lag, self._wanted) for contact in lead["contacts"])
+        return [contact for contact in contacts if any(self._matches(each["email"]) for each in contact["emails"])]
 
-    def _check(self, query: Json, kind: str) -> None:
-        if query.get("negate"):
-            raise ValueError("unsupported negation")
-        match query["type"]:
-            case "and" | "or":
-                for part in query["queries"]:
-                    self._check(part, kind)
-            case "has_related" if (kind, query["related_object_type"]) in RELATIONS:
-                self._check(query["related_query"], query["related_object_type"])
-            case "field_condition":
-                field, condition = query["field"], query["condition"]
-                if field["type"] != "custom_field" and field["field_name"] not in TEXT_FIELDS[kind]:
-                    raise ValueError(f"cannot filter on {kind}.{field['field_name']}")
-                modes = ["phrase", "full_words", *["exact_value"] * self.exact_value_mode]
-                if condition["type"] != "text" or condition["mode"] not in modes:
-                    raise ValueError(f"unsupported condition {condition}")
-            case "object_type":
-                pass
-            case other:
-                raise ValueError(f"unsupported query {other}")
-
-    def _required_text(self, query: Json) -> str:
-        match query["type"]:
-            case "and":
-                return " ".join(map(self._required_text, query["queries"]))
-            case "has_related":
-                return self._required_text(query["related_query"])
-            case "field_condition":
-                return str(query["condition"]["value"])
-        return ""
-
-    def _matches(self, query: Json, record: Json) -> bool:
-        match query["type"]:
-            case "and" | "or":
-                combine = all if query["type"] == "and" else any
-                return combine(self._matches(part, record) for part in query["queries"])
-            case "has_related":
-                related = record[RELATIONS[query["this_object_type"], query["related_object_type"]]]
-                return any(self._matches(query["related_query"], item) for item in related)
-            case "field_condition":
-                field = query["field"]
-                key = field.get("field_name") or f"custom.{field['custom_field_id']}"
-                return self._matches_text(query["condition"], str(record.get(key) or ""))
-        return True
-
-    def _matches_text(self, condition: Json, text: str) -> bool:
-        wanted: str = condition["value"]
-        if self.ignore_case:
-            wanted, text = wanted.lower(), text.lower()
-        if condition["mode"] == "exact_value" or not self.near_matches:
-            return wanted == text
-        if condition["mode"] == "full_words":
-            return set(words(wanted)) <= set(words(text))
-        return f" {' '.join(words(wanted))} " in f" {' '.join(words(text))} "
-
-
-def query_by_email(email: str) -> Json:
-    """What the older `query=email_address:"…"` parameter stands for."""
-    field = {"type": "regular_field", "field_name": "email"}
-    condition = {"type": "text", "mode": "phrase", "value": email}
-    query: Json = {"type": "field_condition", "field": field, "condition": condition}
-    for parent, child in reversed(RELATIONS):
-        relation = {"this_object_type": parent, "related_object_type": child}
-        query = {"type": "has_related", **relation, "related_query": query}
-    return {"type": "and", "queries": [{"type": "object_type", "object_type": "lead"}, query]}
+    def _matches(self, text: str) -> bool:
+        wanted, text = (self._wanted.lower(), text.lower()) if self._ignore_case else (self._wanted, text)
+        return f" {' '.join(words(wanted))} " in f" {' '.join(words(text))} " if self._near_matches else wanted == text

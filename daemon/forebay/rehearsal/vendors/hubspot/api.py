@@ -63,20 +63,14 @@ class HubSpotApi(VendorApi, Directory):
 
     def routes(self) -> Iterable[Route]:
         batches = Batches(self.portal)
-        account = {"portalId": 1, "accountType": "STANDARD", "timeZone": "UTC"}
         return [
             ("POST", CONTACTS + "/batch/read", batches.read),
             ("POST", CONTACTS + "/batch/create", batches.create),
             ("POST", CONTACTS + "/batch/update", batches.update),
-            ("POST", CONTACTS + "/batch/upsert", batches.upsert),
             ("POST", CONTACTS + "/search", partial(search_contacts, self.portal)),
             ("GET", CONTACTS, partial(list_contacts, self.portal)),
-            ("POST", CONTACTS, self._create),
             ("GET", CONTACTS + "/{}", self._read),
-            ("PATCH", CONTACTS + "/{}", self._update),
-            ("DELETE", CONTACTS + "/{}", self._archive),
             ("GET", PROPERTIES, lambda call: ok({"results": list(self.portal.properties.values())})),
-            ("GET", "/account-info/(?:v3|2026-0[39])/details", lambda call: ok(account)),
             *self.preferences.routes(),
         ]
 
@@ -122,30 +116,13 @@ class HubSpotApi(VendorApi, Directory):
         advice = {"Retry-After": str(math.ceil(wait))} if self.quirks.retry_after else {}
         return replace(reply, headers={**reply.headers, **self.usage_headers(call), **advice})
 
-    def _write(self, contact: Contact | None, properties: Json, path: str = "") -> Contact:
-        return self.portal.write(contact, self.portal.checked(properties, contact, path))
-
-    def _named(self, call: Call, key: str) -> Contact:
-        contact = self.portal.find(key, call.query.get("idProperty"))
-        if contact is None:
-            raise not_found([key])
-        return contact
-
-    def _create(self, call: Call) -> Reply:
-        properties = call.json()["properties"]
-        return json_reply(201, view(self._write(None, properties, call.route), properties))
+    def _write(self, contact: Contact | None, properties: Json) -> Contact:
+        return self.portal.write(contact, self.portal.checked(properties, contact))
 
     def _read(self, call: Call, key: str) -> Reply:
-        return ok(view(self._named(call, key), self.portal.shown(asked_properties(call))))
-
-    def _update(self, call: Call, key: str) -> Reply:
-        properties = call.json()["properties"]
-        return ok(view(self._write(self._named(call, key), properties, call.route), properties))
-
-    def _archive(self, call: Call, contact_id: str) -> Reply:
-        if contact_id in self.portal.contacts:
-            self.portal.delete(contact_id)
-        return Reply(204)
+        if (contact := self.portal.find(key, call.query.get("idProperty"))) is None:
+            raise not_found([key])
+        return ok(view(contact, self.portal.shown(asked_properties(call))))
 
 
 def _is_search(call: Call) -> bool:

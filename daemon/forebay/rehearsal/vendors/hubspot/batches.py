@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable
 from forebay.rehearsal.simulator import Call, Reply, json_reply
 from forebay.rehearsal.vendors.base import Json
 from forebay.rehearsal.vendors.hubspot.portal import (
-    TEXT_PROPERTIES,
     Contact,
     Portal,
     Problem,
@@ -47,56 +46,29 @@ class Batches:
         _refuse_repeats(item["id"] for item in inputs)
         return self._write(call, inputs, self._update_target, 200)
 
-    def upsert(self, call: Call) -> Reply:
-        inputs = _inputs(call)
-        if not self.quirks.upsert_by_email or any(item.get("idProperty") != "email" for item in inputs):
-            raise invalid("Unable to perform an upsert by a non-unique property.")
-        # Two addresses of one contact count as a repeat too.
-        holders = [(self.portal.with_address(item["id"]) or {}, item["id"]) for item in inputs]
-        _refuse_repeats(holder.get("email", key) for holder, key in holders)
-        return self._write(call, inputs, self._upsert_target, 200, is_upsert=True)
-
     def _update_target(self, item: Json) -> Target:
-        # Unlike a single PATCH, this does not follow a merge.
+        # Unlike a read, this does not follow a merge.
         if item["id"] not in self.portal.contacts:
             raise not_found([item["id"]])
         return self.portal.contacts[item["id"]], item["properties"]
 
-    def _upsert_target(self, item: Json) -> Target:
-        contact = self.portal.with_address(item["id"])
-        if contact is None:
-            return None, {"email": item["id"]} | item["properties"]
-        omitted = set(TEXT_PROPERTIES) - {"email"} if self.quirks.upsert_clears_omitted else set()
-        return contact, dict.fromkeys(omitted, "") | item["properties"]
-
-    def _write(
-        self,
-        call: Call,
-        inputs: list[Json],
-        target: Callable[[Json], Target],
-        status: int,
-        *,
-        is_upsert: bool = False,
-    ) -> Reply:
+    def _write(self, call: Call, inputs: list[Json], target: Callable[[Json], Target], status: int) -> Reply:
         if self.quirks.empty_batches:
-            return _completed(200, [], [])
+            return _completed(status, [], [])
         is_traced = len({item.get(TRACE_ID) for item in inputs} - {None}) == len(inputs)
-        may_be_partial = is_traced and (self.quirks.partial_upserts or not is_upsert)
         writes, errors = [], []
         for item in inputs:
             try:
                 contact, properties = target(item)
                 writes.append((item, contact, self.portal.checked(properties, contact, call.route)))
             except Problem as problem:
-                if not may_be_partial and problem.reply.status != 404:
+                if not is_traced and problem.reply.status != 404:
                     raise
                 trace = {TRACE_ID: [item[TRACE_ID]]} if is_traced else {}
                 errors.append(problem.entry | {"context": problem.entry.get("context", {}) | trace})
         results = []
         for item, contact, values in writes:
             result = view(self.portal.write(contact, values), values)
-            if is_upsert:
-                result["new"] = contact is None
             if TRACE_ID in item and self.quirks.trace_ids_in_results:
                 result[TRACE_ID] = item[TRACE_ID]
             results.append(result)

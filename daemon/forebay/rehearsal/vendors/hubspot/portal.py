@@ -53,10 +53,7 @@ class Quirks:
     search_lag: float = 5  # seconds for which a search misses a new or changed contact
     read_lag: float = 0  # seconds for which a read by address misses a new contact
     retry_after: bool = False  # whether a 429 says how long to wait
-    partial_upserts: bool = True  # whether trace ids let an upsert's good inputs through, as on create
     trace_ids_in_results: bool = True
-    upsert_by_email: bool = True  # else refused as a non-unique key
-    upsert_clears_omitted: bool = False
     empty_batches: bool = False  # a batch write succeeds with no results, and writes nothing
     error_in_failed_refresh: bool = True
     opt_out_property: bool = True  # whether `hs_email_optout` shows an opt-out

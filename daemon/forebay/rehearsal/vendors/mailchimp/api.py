@@ -1,8 +1,6 @@
 """Mailchimp's Marketing API."""
 
 import copy
-import hmac
-import time
 from collections.abc import Callable, Iterable
 from typing import Unpack
 from urllib.parse import urlencode
@@ -74,40 +72,24 @@ class MailchimpApi(VendorApi, Directory):
     def opted_out(self, email: str) -> bool:
         return {member["status"] for _, member in self._memberships(email)} == {"unsubscribed"}
 
-    def unsubscribe_webhook(self, email: str, signing_secret: str | None = None) -> tuple[dict[str, str], bytes]:
+    def unsubscribe_webhook(self, email: str) -> tuple[dict[str, str], bytes]:
         """The headers and body that Mailchimp would post for this opt-out. Nothing is sent."""
         data = {"action": "unsub", "reason": "manual", "list_id": self.audience.id, "email": email}
         event = {"type": "unsubscribe", "fired_at": now().strftime("%Y-%m-%d %H:%M:%S")}
         body = urlencode(event | {f"data[{key}]": value for key, value in data.items()}).encode()
-        headers = {"Content-Type": "application/x-www-form-urlencoded"}
-        if signing_secret is not None:
-            sent_at = int(time.time())
-            signature = hmac.digest(signing_secret.encode(), b"%d.%b" % (sent_at, body), "sha256")
-            headers["X-Mailchimp-Signature"] = f"t={sent_at},v1={signature.hex()}"
-        return headers, body
+        return {"Content-Type": "application/x-www-form-urlencoded"}, body
 
     def routes(self) -> Iterable[Route]:
         in_audience: list[Route] = [
-            ("GET", "", lambda audience, call: members.show(call, _summary(audience))),
-            ("POST", "", members.batch),
             ("GET", "/merge-fields", _list_merge_fields),
             ("GET", "/members", members.list_members),
-            ("POST", "/members", members.add),
             ("GET", "/members/{}", members.read),
             ("PUT", "/members/{}", members.upsert),
             ("PATCH", "/members/{}", members.patch),
-            ("DELETE", "/members/{}", members.archive),
-            ("POST", "/members/{}/actions/delete-permanent", members.forget),
-            ("GET", "/members/{}/tags", members.list_tags),
             ("POST", "/members/{}/tags", members.change_tags),
         ]
         return [
             *((method, "/lists/{}" + path, self._with_audience(handler)) for method, path, handler in in_audience),
-            (
-                "GET",
-                "/lists",
-                lambda call: members.page(call, "lists", [*map(_summary, self.audiences.values())]),
-            ),
             ("GET", "/ping", lambda call: ok({"health_status": "Everything's Chimpy!"})),
         ]
 
@@ -141,10 +123,6 @@ class MailchimpApi(VendorApi, Directory):
     def _memberships(self, email: str) -> list[tuple[Audience, Json]]:
         found = ((audience, audience.find(email)) for audience in self.audiences.values())
         return [(audience, member) for audience, member in found if member and member["status"] != "archived"]
-
-
-def _summary(audience: Audience) -> Json:
-    return {"id": audience.id, "name": "Simulated audience"}
 
 
 def _list_merge_fields(audience: Audience, call: Call) -> Reply:

@@ -19,8 +19,6 @@ class Quirks:
     keeps_omitted_merge_fields: bool = True
     ignores_unknown_merge_fields: bool = True
     max_text_bytes: int = 255  # longer text is cut
-    repeated_address_fails_batch: bool = True
-    status_if_new_in_batches: bool = False
     revives_api_unsubscribes: bool = True  # by `status`; people who left by themselves never are
     put_restores_archived: bool = True
 
@@ -29,8 +27,6 @@ class Problem(Refusal):
     def __init__(self, status: int, title: str, detail: str, **details: object) -> None:
         body = {"title": title, "status": status, "detail": detail, "instance": str(uuid.uuid4()), **details}
         super().__init__(json_reply(status, body, {"Content-Type": "application/problem+json; charset=utf-8"}))
-        self.title = title
-        self.detail = detail
 
 
 def invalid(detail: str, **details: object) -> Problem:
@@ -85,7 +81,7 @@ class Audience:
             raise not_found()
         return member
 
-    def add(self, email: str, status: str | None, merge_fields: Json, *, validate: bool = True) -> Json:
+    def add(self, email: str, status: str | None, merge_fields: Json) -> Json:
         if self.find(email):
             raise Problem(400, "Member Exists", f"{email} is already a list member.")
         if not EMAIL.fullmatch(email) or email.lower() in self.fake:
@@ -96,12 +92,12 @@ class Audience:
         if email.lower() in self.over_subscribed:
             raise invalid(f"{email} has signed up to a lot of lists very recently.")
         member = {"id": subscriber_hash(email), "email_address": email, "list_id": self.id, "status": None}
-        member = self.update({**member, "merge_fields": {}, "tags": []}, status or "", merge_fields, validate=validate)
+        member = self.update({**member, "merge_fields": {}, "tags": []}, status or "", merge_fields)
         member["timestamp_opt"] = timestamp()
         self.members[subscriber_hash(email)] = member
         return member
 
-    def update(self, member: Json, status: str | None, merge_fields: Json, *, validate: bool = True) -> Json:
+    def update(self, member: Json, status: str | None, merge_fields: Json) -> Json:
         if status is not None:
             self._check_status(member, status)
         kept = member["merge_fields"] if self.quirks.keeps_omitted_merge_fields or not merge_fields else {}
@@ -109,7 +105,7 @@ class Audience:
         errors = [
             {"field": tag, "message": "Enter a valid value."} for tag in values if not self._fits(tag, values[tag])
         ]
-        if errors and validate:
+        if errors:
             raise invalid("Your merge fields were invalid.", errors=errors)
         member["merge_fields"] = values
         self.set_status(member, status or member["status"])

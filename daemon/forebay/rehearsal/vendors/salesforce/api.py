@@ -11,8 +11,8 @@ from forebay.rehearsal.meter import Quota
 from forebay.rehearsal.oauth import OAuthServer
 from forebay.rehearsal.simulator import Call, Reply, json_reply
 from forebay.rehearsal.vendors.base import DAY_S, Directory, Json, Options, Route, VendorApi, has_bearer, ok
-from forebay.rehearsal.vendors.salesforce.org import RUN_AS_USER, Org, Quirks, kind_of, not_found
-from forebay.rehearsal.vendors.salesforce.saves import Saves, record_url
+from forebay.rehearsal.vendors.salesforce.org import RUN_AS_USER, Org, Quirks, kind_of
+from forebay.rehearsal.vendors.salesforce.saves import Saves
 from forebay.rehearsal.vendors.salesforce.schema import Field, Problem
 from forebay.rehearsal.vendors.salesforce.soql import Query
 
@@ -78,16 +78,7 @@ class SalesforceApi(VendorApi, Directory):
             ("GET", DATA + r"/query/(\w+)-(\d+)", self._query_page),
             ("POST", DATA + "/composite/sobjects/?", saves.create_many),
             ("PATCH", DATA + "/composite/sobjects/?", saves.update_many),
-            ("PATCH", DATA + "/composite/sobjects/{}/{}", saves.upsert_many),
-            ("POST", DATA + "/composite/sobjects/{}", self._read_many),
             ("GET", DATA + "/sobjects/{}/describe/?", self._describe),
-            ("POST", DATA + "/sobjects/{}/?", saves.create),
-            ("GET", DATA + "/sobjects/{}/{}", self._read),
-            ("PATCH", DATA + "/sobjects/{}/{}", saves.update),
-            ("DELETE", DATA + "/sobjects/{}/{}", saves.delete),
-            ("GET", DATA + "/sobjects/{}/{}/{}", self._read_by_key),
-            ("PATCH", DATA + "/sobjects/{}/{}/{}", saves.upsert),
-            ("GET", DATA + "/limits/?", self._limits),
         ]
 
     def is_authorized(self, call: Call) -> bool:
@@ -123,39 +114,16 @@ class SalesforceApi(VendorApi, Directory):
         return _limit_exceeded("TotalRequests")
 
     def usage_headers(self, call: Call) -> Mapping[str, str]:
-        most, remaining = self._daily_usage(call)
-        return {"Sforce-Limit-Info": f"api-usage={most - remaining}/{most}"}
-
-    def _daily_usage(self, call: Call) -> tuple[int, int]:
-        quota = max(self.quotas or self.default_quotas, key=lambda quota: quota[1])
-        return quota[0], self.meter.remaining(quota, call.at)
-
-    def _limits(self, call: Call) -> Reply:
-        most, remaining = self._daily_usage(call)
-        return ok({"DailyApiRequests": {"Max": most, "Remaining": remaining}})
+        most, _ = daily = max(self.quotas or self.default_quotas, key=lambda quota: quota[1])
+        return {"Sforce-Limit-Info": f"api-usage={most - self.meter.remaining(daily, call.at)}/{most}"}
 
     def _describe(self, call: Call, kind: str) -> Reply:
         return ok({"name": kind, "fields": [field.describe() for field in self.org.fields(kind).values()]})
 
     def _view(self, call: Call, kind: str, record: Json, names: Iterable[str]) -> Json:
-        attributes = {"type": kind, "url": record_url(call, kind, record["Id"])}
+        attributes = {"type": kind, "url": f"/services/data/{call.segments[2]}/sobjects/{kind}/{record['Id']}"}
         exact_names = [self.org.field(kind, name).name for name in names]
         return {"attributes": attributes} | {name: record.get(name) for name in exact_names}
-
-    def _read(self, call: Call, kind: str, record_id: str) -> Reply:
-        names = call.query["fields"].split(",") if "fields" in call.query else self.org.fields(kind)
-        return ok(self._view(call, kind, self.org.record(kind, record_id), names))
-
-    def _read_by_key(self, call: Call, kind: str, key: str, value: str) -> Reply:
-        record = self._saves.match(call, kind, self._saves.key_field(kind, key), value)
-        if record is None:
-            raise not_found()
-        return self._read(call, kind, record["Id"])
-
-    def _read_many(self, call: Call, kind: str) -> Reply:
-        body = call.json()
-        records = [self.org.records[kind].get(record_id) for record_id in body["ids"]]
-        return ok([record and self._view(call, kind, record, body["fields"]) for record in records])
 
     def _query(self, call: Call) -> Reply:
         query = Query(call.query.get("q", ""), self.org)

@@ -18,11 +18,8 @@ class Quirks:
     query_page: int = 2000
     long_call_s: float = 20  # from this latency on, calls count against the limit below
     max_long_calls: int = 25
-    lock_status: int = 400  # also seen as 500
-    deleted_status: int = 404
     last_name_required: bool = True
     repeated_key_fails_call: bool = False  # else only the clashing records of a collection fail
-    upsert_matches_converted: bool = True  # else it makes a new lead
     assignment_rule: bool = True  # reassigns a lead on every save, unless Sforce-Auto-Assign is FALSE
     duplicate_rule: Literal["off", "alert", "block"] = "off"  # by address, across leads and contacts
     duplicate_result_key: str | None = "duplicateResut"  # sic; also spelt in full, or absent
@@ -55,8 +52,8 @@ class Org:
             "Contact": {field.name.lower(): field for field in PERSON_FIELDS},
         }
         self._deleted: set[str] = set()
-        # Only narrows a look-up, so values that a record has since lost can stay.
-        self._ids_by_key: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+        # Only narrows a look-up, so addresses that a record has since lost can stay.
+        self._ids_by_address: defaultdict[str, set[str]] = defaultdict(set)
         self._serial = itertools.count(1)
 
     def define(self, kind: str, field: Field) -> None:
@@ -75,46 +72,34 @@ class Org:
 
     def record(self, kind: str, record_id: str) -> Json:
         if record_id in self._deleted:
-            raise Problem("ENTITY_IS_DELETED", "entity is deleted", status=self.quirks.deleted_status)
+            raise Problem("ENTITY_IS_DELETED", "entity is deleted")
         if record_id not in self.records.get(kind, {}):
             raise not_found()
         return self.records[kind][record_id]
 
-    def holding(self, kind: str, name: str, value: object) -> list[Json]:
-        """The records whose key field has this value, in any letter case, oldest first."""
-        text = str(value).lower()
-        records = (self.records[kind].get(key) for key in sorted(self._ids_by_key.get((name, text), ())))
-        return [record for record in records if record and str(record.get(name)).lower() == text]
-
     def people(self, email: str) -> list[Json]:
         """The contacts and unconverted leads with this address."""
-        records = [record for kind in ID_PREFIXES for record in self.holding(kind, "Email", email)]
-        return [record for record in records if not record.get("IsConverted")]
+        ids = sorted(self._ids_by_address.get(email.lower(), ()), key=lambda each: (kind_of(each) != "Lead", each))
+        records = filter(None, (self.records[kind_of(each)].get(each) for each in ids))
+        return [record for record in records if record.get("Email") == email.lower() and not record.get("IsConverted")]
 
     def check(self, kind: str, record: Json | None, body: Json) -> Save:
         fields = {self.field(kind, name): value for name, value in body.items() if name != "attributes"}
         values = {field.name: field.stored(value) for field, value in fields.items()}
         if record and record["Id"] in self.locked:
             message = "unable to obtain exclusive access to this record"
-            raise Problem("UNABLE_TO_LOCK_ROW", message, status=self.quirks.lock_status)
+            raise Problem("UNABLE_TO_LOCK_ROW", message)
         if record and record.get("IsConverted"):
             raise Problem("CANNOT_UPDATE_CONVERTED_LEAD", "cannot reference converted lead")
         outcome = (record or {}) | values
         missing = [field.name for field in self.fields(kind).values() if field.required and not outcome.get(field.name)]
         if missing := [name for name in missing if name != "LastName" or self.quirks.last_name_required]:
             raise Problem("REQUIRED_FIELD_MISSING", f"Required fields are missing: {missing}", *missing)
-        for name in (field.name for field in fields if field.unique and values[field.name]):
-            for other in self.holding(kind, name, values[name]):
-                if other is not record and not self.is_hidden_from_upserts(other):
-                    raise Problem("DUPLICATE_VALUE", f"{name} duplicates value on record with id: {other['Id']}")
         return Save(kind, record, values)
 
-    def is_hidden_from_upserts(self, record: Json) -> bool:
-        return bool(record.get("IsConverted")) and not self.quirks.upsert_matches_converted
-
-    def apply_duplicate_rule(self, save: Save, allow_save: bool) -> None:
+    def apply_duplicate_rule(self, save: Save) -> None:
         rule, email = self.quirks.duplicate_rule, save.values.get("Email")
-        if rule == "off" or (rule == "alert" and allow_save) or not email:
+        if rule == "off" or not email:
             return
         ids = [other["Id"] for other in self.people(email) if other is not save.record]
         matches = [{"entityType": kind_of(key), "matchRecords": [{"record": {"Id": key}}]} for key in ids]
@@ -131,9 +116,8 @@ class Org:
             record |= {"Id": record_id, "CreatedDate": saved_at, "OwnerId": RUN_AS_USER}
             self.records[save.kind][record_id] = record
         record |= save.values | {"LastModifiedDate": saved_at, "SystemModstamp": saved_at}
-        for field in self.fields(save.kind).values():
-            if (field.is_key or field.unique) and record.get(field.name):
-                self._ids_by_key[field.name, str(record[field.name]).lower()].add(record["Id"])
+        if record.get("Email"):
+            self._ids_by_address[record["Email"]].add(record["Id"])
         return record
 
     def delete(self, record_id: str) -> None:

@@ -29,14 +29,7 @@ class Field:
     length: int = 255
     required: bool = False
     writable: bool = True
-    external_id: bool = False
-    unique: bool = False
     picklist: Sequence[str] = ()  # restricted to these, if there are any
-
-    @property
-    def is_key(self) -> bool:
-        """Whether an upsert can match on it."""
-        return self.external_id or self.name in ("Id", "Email")
 
     def describe(self) -> Json:
         return {
@@ -49,9 +42,6 @@ class Field:
             "createable": self.writable,
             "updateable": self.writable,
             "custom": self.name.endswith("__c"),
-            "externalId": self.external_id,
-            "idLookup": self.is_key,
-            "unique": self.unique,
             "restrictedPicklist": bool(self.picklist),
             "picklistValues": [{"value": value, "active": True} for value in self.picklist],
         }
