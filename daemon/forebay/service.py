@@ -18,7 +18,7 @@ from forebay.console import add_console
 from forebay.dispatch.dead_letters import DeadLetters
 from forebay.dispatch.ownership import Ownership
 from forebay.dispatch.sweeper import Sweeper
-from forebay.errors import ForebayError
+from forebay.errors import ForebayError, LedgerAway
 from forebay.intake.app import public_app
 from forebay.intake.chores import intake_chores
 from forebay.intake.desk import Desk
@@ -29,7 +29,7 @@ from forebay.operations.alerts import Alerts
 from forebay.operations.chores import on_each_instance
 from forebay.operations.health import Health
 from forebay.operations.metrics import Metrics
-from forebay.operations.privacy import privacy_chores
+from forebay.operations.purging import purging_chores
 
 log = structlog.get_logger()
 
@@ -40,7 +40,7 @@ _CLOSING_S = 10
 
 async def serve(config: Config) -> None:
     stop = asyncio.Event()
-    async with open_ledger(config, migrate=True) as ledger, open_broker(config.broker) as broker:
+    async with open_ledger(config, migrate=True, watcher=_log_database) as ledger, open_broker(config.broker) as broker:
         for signal_number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(signal_number, stop.set)
         await _run(config, ledger, broker, stop)
@@ -106,7 +106,7 @@ def _chores(
         Alerts(config, ledger, ownership.instance).run(),
         on_each_instance("samples", partial(Upkeep(ledger.shared).sample, list(config.destinations)), SAMPLE_S),
         *intake_chores(config, ledger),
-        *privacy_chores(config, ledger),
+        *purging_chores(config, ledger),
         metrics.measure_load(),
         systemd.feed_watchdog(),
     ]
@@ -120,3 +120,10 @@ async def _drain_intake(desk: Desk, sites: Sequence[web.BaseSite]) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(desk.config.limits.body_timeout + desk.config.limits.database_wait):
             await desk.admission.wait_until_idle()
+
+
+def _log_database(away: LedgerAway | None) -> None:
+    if away:
+        log.warning("database away", error=away.args[0])
+    else:
+        log.info("database back")

@@ -5,11 +5,6 @@ from datetime import datetime
 
 import click
 import orjson
-from rich.console import Console
-from rich.table import Column, Table
-from rich.text import Text
-
-_UNLIMITED_WIDTH = 10_000
 
 
 def print_json(report: object, *, one_line: bool = False) -> None:
@@ -26,14 +21,13 @@ def print_result(report: object, sentence: str, as_json: bool) -> None:
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Never cuts a cell short: ids are there to be copied."""
     rows = list(rows)
-    columns = (
-        Column(heading, justify="right" if any(isinstance(row[n], int) for row in rows) else "left")
-        for n, heading in enumerate(headings)
-    )
-    table = Table(*columns, box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*(Text(_cell(value)) for value in row))
-    Console(width=_UNLIMITED_WIDTH).print(table)
+    columns = []
+    for n, heading in enumerate(headings):
+        cells = [heading, *(_cell(row[n]) for row in rows)]
+        pad, width = str.rjust if any(isinstance(row[n], int) for row in rows) else str.ljust, max(map(len, cells))
+        columns.append([pad(cell, width) for cell in cells])
+    first, *others = ("  ".join(cells).rstrip() for cells in zip(*columns, strict=True))
+    click.echo("\n".join([click.style(first, bold=True), *others]))
 
 
 def _cell(value: object) -> str:

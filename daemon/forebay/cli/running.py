@@ -6,7 +6,6 @@ from typing import TypeVar
 
 import uvloop
 
-from forebay import logs
 from forebay.config.load import load
 from forebay.config.settings import Config
 from forebay.ledger import Ledger, open_ledger
@@ -16,7 +15,6 @@ T = TypeVar("T")
 
 def with_ledger(config_path: Path, job: Callable[[Config, Ledger], Awaitable[T]]) -> T:
     config = load(config_path)
-    logs.configure("error")
 
     async def run() -> T:
         async with open_ledger(config) as ledger:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import jinja2
@@ -64,14 +64,9 @@ class Template:
     def __init__(self, setting: str, source: str, landing: Landing, extras: Sequence[str] = ()) -> None:
         self._setting = setting
         try:
-            tree = _SANDBOX.parse(source)
-            for name in sorted(meta.find_undeclared_variables(tree) - {*VARIABLES, *extras}):
-                known = ", ".join([*VARIABLES, *extras])
-                raise ValueError(f'{setting}: "{name}" is not one of {known}; a field is written data.{name}')
-            _escape_outputs(tree, landing)
-            self._template = _SANDBOX.from_string(tree.set_environment(_SANDBOX))  # type: ignore[arg-type]
-        except jinja2.TemplateSyntaxError as error:
-            raise ValueError(f"{setting}: {error.message}") from None
+            self._template = _compile(source, landing, tuple(extras))
+        except (jinja2.TemplateSyntaxError, ValueError) as error:
+            raise ValueError(f"{setting}: {getattr(error, 'message', error)}") from None
         # Rendering is skipped for the many settings that are plain text.
         self.constant: str | None = None if "{" in source else self._template.render()
 
@@ -150,6 +145,15 @@ class JsonTable:
 
 class _WholeValue(Template):
     pass
+
+
+@cache  # most destinations share most of their templates
+def _compile(source: str, landing: Landing, extras: tuple[str, ...]) -> jinja2.Template:
+    tree, known = _SANDBOX.parse(source), (*VARIABLES, *extras)
+    for name in sorted(meta.find_undeclared_variables(tree).difference(known)):
+        raise ValueError(f'"{name}" is not one of {", ".join(known)}; a field is written data.{name}')
+    _escape_outputs(tree, landing)
+    return _SANDBOX.from_string(tree.set_environment(_SANDBOX))  # type: ignore[arg-type]
 
 
 def _escape_outputs(tree: nodes.Template, landing: Landing) -> None:

@@ -78,7 +78,8 @@ class Workers:
             self.limit, self._no_rise_before = before[0], now + _HOLD_S
         elif self.limit < self._most and now >= self._no_rise_before:
             self._before_rise = (self.limit, throughput) if throughput else None
-            self.limit = min(self._most, 2 * self.limit)
+            # Until the first replies, nothing tells how many it takes to fill the quota.
+            self.limit = min(self._most, (2 if self._finished else 4) * self.limit)
 
     def _begin_round(self, now: float) -> None:
         self._round_began = now

@@ -11,7 +11,7 @@ from forebay.ledger.claims import Claims
 from forebay.ledger.cluster import Cluster
 from forebay.ledger.controls import Controls
 from forebay.ledger.crosscheck import Crosscheck
-from forebay.ledger.database import Database
+from forebay.ledger.database import Database, Watcher
 from forebay.ledger.errands import Errands
 from forebay.ledger.keys import Keys, unlock
 from forebay.ledger.opt_outs import OptOuts
@@ -68,9 +68,11 @@ class Ledger:
 
 
 @asynccontextmanager
-async def open_ledger(config: Config, *, migrate: bool = False) -> AsyncIterator[Ledger]:
-    steady = Database(config.database, connections=6, timeout_s=5)
-    shared = Database(config.database, connections=5, timeout_s=30)
+async def open_ledger(
+    config: Config, *, migrate: bool = False, watcher: Watcher = lambda _: None
+) -> AsyncIterator[Ledger]:
+    steady = Database(config.database, watcher, connections=6, timeout_s=5)
+    shared = Database(config.database, watcher, connections=5, timeout_s=30)
     await steady.open()
     await shared.open()
     try:

@@ -3,13 +3,12 @@
 import asyncio
 import ssl
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import asyncpg
 import orjson
-import structlog
 from asyncpg import Record
 
 from forebay.config import settings
@@ -20,7 +19,7 @@ if TYPE_CHECKING:
 else:
     Connection = asyncpg.Connection
 
-log = structlog.get_logger()
+Watcher = Callable[[LedgerAway | None], None]  # told when the database goes away, and when it is back
 
 # Statements are planned once, often while the tables are still empty. Without `enable_seqscan` and
 # `enable_bitmapscan` off, such a plan reads a whole backlog for every row that it wants.
@@ -39,9 +38,10 @@ _AWAY = (OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.Interna
 
 
 class Database:
-    def __init__(self, config: settings.Database, *, connections: int, timeout_s: float) -> None:
+    def __init__(self, config: settings.Database, watcher: Watcher, *, connections: int, timeout_s: float) -> None:
         self.schema = config.schema_name
         self._timeout_s = timeout_s
+        self._watcher = watcher
         self._away = False
         self.last_trouble_at = time.monotonic()
         self._pool = asyncpg.create_pool(
@@ -95,12 +95,12 @@ class Database:
         except _AWAY as error:
             away = LedgerAway(str(error).partition("\n")[0] or type(error).__name__)
             if not self._away:
-                log.warning("database away", error=away.args[0])
+                self._watcher(away)
             self._away, self.last_trouble_at = True, time.monotonic()
             raise away from None
         if self._away:
             self._away = False
-            log.info("database back")
+            self._watcher(None)
 
     @staticmethod
     def _discard(connection: Connection) -> None:

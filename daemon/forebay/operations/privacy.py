@@ -1,30 +1,19 @@
-"""Retention, erasure, and all that is held about one person."""
+"""Erasing a person, and telling all that is held about them."""
 
 import asyncio
 import base64
 import time
-from collections.abc import Coroutine
 from dataclasses import dataclass
-from typing import Any
 
 import orjson
-import structlog
 
-from forebay.config.settings import Config
 from forebay.ledger import Ledger
 from forebay.ledger.erasure import Erasure, Trace
 from forebay.ledger.reports import Row
-from forebay.ledger.retention import Purge
 from forebay.model import State
-from forebay.operations.chores import on_one_instance
 from forebay.operations.history import show
 from forebay.people import OPT_OUT_FORM
 
-log = structlog.get_logger()
-
-_PURGE_EVERY_S = 3600
-_PURGE_REST = 3  # times as long as a step took, so that live work has the database most of the time
-_ERASE_EVERY_S = 5
 _POLL_S = 0.2
 
 
@@ -36,27 +25,6 @@ class Erased:
     may_be_held_by: list[str]
     opted_out: bool
     waiting_for: list[str]  # destinations with a call in flight, or an opt-out still to hear of
-
-
-def privacy_chores(config: Config, ledger: Ledger) -> list[Coroutine[Any, Any, None]]:
-    async def purge() -> None:
-        purged, began = 0, time.monotonic()
-        async for number in Purge(ledger.shared, config.retention).steps():
-            purged += number
-            await asyncio.sleep(_PURGE_REST * (time.monotonic() - began))
-            began = time.monotonic()
-        if purged:
-            log.info("old submissions deleted", count=purged)
-
-    async def finish_erasures() -> None:
-        erasure = Erasure(ledger.shared)
-        for person in await erasure.unfinished():
-            await erasure.advance(person)
-
-    return [
-        on_one_instance(ledger, "retention", purge, min(_PURGE_EVERY_S, max(config.retention.ended / 4, 0.5))),
-        on_one_instance(ledger, "erasures", finish_erasures, _ERASE_EVERY_S),
-    ]
 
 
 async def erase(ledger: Ledger, email: str, patience_s: float) -> Erased:

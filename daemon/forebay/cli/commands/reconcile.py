@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from forebay import logs
 from forebay.cli.options import config_option, identifier, json_option, moment
 from forebay.cli.output import print_json, print_table
 from forebay.cli.running import with_ledger
@@ -36,6 +37,7 @@ def command(
     """Compare the ledger with what the destinations hold. Exits 1 on a gap or a mismatch."""
     if (ids or yes) and not repair:
         raise click.UsageError("--id and --yes go with --repair.")
+    logs.configure("error")  # with no daemon running, this process makes the calls
     report = with_ledger(config_path, lambda config, ledger: reconcile(config, ledger, destinations, since))
     if not as_json:
         _print(report)
