@@ -99,10 +99,10 @@ class Station:
 
     def _start_deliveries(self, deliveries: asyncio.TaskGroup) -> float | None:
         """Start all that can start. Returns when to look again, unless something wakes the station sooner."""
+        now = time.monotonic()
+        closed_s = {lane: self.gate.closed_for(lane, now) for lane in self.lanes.with_work()}
         while lanes := self.lanes.with_work():
-            now = time.monotonic()
-            closed_s = {lane: self.gate.closed_for(lane, now) for lane in lanes}
-            if wait_s := max(min(closed_s.values()), self.gate.time_to_claim(now), 0):
+            if wait_s := max(min(map(closed_s.__getitem__, lanes)), self.gate.time_to_claim(now), 0):
                 return min(max(wait_s, 0.002), _TICK_S)
             if not self.gate.workers.has_room:
                 if not self.gate.is_pacing:
