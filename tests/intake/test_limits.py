@@ -87,7 +87,8 @@ async def test_nesting(front):
     assert (await front.post(nested(32), JSON)).status == 202
     for depth in (33, 100_000):
         assert_names(await front.post(nested(depth), JSON), "nesting")
-    assert_names(await front.batch(b'{"items": [%b]}' % nested(20_000).encode()), "nesting")
+    # Deeper than any version of Python can parse.
+    assert_names(await front.batch(b'{"items": [%b]}' % nested(200_000).encode()), "nesting")
 
 
 async def test_a_batchs_items(front):
