@@ -6,6 +6,8 @@ from contextlib import suppress
 
 from forebay.errors import Away
 
+Step = Callable[[], Awaitable[object]]
+
 
 class Wakeup:
     """A bell for one waiter. Rings made while it works are not lost, and count as one."""
@@ -28,9 +30,7 @@ class Wakeup:
         self._rung.clear()
 
 
-async def repeat(
-    step: Callable[[], Awaitable[object]], every_s: float, *, until: Callable[[], bool] = lambda: False
-) -> None:
+async def repeat(step: Step, every_s: float, *, until: Callable[[], bool] = lambda: False) -> None:
     """A server that is away has been logged where that was noticed, and is simply tried again."""
     while not until():
         with suppress(Away):

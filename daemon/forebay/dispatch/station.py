@@ -3,7 +3,6 @@
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Callable
 from typing import Any
 
 import structlog
@@ -28,7 +27,7 @@ from forebay.errors import LedgerFault
 from forebay.ledger import Ledger
 from forebay.ledger.cluster import Grant
 from forebay.model import Lane
-from forebay.tasks import Wakeup, repeat
+from forebay.tasks import Step, Wakeup, repeat
 
 log = structlog.get_logger()
 
@@ -54,8 +53,7 @@ class Station:
         """Returns after `stop`, when every call in flight has been recorded."""
         try:
             async with asyncio.TaskGroup() as chores:
-                steps = (self._tend_lanes, self._tick, self._replay_moved, self.courier.renew_claims)
-                tasks = [chores.create_task(repeat(step, _TICK_S)) for step in steps]
+                tasks = [chores.create_task(repeat(*chore)) for chore in self._chores()]
                 async with asyncio.TaskGroup() as deliveries:
                     for step in self._calls_besides_deliveries():
                         deliveries.create_task(repeat(step, _TICK_S, until=lambda: self.gate.stopping))
@@ -86,10 +84,19 @@ class Station:
             "bulk_closed_s": round(bulk_closed_s, 1) if bulk_closed_s < math.inf else None,
         }
 
-    def _calls_besides_deliveries(self) -> list[Callable[[], Awaitable[None]]]:
+    def _chores(self) -> list[tuple[Step, float]]:
+        """Each with its period. With many integrations, these wake-ups are most of what an idle daemon does."""
+        return [
+            (self._tick, _TICK_S),
+            (self._tend_lanes, 0.5),
+            (self.courier.renew_claims, 0.5),
+            (self._replay_moved, 1),
+        ]
+
+    def _calls_besides_deliveries(self) -> list[Step]:
         settings, connector = self._settings, self._connector
         background = Background(self.gate, lambda: Lane.LIVE in self.lanes.with_work())
-        steps: list[Callable[[], Awaitable[None]]] = [
+        steps: list[Step] = [
             Prober(self.gate, connector, self.courier, self._ledger.claims, list(self.destinations)).probe_when_due,
             Errands(self._people, connector, background).run_next,
         ]

@@ -1,17 +1,13 @@
 """Background work that looks after the daemon. A fault in it must never stop a delivery."""
 
-from collections.abc import Awaitable, Callable
-
 import structlog
 
 from forebay.errors import Away
 from forebay.ledger import Ledger
 from forebay.ledger.upkeep import Upkeep
-from forebay.tasks import repeat
+from forebay.tasks import Step, repeat
 
 log = structlog.get_logger()
-
-Step = Callable[[], Awaitable[object]]
 
 _LONGEST_LOOK_S = 60
 
