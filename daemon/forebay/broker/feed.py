@@ -68,8 +68,9 @@ class Feed:
             raise
 
     async def close(self) -> None:
-        if self._acknowledger:
-            await asyncio.wait([self._acknowledger], timeout=1)
+        if acknowledger := self._acknowledger:
+            await asyncio.wait([acknowledger], timeout=1)
+            acknowledger.cancel()  # on a lost connection it would wait for ever
         if channel := self._channel:
             self._channel = None
             await discard(channel)

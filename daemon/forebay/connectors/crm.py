@@ -216,8 +216,7 @@ class Crm(Connector, Generic[Settings]):
         record.values |= values
         memo.first_conversion = {name: each for name, each in memo.first_conversion.items() if name not in values}
         memo.written_at = time.time()
-        merging.note_unedited(memo, {name: value for name, value in fields.items() if record.values.get(name) == value})
-        merging.note_unedited(memo, values)
+        merging.note_unedited(memo, dict((fields | first).items() & record.values.items()))
 
     def _remember(self, visit: Visit[Settings], record: Record) -> None:
         memo = visit.person.memo

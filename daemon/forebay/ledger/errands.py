@@ -45,9 +45,16 @@ class Errands:
         return self._open(errand_id, answer)
 
     async def next_for(self, integration: str) -> tuple[str, dict[str, Any]] | None:
+        """One look serves every integration that this instance owns."""
+        is_stale = time.monotonic() - self._looked_at > _LOOK_FRESH_S
+        if not is_stale and integration not in self._asked_of:
+            return None
         with suppress(TimeoutError):
             async with asyncio.timeout(_LOOK_PATIENCE_S):
-                if integration in await self._integrations_asked():
+                if is_stale:
+                    self._looked_at = time.monotonic()
+                    self._asked_of = {row[0] for row in await self._database.fetch(_ASKED_OF)}
+                if integration in self._asked_of:
                     for errand_id, request in await self._database.fetch(_NEXT, integration):
                         return errand_id, self._open(errand_id, request)
         return None
@@ -55,13 +62,6 @@ class Errands:
     async def answer(self, errand_id: str, answer: dict[str, Any]) -> None:
         sealed = self._seal(errand_id, answer)
         await self._database.fetch("update errand set answer = $2 where id = $1", errand_id, sealed)
-
-    async def _integrations_asked(self) -> set[str]:
-        """One look serves every integration that this instance owns."""
-        if time.monotonic() - self._looked_at > _LOOK_FRESH_S:
-            self._looked_at = time.monotonic()
-            self._asked_of = {row[0] for row in await self._database.fetch(_ASKED_OF)}
-        return self._asked_of
 
     def _seal(self, errand_id: str, content: dict[str, Any]) -> bytes:
         return self._keys.seal(orjson.dumps(content), errand_id)
