@@ -1,6 +1,7 @@
 """Quotas, lanes and workers under a backlog."""
 
 import asyncio
+import gc
 import time
 
 import pytest
@@ -12,6 +13,14 @@ from tests.harness.receiver import assert_each_once, busiest, quota_used, receiv
 from tests.harness.site import one_hook, states
 
 CLAIM_IS_LIVE = "select claimed_until > now() from delivery where state = 'sending'"
+
+
+@pytest.fixture(autouse=True)
+def _prompt_receiver():
+    """The receiver lives in this process. Collecting pytest's heap would stall it, and bunch its calls."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
 
 
 def acme(status):
