@@ -11,6 +11,8 @@ from forebay.rehearsal.http_api import HttpApi
 from scripts.servers import Postgres, RabbitMQ, TlsFiles
 from tests.harness.site import Site
 
+pytest_plugins = ["tests.harness.front", "tests.harness.outboxes", "tests.harness.workers"]
+
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 

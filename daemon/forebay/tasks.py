@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from forebay.clock import SYSTEM_CLOCK, Clock
-from forebay.errors import Away
+from forebay.model.clock import SYSTEM_CLOCK, Clock
+from forebay.model.errors import Away
 
 Step = Callable[[], Awaitable[object]]
 

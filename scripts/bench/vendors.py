@@ -7,7 +7,8 @@ from typing import Any
 
 import uvloop
 
-from forebay.config.delivery import Destination, Integration
+from forebay.config.destinations import Destination
+from forebay.config.integrations import Integration
 from forebay.connectors.registry import TYPES
 from forebay.rehearsal.drill.stand_ins import StandIn, stand_in_for
 from scripts.bench.errors import BenchError

@@ -1,7 +1,7 @@
 import aiohttp
 import pytest
 
-from forebay.ledger.opt_outs import OptOuts
+from forebay.ledger.people.opt_outs import OptOuts
 from forebay.rehearsal.simulator import Reply
 from tests.connectors.vendors import CRMS, DIRECTORIES, PUBLIC_URL, form, simulate
 from tests.harness.browser import open_page

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forebay.connectors.fields import Field, Kind, as_held, convert
-from forebay.connectors.parsing import Unfit
+from forebay.connectors.crm.fields import Field, Kind, as_held, convert
+from forebay.model.typed_values import Unfit
 
 OPTIONS = {"s": "Small", "l": "Large", "x": "Huge, or more"}
 YES_NO, NUMBER, DATE, TIME = map(Field, (Kind.YES_NO, Kind.NUMBER, Kind.DATE, Kind.TIME))

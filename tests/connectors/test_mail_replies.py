@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forebay.connectors.mail_replies import ContentRefused, Stage, TooManyConnections, refusal
+from forebay.connectors.net.mail_replies import ContentRefused, Stage, TooManyConnections, refusal
 from forebay.model.outcomes import Failed, Forbidden, Rejected, Throttled, Unauthorized
 
 STORE = "STOREDRV.Submission.Exception:"

@@ -4,9 +4,9 @@ import pytest
 
 from forebay.rehearsal.simulator import Reply
 from tests.connectors.vendors import form, simulate, start
+from tests.harness.console_client import Console, fields_of
 from tests.harness.site import states
 from tests.harness.waiting import eventually
-from tests.operations.console_client import Console, fields_of
 
 ANA = "ana@example.com"
 

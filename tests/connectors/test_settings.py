@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forebay.config.load import validate
-from forebay.config.templates import FieldMap, Variables
 from forebay.contacts.merging import changes, digest
-from forebay.errors import ConfigError
+from forebay.model.errors import ConfigError
 from forebay.model.submissions import Submission
+from forebay.templates.render import FieldMap, Variables
 
 SHARED = """
     database.url = "postgresql://localhost/forebay"

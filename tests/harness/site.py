@@ -13,9 +13,9 @@ from tempfile import TemporaryFile
 import aiohttp
 
 from forebay.config.load import load
-from forebay.errors import LedgerAway
 from forebay.ledger import open_ledger
-from forebay.operations.status import status
+from forebay.model.errors import LedgerAway
+from forebay.operations.status.report import status
 from scripts.servers import free_port
 from scripts.servers.daemon import Daemon
 from tests.harness.forked import FOREBAY, popen

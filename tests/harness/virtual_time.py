@@ -3,7 +3,7 @@
 import asyncio
 import selectors
 
-from forebay.clock import Clock
+from forebay.model.clock import Clock
 
 
 class _Selector(selectors.SelectSelector):

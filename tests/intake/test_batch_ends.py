@@ -7,15 +7,15 @@ import pytest
 
 from forebay.client import AsyncClient, Client, Item
 from forebay.config.load import load
-from forebay.intake.batch_ends import finish_batches
-from forebay.ledger.batches import Remaining
-from forebay.ledger.submissions import Submissions
+from forebay.intake.batches import finish_batches
+from forebay.ledger.submissions.batches import Remaining
+from forebay.ledger.submissions.store import Submissions
 from forebay.model.submissions import Ending
-from forebay.operations.deadlines import forecast
+from forebay.operations.status.deadlines import forecast
 from forebay.rehearsal.simulator import Reply
 from tests.harness.site import API_TOKEN, BEARER, one_hook
 from tests.harness.waiting import eventually
-from tests.operations.test_alerts import Pager
+from tests.monitoring.test_alerts import Pager
 
 
 def with_report(api, **lines):

@@ -8,8 +8,8 @@ import pytest_asyncio
 
 from forebay.rehearsal.simulator import Reply
 from tests.harness.browser import open_page
+from tests.harness.front import PUBLIC_URL, form
 from tests.harness.waiting import eventually
-from tests.intake.front import PUBLIC_URL, form
 
 pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.drill]
 

@@ -8,7 +8,7 @@ import pytest
 from pydantic import ValidationError
 
 from forebay.config.webhooks import Webhook
-from tests.intake.front import JSON, MULTIPART, URLENCODED, form, multipart
+from tests.harness.front import JSON, MULTIPART, URLENCODED, form, multipart
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 

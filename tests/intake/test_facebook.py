@@ -11,7 +11,7 @@ from forebay.connectors.base import Attempt
 from forebay.connectors.facebook.connector import FacebookConnector
 from forebay.connectors.facebook.settings import FacebookIntegration
 from forebay.connectors.offline import NoVault
-from forebay.ledger.payloads import SUBMISSION_COLUMNS, open_submission
+from forebay.ledger.submissions.payloads import SUBMISSION_COLUMNS, open_submission
 from forebay.model.outcomes import Throttled
 from forebay.rehearsal.meter import peak
 from forebay.rehearsal.simulator import Reply, json_reply

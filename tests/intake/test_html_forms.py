@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.intake.front import BROWSER, PUBLIC_URL, form
+from tests.harness.front import BROWSER, PUBLIC_URL, form
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 

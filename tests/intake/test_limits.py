@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 import pytest_asyncio
 
+from tests.harness.front import ENCODINGS, JSON, MULTIPART, URLENCODED, form, multipart
 from tests.harness.waiting import eventually
-from tests.intake.front import ENCODINGS, JSON, MULTIPART, URLENCODED, form, multipart
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 

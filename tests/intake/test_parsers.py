@@ -13,21 +13,21 @@ from aiohttp.test_utils import make_mocked_request
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from forebay import exact_json
 from forebay.config.forms import Form
 from forebay.config.limits import Limits
 from forebay.config.units import Rate
-from forebay.errors import ForebayError
 from forebay.importer.items import items_of, read_rows
 from forebay.importer.rows import Names, Reading
-from forebay.intake.bodies import parse_body
 from forebay.intake.entries import make_entry
-from forebay.intake.field_rules import broken_rules
+from forebay.intake.forms.field_rules import broken_rules
 from forebay.intake.forms.visitors import RateLimit, visitor_address
-from forebay.intake.json_stream import JsonStream
-from forebay.intake.refusal import Refusal
+from forebay.intake.http.bodies import parse_body
+from forebay.intake.http.json_stream import JsonStream
+from forebay.intake.http.refusal import Refusal
+from forebay.model import exact_json
+from forebay.model.errors import ForebayError
 from forebay.model.states import Lane
-from tests.intake.front import ENCODINGS
+from tests.harness.front import ENCODINGS
 
 fuzzed = settings(max_examples=int(os.environ.get("FUZZ_EXAMPLES", 100)))
 

@@ -5,7 +5,7 @@ import gzip
 
 import pytest
 
-from tests.intake.front import BOUNDARY, ENCODINGS, JSON, MULTIPART, URLENCODED, form, multipart
+from tests.harness.front import BOUNDARY, ENCODINGS, JSON, MULTIPART, URLENCODED, form, multipart
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 

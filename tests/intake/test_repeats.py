@@ -5,14 +5,13 @@ import itertools
 
 import pytest
 
-from forebay.ledger.repeats import Repeats
-from forebay.ledger.spool_format import Post
-from forebay.ledger.spooled import SpooledPosts
+from forebay.ledger.submissions.repeats import Repeats
 from forebay.model.ids import new_id
 from forebay.model.states import Lane
-from forebay.model.submissions import Entry
-from tests.faults.scene import stored_ids
-from tests.intake.front import BROWSER, form
+from forebay.model.submissions import Entry, Post
+from forebay.spool.store import SpooledPosts
+from tests.harness.front import BROWSER, form
+from tests.harness.scene import stored_ids
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forebay.config.load import load
-from forebay.errors import ConfigError
+from forebay.model.errors import ConfigError
+from forebay.operations.actions.schedules import run_schedule, set_schedule_paused
 from forebay.operations.context import Actor, Context, NotAllowed, Role
-from forebay.operations.schedules import run_schedule, set_schedule_paused
 from forebay.rehearsal.simulator import Hang, Reply, json_reply
 from forebay.rehearsal.vendors.close import CloseApi
 from tests.harness.receiver import busiest

@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from forebay.config.schedules import Schedule, Source
-from forebay.intake.schedules.listing import Listing
-from forebay.intake.schedules.pages import DirectPages, SourceFault
-from forebay.ledger.ticks import Ticks
+from forebay.intake.schedules.listing import DirectPages, Listing, SourceFault
+from forebay.ledger.cluster.schedules import Ticks
 from forebay.rehearsal.simulator import Hang, Reply, Simulator, json_reply
 from tests.harness.site import one_hook
 from tests.harness.waiting import eventually

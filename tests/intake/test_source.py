@@ -3,7 +3,7 @@
 import pytest
 
 from forebay.model.submissions import source_of
-from tests.intake.front import form
+from tests.harness.front import form
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 

@@ -4,9 +4,9 @@ import asyncio
 
 import pytest
 
-from forebay.ledger.reports import Reports
+from forebay.ledger.reports.queries import Reports
 from forebay.rehearsal.simulator import Hang, Reply, Reset, json_reply
-from tests.intake.front import BROWSER, form
+from tests.harness.front import BROWSER, form
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 

@@ -2,10 +2,10 @@ import os
 
 import pytest
 
-from forebay.ledger.quarantine import Quarantine
-from forebay.ledger.uploads import Uploads
+from forebay.ledger.submissions.quarantine import Quarantine
+from forebay.ledger.submissions.uploads import Uploads
 from forebay.rehearsal.vendors.smtp import SmtpServer
-from tests.intake.front import BROWSER, MULTIPART, PUBLIC_URL, form, multipart
+from tests.harness.front import BROWSER, MULTIPART, PUBLIC_URL, form, multipart
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 

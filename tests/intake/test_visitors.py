@@ -7,11 +7,11 @@ from urllib.parse import urlencode
 
 import pytest
 
+from forebay.config.forms import Texts
 from forebay.config.load import load
-from forebay.config.texts import Texts
 from forebay.contacts.consent import Consent
-from forebay.intake.field_rules import _TYPES
-from tests.intake.front import BROWSER, MULTIPART, PUBLIC_URL, URLENCODED, form, multipart
+from forebay.intake.forms.field_rules import _TYPES
+from tests.harness.front import BROWSER, MULTIPART, PUBLIC_URL, URLENCODED, form, multipart
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 

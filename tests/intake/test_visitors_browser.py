@@ -7,12 +7,12 @@ import pytest
 import pytest_asyncio
 from yarl import URL
 
-from forebay.ledger.opt_outs import OptOuts
+from forebay.ledger.people.opt_outs import OptOuts
 from forebay.rehearsal.drill.proxy import Proxy
 from forebay.rehearsal.simulator import Reply
 from tests.harness.browser import open_page
+from tests.harness.front import form
 from tests.harness.site import one_hook
-from tests.intake.front import form
 
 pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.drill]
 

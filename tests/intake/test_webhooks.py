@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from tests.intake.front import JSON, MULTIPART, form, multipart
+from tests.harness.front import JSON, MULTIPART, form, multipart
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from forebay import Job, Reject, Worker
 from forebay.config.load import validate
-from forebay.connectors.worker.outcomes import outcome_of
-from forebay.errors import ConfigError
+from forebay.jobs.outcomes import outcome_of
+from forebay.model.errors import ConfigError
 from forebay.model.outcomes import Done, Scope
 from tests.harness.site import SECRET_KEY
 

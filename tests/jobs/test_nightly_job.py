@@ -10,7 +10,7 @@ from random import Random
 
 import pytest
 
-from forebay.ledger.archive import Archive
+from forebay.ledger.submissions.archive import Archive
 from forebay.rehearsal.simulator import Reply, Simulator, json_reply
 from forebay.rehearsal.vendors.smtp import SmtpServer
 from tests.harness.receiver import busiest

@@ -10,7 +10,7 @@ from forebay.broker.channels import OutgoingMessage, ReceivingChannel, SendingCh
 from forebay.broker.link import Link, bounded, discard
 from forebay.broker.topology import declare, depth
 from forebay.config.settings import Broker
-from forebay.errors import BrokerAway
+from forebay.model.errors import BrokerAway
 from tests.harness.proxy import Proxy
 from tests.harness.waiting import eventually
 

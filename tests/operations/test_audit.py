@@ -5,14 +5,14 @@ from contextlib import aclosing
 import pytest
 
 from forebay.config.load import load
-from forebay.ledger.selection import Selection
-from forebay.ledger.steps import STEP
+from forebay.ledger.db.paging import STEP
+from forebay.ledger.submissions.selection import Selection
+from forebay.operations.actions.export import export
 from forebay.operations.context import Actor, Context, Role
-from forebay.operations.export import export
 from forebay.rehearsal.simulator import Reply
 from tests.connectors.vendors import form, simulate
+from tests.harness.console_client import Console
 from tests.harness.site import BEARER, one_hook, states
-from tests.operations.console_client import Console
 
 ANA = {"email": "ana@example.com", "note": "a private matter"}
 UNKNOWN = "00000000-0000-0000-0000-000000000000"

@@ -5,20 +5,20 @@ import asyncio
 import pytest
 
 from forebay.config.load import load
-from forebay.errors import ConfigError, ForebayError
-from forebay.ledger.revisions import Revisions
-from forebay.ledger.selection import Selection
+from forebay.ledger.submissions.revisions import Revisions
+from forebay.ledger.submissions.selection import Selection
+from forebay.model.errors import ConfigError, ForebayError
+from forebay.operations.actions.corrections import edit, unresolve
+from forebay.operations.actions.history import dead, reveal, submissions_of
+from forebay.operations.actions.privacy import erase
+from forebay.operations.actions.replay import Resend
 from forebay.operations.context import Actor, Context, Role
-from forebay.operations.corrections import edit, unresolve
-from forebay.operations.history import dead, reveal, submissions_of
-from forebay.operations.privacy import erase
-from forebay.operations.replay import Resend
 from forebay.rehearsal.simulator import ActThenDrop, Hang, Reply
+from tests.connectors.http.people_api import PeopleApi
 from tests.connectors.vendors import DIRECTORIES, form, next_second, simulate
 from tests.harness.site import BEARER, one_hook
-from tests.jobs.conftest import workers  # noqa: F401
+from tests.harness.workers import workers  # noqa: F401
 from tests.operations.test_audit import audited
-from tests.replies.people_api import PeopleApi
 
 ANA, TYPO = "ana@example.com", "ana@exmaple.com"
 

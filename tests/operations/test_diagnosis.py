@@ -4,11 +4,11 @@ from datetime import UTC, datetime, timedelta
 
 from forebay.config.load import load
 from forebay.ledger import open_ledger
-from forebay.ledger.activity import Activity
-from forebay.ledger.reports import Reports
+from forebay.ledger.reports.activity import Activity
+from forebay.ledger.reports.queries import Reports
 from forebay.rehearsal.simulator import Reply
+from tests.harness.console_client import Console, text_of
 from tests.harness.site import one_hook
-from tests.operations.console_client import Console, text_of
 
 
 async def test_todays_count_starts_again_at_midnight_and_survives_folding(site, api, stack):

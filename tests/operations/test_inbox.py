@@ -9,15 +9,15 @@ from uuid import UUID
 import pytest
 
 from forebay.config.load import load
-from forebay.errors import ConfigError
-from forebay.ledger import inbox as ledger_inbox
 from forebay.ledger import open_ledger
+from forebay.ledger.reports import inbox as ledger_inbox
 from forebay.model.contacts import OPT_OUT_FORM
+from forebay.model.errors import ConfigError
 from forebay.model.ids import id_at, new_id, time_of
-from forebay.model.inbox import STATES, InboxFilter
-from forebay.operations.access import audit_log
+from forebay.model.reports import STATES, InboxFilter
+from forebay.operations.actions.access import audit_log
+from forebay.operations.actions.inbox import inbox
 from forebay.operations.context import Actor, Context, NotAllowed, Role
-from forebay.operations.inbox import inbox
 from tests.harness.site import one_hook
 
 BATCH, BEGAN = new_id(), int(time.time()) - 10_000

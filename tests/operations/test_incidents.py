@@ -12,8 +12,8 @@ import pytest
 from forebay.rehearsal.simulator import Reply
 from tests.harness.receiver import READS, assert_each_once, received, writes
 from tests.harness.site import one_hook
+from tests.harness.tools import ROOT
 from tests.harness.waiting import eventually
-from tests.operations.tools import ROOT
 
 pytestmark = pytest.mark.drill
 

@@ -6,16 +6,16 @@ import base64
 import aiohttp
 import pytest
 
-from forebay.errors import LedgerFault
-from forebay.ledger.opt_outs import OptOuts
-from forebay.ledger.reconciliation import ReconciliationQueries
-from forebay.ledger.reports import Reports
+from forebay.ledger.people.opt_outs import OptOuts
+from forebay.ledger.reports.queries import Reports
+from forebay.ledger.reports.reconciliation import ReconciliationQueries
+from forebay.model.errors import LedgerFault
 from forebay.rehearsal.simulator import ActThenDrop, Reply
 from tests.connectors.vendors import form, simulate
+from tests.harness.console_client import Console
 from tests.harness.receiver import assert_each_once, script
 from tests.harness.site import SECRET_KEY, one_hook, states
 from tests.harness.waiting import eventually
-from tests.operations.console_client import Console
 
 ANA = {"email": "ana@example.com", "note": "a private matter", "agree": "yes"}
 TRACES = ("private matter", "ana@example.com", "rec_1")  # the last is a remote id

@@ -15,16 +15,15 @@ import forebay.operations
 from forebay.api import add_api, add_management_api
 from forebay.config.load import load
 from forebay.console import add_console
-from forebay.intake.app import public_app
-from forebay.intake.context import AppContext
+from forebay.intake.http.app import public_app
+from forebay.intake.http.context import AppContext
+from forebay.operations.actions.controls import resolve
+from forebay.operations.actions.corrections import edit
 from forebay.operations.context import Actor, Context, NotAllowed, Role
-from forebay.operations.controls import resolve
-from forebay.operations.corrections import edit
 from forebay.rehearsal.simulator import json_reply
+from tests.harness.console_client import Console
+from tests.harness.front import MULTIPART, form, multipart
 from tests.harness.site import API_TOKEN
-from tests.intake.conftest import front  # noqa: F401
-from tests.intake.front import MULTIPART, form, multipart
-from tests.operations.console_client import Console
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -126,7 +125,7 @@ LEAD_DATA = re.compile(r"(?i)canary|/files/")
 
 
 def every_operation():
-    for found in pkgutil.iter_modules(forebay.operations.__path__, "forebay.operations."):
+    for found in pkgutil.walk_packages(forebay.operations.__path__, "forebay.operations."):
         module = importlib.import_module(found.name)
         for name, member in vars(module).items():
             is_own = getattr(member, "__module__", None) == found.name != Context.__module__
@@ -147,7 +146,7 @@ async def test_every_operation_refuses_a_lower_role_before_it_touches_anything()
                 await operation(Context(None, None, Actor("tester", role)), **dict.fromkeys(p.name for p in parameters))
 
 
-async def test_every_route_is_listed(front):  # noqa: F811
+async def test_every_route_is_listed(front):
     context = AppContext(load(front.instance.config), await front.site.ledger(), spool=Mock())
     add_api(public := public_app(context), context)
     add_management_api(admin := web.Application(), context.config, context.ledger)
@@ -168,7 +167,7 @@ async def test_every_route_is_listed(front):  # noqa: F811
 class Leads:
     """Submissions with a canary wherever lead data can be: fields, a file, the page, an edit, a reply and a result."""
 
-    def __init__(self, front):  # noqa: F811
+    def __init__(self, front):
         self._front, self._site, self._shared = front, front.site, {}
         front.api.fault = lambda call: (
             json_reply(422, {"errors": [{"field": "note", "message": "the canary reply"}]})
@@ -201,7 +200,7 @@ class Leads:
 
 
 @pytest.fixture(scope="module")
-def leads(front):  # noqa: F811
+def leads(front):
     return Leads(front)
 
 
@@ -228,7 +227,7 @@ def bearing(token, url, site):
 
 
 @pytest.mark.parametrize("role", Role, ids=lambda role: role.name)
-async def test_the_api(front, leads, role):  # noqa: F811
+async def test_the_api(front, leads, role):
     public, admin = (bearing(TOKENS[role], url, front.site) for url in (front.instance.url, front.instance.admin_url))
 
     assert await try_all(PUBLIC_API, role, leads, public) == set()
@@ -244,14 +243,14 @@ async def test_the_api(front, leads, role):  # noqa: F811
     }
 
 
-async def test_an_applications_token_has_the_public_api_and_no_more(front, leads):  # noqa: F811
+async def test_an_applications_token_has_the_public_api_and_no_more(front, leads):
     public, admin = (bearing(API_TOKEN, url, front.site) for url in (front.instance.url, front.instance.admin_url))
 
     assert await try_all(PUBLIC_API, ADMIN, leads, public) == set()
     assert await try_all(MANAGEMENT_API, None, leads, admin) == set()
 
 
-async def test_no_route_answers_without_a_token_and_none_manages_from_the_public_listener(front):  # noqa: F811
+async def test_no_route_answers_without_a_token_and_none_manages_from_the_public_listener(front):
     instance, admin = front.instance, {"Authorization": f"Bearer {TOKENS[ADMIN]}"}
     for rows, url, headers, status in (
         (PUBLIC_API, instance.url, {}, 401),
@@ -264,7 +263,7 @@ async def test_no_route_answers_without_a_token_and_none_manages_from_the_public
 
 
 @pytest.mark.parametrize("role", [VIEWER, OPERATOR, ADMIN], ids=lambda role: role.name)
-async def test_the_console(front, leads, role):  # noqa: F811
+async def test_the_console(front, leads, role):
     await leads.fill("{dead} {held}", to_change=True)  # the lists come first, and would else be empty in a run alone
     async with Console(front.instance, TOKENS[role]) as console:
 
@@ -278,7 +277,7 @@ async def test_the_console(front, leads, role):  # noqa: F811
     assert revealing == set() if role is VIEWER else {"POST /submissions/{dead}", "GET /submissions"} <= revealing
 
 
-async def test_a_viewer_cannot_use_an_operators_link_to_revealed_values(front, leads):  # noqa: F811
+async def test_a_viewer_cannot_use_an_operators_link_to_revealed_values(front, leads):
     async with AsyncExitStack() as stack:
         operator, viewer = [
             await stack.enter_async_context(Console(front.instance, TOKENS[r])) for r in (OPERATOR, VIEWER)

@@ -11,12 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 
-from forebay.ledger.reports import Movement
-from forebay.operations.forecast import Flow, arrival_per_s, times_to_clear
+from forebay.ledger.reports.queries import Movement
+from forebay.operations.status.forecast import Flow, arrival_per_s, times_to_clear
 from forebay.rehearsal.simulator import Reply
 from tests.harness.receiver import script
 from tests.harness.site import FOREBAY, forebay, one_hook
-from tests.operations.tools import ROOT, tool
+from tests.harness.tools import ROOT, tool
 
 
 async def scrape(site):

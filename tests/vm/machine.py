@@ -8,7 +8,7 @@ from pathlib import Path
 
 from forebay.local.process import run
 from scripts.servers.files import LOCAL
-from tests.operations.tools import tool
+from tests.harness.tools import tool
 
 BUILD = Path(__file__).with_name("build-image.sh")
 

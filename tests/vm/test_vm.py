@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from scripts.binary import environment
-from tests.operations.tools import ROOT, binary
+from tests.harness.tools import ROOT, binary
 from tests.upgrade import release
 from tests.vm.guest import STEPS
 from tests.vm.machine import boot

@@ -7,11 +7,11 @@ from forebay.api.consent import ConsentRoutes
 from forebay.api.management import management_routes
 from forebay.api.openapi import serve_description
 from forebay.api.routes import Api
-from forebay.api.workers import WorkerRoutes
 from forebay.config.settings import Config
-from forebay.intake.context import AppContext
+from forebay.intake.http.context import AppContext
+from forebay.jobs.routes import WorkerRoutes
+from forebay.jobs.tunnels import tunnels_of
 from forebay.ledger import Ledger
-from forebay.ledger.tunnels import tunnels_of
 
 
 def add_api(app: web.Application, context: AppContext) -> None:

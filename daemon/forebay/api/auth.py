@@ -6,8 +6,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from forebay.config.settings import Config
-from forebay.intake.refusal import Problem, Refusal, refuse
-from forebay.operations.authentication import LONGEST_PAUSE_S, Authenticator, TooManyGuesses
+from forebay.intake.http.refusal import Problem, Refusal, refuse
+from forebay.operations.auth import LONGEST_PAUSE_S, Authenticator, TooManyGuesses
 from forebay.operations.context import Actor, Role
 
 ACTOR = web.RequestKey("actor", Actor)

@@ -5,10 +5,10 @@ from dataclasses import replace
 from aiohttp import web
 
 from forebay.api.auth import ACTOR, Guard
-from forebay.intake.context import AppContext
+from forebay.intake.http.context import AppContext
+from forebay.intake.http.responses import json_response
 from forebay.intake.opt_outs import read_fields, require_address
-from forebay.intake.responses import json_response
-from forebay.operations.consent import opt_in, opt_out
+from forebay.operations.actions.consent import opt_in, opt_out
 from forebay.operations.context import Context, Role
 
 _SOURCE = "the API"

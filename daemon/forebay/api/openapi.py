@@ -9,7 +9,7 @@ from pydantic.alias_generators import to_camel
 
 from forebay import __version__
 from forebay.api.management.endpoints import DOWNLOAD_TYPES, ENDPOINTS, Download, Endpoint
-from forebay.intake.responses import json_response
+from forebay.intake.http.responses import json_response
 
 Schema = dict[str, Any]
 

@@ -9,14 +9,13 @@ from aiohttp import web
 from forebay.api.auth import Guard
 from forebay.config.routing import waiting_for
 from forebay.intake.batches import store_batch
-from forebay.intake.context import AppContext, idempotency_key
 from forebay.intake.forms.posts import POSTS
-from forebay.intake.refusal import Refusal, refuse
-from forebay.intake.responses import json_response
-from forebay.ledger.imports import values_kept
-from forebay.ledger.reports import Reports
+from forebay.intake.http.context import AppContext, idempotency_key
+from forebay.intake.http.refusal import Refusal, refuse
+from forebay.intake.http.responses import json_response
+from forebay.ledger.reports.queries import Reports, values_kept
 from forebay.operations.context import Role
-from forebay.operations.deadlines import expected_end
+from forebay.operations.status.deadlines import expected_end
 
 _DELIVERY_FIELDS = ("destination", "key", "state", "attempts", "reason", "left_out", "kept")
 

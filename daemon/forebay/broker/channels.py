@@ -16,7 +16,7 @@ from pamqp.commands import Basic
 from pamqp.frame import marshal
 from pamqp.header import ContentHeader
 
-from forebay.errors import BrokerAway
+from forebay.model.errors import BrokerAway
 
 _PERSISTENT = 2
 

@@ -12,8 +12,8 @@ from forebay.broker import messages
 from forebay.broker.channels import ReceivingChannel
 from forebay.broker.link import Link, bounded, discard
 from forebay.broker.topology import depth
-from forebay.errors import BrokerAway
 from forebay.model.deliveries import Ticket
+from forebay.model.errors import BrokerAway
 from forebay.tasks import Wakeup
 
 log = structlog.get_logger()

@@ -13,8 +13,7 @@ from aio_pika import ExchangeType
 from aio_pika.abc import AbstractChannel, AbstractConnection
 from aiormq import ChannelNotFoundEntity, ChannelPreconditionFailed
 
-from forebay.broker.link import bounded, discard
-from forebay.broker.refusals import BrokerRefused
+from forebay.broker.link import BrokerRefused, bounded, discard
 from forebay.broker.topology import LADDER_S, Topology
 
 TAKE_OVER = "FOREBAY_TAKE_OVER_PREFIX"

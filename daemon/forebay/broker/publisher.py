@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 
 from forebay.broker.channels import OutgoingMessage, SendingChannel
-from forebay.broker.link import Link, bounded, discard
-from forebay.broker.refusals import BrokerRefused
+from forebay.broker.link import BrokerRefused, Link, bounded, discard
 from forebay.broker.topology import Topology, depth
-from forebay.errors import BrokerAway
+from forebay.model.errors import BrokerAway
 
 _PUBLISH = "publish"
 

@@ -8,14 +8,14 @@ from typing import Protocol
 
 import structlog
 
-from forebay import counters
 from forebay.broker import messages
 from forebay.broker.channels import OutgoingMessage
 from forebay.broker.publisher import Publisher
 from forebay.broker.topology import LADDER_S, Topology
-from forebay.errors import Away, BrokerAway
 from forebay.model.deliveries import Posting, Ticket
+from forebay.model.errors import Away, BrokerAway
 from forebay.tasks import Wakeup
+from forebay.telemetry import counters
 
 log = structlog.get_logger()
 

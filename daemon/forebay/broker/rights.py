@@ -7,10 +7,9 @@ from contextlib import contextmanager, suppress
 from aio_pika import ExchangeType
 
 from forebay.broker.channels import OutgoingMessage, SendingChannel
-from forebay.broker.link import Link, bounded, discard
-from forebay.broker.refusals import BrokerRefused
+from forebay.broker.link import BrokerRefused, Link, bounded, discard
 from forebay.broker.topology import declare
-from forebay.errors import BrokerAway
+from forebay.model.errors import BrokerAway
 
 _EXPIRES_MS = 60_000  # the broker deletes the queue itself, should this process die
 

@@ -9,8 +9,8 @@ import click
 
 from forebay import __version__
 from forebay.cli import commands
-from forebay.errors import ConfigError, ForebayError
-from forebay.hangups import hangups
+from forebay.daemon.hangups import hangups
+from forebay.model.errors import ConfigError, ForebayError
 
 _MODULES = {
     module.name.rstrip("_").replace("_", "-"): f"{commands.__name__}.{module.name}"

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import uvloop
 
-from forebay import logs
 from forebay.cli.output import print_json, print_table
-from forebay.operations.live_check import check_live
+from forebay.operations.actions.live_check import check_live
+from forebay.telemetry import logs
 
 _VERDICTS = {True: "pass", False: "FAIL", None: "not checked"}
 

@@ -10,7 +10,7 @@ from uuid import UUID
 import click
 
 from forebay.config.units import parse_duration
-from forebay.ledger.selection import Selection
+from forebay.ledger.submissions.selection import Selection
 from forebay.model.addresses import address_in
 from forebay.model.contacts import is_address
 

@@ -6,7 +6,7 @@ from datetime import datetime
 import click
 import orjson
 
-from forebay import exact_json
+from forebay.model import exact_json
 
 
 def print_json(report: object, *, one_line: bool = False) -> None:

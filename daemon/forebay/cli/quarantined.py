@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from forebay.cli.options import identifier, selection_options
-from forebay.ledger.selection import Selection
-from forebay.model.inbox import QUARANTINE_REASONS
+from forebay.ledger.submissions.selection import Selection
+from forebay.model.reports import QUARANTINE_REASONS
 
 reason_option = click.option("--reason", type=click.Choice(QUARANTINE_REASONS))
 

@@ -11,11 +11,11 @@ from rich.console import Console
 from forebay.cli.options import config_option, dry_run_option, duration, json_option, selection_options
 from forebay.cli.output import print_json, print_result
 from forebay.cli.running import operate
-from forebay.ledger.selection import Selection
+from forebay.ledger.submissions.selection import Selection
 from forebay.model.states import State
+from forebay.operations.actions.replay import PREVIEWS, TRIAL, TRIAL_TIMEOUT_S, Progress, Replay
 from forebay.operations.context import Context
 from forebay.operations.formatting import count
-from forebay.operations.replay import PREVIEWS, TRIAL, TRIAL_TIMEOUT_S, Progress, Replay
 
 _OPTIONS = (
     selection_options,

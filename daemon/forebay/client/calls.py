@@ -13,8 +13,8 @@ from urllib.parse import quote, urlsplit
 
 import orjson
 
-from forebay import exact_json
 from forebay.client.model import Item, Progress, Refused, Result, Unreachable
+from forebay.model import exact_json
 
 _WORTH_RETRYING = (408, 429, 500, 502, 503, 504)
 _LONGEST_WAIT_S = 300

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 from uuid import UUID
 
-from forebay.errors import ForebayError
+from forebay.model.errors import ForebayError
 
 
 @dataclass(slots=True)

@@ -1,14 +1,75 @@
 """A form accepts submissions and names their destinations."""
 
+import re
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, SecretStr, field_validator
+from pydantic import AfterValidator, Field, SecretStr, ValidationInfo, field_validator
 
-from forebay.config.section import Name, OneOrMore, Section, WebUrl, parse_url
-from forebay.config.texts import Texts
+from forebay.config.section import Name, OneOrMore, Section, WebUrl, parse_url, require_known
 from forebay.config.units import PositiveDuration, RateSetting
 from forebay.config.webhooks import Webhook
 from forebay.model.phones import known_country
+
+_PLACEHOLDER = re.compile(r"\{(\w+)\}")
+
+
+class Texts(Section):
+    language: str = Field(default="en", pattern=r"^[A-Za-z]{2,3}(-[A-Za-z0-9]{2,8})*$")
+    labels: dict[str, str] = Field(default_factory=dict)  # by field
+
+    thanks_title: str = "Thank you"
+    thanks: str = "Your form has been received."
+    back: str = "Go back"
+
+    not_sent_title: str = "Your form was not sent"
+    missing: str = "{field} is required."
+    bad_text: str = "{field} must be text."
+    bad_email: str = "{field} must be an e-mail address."
+    bad_number: str = "{field} must be a number, such as 12.5."
+    bad_integer: str = "{field} must be a whole number."
+    bad_phone: str = "{field} must be a phone number."
+    bad_url: str = "{field} must be a web address, starting with https://."
+    bad_date: str = "{field} must be a date, written as 2027-01-31."
+    empty: str = "No field is filled in."
+    too_long: str = "What you wrote is too long. Please shorten it."
+    file_too_large: str = "Your file is too large. You can send up to {limit} in all."
+    too_many_files: str = "You can send up to {limit} files."
+    no_files: str = "This form does not take files."
+    too_slow: str = "The connection was interrupted. Please try again."
+    too_often: str = "You have sent this form several times. Please try again in {wait}."
+    already_sent: str = "This form has already been sent. To send other answers, please reload it."
+    busy: str = "Something went wrong on our side. Please try again in a moment."
+    broken: str = "This form is not working at the moment. Please contact us in another way."
+
+    sorry_title: str = "Sorry"
+    bad_link: str = "This link does not work. It may be incomplete or out of date."
+
+    unsubscribe_title: str = "Unsubscribe"
+    unsubscribe: str = "Stop all marketing mail to {email}?"
+    unsubscribed_title: str = "You are unsubscribed"
+    already_done_title: str = "Already done"
+    unsubscribed: str = "No more marketing mail will go to {email}."
+
+    @field_validator("*")
+    @classmethod
+    def _placeholders_are_known(cls, text: object, info: ValidationInfo) -> object:
+        if isinstance(text, str) and info.field_name:
+            known = _PLACEHOLDER.findall(cls.model_fields[info.field_name].default)
+            require_known("a placeholder", _PLACEHOLDER.findall(text), known)
+        return text
+
+    def fill(self, name: str, **values: str) -> str:
+        return _PLACEHOLDER.sub(lambda match: values[match[1]], getattr(self, name))
+
+    def label(self, field: str) -> str:
+        """Without one in `labels`, `first_name` and `firstName` are both "First name"."""
+        if field in self.labels:
+            return self.labels[field]
+        if " " not in field:
+            field = re.sub(r"(?<=[a-z])[A-Z](?=[a-z])", lambda match: " " + match[0].lower(), field)
+            field = re.sub(r"(?i)[_.\[\]]+|(?<!\be)-", " ", "email" if field == "_replyto" else field).strip()
+        return field[:1].upper() + field[1:]
+
 
 FieldType = Literal["text", "email", "number", "integer", "phone", "url", "date"]
 

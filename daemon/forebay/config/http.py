@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, SecretStr
 
-from forebay.config import escaping
 from forebay.config.section import Section, WebUrl
+from forebay.templates import escaping
 
 
 def _header_name(name: str) -> str:

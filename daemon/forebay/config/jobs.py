@@ -4,7 +4,8 @@ import difflib
 import re
 from typing import Any
 
-from forebay.config.delivery import Destination, Integration
+from forebay.config.destinations import Destination
+from forebay.config.integrations import Integration
 from forebay.config.renames import GROUPS
 
 _TYPE = "worker"

@@ -13,8 +13,8 @@ from forebay.config.jobs import as_written, expand_jobs
 from forebay.config.settings import Config
 from forebay.config.webhooks import expand_webhooks
 from forebay.connectors.registry import TYPES, type_named
-from forebay.errors import ConfigError
 from forebay.local.addresses import Tables, data_folder, running_servers
+from forebay.model.errors import ConfigError
 
 _REFERENCE = re.compile(r"\$(\$?)\{(file:[^}]+|[A-Za-z_][A-Za-z0-9_]*)\}")
 _STAND_INS: Tables = {"database": {"url": "postgresql://private"}, "broker": {"url": "amqp://private"}}

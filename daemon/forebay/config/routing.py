@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from forebay.config.delivery import Destination
+from forebay.config.destinations import Destination
 from forebay.config.forms import Form
 from forebay.config.section import require_known
 from forebay.model.contacts import Directory

@@ -7,8 +7,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, IPvAnyNetwork, SecretStr, ValidationInfo, model_validator
 
 from forebay.config.access import Security, User, UserName, check_users
-from forebay.config.delivery import Destination, Integration
+from forebay.config.destinations import Destination
 from forebay.config.forms import Form
+from forebay.config.integrations import Integration
 from forebay.config.limits import Limits
 from forebay.config.operations import Alerts, Retention, SecretUrl
 from forebay.config.outboxes import Outbox

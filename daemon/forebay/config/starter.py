@@ -5,7 +5,7 @@ import os
 import secrets
 from pathlib import Path
 
-from forebay.errors import ConfigError
+from forebay.model.errors import ConfigError
 
 
 def write_starter(path: Path) -> None:

@@ -10,22 +10,23 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar
 import structlog
 from pydantic import SecretStr
 
-from forebay.config.delivery import Destination, Integration
-from forebay.config.templates import Variables
-from forebay.connectors.exchanges import describe
-from forebay.connectors.replies import Reply
+from forebay.config.destinations import Destination
+from forebay.config.integrations import Integration
+from forebay.connectors.net.exchanges import describe
+from forebay.connectors.net.statuses import Reply
 from forebay.contacts.store import NO_ADDRESS, Contact
-from forebay.errors import LedgerAway
 from forebay.model.contacts import OptOut
 from forebay.model.deliveries import Claim
+from forebay.model.errors import LedgerAway
 from forebay.model.outcomes import Absent, Deferred, Done, Failed, NotDone, Rejected, Unclear
 from forebay.model.submissions import Submission, Upload
+from forebay.templates.render import Variables
 
 if TYPE_CHECKING:
-    from forebay.connectors.auth import Client
-    from forebay.connectors.pages import Page
-    from forebay.connectors.transport import Request
-    from forebay.tracing.spans import Span
+    from forebay.connectors.net.auth import Client
+    from forebay.connectors.net.pages import Page
+    from forebay.connectors.net.transport import Request
+    from forebay.telemetry.spans import Span
 
 log = structlog.get_logger()
 

@@ -5,7 +5,8 @@ import pkgutil
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from forebay.config.delivery import Destination, Integration
+from forebay.config.destinations import Destination
+from forebay.config.integrations import Integration
 from forebay.config.settings import Config
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ class Connectors:
     """An integration's own connector, and those that its destinations of another type use."""
 
     def __init__(self, config: Config, integration: str, vault: "Vault") -> None:
-        from forebay.connectors.transport import use_proxy  # slow to import
+        from forebay.connectors.net.transport import use_proxy  # slow to import
 
         use_proxy(config.server.outbound_proxy)
         settings, destinations = config.integrations[integration], config.destinations_of(integration)

@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection
 from typing import Any, Protocol
 
 from forebay.connectors.base import Attempt, Connector, Settings
-from forebay.ledger.roster import Roster
-from forebay.ledger.tunnels import End
+from forebay.jobs.roster import Roster
+from forebay.jobs.tunnels import End
 from forebay.model.deliveries import Claim, RunId
 from forebay.model.outcomes import Done
 

@@ -8,11 +8,11 @@ from aiohttp import web
 from forebay.console import editing
 from forebay.console.replays import Replays, group_in, tell_result
 from forebay.console.views import CONTEXT, form_of, go_back, id_from, selection_in
-from forebay.operations import quarantine
-from forebay.operations.controls import Decision, cancel_group, resolve, set_paused
-from forebay.operations.corrections import unresolve
+from forebay.operations.actions import quarantine
+from forebay.operations.actions.controls import Decision, cancel_group, resolve, set_paused
+from forebay.operations.actions.corrections import unresolve
+from forebay.operations.actions.schedules import run_schedule, set_schedule_paused
 from forebay.operations.formatting import count
-from forebay.operations.schedules import run_schedule, set_schedule_paused
 
 
 class Actions:

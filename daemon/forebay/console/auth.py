@@ -9,10 +9,10 @@ from aiohttp.typedefs import Handler
 
 from forebay.config.settings import Config
 from forebay.console.views import CONTEXT, SIGNED_IN, SignedIn, form_of, go_back, render
-from forebay.errors import ForebayError
 from forebay.ledger import Ledger
-from forebay.operations.access import open_session, sign_in, sign_out
-from forebay.operations.authentication import Authenticator, TooManyGuesses, as_offered
+from forebay.model.errors import ForebayError
+from forebay.operations.actions.access import open_session, sign_in, sign_out
+from forebay.operations.auth import Authenticator, TooManyGuesses, as_offered
 from forebay.operations.context import Actor, Context, NotAllowed, Role
 from forebay.operations.http_statuses import status_of
 

@@ -12,9 +12,9 @@ from aiohttp import web
 
 from forebay.console.views import CONTEXT, id_from, id_in, render
 from forebay.model.states import State
-from forebay.operations import history
+from forebay.operations.actions import history
 from forebay.operations.context import Context
-from forebay.operations.deadlines import expected_end
+from forebay.operations.status.deadlines import expected_end
 
 _LISTED = 25
 _REMEMBERED = 500

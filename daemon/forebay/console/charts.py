@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from forebay.model.samples import SAMPLE_S, Sample
+from forebay.model.reports import SAMPLE_S, Sample
 
 SPAN_S = 3600
 

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from aiohttp import web
 
-from forebay import exact_json
 from forebay.console.views import CONTEXT, form_of, go_back, id_from
+from forebay.model import exact_json
+from forebay.operations.actions.corrections import edit
 from forebay.operations.context import Role
-from forebay.operations.corrections import edit
 
 
 class Field(NamedTuple):

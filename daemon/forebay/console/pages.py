@@ -12,12 +12,12 @@ from forebay.console import submissions
 from forebay.console.batches import BatchPages
 from forebay.console.charts import SPAN_S, charts
 from forebay.console.views import CONTEXT, link, render, time_in
-from forebay.operations import history
-from forebay.operations.access import audit_choices, audit_log
-from forebay.operations.diagnosis import REMEDIES, troubles
-from forebay.operations.schedules import schedules
-from forebay.operations.status import Status, overview, recent_samples
-from forebay.operations.warnings import warnings
+from forebay.operations.actions import history
+from forebay.operations.actions.access import audit_choices, audit_log
+from forebay.operations.actions.schedules import schedules
+from forebay.operations.status.diagnosis import REMEDIES, troubles
+from forebay.operations.status.report import Status, overview, recent_samples
+from forebay.operations.status.warnings import warnings
 
 _AUDIT_PAGE = 100
 _DEAD_LISTED = 2000  # each may cost a read from the disk

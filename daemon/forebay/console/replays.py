@@ -10,13 +10,13 @@ from aiohttp import web
 
 from forebay.broker.dead_queue import SHOWN
 from forebay.console.views import CONTEXT, form_of, go_back, id_from, link, render, selection_in, time_in
-from forebay.errors import Away
-from forebay.ledger.selection import Selection
+from forebay.ledger.submissions.selection import Selection
 from forebay.model.deliveries import Ticket
+from forebay.model.errors import Away
 from forebay.model.states import State
+from forebay.operations.actions.history import DeadGroup, members_of, show
+from forebay.operations.actions.replay import PREVIEWS, SUPPRESSED, TRIAL, Progress, Replay, Resend
 from forebay.operations.context import Context
-from forebay.operations.history import DeadGroup, members_of, show
-from forebay.operations.replay import PREVIEWS, SUPPRESSED, TRIAL, Progress, Replay, Resend
 
 _WATCHED_S = 3
 _POLL_S = 0.1

@@ -19,11 +19,11 @@ from forebay.console.views import (
     unsealed,
 )
 from forebay.model.addresses import address_in
-from forebay.model.inbox import QUARANTINE_REASONS, QUARANTINED, STATES, InboxFilter
 from forebay.model.phones import written_number
-from forebay.operations import history
+from forebay.model.reports import QUARANTINE_REASONS, QUARANTINED, STATES, InboxFilter
+from forebay.operations.actions import history
+from forebay.operations.actions.inbox import inbox
 from forebay.operations.context import Role
-from forebay.operations.inbox import inbox
 
 _FILTERS = ("form", "destination", "state", "reason", "batch", "since", "until")
 _MOST_FOUND = 200

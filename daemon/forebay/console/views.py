@@ -17,10 +17,11 @@ import orjson
 from aiohttp import web
 from markupsafe import Markup
 
-from forebay import __version__, exact_json
+from forebay import __version__
 from forebay.config.units import format_duration
-from forebay.errors import LedgerFault
-from forebay.ledger.selection import Selection
+from forebay.ledger.submissions.selection import Selection
+from forebay.model import exact_json
+from forebay.model.errors import LedgerFault
 from forebay.operations.context import Context, Role
 from forebay.operations.formatting import ago, clears_in, count, moment, pace, roughly, transcript
 

@@ -9,8 +9,8 @@ from forebay.config.routing import directories
 from forebay.config.settings import Config
 from forebay.contacts.scopes import under_present_names
 from forebay.ledger import Ledger
-from forebay.ledger.opt_outs import OptOuts, Reach
-from forebay.ledger.submissions import Submissions
+from forebay.ledger.people.opt_outs import OptOuts, Reach
+from forebay.ledger.submissions.store import Submissions
 from forebay.model.addresses import address_in
 from forebay.model.contacts import OPT_OUT_FORM, ConsentStatus, OptOut
 from forebay.model.states import Lane, State

@@ -1,10 +1,10 @@
 """Whether a submission may be sent to a destination at all."""
 
-from forebay.config.delivery import Destination
-from forebay.config.templates import Variables
+from forebay.config.destinations import Destination
 from forebay.model.answers import is_ticked
 from forebay.model.outcomes import Rejected
 from forebay.model.submissions import Submission
+from forebay.templates.render import Variables
 
 
 def filtered_out(submission: Submission, key: str, destination: Destination) -> str | None:

@@ -7,9 +7,9 @@ from functools import lru_cache
 from typing import Any
 
 from forebay.config.forms import Form
-from forebay.errors import ConfigError
 from forebay.model.addresses import address_in
 from forebay.model.answers import answers
+from forebay.model.errors import ConfigError
 from forebay.model.phones import national_spellings, phone_in, written_number
 
 Fields = Mapping[str, Any]

@@ -2,7 +2,7 @@
 
 from forebay.config.renames import Rename, present_name, renames_in
 from forebay.config.settings import Config
-from forebay.ledger.opt_outs import Reach
+from forebay.ledger.people.opt_outs import Reach
 
 
 def renamed_scopes(config: Config, rename: Rename) -> dict[str, str]:

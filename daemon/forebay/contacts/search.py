@@ -6,9 +6,9 @@ from functools import partial
 from forebay.config.forms import Form
 from forebay.config.settings import Config
 from forebay.contacts.identity import identities, own_address, own_phone, sought
-from forebay.errors import ConfigError
 from forebay.ledger import Ledger
-from forebay.ledger.identities import Identified, Identities
+from forebay.ledger.people.identities import Identified, Identities
+from forebay.model.errors import ConfigError
 from forebay.model.submissions import Submission
 
 

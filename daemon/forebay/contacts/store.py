@@ -5,14 +5,14 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
-from forebay.clock import SYSTEM_CLOCK, Clock
 from forebay.config.routing import directories
 from forebay.config.settings import Config
 from forebay.contacts.consent import Consent
 from forebay.contacts.filters import is_wanted
 from forebay.ledger import Ledger
-from forebay.ledger.contacts import ContactRecords, StoredContact
+from forebay.ledger.people.contacts import ContactRecords, StoredContact
 from forebay.model.addresses import with_ascii_domain
+from forebay.model.clock import SYSTEM_CLOCK, Clock
 from forebay.model.contacts import ConsentStatus, OptOut, person_of
 from forebay.model.outcomes import Deferred, Rejected
 from forebay.model.submissions import Submission

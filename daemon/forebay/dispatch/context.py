@@ -11,13 +11,13 @@ from forebay.config.changes import snapshot
 from forebay.config.settings import Config
 from forebay.contacts.store import ContactStore
 from forebay.dispatch.guards import Guards
-from forebay.dispatch.sequence import Sequencer
+from forebay.dispatch.scheduling.sequence import Sequencer
+from forebay.jobs.tunnels import tunnels_of
 from forebay.ledger import Ledger
-from forebay.ledger.claims import Claims
-from forebay.ledger.owner_requests import OwnerRequests
-from forebay.ledger.submissions import Submissions
-from forebay.ledger.tunnels import tunnels_of
-from forebay.ledger.uploads import Uploads
+from forebay.ledger.cluster.owner_requests import OwnerRequests
+from forebay.ledger.queue.claims import Claims
+from forebay.ledger.submissions.store import Submissions
+from forebay.ledger.submissions.uploads import Uploads
 from forebay.tasks import Supervisor
 
 # Stores a destination's result once as a submission to a form, and returns its id. Intake knows how.

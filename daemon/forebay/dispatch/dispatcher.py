@@ -10,20 +10,20 @@ from forebay.broker.feed import Message
 from forebay.connectors.registry import Connectors
 from forebay.dispatch.context import DispatchContext
 from forebay.dispatch.executor import Executor
-from forebay.dispatch.lanes import Lanes, prefetch_for
+from forebay.dispatch.faults.breaker import Breaker
+from forebay.dispatch.faults.probe import Probe
+from forebay.dispatch.faults.recovery import Recovery
 from forebay.dispatch.limits.attempt import LimitedAttempt
-from forebay.dispatch.limits.breaker import Breaker
 from forebay.dispatch.limits.limiter import Limiter
 from forebay.dispatch.owner_requests import RequestRunner
 from forebay.dispatch.polling import Poller
-from forebay.dispatch.probe import Probe
-from forebay.dispatch.reader import Reader
-from forebay.dispatch.recovery import Recovery
-from forebay.dispatch.remote import RemoteCalls, remote_connectors
-from forebay.errors import Away
-from forebay.ledger.controls import Controls
-from forebay.ledger.trials import Trials
-from forebay.ledger.vault import StoredSecrets
+from forebay.dispatch.reads import Reader
+from forebay.dispatch.scheduling.lanes import Lanes, prefetch_for
+from forebay.jobs.owner import RemoteCalls, remote_connectors
+from forebay.ledger.cluster.vault import StoredSecrets
+from forebay.ledger.queue.controls import Controls
+from forebay.ledger.queue.trials import Trials
+from forebay.model.errors import Away
 from forebay.model.states import Lane
 from forebay.tasks import Step
 

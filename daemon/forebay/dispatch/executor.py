@@ -10,21 +10,20 @@ from typing import Any, cast
 
 import structlog
 
-from forebay import counters, logs, tracing
-from forebay.config.delivery import Destination
+from forebay.config.destinations import Destination
 from forebay.config.load import FILLED_IN
 from forebay.connectors.base import Attempt, Delivery
-from forebay.connectors.exchanges import secrets_in, without
+from forebay.connectors.net.exchanges import secrets_in, without
 from forebay.connectors.registry import Connectors
 from forebay.connectors.remote import RemoteConnector
 from forebay.contacts.filters import filtered_out
 from forebay.dispatch.context import DispatchContext
+from forebay.dispatch.faults.probe import Probe
 from forebay.dispatch.guards import with_contact
 from forebay.dispatch.limits.attempt import LimitedAttempt
 from forebay.dispatch.limits.limiter import Limiter
 from forebay.dispatch.limits.throttle import ThrottleBackoff
 from forebay.dispatch.policy import decide, is_costly, limit_reached, may_be_outage
-from forebay.dispatch.probe import Probe
 from forebay.model.deliveries import Claim, Ticket, Transition
 from forebay.model.outcomes import (
     Abandoned,
@@ -42,6 +41,7 @@ from forebay.model.outcomes import (
     Withheld,
 )
 from forebay.model.states import Reason, State
+from forebay.telemetry import counters, logs, tracing
 
 log = structlog.get_logger()
 

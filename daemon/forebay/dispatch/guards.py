@@ -5,13 +5,13 @@ import unicodedata
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from forebay.config.delivery import Destination
+from forebay.config.destinations import Destination
 from forebay.config.settings import Config
 from forebay.connectors.base import Delivery
 from forebay.contacts.filters import filtered_out
 from forebay.contacts.identity import named_address, own_phone
 from forebay.contacts.store import ContactStore
-from forebay.ledger.uploads import Uploads
+from forebay.ledger.submissions.uploads import Uploads
 from forebay.model.addresses import address_in
 from forebay.model.answers import as_text, visible
 from forebay.model.contacts import person_of

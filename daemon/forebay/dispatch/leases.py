@@ -5,14 +5,14 @@ from contextlib import suppress
 
 import structlog
 
-from forebay.clock import SYSTEM_CLOCK, Clock
 from forebay.config.settings import Config
 from forebay.dispatch.limits.limiter import Limiter
 from forebay.dispatch.limits.rate import RetryBudget
-from forebay.errors import LedgerAway
 from forebay.ledger import Ledger
-from forebay.ledger.cluster import Cluster, lease_deadline
-from forebay.ledger.quotas import Quotas
+from forebay.ledger.cluster.leases import Cluster, lease_deadline
+from forebay.ledger.cluster.quotas import Quotas
+from forebay.model.clock import SYSTEM_CLOCK, Clock
+from forebay.model.errors import LedgerAway
 
 log = structlog.get_logger()
 

@@ -10,18 +10,18 @@ from typing import Any
 
 import structlog
 
-from forebay.config.delivery import Destination
+from forebay.config.destinations import Destination
 from forebay.config.load import validate
 from forebay.connectors.base import Attempt, Check, Delivery, Finding
 from forebay.connectors.registry import Connectors, connector_class
 from forebay.contacts.store import ContactStore
 from forebay.dispatch.guards import with_contact
-from forebay.dispatch.reader import Read, Reader
-from forebay.errors import Away, ForebayError
+from forebay.dispatch.reads import Read, Reader
 from forebay.ledger import Ledger
-from forebay.ledger.owner_requests import OwnerRequests
-from forebay.ledger.reconciliation import ReconciliationQueries
-from forebay.ledger.vault import StoredSecrets
+from forebay.ledger.cluster.owner_requests import OwnerRequests
+from forebay.ledger.cluster.vault import StoredSecrets
+from forebay.ledger.reports.reconciliation import ReconciliationQueries
+from forebay.model.errors import Away, ForebayError
 from forebay.model.outcomes import Done, NotDone
 
 log = structlog.get_logger()

@@ -2,7 +2,7 @@
 
 from random import Random
 
-from forebay.config.delivery import Destination
+from forebay.config.destinations import Destination
 from forebay.model.deliveries import Claim, Transition
 from forebay.model.outcomes import (
     Abandoned,

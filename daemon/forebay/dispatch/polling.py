@@ -8,12 +8,12 @@ from typing import Any
 
 import structlog
 
-from forebay.config.delivery import Destination
+from forebay.config.destinations import Destination
 from forebay.connectors.base import Connector
-from forebay.connectors.crm_settings import CrmIntegration
+from forebay.connectors.crm.settings import CrmIntegration
 from forebay.dispatch.context import DispatchContext
-from forebay.dispatch.reader import Reader
-from forebay.ledger.vault import StoredSecrets
+from forebay.dispatch.reads import Reader
+from forebay.ledger.cluster.vault import StoredSecrets
 from forebay.model.contacts import OptOut
 from forebay.model.outcomes import NotDone
 

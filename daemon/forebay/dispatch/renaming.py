@@ -10,10 +10,10 @@ from forebay.config.settings import Config
 from forebay.contacts.scopes import renamed_scopes
 from forebay.dispatch.context import DispatchContext
 from forebay.dispatch.polling import bookmark_of
-from forebay.errors import BrokerAway
 from forebay.ledger import Ledger
+from forebay.ledger.cluster.vault import StoredSecrets
 from forebay.ledger.renames import Renames
-from forebay.ledger.vault import StoredSecrets
+from forebay.model.errors import BrokerAway
 
 log = structlog.get_logger()
 

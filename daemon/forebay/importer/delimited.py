@@ -8,9 +8,9 @@ from contextlib import suppress
 from itertools import chain, islice
 from typing import TextIO
 
-from forebay.errors import ForebayError
 from forebay.importer.rows import BadRow, Line
 from forebay.importer.text import undecoded
+from forebay.model.errors import ForebayError
 
 _DELIMITERS = "\t,;|"
 _LINES_SAMPLED = 200

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from forebay.client import Item
-from forebay.config.delivery import Integration
+from forebay.config.integrations import Integration
 from forebay.config.settings import Config
 from forebay.connectors.base import Connector, Delivery
 from forebay.connectors.offline import NoVault
@@ -15,7 +15,7 @@ from forebay.connectors.registry import Connectors
 from forebay.contacts.filters import filtered_out
 from forebay.importer.rows import BadRow
 from forebay.intake.batches import item_entry
-from forebay.intake.refusal import Refusal
+from forebay.intake.http.refusal import Refusal
 from forebay.model.ids import new_id
 from forebay.model.outcomes import NotDone, Suppressed
 from forebay.model.submissions import Submission

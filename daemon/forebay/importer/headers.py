@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from forebay.errors import ForebayError
 from forebay.importer.rows import Line, Names, Reading, is_value, normalized
 from forebay.model.addresses import address_in
+from forebay.model.errors import ForebayError
 
 _USUAL_NAME = re.compile(
     r"e?mail(address)?|(first|last|full|sur|user|vor|nach)?name|(tele|mobile)?phone(number)?|company|city|town|country"

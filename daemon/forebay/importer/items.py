@@ -9,16 +9,16 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from forebay import exact_json
 from forebay.client import Item
 from forebay.config.limits import Limits
-from forebay.errors import ConfigError, ForebayError
 from forebay.importer.delimited import delimited_lines
 from forebay.importer.json_rows import JsonRows
 from forebay.importer.rows import BadRow, Reading, Row, normalized
 from forebay.importer.tables import table_rows
 from forebay.importer.text import open_text
+from forebay.model import exact_json
 from forebay.model.answers import as_text
+from forebay.model.errors import ConfigError, ForebayError
 
 CONTENT_ID = "content:"
 

@@ -4,11 +4,11 @@ import functools
 from collections.abc import Iterator
 from typing import Any, BinaryIO, TextIO
 
-from forebay import exact_json
 from forebay.config.limits import Limits
 from forebay.importer.rows import BadRow, Reading, Row
 from forebay.importer.text import undecoded
-from forebay.intake.json_stream import JsonStream, ValueTooLarge
+from forebay.intake.http.json_stream import JsonStream, ValueTooLarge
+from forebay.model import exact_json
 
 # The keys of a batch item or a line of `forebay export`. Such an object has its fields under `data`.
 _ENVELOPE = frozenset(("id", "data", "delay", "form", "received_at", "source"))

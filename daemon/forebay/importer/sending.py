@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from forebay.client import Client, Item
 from forebay.importer.items import CONTENT_ID
 from forebay.importer.rows import BadRow
-from forebay.intake.context import key_conflict
+from forebay.intake.http.context import key_conflict
 
 _POLL_S = 0.3
 _CONFLICT = str(key_conflict())

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice, zip_longest
 
-from forebay import exact_json
 from forebay.importer.footers import without_footers
 from forebay.importer.headers import find_header
 from forebay.importer.rows import BadRow, Line, Reading, Row
-from forebay.operations.export import ABOUT, exported_field
+from forebay.model import exact_json
+from forebay.operations.actions.export import ABOUT, exported_field
 
 _LINES_SEARCHED = 50
 # Marks with which exports keep a spreadsheet from reading a cell as a number: ="00501", '+44… and Facebook's p:+44….

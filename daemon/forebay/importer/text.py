@@ -7,8 +7,8 @@ from typing import BinaryIO, TextIO
 
 import chardet
 
-from forebay.errors import ForebayError
 from forebay.importer.rows import BadRow, Reading
+from forebay.model.errors import ForebayError
 
 _BLOCK = 1 << 17
 _UNDECODED = re.compile("[\udc80-\udcff]")

@@ -10,11 +10,11 @@ from zipfile import BadZipFile
 import openpyxl
 
 from forebay.config.section import suggest
-from forebay.errors import ConfigError, ForebayError
 from forebay.importer.cells import shown
 from forebay.importer.headers import may_hold_rows
 from forebay.importer.rows import BadRow, Line, Reading
 from forebay.importer.sheet_layout import Layout
+from forebay.model.errors import ConfigError, ForebayError
 from forebay.operations.formatting import count
 
 

@@ -1,4 +1,4 @@
-"""A batch: many items, each its own submission, stored together."""
+"""Batches: many items that are stored together, and the `on_finished` submission that marks the end of each batch."""
 
 import hashlib
 import io
@@ -7,20 +7,26 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any
 
-from forebay import exact_json
+import orjson
+import structlog
+
 from forebay.config.forms import Form
 from forebay.config.limits import Limits
 from forebay.config.schedules import LONGEST_DEADLINE_S
 from forebay.config.section import suggest
 from forebay.config.settings import Config
 from forebay.config.units import format_duration, parse_duration
-from forebay.intake.bodies import refusing_bad_json
-from forebay.intake.context import key_conflict
 from forebay.intake.entries import key_text, make_entry, own_key, require_size, sharing_the_loop, too_large
-from forebay.intake.json_stream import JsonStream, ValueTooLarge
-from forebay.intake.refusal import Refusal, past_limit, refuse
-from forebay.ledger.submissions import Submissions
-from forebay.model.states import Lane
+from forebay.intake.http.bodies import refusing_bad_json
+from forebay.intake.http.context import key_conflict
+from forebay.intake.http.json_stream import JsonStream, ValueTooLarge
+from forebay.intake.http.refusal import Refusal, past_limit, refuse
+from forebay.ledger import Ledger
+from forebay.ledger.reports.queries import Reports, Row
+from forebay.ledger.submissions.batches import Batches
+from forebay.ledger.submissions.store import Submissions
+from forebay.model import exact_json
+from forebay.model.states import Lane, State
 from forebay.model.submissions import Ending, Entry, Receipt, Verdict
 
 
@@ -184,3 +190,43 @@ def _result(outcome: Receipt | str) -> dict[str, str | None]:
     if outcome.verdict is Verdict.CONFLICT:
         return _result(str(key_conflict()))
     return {"id": outcome.id, "status": outcome.verdict, "error": None}
+
+
+log = structlog.get_logger()
+
+_ENDS = (State.DELIVERED, State.SUPPRESSED, State.DEAD, State.CANCELLED)
+
+
+async def finish_batches(config: Config, ledger: Ledger) -> None:
+    for batch_id, form in await Batches(ledger, config.destinations).may_have_ended():
+        # During a rolling change, only some instances know a new form.
+        if form is None or form in config.forms:
+            await _finish(config, ledger, batch_id, form)
+
+
+async def _finish(config: Config, ledger: Ledger, batch_id: str, form: str | None) -> None:
+    async with ledger.transaction() as transaction:
+        batches = Batches(transaction, config.destinations)
+        if not await batches.finish(batch_id) or not (batch := await Reports(transaction).batch(batch_id)):
+            return
+        notice = _notice(batch, await batches.size(batch_id))
+        if form:
+            # The form's rules are for its senders' data, and must not cost the notice.
+            entry = Entry(form, orjson.dumps(notice), None, config.forms[form].destinations, Lane.LIVE)
+            await Submissions(transaction).store_alone(entry)
+    log.info("batch finished", **{name: notice[name] for name in ("batch_id", "form", "late", "total", "dead")})
+
+
+def _notice(batch: Row, total: int) -> dict[str, Any]:
+    destinations = {
+        name: {end.value: counts[end] for end in _ENDS} | {"blocked": counts[State.PENDING]}
+        for name, counts in batch["destinations"].items()
+    }
+    return {
+        "batch_id": batch["id"],
+        **{name: batch[name] for name in ("form", "received_at", "finished_at", "deadline")},
+        "late": bool(batch["deadline"] and batch["finished_at"] > batch["deadline"]),
+        "total": total,
+        **{end: sum(each[end] for each in destinations.values()) for end in (*map(str, _ENDS), "blocked")},
+        "destinations": destinations,
+    }

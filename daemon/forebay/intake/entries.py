@@ -5,14 +5,14 @@ import time
 from collections.abc import AsyncIterator, Collection, Iterable
 from typing import Any, TypeVar
 
-from forebay import exact_json
 from forebay.config.forms import Form
 from forebay.config.limits import Limits
 from forebay.config.units import format_size
 from forebay.contacts.identity import identities, own_address, own_phone
-from forebay.intake.bodies import too_deep, too_many_fields
-from forebay.intake.field_rules import broken_rules
-from forebay.intake.refusal import Refusal, past_limit, refuse
+from forebay.intake.forms.field_rules import broken_rules
+from forebay.intake.http.bodies import too_deep, too_many_fields
+from forebay.intake.http.refusal import Refusal, past_limit, refuse
+from forebay.model import exact_json
 from forebay.model.answers import as_text
 from forebay.model.states import Lane
 from forebay.model.submissions import Entry

@@ -9,14 +9,14 @@ from forebay.config.renames import present_name
 from forebay.connectors.base import Callback
 from forebay.connectors.callbacks import NewAddress
 from forebay.connectors.registry import connector_class
-from forebay.errors import LedgerFault
-from forebay.intake.bodies import parse_body
-from forebay.intake.context import AppContext, is_one_of
 from forebay.intake.forms.origins import FORM
-from forebay.intake.refusal import refuse
-from forebay.intake.responses import json_response
-from forebay.intake.visitor_pages import refusal_page, texts_for, unsubscribe_page
+from forebay.intake.forms.pages import refusal_page, texts_for, unsubscribe_page
+from forebay.intake.http.bodies import parse_body
+from forebay.intake.http.context import AppContext, is_one_of
+from forebay.intake.http.refusal import refuse
+from forebay.intake.http.responses import json_response
 from forebay.model.contacts import OptOut, is_address
+from forebay.model.errors import LedgerFault
 from forebay.model.outcomes import Unauthorized
 
 

@@ -6,10 +6,11 @@ Every step is safe to repeat. What shows that a name is still in use goes last: 
 from collections.abc import Mapping, Sequence
 
 from forebay.config.renames import Rename
-from forebay.ledger import Ledger, transitions
-from forebay.ledger.cluster import COOLDOWN_LEFT_S, LEASE_S
-from forebay.ledger.contacts import ContactRecords
-from forebay.ledger.steps import STEP, pages
+from forebay.ledger import Ledger
+from forebay.ledger.cluster.leases import COOLDOWN_LEFT_S, LEASE_S
+from forebay.ledger.db.paging import STEP, pages
+from forebay.ledger.people.contacts import ContactRecords
+from forebay.ledger.queue import transitions
 
 # A form and a destination may have the same name, and are told apart by their counters.
 _OF_A_FORM = "counter in ('received', 'purged.received', 'quarantined')"

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from forebay.errors import ForebayError
+from forebay.model.errors import ForebayError
 
 Tables = dict[str, dict[str, str]]  # the settings of [database] and [broker] that lead to them
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
-from forebay.errors import ForebayError
+from forebay.model.errors import ForebayError
 
 Command = Sequence[str | Path]
 

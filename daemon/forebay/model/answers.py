@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from forebay import exact_json
+from forebay.model import exact_json
 
 YES = ("on", "yes", "true", "1")  # the answers that tick a box
 NO = ("off", "no", "false", "0")  # what a hidden input of the same name sends

@@ -114,6 +114,13 @@ class Deferred(NotDone):
     """It is too early for this delivery."""
 
 
+class NeedsSetting(NotDone):
+    """The submission has more than one reasonable reading, so the delivery waits until the configuration changes.
+
+    `cause` tells the operator which setting to add. It may name fields, but it must not quote their values.
+    """
+
+
 @dataclass
 class Abandoned(NotDone):
     """A limit forbids another call."""

@@ -1,13 +1,14 @@
 """A submission, on its way into the ledger and once it is stored."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from enum import StrEnum
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
-from forebay import exact_json
+from forebay.model import exact_json
 from forebay.model.contacts import OPT_OUT_FORM
+from forebay.model.ids import time_of
 from forebay.model.states import Lane
 
 _LONGEST_SOURCE_PART = 2000
@@ -107,3 +108,13 @@ class Submission:
     def data(self) -> dict[str, Any]:
         fields: dict[str, Any] = exact_json.loads(self.data_json)
         return fields
+
+
+class Post(NamedTuple):
+    id: str
+    entry: Entry
+
+    @property
+    def received_at(self) -> datetime:
+        """An id begins with the time when it was made."""
+        return datetime.fromtimestamp(time_of(self.id), UTC)

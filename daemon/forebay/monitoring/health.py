@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from aiohttp import web
 
-from forebay.intake.spool.watch import Watch
+from forebay.spool.watch import Watch
 
 
 class Health:

@@ -11,16 +11,17 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from forebay import __version__, counters
+from forebay import __version__
 from forebay.broker import Broker
 from forebay.config.settings import Config
-from forebay.errors import LedgerAway
-from forebay.intake.spool import Spool
 from forebay.ledger import Ledger
-from forebay.ledger.alerts import AlertBook
-from forebay.ledger.reports import Reports
+from forebay.ledger.reports.alerts import AlertBook
+from forebay.ledger.reports.queries import Reports
+from forebay.model.errors import LedgerAway
 from forebay.model.states import Lane, State
-from forebay.operations.status import Status, status
+from forebay.operations.status.report import Status, status
+from forebay.spool.writer import Spool
+from forebay.telemetry import counters
 
 _PATIENCE_S = 5
 _BUSY_WINDOW_S = 10

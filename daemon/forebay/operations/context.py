@@ -8,10 +8,10 @@ from enum import IntEnum
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from forebay.config.settings import Config
-from forebay.errors import ForebayError
 from forebay.ledger import Ledger
-from forebay.ledger.access import AuditLog
-from forebay.ledger.steps import in_steps
+from forebay.ledger.db.paging import in_steps
+from forebay.ledger.reports.access import AuditLog
+from forebay.model.errors import ForebayError
 from forebay.model.ids import new_id
 from forebay.operations.formatting import count
 

@@ -1,9 +1,9 @@
 """The HTTP status by which the console and the API report an operation's error."""
 
-from forebay.errors import Away, ForebayError
-from forebay.operations.authentication import TooManyGuesses
+from forebay.model.errors import Away, ForebayError
+from forebay.operations.actions.history import NotFound
+from forebay.operations.auth import TooManyGuesses
 from forebay.operations.context import NotAllowed
-from forebay.operations.history import NotFound
 
 _STATUSES = {NotAllowed: 403, NotFound: 404, TooManyGuesses: 429, Away: 503}
 

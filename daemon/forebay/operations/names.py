@@ -4,10 +4,10 @@ from collections.abc import Collection
 
 from forebay.config.section import suggest
 from forebay.config.settings import Config
-from forebay.errors import ConfigError
 from forebay.ledger import Ledger
-from forebay.ledger.reports import Reports
-from forebay.operations.status import known_destinations
+from forebay.ledger.reports.queries import Reports
+from forebay.model.errors import ConfigError
+from forebay.operations.status.report import known_destinations
 
 
 def require_name(kind: str, name: str, known: Collection[str]) -> None:

@@ -12,12 +12,12 @@ from forebay.contacts.store import ContactStore
 from forebay.dispatch.leases import Leases
 from forebay.dispatch.limits.limiter import Limiter
 from forebay.dispatch.owner_requests import RequestRunner
-from forebay.dispatch.reader import Reader
-from forebay.errors import ForebayError
+from forebay.dispatch.reads import Reader
 from forebay.ledger import Ledger
-from forebay.ledger.cluster import Cluster
-from forebay.ledger.owner_requests import OwnerRequests
-from forebay.ledger.vault import StoredSecrets
+from forebay.ledger.cluster.leases import Cluster
+from forebay.ledger.cluster.owner_requests import OwnerRequests
+from forebay.ledger.cluster.vault import StoredSecrets
+from forebay.model.errors import ForebayError
 from forebay.tasks import repeat
 
 _POLL_S = 0.05

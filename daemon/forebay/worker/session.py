@@ -15,7 +15,7 @@ from uuid import uuid4
 
 import aiohttp
 
-from forebay.errors import ConfigError
+from forebay.model.errors import ConfigError
 from forebay.worker.children import Child, Run
 from forebay.worker.job import Reject
 

@@ -7,7 +7,7 @@ import time
 
 import aiohttp
 
-from forebay.errors import ConfigError, ForebayError
+from forebay.model.errors import ConfigError, ForebayError
 from forebay.worker.children import Child
 from forebay.worker.session import Session
 

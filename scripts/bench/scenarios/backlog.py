@@ -8,7 +8,7 @@ import click
 from forebay.cli.running import with_ledger
 from forebay.config.settings import Config
 from forebay.ledger import Ledger
-from forebay.operations.status import status
+from forebay.operations.status.report import status
 from scripts.bench.errors import BenchError
 from scripts.bench.lab import Rig, open_lab
 from scripts.bench.load import lead, post_spike, require_wrk

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 import click
 
-from forebay.model.inbox import STATES
+from forebay.model.reports import STATES
 from scripts.bench import history
 from scripts.bench.lab import Rig, open_lab
 from scripts.bench.load import lead, post_one

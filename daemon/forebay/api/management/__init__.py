@@ -9,14 +9,14 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from pydantic import ValidationError
 
-from forebay import exact_json
 from forebay.api.auth import ACTOR, guard_for
 from forebay.api.management.endpoints import ENDPOINTS, Download, Endpoint
 from forebay.config.settings import Config
-from forebay.errors import ForebayError
-from forebay.intake.refusal import Problem, Refusal, refuse
-from forebay.intake.responses import refusal_response
+from forebay.intake.http.refusal import Problem, Refusal, refuse
+from forebay.intake.http.responses import refusal_response
 from forebay.ledger import Ledger
+from forebay.model import exact_json
+from forebay.model.errors import ForebayError
 from forebay.operations.context import Context
 from forebay.operations.http_statuses import status_of
 

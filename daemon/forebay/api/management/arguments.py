@@ -6,14 +6,14 @@ from uuid import UUID
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, model_validator
 
-from forebay.ledger.selection import Selection
+from forebay.ledger.submissions.selection import Selection
 from forebay.model.addresses import address_in
 from forebay.model.contacts import is_address
 from forebay.model.states import Reason
-from forebay.operations.controls import Decision
-from forebay.operations.export import Format
-from forebay.operations.inbox import LONGEST_PAGE
-from forebay.operations.replay import TRIAL, TRIAL_TIMEOUT_S
+from forebay.operations.actions.controls import Decision
+from forebay.operations.actions.export import Format
+from forebay.operations.actions.inbox import LONGEST_PAGE
+from forebay.operations.actions.replay import TRIAL, TRIAL_TIMEOUT_S
 
 
 def _storable(at: datetime) -> datetime:

@@ -4,15 +4,15 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from forebay.api.management import arguments as takes
-from forebay.errors import ForebayError
-from forebay.model.inbox import InboxFilter
+from forebay.model.errors import ForebayError
+from forebay.model.reports import InboxFilter
 from forebay.model.states import State
-from forebay.operations import access, consent, controls, corrections, history, privacy, quarantine, schedules
+from forebay.operations.actions import access, consent, controls, corrections, history, privacy, quarantine, schedules
+from forebay.operations.actions.export import export
+from forebay.operations.actions.inbox import inbox
+from forebay.operations.actions.replay import PREVIEWS, Replay, Resend
 from forebay.operations.context import Context, Role
-from forebay.operations.export import export
-from forebay.operations.inbox import inbox
-from forebay.operations.replay import PREVIEWS, Replay, Resend
-from forebay.operations.status import overview
+from forebay.operations.status.report import overview
 
 PREFIX = "/v1/admin"
 DOWNLOAD_TYPES = {"jsonl": "application/x-ndjson", "csv": "text/csv"}

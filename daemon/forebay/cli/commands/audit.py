@@ -6,7 +6,7 @@ import click
 from forebay.cli.options import config_option, json_option, limit_option, moment
 from forebay.cli.output import print_newest
 from forebay.cli.running import operate
-from forebay.operations.access import audit_log
+from forebay.operations.actions.access import audit_log
 
 _COLUMNS = ("at", "actor", "action", "subject")
 

@@ -6,10 +6,10 @@ import click
 from forebay.cli.options import config_option, dry_run_option, json_option, selection_options
 from forebay.cli.output import print_result
 from forebay.cli.running import operate
-from forebay.ledger.selection import Selection
-from forebay.operations.controls import backfill
+from forebay.ledger.submissions.selection import Selection
+from forebay.operations.actions.controls import backfill
 from forebay.operations.formatting import count
-from forebay.operations.renames import LooksRenamed
+from forebay.operations.status.renames import LooksRenamed
 
 
 @click.command("backfill")

@@ -5,9 +5,9 @@ import click
 from forebay.cli.options import config_option, dry_run_option, json_option, selection_options
 from forebay.cli.output import print_result
 from forebay.cli.running import operate
-from forebay.ledger.selection import Selection
+from forebay.ledger.submissions.selection import Selection
 from forebay.model.states import State
-from forebay.operations.controls import cancel
+from forebay.operations.actions.controls import cancel
 
 
 @click.command("cancel")

@@ -7,7 +7,7 @@ from forebay.cli.output import print_json
 from forebay.config.load import load_offline
 from forebay.config.renames import GROUPS
 from forebay.operations.formatting import count
-from forebay.operations.runbook import runbook
+from forebay.operations.status.runbook import runbook
 
 
 @click.command("check")

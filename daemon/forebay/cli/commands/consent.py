@@ -5,7 +5,7 @@ import click
 from forebay.cli.options import address_argument, config_option, json_option
 from forebay.cli.output import print_result, print_table
 from forebay.cli.running import operate
-from forebay.operations.consent import consent_record
+from forebay.operations.actions.consent import consent_record
 
 
 @click.command("consent")

@@ -6,7 +6,7 @@ from forebay.cli.options import config_option, json_option, limit_option
 from forebay.cli.output import print_newest
 from forebay.cli.running import operate
 from forebay.model.states import Reason
-from forebay.operations.history import dead
+from forebay.operations.actions.history import dead
 
 _COLUMNS = ("key", "destination", "died_at", "reason", "attempts", "cause")
 

@@ -6,9 +6,9 @@ from forebay.cli.options import config_option, json_option
 from forebay.cli.output import print_result
 from forebay.cli.quarantined import choosing_options
 from forebay.cli.running import operate
-from forebay.ledger.selection import Selection
+from forebay.ledger.submissions.selection import Selection
+from forebay.operations.actions.quarantine import discard
 from forebay.operations.formatting import count
-from forebay.operations.quarantine import discard
 
 
 @click.command("discard")

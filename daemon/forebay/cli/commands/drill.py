@@ -5,13 +5,13 @@ from pathlib import Path
 import click
 import uvloop
 
-from forebay import logs
 from forebay.cli.options import config_option, duration, json_option
 from forebay.cli.output import print_json, print_table
 from forebay.config.load import load
 from forebay.config.units import format_duration
 from forebay.rehearsal.drill.run import Drill, fitting_spike
 from forebay.rehearsal.drill.verdict import Verdict
+from forebay.telemetry import logs
 
 _COUNTS = ("sent", "accepted", "delivered", "held", "lost", "doubled")
 

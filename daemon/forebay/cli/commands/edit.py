@@ -3,11 +3,11 @@ from typing import Any
 
 import click
 
-from forebay import exact_json
 from forebay.cli.options import config_option, identifier, json_option
 from forebay.cli.output import print_result
 from forebay.cli.running import operate
-from forebay.operations.corrections import edit
+from forebay.model import exact_json
+from forebay.operations.actions.corrections import edit
 
 
 def assignment(text: str) -> tuple[str, Any]:

@@ -5,8 +5,8 @@ import click
 from forebay.cli.options import config_option, duration, json_option, person_options
 from forebay.cli.output import print_result
 from forebay.cli.running import operate
+from forebay.operations.actions.privacy import erase
 from forebay.operations.formatting import count
-from forebay.operations.privacy import erase
 
 
 @click.command("erase")

@@ -8,10 +8,10 @@ import click
 
 from forebay.cli.options import config_option, selection_options
 from forebay.cli.running import operate
-from forebay.errors import ForebayError
-from forebay.ledger.selection import Selection
+from forebay.ledger.submissions.selection import Selection
+from forebay.model.errors import ForebayError
+from forebay.operations.actions.export import export
 from forebay.operations.context import Context
-from forebay.operations.export import export
 from forebay.operations.formatting import count
 
 

@@ -5,7 +5,7 @@ import click
 from forebay.cli.options import config_option, person_options
 from forebay.cli.output import print_json
 from forebay.cli.running import operate
-from forebay.operations.privacy import export_person
+from forebay.operations.actions.privacy import export_person
 
 
 @click.command("export-person")

@@ -17,11 +17,11 @@ from forebay.config.load import load
 from forebay.config.section import parse_url
 from forebay.config.settings import Config
 from forebay.config.units import format_duration
-from forebay.errors import ConfigError, ForebayError
 from forebay.importer.dry_run import predict
 from forebay.importer.items import items_of, read_rows
 from forebay.importer.rows import BadRow, Names, Reading
 from forebay.importer.sending import follow, send_items
+from forebay.model.errors import ConfigError, ForebayError
 from forebay.operations.formatting import count
 from forebay.operations.names import require_name
 

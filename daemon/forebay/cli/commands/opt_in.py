@@ -5,7 +5,7 @@ import click
 from forebay.cli.options import address_argument, config_option, json_option
 from forebay.cli.output import print_result
 from forebay.cli.running import operate
-from forebay.operations.consent import opt_in
+from forebay.operations.actions.consent import opt_in
 
 
 @click.command("opt-in")

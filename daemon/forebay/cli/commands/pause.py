@@ -4,8 +4,8 @@ import click
 
 from forebay.cli.options import config_option
 from forebay.cli.running import operate
-from forebay.errors import ForebayError
-from forebay.operations.controls import set_paused
+from forebay.model.errors import ForebayError
+from forebay.operations.actions.controls import set_paused
 
 
 @click.command("pause")

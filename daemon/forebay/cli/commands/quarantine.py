@@ -6,8 +6,8 @@ from forebay.cli.options import config_option, json_option, limit_option, select
 from forebay.cli.output import print_newest
 from forebay.cli.quarantined import reason_option
 from forebay.cli.running import operate
-from forebay.ledger.selection import Selection
-from forebay.operations.quarantine import held
+from forebay.ledger.submissions.selection import Selection
+from forebay.operations.actions.quarantine import held
 
 _COLUMNS = ("id", "form", "received_at", "reason")
 

@@ -5,14 +5,14 @@ from typing import Any
 
 import click
 
-from forebay import logs
 from forebay.cli.options import config_option, identifier, json_option, moment
 from forebay.cli.output import print_json, print_table
 from forebay.cli.running import operate
 from forebay.connectors.base import Mismatch
 from forebay.model.states import State
+from forebay.operations.actions.reconcile import Comparison, Reconciliation, reconcile, repair
 from forebay.operations.formatting import count
-from forebay.operations.reconcile import Comparison, Reconciliation, reconcile, repair
+from forebay.telemetry import logs
 
 _MOST_LISTED = 50
 

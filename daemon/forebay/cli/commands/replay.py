@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from forebay.cli.replaying import replay_options, send_again
-from forebay.operations.replay import REASONS, Replay
+from forebay.operations.actions.replay import REASONS, Replay
 
 
 @click.command("replay")

@@ -5,7 +5,7 @@ import click
 
 from forebay.cli.options import moment
 from forebay.cli.replaying import replay_options, send_again
-from forebay.operations.replay import Resend
+from forebay.operations.actions.replay import Resend
 
 
 @click.command("resend")

@@ -5,8 +5,8 @@ import click
 from forebay.cli.options import config_option, identifier, json_option
 from forebay.cli.output import print_result
 from forebay.cli.running import operate
-from forebay.operations.controls import Decision, resolve
-from forebay.operations.corrections import unresolve
+from forebay.operations.actions.controls import Decision, resolve
+from forebay.operations.actions.corrections import unresolve
 from forebay.operations.formatting import count
 
 

@@ -4,7 +4,7 @@ import click
 
 from forebay.cli.options import config_option
 from forebay.cli.running import operate
-from forebay.operations.controls import set_paused
+from forebay.operations.actions.controls import set_paused
 
 
 @click.command("resume")

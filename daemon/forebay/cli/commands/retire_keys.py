@@ -5,7 +5,7 @@ import click
 from forebay.cli.options import config_option, json_option
 from forebay.cli.output import print_result
 from forebay.cli.running import operate
-from forebay.operations.access import retire_keys
+from forebay.operations.actions.access import retire_keys
 from forebay.operations.formatting import count
 
 

@@ -6,7 +6,7 @@ import click
 from forebay.cli.options import config_option, json_option
 from forebay.cli.output import print_json, print_result, print_table
 from forebay.cli.running import operate
-from forebay.operations.schedules import run_schedule, schedules, set_schedule_paused
+from forebay.operations.actions.schedules import run_schedule, schedules, set_schedule_paused
 
 
 @click.group("schedule")

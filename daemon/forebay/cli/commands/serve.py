@@ -7,13 +7,13 @@ import click
 import structlog
 import uvloop
 
-from forebay import logs
 from forebay.cli.options import config_option
 from forebay.config.load import check_for_local, load
-from forebay.connectors.transport import use_proxy
-from forebay.errors import ConfigError, ForebayError
+from forebay.connectors.net.transport import use_proxy
+from forebay.daemon.service import serve
 from forebay.local.addresses import data_folder
-from forebay.service import serve
+from forebay.model.errors import ConfigError, ForebayError
+from forebay.telemetry import logs
 
 
 @click.command("serve")

@@ -6,8 +6,8 @@ from forebay.cli.options import config_option, identifier, json_option
 from forebay.cli.output import print_json, print_table
 from forebay.cli.running import operate
 from forebay.model.answers import as_text
+from forebay.operations.actions.history import reveal, show
 from forebay.operations.formatting import moment, printable, transcript
-from forebay.operations.history import reveal, show
 
 _COLUMNS = ("at", "outcome", "status", "duration_ms", "cause")
 

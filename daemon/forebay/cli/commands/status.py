@@ -9,13 +9,13 @@ from forebay.cli.output import print_json, print_table
 from forebay.cli.running import operate
 from forebay.config.load import load
 from forebay.config.settings import Config
-from forebay.errors import ForebayError, LedgerAway
+from forebay.model.errors import ForebayError, LedgerAway
 from forebay.model.states import State
 from forebay.operations.context import Context
-from forebay.operations.diagnosis import Tone, troubles
 from forebay.operations.formatting import ago, clears_in, count, pace, roughly
-from forebay.operations.status import Status, overview
-from forebay.operations.warnings import warnings
+from forebay.operations.status.diagnosis import Tone, troubles
+from forebay.operations.status.report import Status, overview
+from forebay.operations.status.warnings import warnings
 
 _WATCH_S = 2
 _COLOURS = {Tone.BAD: "red", Tone.WARN: "yellow", Tone.GOOD: "green"}
@@ -61,8 +61,8 @@ def command(watch: bool, config_path: Path, as_json: bool) -> None:
 
 async def _describe_spool(config: Config) -> str:
     # The broker's libraries are slow to import, and are needed only when PostgreSQL is in trouble.
-    from forebay import logs
-    from forebay.operations.spool import describe_spool
+    from forebay.operations.status.report import describe_spool
+    from forebay.telemetry import logs
 
     logs.configure("error")
     return await describe_spool(config)

@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 import click
 
-from forebay.errors import ConfigError
+from forebay.model.errors import ConfigError
 
 
 @click.command("work")

@@ -5,16 +5,16 @@ from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from forebay.connectors.auth import basic
 from forebay.connectors.base import Attempt, Delivery, Finding, Mismatch, OptOutPage, Vault
 from forebay.connectors.close.replies import judge
 from forebay.connectors.close.settings import CLOSE_FIELDS, CloseDestination, CloseIntegration
-from forebay.connectors.crm import Crm, moment
-from forebay.connectors.crm_outcomes import Refused
-from forebay.connectors.fields import Field, Kind, Schema
-from forebay.connectors.json_api import Json, JsonApi, segment
-from forebay.connectors.mapping import mapped_by
-from forebay.connectors.numbers import is_same_number
+from forebay.connectors.crm.connector import Crm, moment
+from forebay.connectors.crm.fields import Field, Kind, Schema
+from forebay.connectors.crm.mapping import mapped_by
+from forebay.connectors.crm.outcomes import Refused
+from forebay.connectors.crm.phones import is_same_number
+from forebay.connectors.net.auth import basic
+from forebay.connectors.net.json_api import Json, JsonApi, segment
 from forebay.contacts.merging import Record, Values
 from forebay.contacts.store import Contact
 from forebay.model.contacts import person_of

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from forebay.connectors.crm_outcomes import Refused
-from forebay.connectors.json_api import Json, cause_of
-from forebay.connectors.replies import Reply
+from forebay.connectors.crm.outcomes import Refused
+from forebay.connectors.net.json_api import Json, cause_of
+from forebay.connectors.net.statuses import Reply
 from forebay.model.outcomes import Failed, Forbidden, NotDone, Unauthorized
 
 _WRAPPERS = ("errors", "field-errors")

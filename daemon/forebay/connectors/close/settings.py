@@ -6,12 +6,12 @@ from typing import Self
 
 from pydantic import model_validator
 
-from forebay.config import escaping
 from forebay.config.http import HeaderSecret
 from forebay.config.section import OneOrMore, WebUrl, suggest
-from forebay.config.templates import EVERY_FIELD, Template
 from forebay.config.units import Duration, Rate, RateSetting
-from forebay.connectors.crm_settings import CrmDestination, OAuthIntegration
+from forebay.connectors.crm.settings import CrmDestination, OAuthIntegration
+from forebay.templates import escaping
+from forebay.templates.render import EVERY_FIELD, Template
 
 
 class CloseIntegration(OAuthIntegration):

@@ -6,11 +6,11 @@ from typing import Any
 
 from yarl import URL
 
-from forebay.connectors.auth import Client
 from forebay.connectors.base import Attempt, Connector, Delivery, Vault
 from forebay.connectors.facebook.settings import FacebookDestination, FacebookIntegration
-from forebay.connectors.replies import Reply, refusal
-from forebay.connectors.transport import Request, Transport
+from forebay.connectors.net.auth import Client
+from forebay.connectors.net.statuses import Reply, refusal
+from forebay.connectors.net.transport import Request, Transport
 from forebay.model.answers import as_text
 from forebay.model.outcomes import Done, Failed, Forbidden, NotDone, Rejected, Throttled, Unauthorized, Unclear
 

@@ -4,8 +4,9 @@ from typing import Literal
 
 from yarl import URL
 
-from forebay.config.delivery import Destination, Integration
+from forebay.config.destinations import Destination
 from forebay.config.http import HeaderSecret
+from forebay.config.integrations import Integration
 from forebay.config.section import OneOrMore, WebUrl
 from forebay.config.units import DAY_S, PositiveDuration, Rate, RateSetting
 

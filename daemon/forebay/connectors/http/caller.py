@@ -8,16 +8,16 @@ from functools import lru_cache
 
 from yarl import URL
 
-from forebay.config import escaping
-from forebay.connectors.auth import Client
 from forebay.connectors.base import Attempt, Delivery
 from forebay.connectors.http.requests import RequestTemplate, default_body
 from forebay.connectors.http.settings import HttpDestination
 from forebay.connectors.http.verdicts import Answer
-from forebay.connectors.pages import Page, page_of
-from forebay.connectors.replies import Reply
-from forebay.connectors.transport import Request
+from forebay.connectors.net.auth import Client
+from forebay.connectors.net.pages import Page, page_of
+from forebay.connectors.net.statuses import Reply
+from forebay.connectors.net.transport import Request
 from forebay.model.outcomes import Rejected
+from forebay.templates import escaping
 
 HttpDelivery = Delivery[HttpDestination]
 

@@ -8,17 +8,17 @@ from typing import Any, Self
 
 from yarl import URL
 
-from forebay.config.delivery import Integration
-from forebay.connectors.auth import Client, Tokens, basic
+from forebay.config.integrations import Integration
 from forebay.connectors.base import Attempt, Connector, Vault
-from forebay.connectors.batcher import Batcher
 from forebay.connectors.http.caller import Caller, HttpDelivery
 from forebay.connectors.http.requests import batch_body
 from forebay.connectors.http.settings import Batch, HttpDestination, HttpIntegration, signing_key
 from forebay.connectors.http.upsert import Upsert
 from forebay.connectors.http.verdicts import Answer, share_of, unknown_refusal
-from forebay.connectors.pages import Page
-from forebay.connectors.transport import Request, Transport
+from forebay.connectors.net.auth import Client, Tokens, basic
+from forebay.connectors.net.batcher import Batcher
+from forebay.connectors.net.pages import Page
+from forebay.connectors.net.transport import Request, Transport
 from forebay.model.outcomes import Absent, Done, Forbidden, Rejected, Scope, Suppressed
 
 _BATCH_KEYS = uuid.UUID("6f1c0f0e-5d0b-4b7e-9a55-0c7b1f3f6a21")  # the namespace of batches' idempotency keys

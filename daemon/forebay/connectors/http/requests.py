@@ -7,10 +7,10 @@ from urllib.parse import unquote
 
 import orjson
 
-from forebay import exact_json
-from forebay.config import escaping
-from forebay.config.templates import JsonTable, Template, Variables
+from forebay.model import exact_json
 from forebay.model.submissions import Submission
+from forebay.templates import escaping
+from forebay.templates.render import JsonTable, Template, Variables
 
 Body = str | dict[str, Any] | list[Any]
 

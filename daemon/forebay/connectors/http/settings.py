@@ -10,14 +10,15 @@ from urllib.parse import unquote
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 from yarl import URL
 
-from forebay.config import escaping
-from forebay.config.delivery import Destination, Integration, results_named_in
+from forebay.config.destinations import Destination, results_named_in
 from forebay.config.http import HeaderName, HeaderSecret, OAuth, ServiceAccount
+from forebay.config.integrations import Integration
 from forebay.config.section import OneOrMore, Section, WebUrl
-from forebay.config.templates import Expression, Template, Variables
 from forebay.connectors.http.requests import ITEMS, Body, Requests, RequestTemplate, UpdateTemplate, batch_body
 from forebay.model.contacts import person_of
 from forebay.model.submissions import Submission
+from forebay.templates import escaping
+from forebay.templates.render import Expression, Template, Variables
 
 
 def signing_key(secret: SecretStr) -> bytes:

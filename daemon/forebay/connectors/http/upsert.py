@@ -4,11 +4,11 @@ import hashlib
 import math
 from dataclasses import replace
 
-from forebay.connectors.crm_outcomes import Moved
+from forebay.connectors.crm.once import once, wait_out
+from forebay.connectors.crm.outcomes import Moved
 from forebay.connectors.http.caller import Caller, HttpDelivery
 from forebay.connectors.http.requests import RequestTemplate
 from forebay.connectors.http.verdicts import Answer
-from forebay.connectors.once import once, wait_out
 from forebay.contacts.merging import position
 from forebay.model.outcomes import Abandoned, Done, Unclear
 from forebay.model.states import Reason

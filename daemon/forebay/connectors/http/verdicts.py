@@ -7,11 +7,11 @@ from typing import Any
 
 import orjson
 
-from forebay.config.template_values import interpreted
 from forebay.connectors.base import Delivery
 from forebay.connectors.http.settings import HttpDestination
-from forebay.connectors.replies import Reply, refusal, retry_after
+from forebay.connectors.net.statuses import Reply, refusal, retry_after
 from forebay.model.outcomes import Done, Failed, Forbidden, NotDone, Rejected, Scope, Unclear
+from forebay.templates.values import interpreted
 
 _LONGEST_ID = 255
 

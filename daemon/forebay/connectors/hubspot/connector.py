@@ -8,16 +8,16 @@ from typing import NamedTuple
 from aiolimiter import AsyncLimiter
 
 from forebay.connectors.base import Attempt, Delivery, OptOutPage, Vault
-from forebay.connectors.batcher import Batcher, TooMany
-from forebay.connectors.crm import Crm, moment
-from forebay.connectors.crm_outcomes import Moved
-from forebay.connectors.fields import Schema
+from forebay.connectors.crm.connector import Crm, moment
+from forebay.connectors.crm.fields import Schema
+from forebay.connectors.crm.mapping import mapped_by
+from forebay.connectors.crm.outcomes import Moved
+from forebay.connectors.crm.phones import is_same_number, national_digits
 from forebay.connectors.hubspot.properties import OPTED_OUT, as_property, opt_out_properties, schema_of
 from forebay.connectors.hubspot.replies import Conflict, judge, refusal
 from forebay.connectors.hubspot.settings import DATED_VERSION, HubSpotDestination, HubSpotIntegration
-from forebay.connectors.json_api import Json, JsonApi, segment
-from forebay.connectors.mapping import mapped_by
-from forebay.connectors.numbers import is_same_number, national_digits
+from forebay.connectors.net.batcher import Batcher, TooMany
+from forebay.connectors.net.json_api import Json, JsonApi, segment
 from forebay.contacts.merging import Record, Values
 from forebay.model.contacts import person_of
 from forebay.model.outcomes import Done, NotDone, Rejected, Unclear

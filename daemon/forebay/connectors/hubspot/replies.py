@@ -4,9 +4,9 @@ import re
 
 import orjson
 
-from forebay.connectors.crm_outcomes import Moved, Refused
-from forebay.connectors.json_api import Json, cause_of
-from forebay.connectors.replies import Reply, retry_after
+from forebay.connectors.crm.outcomes import Moved, Refused
+from forebay.connectors.net.json_api import Json, cause_of
+from forebay.connectors.net.statuses import Reply, retry_after
 from forebay.model.outcomes import Forbidden, NotDone, Rejected, Throttled, Unauthorized
 
 _MAPPING_FAULTS = {"PROPERTY_DOESNT_EXIST", "READ_ONLY_VALUE"}

@@ -7,16 +7,16 @@ from typing import Any
 
 from pydantic import SecretStr
 
-from forebay.connectors.auth import basic
 from forebay.connectors.base import Attempt, Callback, Delivery, Finding, Mismatch, OptOutPage, Vault
-from forebay.connectors.crm import Crm, moment
-from forebay.connectors.crm_outcomes import Refused
-from forebay.connectors.fields import Field, Kind, Schema, convert
-from forebay.connectors.json_api import Json, JsonApi, segment
+from forebay.connectors.crm.connector import Crm, moment
+from forebay.connectors.crm.fields import Field, Kind, Schema, convert
+from forebay.connectors.crm.mapping import mapped_by
+from forebay.connectors.crm.outcomes import Refused
 from forebay.connectors.mailchimp import webhooks
 from forebay.connectors.mailchimp.settings import GROUP, MailchimpDestination, MailchimpIntegration
-from forebay.connectors.mapping import mapped_by
-from forebay.connectors.replies import Reply
+from forebay.connectors.net.auth import basic
+from forebay.connectors.net.json_api import Json, JsonApi, segment
+from forebay.connectors.net.statuses import Reply
 from forebay.contacts.merging import Record, Values
 from forebay.model.answers import answers
 from forebay.model.contacts import OptOut, person_of

@@ -8,9 +8,9 @@ from pydantic import Field, SecretStr, model_validator
 
 from forebay.config.http import HeaderSecret
 from forebay.config.section import OneOrMore
-from forebay.config.templates import FieldMap
-from forebay.connectors.crm_settings import CrmDestination, CrmIntegration, Mapped
-from forebay.connectors.fields import ADDRESS_PARTS
+from forebay.connectors.crm.fields import ADDRESS_PARTS
+from forebay.connectors.crm.settings import CrmDestination, CrmIntegration, Mapped
+from forebay.templates.render import FieldMap
 
 GROUP = "groups."  # among the fields, a group's name is this and its title or id
 

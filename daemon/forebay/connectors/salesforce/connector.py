@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 from functools import partial
 
 from forebay.connectors.base import Attempt, Delivery, OptOutPage, Vault
-from forebay.connectors.batcher import Batcher
-from forebay.connectors.crm import Crm, moment
-from forebay.connectors.fields import Schema
-from forebay.connectors.json_api import Json, JsonApi
-from forebay.connectors.mapping import mapped_by
-from forebay.connectors.numbers import is_same_number, national_digits
+from forebay.connectors.crm.connector import Crm, moment
+from forebay.connectors.crm.fields import Schema
+from forebay.connectors.crm.mapping import mapped_by
+from forebay.connectors.crm.phones import is_same_number, national_digits
+from forebay.connectors.net.batcher import Batcher
+from forebay.connectors.net.json_api import Json, JsonApi
 from forebay.connectors.salesforce.objects import KINDS, NOT_PROVIDED, OPTED_OUT, PLACEHOLDERS, Objects
 from forebay.connectors.salesforce.replies import judge, refusal
 from forebay.connectors.salesforce.settings import SalesforceDestination, SalesforceIntegration

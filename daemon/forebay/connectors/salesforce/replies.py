@@ -2,10 +2,10 @@
 
 from collections.abc import Collection
 
-from forebay.connectors.batcher import TooMany
-from forebay.connectors.crm_outcomes import Duplicate, Moved, Refused
-from forebay.connectors.json_api import Json, cause_of
-from forebay.connectors.replies import Reply
+from forebay.connectors.crm.outcomes import Duplicate, Moved, Refused
+from forebay.connectors.net.batcher import TooMany
+from forebay.connectors.net.json_api import Json, cause_of
+from forebay.connectors.net.statuses import Reply
 from forebay.model.outcomes import Failed, Forbidden, NotDone, Rejected, Throttled, Unauthorized
 
 _DAILY_WAIT_S = 300  # the day's window rolls, so room comes back little by little

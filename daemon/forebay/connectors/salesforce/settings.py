@@ -5,7 +5,7 @@ from pydantic import Field
 from forebay.config.http import HeaderSecret
 from forebay.config.section import OneOrMore
 from forebay.config.units import DAY_S, Rate, RateSetting
-from forebay.connectors.crm_settings import CrmDestination, OAuthIntegration
+from forebay.connectors.crm.settings import CrmDestination, OAuthIntegration
 
 
 class SalesforceIntegration(OAuthIntegration):

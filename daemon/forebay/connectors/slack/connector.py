@@ -7,9 +7,9 @@ from typing import Any
 import orjson
 
 from forebay.connectors.base import Attempt, Connector, Delivery, Vault
-from forebay.connectors.replies import Reply, refusal
+from forebay.connectors.net.statuses import Reply, refusal
+from forebay.connectors.net.transport import Request, Transport
 from forebay.connectors.slack.settings import SlackDestination, SlackIntegration
-from forebay.connectors.transport import Request, Transport
 from forebay.model.outcomes import Done, Forbidden, NotDone, Unclear
 
 _DEAD_HOOK = (403, 404, 410)

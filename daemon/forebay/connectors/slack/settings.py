@@ -6,11 +6,12 @@ from typing import Self
 from pydantic import SecretStr, model_validator
 from yarl import URL
 
-from forebay.config import escaping
-from forebay.config.delivery import Destination, Integration
+from forebay.config.destinations import Destination
+from forebay.config.integrations import Integration
 from forebay.config.section import OneOrMore, WebUrl, parse_url
-from forebay.config.templates import EVERY_FIELD, Template
 from forebay.config.units import Rate, RateSetting
+from forebay.templates import escaping
+from forebay.templates.render import EVERY_FIELD, Template
 
 
 class SlackIntegration(Integration):

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from forebay.connectors.base import Attempt, Connector, Delivery, Vault
-from forebay.connectors.mail_client import AsciiOnly, Mail, MailClient, NoRecipient
-from forebay.connectors.mail_replies import ContentRefused
+from forebay.connectors.net.mail_client import AsciiOnly, Mail, MailClient, NoRecipient
+from forebay.connectors.net.mail_replies import ContentRefused
 from forebay.connectors.smtp.mime import compose
 from forebay.connectors.smtp.settings import SmtpDestination, SmtpIntegration
 from forebay.model.outcomes import Done, Forbidden, NotDone

@@ -3,11 +3,11 @@
 import re
 from typing import NamedTuple, Self
 
-from forebay.config import escaping
-from forebay.config.template_values import text_of
-from forebay.config.templates import Template, Variables
 from forebay.model.addresses import address_in, with_ascii_domain
 from forebay.model.outcomes import Rejected
+from forebay.templates import escaping
+from forebay.templates.render import Template, Variables
+from forebay.templates.values import text_of
 
 # No quotes, comments, commas or encoded words: nothing that could make one address into another, or two.
 _SENDABLE = re.compile(r"(?!.*=\?)[\w.!#$%&'*+/=?^`{|}~-]{1,64}@[A-Za-z0-9_.-]{1,253}")

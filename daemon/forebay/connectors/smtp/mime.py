@@ -10,13 +10,13 @@ from email.message import EmailMessage
 from email.utils import format_datetime, quote
 from functools import lru_cache
 
-from forebay.config import escaping
-from forebay.config.templates import EVERY_FIELD, Template
 from forebay.connectors.base import Delivery
-from forebay.connectors.mail_client import Mail
+from forebay.connectors.net.mail_client import Mail
 from forebay.connectors.smtp.mailboxes import Mailbox, MailboxTemplate
 from forebay.connectors.smtp.settings import SmtpDestination
 from forebay.model.submissions import Upload
+from forebay.templates import escaping
+from forebay.templates.render import EVERY_FIELD, Template
 
 _LONGEST_HEADER_TEXT = 500
 _NOTICE_SUBJECT = Template("subject", "{{ data._subject or 'New submission to ' ~ form }}", escaping.TEXT)

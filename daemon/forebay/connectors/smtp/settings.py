@@ -8,14 +8,15 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from forebay.config import escaping
-from forebay.config.delivery import Destination, Integration
+from forebay.config.destinations import Destination
+from forebay.config.integrations import Integration
 from forebay.config.mail import MailServer
 from forebay.config.section import OneOrMore
-from forebay.config.templates import Template, Variables
 from forebay.config.units import PositiveDuration, Rate, RateSetting
 from forebay.connectors.smtp.mailboxes import Mailbox, MailboxTemplate
 from forebay.model.addresses import with_ascii_domain
+from forebay.templates import escaping
+from forebay.templates.render import Template, Variables
 
 
 class SmtpIntegration(MailServer, Integration):

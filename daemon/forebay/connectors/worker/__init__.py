@@ -3,4 +3,4 @@
 from forebay.connectors.registry import ConnectorType
 from forebay.connectors.worker.settings import WorkerDestination, WorkerIntegration
 
-TYPE = ConnectorType(WorkerIntegration, WorkerDestination, f"{__name__}.connector:WorkerConnector")
+TYPE = ConnectorType(WorkerIntegration, WorkerDestination, "forebay.jobs.connector:WorkerConnector")

@@ -4,7 +4,8 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from forebay.config.delivery import Destination, Integration
+from forebay.config.destinations import Destination
+from forebay.config.integrations import Integration
 from forebay.config.units import PositiveDuration
 
 _LEAST_VISIBILITY_S = 3  # workers give a sign of life every second

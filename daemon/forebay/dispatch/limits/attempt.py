@@ -2,12 +2,12 @@
 
 from typing import Self
 
-from forebay import counters
 from forebay.connectors.base import Attempt, Permit
 from forebay.dispatch.limits.limiter import Limiter
 from forebay.dispatch.limits.rate import Window
 from forebay.model.outcomes import Deferred, Failed, NotDone, Throttled, Withheld
 from forebay.model.states import Lane
+from forebay.telemetry import counters
 
 
 class LimitedAttempt(Attempt):

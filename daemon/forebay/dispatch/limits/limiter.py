@@ -7,19 +7,20 @@ from typing import Any
 
 import structlog
 
-from forebay import counters
-from forebay.clock import Clock
-from forebay.config.delivery import Destination, Integration
-from forebay.dispatch.limits.breaker import Breakers
+from forebay.config.destinations import Destination
+from forebay.config.integrations import Integration
+from forebay.dispatch.faults.breaker import Breakers
 from forebay.dispatch.limits.concurrency import Concurrency
 from forebay.dispatch.limits.quota import QuotaReservation
 from forebay.dispatch.limits.rate import Pacer, RetryBudget
 from forebay.dispatch.limits.throttle import Throttle
-from forebay.ledger.cluster import Grant, Handover, Orders
-from forebay.ledger.quotas import Quotas
+from forebay.ledger.cluster.leases import Grant, Handover, Orders
+from forebay.ledger.cluster.quotas import Quotas
+from forebay.model.clock import Clock
 from forebay.model.outcomes import NotDone, Throttled, Withheld
 from forebay.model.states import Lane
 from forebay.tasks import Wakeup
+from forebay.telemetry import counters
 
 log = structlog.get_logger()
 

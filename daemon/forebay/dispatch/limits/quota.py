@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from forebay.clock import Clock
 from forebay.config.units import Rate
-from forebay.errors import LedgerAway
-from forebay.ledger.quotas import Quotas
+from forebay.ledger.cluster.quotas import Quotas
+from forebay.model.clock import Clock
+from forebay.model.errors import LedgerAway
 from forebay.model.ids import new_id
 from forebay.model.states import Lane
 

@@ -6,7 +6,7 @@ from heapq import heappop, heappush
 
 from aiolimiter import AsyncLimiter
 
-from forebay.config.delivery import Integration
+from forebay.config.integrations import Integration
 from forebay.config.units import Rate
 
 # Of the quota, at most this much goes on a fixed margin, and this much on calls that may have arrived late.

@@ -4,7 +4,7 @@ import math
 from collections import deque
 from dataclasses import dataclass
 
-from forebay.config.delivery import Destination
+from forebay.config.destinations import Destination
 from forebay.model.outcomes import Deferred, Done, Outcome, Throttled
 
 _LONGEST_GUESSED_WAIT_S = 60

@@ -7,7 +7,7 @@ import structlog
 from yarl import URL
 
 from forebay.config.forms import Captcha, Form
-from forebay.connectors.transport import Request, Transport
+from forebay.connectors.net.transport import Request, Transport
 from forebay.intake.forms.visitors import IpAddress
 from forebay.model.outcomes import NotDone
 

@@ -4,10 +4,10 @@ from urllib.parse import quote
 
 from aiohttp import web
 
-from forebay.intake.context import AppContext, is_one_of
 from forebay.intake.forms.links import signature
-from forebay.intake.refusal import refuse
-from forebay.ledger.uploads import Uploads
+from forebay.intake.http.context import AppContext, is_one_of
+from forebay.intake.http.refusal import refuse
+from forebay.ledger.submissions.uploads import Uploads
 
 # Uploads are untrusted, so these headers stop a browser from running one as a page of this site.
 _SAFETY_HEADERS = {

@@ -7,7 +7,7 @@ with a blank signature, and signed when its submission is stored.
 from dataclasses import replace
 from urllib.parse import quote
 
-from forebay.ledger.keys import Keys
+from forebay.ledger.db.encryption import Keys
 from forebay.model.submissions import Entry, Upload
 
 _BLANK = "0" * 40

@@ -7,7 +7,7 @@ from aiohttp.typedefs import Handler, Middleware
 from yarl import URL
 
 from forebay.config.forms import Form
-from forebay.intake.refusal import refuse
+from forebay.intake.http.refusal import refuse
 
 FORM: web.RequestKey[Form | None] = web.RequestKey("form")  # the one that a request is about
 

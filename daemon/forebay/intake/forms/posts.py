@@ -11,16 +11,16 @@ from yarl import URL
 
 from forebay.config.forms import Form
 from forebay.config.units import format_size
-from forebay.intake.bodies import Pairs, no_uploads, parse_body
-from forebay.intake.context import AppContext, idempotency_key, key_conflict
 from forebay.intake.entries import empty, key_text, make_entry, require_size
 from forebay.intake.forms.captcha import TOKEN_FIELDS, Verifier
 from forebay.intake.forms.links import unsigned_path
 from forebay.intake.forms.origins import allowed_redirect, posting_page, preflight, require_allowed_origin
+from forebay.intake.forms.pages import thanks_page
 from forebay.intake.forms.visitors import IpAddress, RateLimit, visitor_address
-from forebay.intake.refusal import Problem, Refusal
-from forebay.intake.responses import is_browser, json_response
-from forebay.intake.visitor_pages import thanks_page
+from forebay.intake.http.bodies import Pairs, no_uploads, parse_body
+from forebay.intake.http.context import AppContext, idempotency_key, key_conflict
+from forebay.intake.http.refusal import Problem, Refusal
+from forebay.intake.http.responses import is_browser, json_response
 from forebay.model.states import Lane
 from forebay.model.submissions import Entry, Source, Upload, Verdict, source_of
 

@@ -11,11 +11,11 @@ import structlog
 from yarl import URL
 
 from forebay.config.operations import AlertMail, Alerts
-from forebay.connectors.auth import basic
 from forebay.connectors.base import Attempt
-from forebay.connectors.replies import refusal
-from forebay.connectors.transport import Request, Transport
-from forebay.ledger.reports import Row
+from forebay.connectors.net.auth import basic
+from forebay.connectors.net.statuses import refusal
+from forebay.connectors.net.transport import Request, Transport
+from forebay.ledger.reports.queries import Row
 from forebay.model.outcomes import NotDone
 
 log = structlog.get_logger()
@@ -57,7 +57,7 @@ async def _post(address: str, body: Row, key: str, ca_file: Path | None) -> None
 
 
 async def _mail(settings: AlertMail, notice: Row, text: str, ca_file: Path | None) -> None:
-    from forebay.connectors.mail_client import Mail, MailClient  # slow to import
+    from forebay.connectors.net.mail_client import Mail, MailClient  # slow to import
 
     message = EmailMessage()
     message["From"], message["To"], message["Subject"] = settings.sender, ", ".join(settings.to), _title(notice)

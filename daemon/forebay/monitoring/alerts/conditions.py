@@ -7,16 +7,16 @@ from forebay.config.operations import Owners
 from forebay.config.settings import Config
 from forebay.config.units import format_duration
 from forebay.ledger import Ledger
-from forebay.ledger.alerts import Condition
-from forebay.ledger.reports import Reports
-from forebay.ledger.retention import QUARANTINE, Purge
-from forebay.ledger.ticks import Ticks
-from forebay.operations.deadlines import threatened_deadlines
-from forebay.operations.diagnosis import no_worker, outage
+from forebay.ledger.cluster.schedules import Ticks
+from forebay.ledger.reports.alerts import Condition
+from forebay.ledger.reports.queries import Reports
+from forebay.ledger.submissions.retention import QUARANTINE, Purge
 from forebay.operations.formatting import count, pace, roughly
-from forebay.operations.outboxes import outbox_troubles
-from forebay.operations.status import Status, status
-from forebay.operations.warnings import broker_refusal, crashed_tasks, kept_posts, long_cooldowns
+from forebay.operations.status.deadlines import threatened_deadlines
+from forebay.operations.status.diagnosis import no_worker, outage
+from forebay.operations.status.outboxes import outbox_troubles
+from forebay.operations.status.report import Status, status
+from forebay.operations.status.warnings import broker_refusal, crashed_tasks, kept_posts, long_cooldowns
 
 # These fire without waiting for `alerts.hold`, since they do not pass by themselves.
 AT_ONCE = ("dead_letters", "left_out", "quarantine", "expiring", "deadline_out_of_reach")

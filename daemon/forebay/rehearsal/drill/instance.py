@@ -12,7 +12,7 @@ from typing import Any, Self
 import orjson
 import tomli_w
 
-from forebay.errors import ForebayError
+from forebay.model.errors import ForebayError
 from forebay.rehearsal.loopback import HOST
 
 _FOREBAY = [sys.executable] if getattr(sys, "frozen", False) else [sys.executable, "-m", "forebay"]

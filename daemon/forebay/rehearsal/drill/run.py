@@ -21,11 +21,11 @@ from forebay.broker import open_broker
 from forebay.broker.prefix import Prefix
 from forebay.config.load import load
 from forebay.config.settings import Config
-from forebay.errors import BrokerAway, ConfigError, LedgerAway
-from forebay.ledger import Ledger, open_ledger, schema
-from forebay.ledger.cluster import Cluster
-from forebay.ledger.reports import Reports
-from forebay.ledger.spool_keys import SpoolKeys
+from forebay.ledger import Ledger, open_ledger
+from forebay.ledger.cluster.leases import Cluster
+from forebay.ledger.db import schema
+from forebay.ledger.reports.queries import Reports
+from forebay.model.errors import BrokerAway, ConfigError, LedgerAway
 from forebay.model.states import State
 from forebay.rehearsal.drill.api_faults import API_FAULTS, ApiFault
 from forebay.rehearsal.drill.instance import Instance
@@ -35,6 +35,7 @@ from forebay.rehearsal.drill.stand_ins import stand_in_for
 from forebay.rehearsal.drill.verdict import Lead, Verdict
 from forebay.rehearsal.http_api import HttpApi
 from forebay.rehearsal.loopback import HOST
+from forebay.spool.format import SpoolKeys
 
 _VISITORS = 32
 _POLL_S = 0.05

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
-from forebay.config.delivery import Destination, Integration
+from forebay.config.destinations import Destination
+from forebay.config.integrations import Integration
 from forebay.rehearsal.http_api import HttpApi
 from forebay.rehearsal.loopback import LoopbackServer
 from forebay.rehearsal.vendors.close import CloseApi

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from forebay.config.settings import Config
-from forebay.ledger.reports import Row
+from forebay.ledger.reports.queries import Row
 from forebay.model.states import Reason
 from forebay.rehearsal.drill.stand_ins import StandIn
 from forebay.rehearsal.meter import peak

@@ -1,0 +1,89 @@
+"""All AMQP. But for the spool, the broker only hands out work: the ledger can replace any message that it loses."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager
+from functools import partial
+
+from forebay.broker.dead_queue import DeadQueue
+from forebay.broker.feed import Feed, Message
+from forebay.broker.link import Link, Refusals, bounded
+from forebay.broker.prefix import Prefix
+from forebay.broker.publisher import Publisher
+from forebay.broker.relay import Relay, Source
+from forebay.broker.topology import DEAD, LADDER_S, Topology, depth
+from forebay.config import settings
+from forebay.model.states import Lane
+from forebay.tasks import Supervisor
+
+
+class Broker:
+    """Publishes and consumes on separate connections.
+
+    When RabbitMQ is short of disk or memory it blocks any connection that publishes. On a shared
+    connection, that would block the consumers' acknowledgements too. The spool publishes on a
+    third, which works before the ledger has been reached.
+    """
+
+    def __init__(self, config: settings.Broker) -> None:
+        self.refusals = Refusals()
+        self.consuming = Link(config, "consuming", self.refusals)
+        self.publishing = Link(config, "publishing", self.refusals)
+        self.spooling = Link(config, "spooling", self.refusals)
+        self.topology = Topology(config.prefix)
+        self._publisher = Publisher(self.publishing, self.topology, LADDER_S)
+
+    async def spooled(self) -> int:
+        """How many messages wait in the spool."""
+        return await depth(self.spooling, self.topology.spool)
+
+    def relay(self, outbox: Source, in_a_spike: Callable[[], bool]) -> Relay:
+        return Relay(outbox, self._publisher, self.topology, in_a_spike)
+
+    def feed(self, destination: str, lane: Lane, on_message: Callable[[Message], None]) -> Feed:
+        return Feed(self.consuming, self.topology.queue(destination, lane), destination, on_message)
+
+    def dead_queue(self, destination: str) -> DeadQueue:
+        return DeadQueue(self.consuming, self._publisher, self.topology.queue(destination, DEAD))
+
+    async def delete_queues(self, destination: str) -> None:
+        async with self.consuming.scratch_channel() as channel:
+            for kind in (*Lane, DEAD):
+                await bounded(channel.queue_delete(self.topology.queue(destination, kind)))
+
+    async def delete_everything(self, destinations: Iterable[str], prefix: Prefix) -> None:
+        """Delete every queue and exchange under the prefix. A drill cleans up with this."""
+        for destination in destinations:
+            await self.delete_queues(destination)
+        async with self.consuming.scratch_channel() as channel:
+            await bounded(channel.queue_delete(self.topology.spool))
+            await prefix.release(channel)
+            for delay in map(self.topology.delay, LADDER_S):
+                await bounded(channel.queue_delete(delay))
+                await bounded(channel.exchange_delete(delay))
+
+
+@asynccontextmanager
+async def open_broker(
+    config: settings.Broker, supervisor: Supervisor | None = None, prefix: Prefix | None = None
+) -> AsyncIterator[Broker]:
+    """Connect in the background, because intake must work while the broker is down.
+
+    With `prefix`, no connection is used unless the prefix is this deployment's.
+    """
+    broker = Broker(config)
+
+    async def run(link: Link) -> None:
+        if prefix and link is not broker.spooling:
+            await prefix.identified.wait()
+        await link.run(prefix.admit if prefix else None)
+
+    keep_running = (supervisor or Supervisor()).keep_running
+    links = (broker.consuming, broker.publishing, broker.spooling)
+    tasks = [asyncio.create_task(keep_running("broker", partial(run, link))) for link in links]
+    try:
+        yield broker
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)

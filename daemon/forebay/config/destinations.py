@@ -1,0 +1,157 @@
+"""`[destinations.NAME]`: the settings that destinations of every type share."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from typing import ClassVar, Literal, Self
+
+from pydantic import PositiveInt, model_validator
+
+from forebay.config.section import Name, OneOrMore, Section
+from forebay.config.units import Duration, PositiveDuration, Rate
+from forebay.model.submissions import Submission
+from forebay.templates import escaping
+from forebay.templates.render import Condition, Template, Variables
+
+_RESULT = re.compile(r"""(?<![\w.'"])results(?:\.(\w+)|\[['"]([\w-]+))""")
+
+
+class Destination(Section):
+    """One action on one integration."""
+
+    # Whether it mails its members by itself, and so must hear of every opt-out, even a stranger's.
+    is_mailing_list: ClassVar[bool] = False
+    # Whether other processes make its calls. It can then share the quota of an integration of any type.
+    runs_remotely: ClassVar[bool] = False
+    why_unverifiable: ClassVar[str] = "it cannot be asked what it holds"
+
+    type: str  # copied from the integration
+    integration: str
+    previous_names: OneOrMore[Name] = ()
+    when_unclear: Literal["hold", "resend"] = "hold"
+    settle: Duration = 120
+    when: str | None = None
+    after: OneOrMore[str] = ()
+    after_wait: PositiveDuration | None = None
+    order_by: str | None = None
+    purpose: Literal["transactional", "marketing"] = "transactional"
+    consent_field: str | None = None
+    consent_value: str | None = None
+    max_attempts: PositiveInt = 40
+    backoff: PositiveDuration = 2
+    max_backoff: PositiveDuration = 3600
+    target: PositiveDuration = 300
+    max_age: PositiveDuration = 7 * 86400
+
+    @property
+    def can_verify(self) -> bool:
+        """Whether the API can be asked if an unclear send happened."""
+        return False
+
+    @property
+    def directory(self) -> str | None:
+        """Names the CRM or audience that it writes to, if it keeps one record for each person."""
+        return None
+
+    @property
+    def submits_to(self) -> str | None:
+        """The form to which its result is submitted, if its work is to fetch a lead."""
+        return None
+
+    @property
+    def keeps_own_doubts(self) -> bool:
+        """Whether its connector notes each unclear write in the contact's state, and looks before it writes again."""
+        return self.directory is not None
+
+    @property
+    def hears_of_opt_outs(self) -> bool:
+        """Whether it is sent every opt-out, although it is no directory."""
+        return False
+
+    @property
+    def batch_size(self) -> int | None:
+        """How many deliveries share a call, if that is not its integration's choice."""
+        return None
+
+    def contact_for(self, submission: Submission, key: str) -> tuple[str, str] | None:
+        """Whom to lock during a delivery, and in what scope, if that is not the person in its `directory`."""
+        return None
+
+    def order_value(self, submission: Submission, key: str) -> str:
+        """Deliveries with the same value go one at a time, in order of receipt. An empty one waits for none."""
+        return self._order_template.render(Variables(submission, key)).strip()
+
+    @property
+    def ordering(self) -> str | None:
+        """The setting that `order_value` depends on. None if deliveries may go in any order."""
+        return self.order_by
+
+    @cached_property
+    def _order_template(self) -> Template:
+        return Template("order_by", self.order_by or "", escaping.TEXT)
+
+    @cached_property
+    def results_read(self) -> set[str]:
+        """The destinations whose results its templates name."""
+        return results_named_in(self.model_dump(warnings=False)) | self.results_in_condition
+
+    @cached_property
+    def results_in_condition(self) -> set[str]:
+        return results_named_in(f"{{{{ {self.when} }}}}")
+
+    @property
+    def links_to_unsubscribe(self) -> bool:
+        return False
+
+    @property
+    def takes_uploads(self) -> bool:
+        """Whether its connector needs the content of uploaded files, and not only their links."""
+        return False
+
+    @property
+    def limits_per_stranger(self) -> Sequence[Rate]:
+        """How often a public form may make it write to any one of its `strangers`."""
+        return ()
+
+    def recipients(self, values: Variables) -> list[str] | None:
+        """The addresses that it writes to, if it sends messages."""
+        return None
+
+    def strangers(self, values: Variables) -> list[str]:
+        """The recipients that a visitor chose."""
+        return []
+
+    @cached_property
+    def condition(self) -> Condition | None:
+        return None if self.when is None else Condition("when", self.when)
+
+    @model_validator(mode="after")
+    def _condition_compiles(self) -> Self:
+        _ = self.condition, self._order_template
+        return self
+
+    @model_validator(mode="after")
+    def _order_is_sound(self) -> Self:
+        if self.after_wait and not self.after:
+            raise ValueError("after_wait needs after")
+        if self.order_by is not None and (self._order_template.constant is not None or results_named_in(self.order_by)):
+            raise ValueError('order_by: must be a value of the submission, as in "{{ email }}"')
+        return self
+
+    @model_validator(mode="after")
+    def _consent_value_has_a_field(self) -> Self:
+        if self.consent_value is not None and self.consent_field is None:
+            raise ValueError("consent_value needs consent_field")
+        return self
+
+
+def results_named_in(setting: object) -> set[str]:
+    match setting:
+        case str():
+            code = " ".join(re.findall(r"\{[{%].*?[}%]\}", setting, re.DOTALL))
+            return {dotted or quoted for dotted, quoted in _RESULT.findall(code)}
+        case dict():
+            return results_named_in(list(setting.values()))
+        case list() | tuple():
+            return set().union(*map(results_named_in, setting))
+    return set()

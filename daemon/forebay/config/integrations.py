@@ -1,0 +1,95 @@
+"""`[integrations.NAME]`: the settings that integrations of every type share."""
+
+import math
+from functools import cached_property
+from typing import ClassVar, Self
+
+from pydantic import Field, PositiveInt, model_validator
+
+from forebay.config.section import CaFile, Name, OneOrMore, Section
+from forebay.config.units import PositiveDuration, Rate, RateSetting, format_duration
+
+LONGEST_PACED_WINDOW_S = 60
+
+LEAST_CLAIM_MARGIN_S = 1
+
+DERIVED_CLAIM_MARGIN_S = 5
+
+
+class Integration(Section):
+    """An account, with its credentials and its quota."""
+
+    steps: ClassVar[int] = 1  # the calls that a delivery for a new person takes part in
+    other_types: ClassVar[tuple[str, ...]] = ()  # of destinations that can call its API with its credentials
+
+    type: str
+    previous_names: OneOrMore[Name] = ()
+    rate: OneOrMore[RateSetting] = ()
+    concurrency: int = Field(default=16, ge=1, le=10_000)
+    min_concurrency: PositiveInt | None = None
+    timeout: PositiveDuration = 15
+    job_timeout: PositiveDuration | None = None
+    visibility: PositiveDuration | None = None
+    ca_file: CaFile | None = None
+    _largest_batch: int = 1
+
+    @property
+    def endpoint(self) -> str:
+        """Where its calls go, for people to read. It leaves out any part that may be a secret."""
+        return "the vendor's own"
+
+    @property
+    def poll_every_s(self) -> float:
+        """How often its connector's `poll_opt_outs` is called; 0 for never."""
+        return 0
+
+    @property
+    def paced_rates(self) -> list[Rate]:
+        return [rate for rate in self.rate if rate.window_s <= LONGEST_PACED_WINDOW_S]
+
+    @property
+    def paced_per_second(self) -> float:
+        return min((rate.per_second for rate in self.paced_rates), default=math.inf)
+
+    @property
+    def counted_rates(self) -> list[Rate]:
+        return [rate for rate in self.rate if rate.window_s > LONGEST_PACED_WINDOW_S]
+
+    @cached_property
+    def deliveries_per_call(self) -> int:
+        return self._largest_batch
+
+    def note_batch(self, size: int) -> None:
+        """The configuration tells it how many deliveries each of its destinations sends in one call."""
+        self._largest_batch = max(self._largest_batch, size)
+        vars(self).pop("deliveries_per_call", None)  # a validator may have read it already
+
+    def calls_for(self, deliveries: float) -> float:
+        return deliveries * self.steps / self.deliveries_per_call
+
+    @property
+    def fewest_workers(self) -> int:
+        return self.min_concurrency or min(8, self.concurrency)
+
+    @cached_property
+    def job_timeout_s(self) -> float:
+        if self.job_timeout:
+            return self.job_timeout
+        room = self.visibility - 2 * LEAST_CLAIM_MARGIN_S if self.visibility else float("inf")
+        return min(3 * self.timeout, room)
+
+    @cached_property
+    def visibility_s(self) -> float:
+        return self.visibility or self.job_timeout_s + DERIVED_CLAIM_MARGIN_S
+
+    @model_validator(mode="after")
+    def _bounds_in_order(self) -> Self:
+        if self.fewest_workers > self.concurrency:
+            raise ValueError("min_concurrency is above concurrency")
+        if not self.timeout < self.job_timeout_s < self.visibility_s - LEAST_CLAIM_MARGIN_S:
+            timeout, job, claim = map(format_duration, (self.timeout, self.job_timeout_s, self.visibility_s))
+            raise ValueError(
+                f"timeouts are misaligned: timeout ({timeout}) must be shorter than job_timeout ({job}), and "
+                f"job_timeout plus {LEAST_CLAIM_MARGIN_S}s shorter than visibility ({claim})"
+            )
+        return self

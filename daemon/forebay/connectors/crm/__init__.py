@@ -1,0 +1,1 @@
+"""Code shared by the connectors that keep one record for each person."""

@@ -1,0 +1,312 @@
+"""Delivering to a directory, which keeps one record for each person.
+
+Every attempt reads the record and writes only what is lacking, so it may be cut off and repeated at any step.
+"""
+
+import time
+from abc import abstractmethod
+from collections.abc import Collection, Mapping
+from contextlib import AbstractAsyncContextManager, suppress
+from datetime import datetime
+from functools import partial
+from typing import Any, ClassVar, TypeVar
+
+from forebay.connectors.base import Attempt, Connector, Delivery, Finding, Mismatch
+from forebay.connectors.crm.fields import Schema, as_held
+from forebay.connectors.crm.mapping import Doubt, Fitted, SchemaCache, faults_of, fit, leave_out, mapped_by, with_held
+from forebay.connectors.crm.once import once
+from forebay.connectors.crm.outcomes import Refused, Stale
+from forebay.connectors.crm.phones import is_same_number, one_person
+from forebay.connectors.crm.settings import CrmDestination, CrmIntegration
+from forebay.connectors.net.auth import Client
+from forebay.connectors.net.json_api import JsonApi
+from forebay.contacts import merging
+from forebay.contacts.merging import Record, Values
+from forebay.contacts.store import NO_ADDRESS
+from forebay.model.outcomes import Deferred, Done, Forbidden, Rejected, Suppressed
+from forebay.templates.render import Variables
+
+Settings = TypeVar("Settings", bound=CrmDestination)
+
+_CREATE = "create"
+_PROMPT_S = 0.5
+
+
+class Crm(Connector[Settings]):
+    # Whether the vendor itself refuses a second record for an address, so that a create is safe to repeat.
+    keeps_addresses_unique: ClassVar[bool]
+    # Where the number of a person without an address goes. None if the vendor needs an address.
+    phone_field: ClassVar[str | None] = None
+    # Whether `follow_up` has the vendor ask someone who opted out there, and has been opted in here, to confirm.
+    invites_back: ClassVar[bool] = False
+
+    def __init__(self, config: CrmIntegration, destinations: Mapping[str, Settings], api: JsonApi) -> None:
+        self.api = api
+        self._timeout_s = config.timeout
+        self._destinations: dict[str, list[Settings]] = {}
+        for each in destinations.values():
+            self._destinations.setdefault(each.directory, []).append(each)
+        self._schemas = {name: SchemaCache(partial(self.describe, group)) for name, group in self._destinations.items()}
+        self._mapped = {name: mapped_by(group) for name, group in self._destinations.items()}
+
+    @abstractmethod
+    async def describe(self, destinations: list[Settings], attempt: Attempt) -> Schema:
+        """Fetch the fields of the one directory that these destinations share."""
+
+    @abstractmethod
+    async def find(self, delivery: Delivery[Settings], *, every: bool = False) -> list[Record]:
+        """The records with the person's address, or else number; the one to write to first.
+
+        Without `every`, that one is enough for an address.
+        """
+
+    @abstractmethod
+    async def create(self, delivery: Delivery[Settings], values: Values) -> Record:
+        """The record's `values` need only have what the vendor filled in or rewrote."""
+
+    @abstractmethod
+    async def update(self, delivery: Delivery[Settings], record: Record, values: Values) -> None: ...
+
+    @abstractmethod
+    async def unsubscribe(self, delivery: Delivery[Settings], record: Record) -> None: ...
+
+    async def follow_up(self, delivery: Delivery[Settings], record: Record, *, is_new: bool) -> dict[str, str]:
+        """The last step, once the record holds the fields. Returns what it left out."""
+        return {}
+
+    async def edited_since(self, delivery: Delivery[Settings], record: Record, names: set[str]) -> Collection[str]:
+        """Of fields that may have changed since the submission, those that did, if the vendor keeps a history."""
+        return names
+
+    def public_id(self, record: Record) -> str:
+        """The id that the vendor's other calls take."""
+        return record.id
+
+    async def schema(self, settings: Settings, attempt: Attempt, doubt: Doubt | None = None) -> Schema:
+        return await self._schemas[settings.directory].get(attempt, doubt)
+
+    def values_in(self, delivery: Delivery[Settings], schema: Schema, held: Mapping[str, Any]) -> Values:
+        """Those that other destinations map are included, so that a write here is not taken for an edit there."""
+        names = self._mapped[delivery.settings.directory]
+        values = ((name, as_held(held.get(name), schema.get(name))) for name in names)
+        return {name: value for name, value in values if value is not None}
+
+    async def shows_opt_out(self, delivery: Delivery[Settings], record: Record) -> bool:
+        return record.opted_out
+
+    async def inspect_follow_up(self, delivery: Delivery[Settings], records: list[Record]) -> list[Finding]:
+        return []
+
+    async def send(self, delivery: Delivery[Settings]) -> Done:
+        self._require_person(delivery)
+        began, settings, contact = time.monotonic(), delivery.settings, delivery.contact
+        is_prompt = not contact.is_retry and contact.now() - delivery.submission.received_at.timestamp() < _PROMPT_S
+        rendered = settings.render(settings.field_map, delivery.variables()) | await self._first_conversion(delivery)
+        schema = await self.schema(settings, delivery.attempt)
+        if (fitted := fit(rendered, schema, settings.date_order)).doubts:
+            schema = await self.schema(settings, delivery.attempt, Doubt(began, fitted.doubts))
+            fitted = fit(rendered, schema, settings.date_order)
+        has_read_again = False
+        while not fitted.faults:
+            try:
+                return await self._deliver(delivery, schema, fitted, is_prompt=is_prompt)
+            except Stale:
+                if has_read_again:
+                    raise
+                has_read_again = True
+            except Rejected as rejection:
+                if (newer := await self.schema(settings, delivery.attempt, Doubt(began, [rejection.cause]))) != schema:
+                    schema, fitted = newer, fit(rendered, newer, settings.date_order)
+                elif isinstance(rejection, Refused):
+                    leave_out(fitted, rejection, settings)
+                else:
+                    raise
+        raise Forbidden("; ".join(fitted.faults))
+
+    async def send_opt_out(self, delivery: Delivery[Settings]) -> Done:
+        with suppress(Stale):
+            return await self._pass_on_opt_out(delivery)
+        return await self._pass_on_opt_out(delivery)
+
+    async def inspect(self, delivery: Delivery[Settings]) -> list[Finding]:
+        if not (records := await self._records(delivery, every=True)):
+            return [Finding(Mismatch.MISSING, "no record")]
+        contact, record, found = delivery.contact, records[0], await self.inspect_follow_up(delivery, records)
+        if len(records) > 1:
+            found.append(Finding(Mismatch.DUPLICATED, f"{len(records)} records"))
+        for name, digest in contact.state.first_conversion.items():
+            is_held = name in delivery.settings.first_conversion_names and name not in record.lacks
+            if is_held and merging.digest(record.values.get(name, "")) != digest:
+                found.append(Finding(Mismatch.FIRST_CONVERSION, f"{name} has changed"))
+        if contact.opted_out and not await self.shows_opt_out(delivery, record):
+            found.append(Finding(Mismatch.CONSENT, "opted out here, but not there"))
+        elif record.opted_out and not contact.opted_out and not contact.opted_back_in:
+            found.append(Finding(Mismatch.CONSENT, "opted out there, but not here"))
+        return found
+
+    async def mapping_faults(self, settings: Settings, attempt: Attempt) -> list[str]:
+        return faults_of(settings, await self.describe(self._destinations[settings.directory], attempt))
+
+    async def handshake(self) -> str | None:
+        return await self.api.handshake()
+
+    def account(self) -> tuple[Client, str]:
+        return self.api.client, self.api.root
+
+    def preview(self, delivery: Delivery[Settings]) -> dict[str, Any]:
+        self._require_person(delivery)
+        submission, settings, variables = delivery.submission, delivery.settings, delivery.variables()
+        return ({"email": submission.email} if submission.email else {"phone": submission.phone}) | {
+            "fields": settings.render(settings.field_map, variables),
+            "first_conversion": settings.render(settings.first_conversion_map, variables),
+        }
+
+    async def aclose(self) -> None:
+        await self.api.close()
+
+    def once(self, delivery: Delivery[Settings], step: str) -> AbstractAsyncContextManager[None]:
+        return once(delivery.contact, step, self._timeout_s, delivery.settings.settle)
+
+    def _require_person(self, delivery: Delivery[Settings]) -> None:
+        if not delivery.submission.email and not self.phone_field:
+            raise Rejected(f"{NO_ADDRESS}, and {delivery.settings.type} knows people by nothing else")
+        if not (delivery.submission.email or delivery.submission.phone):
+            raise Rejected(f"{NO_ADDRESS}, and no phone number with a known country")
+
+    async def _records(self, delivery: Delivery[Settings], *, every: bool = False) -> list[Record]:
+        if delivery.contact.email:
+            return await self.find(delivery, every=every)
+        return one_person(await self.find(delivery, every=True), delivery.contact.state.remote_id)
+
+    async def _deliver(self, delivery: Delivery[Settings], schema: Schema, fitted: Fitted, *, is_prompt: bool) -> Done:
+        contact, values, left_out = delivery.contact, dict(fitted.values), dict(fitted.left_out)
+        own_number = {self.phone_field: contact.phone} if self.phone_field and not contact.email else {}
+        # Like an address, the number that identifies a record is written once, in the form in which it is looked for.
+        for name in own_number.keys() & values.keys():
+            if not is_same_number(values.pop(name), contact.phone):
+                left_out[name] = "it holds the number that the person is known by"
+        kept: list[str] = []
+        if records := await self._records(delivery):
+            record = records[0]
+            await contact.saw(opted_out=record.opted_out)
+            stays_out = record.opted_out and not (self.invites_back and contact.opted_back_in)
+            if delivery.settings.purpose == "marketing" and (stays_out or contact.opted_out):
+                raise Suppressed("opted_out")
+            for name in values.keys() & record.lacks:
+                del values[name]
+                left_out[name] = "this kind of record has no such field"
+            # A first-conversion field that has its value has lost nothing.
+            for name in delivery.settings.first_conversion_names & record.values.keys():
+                left_out.pop(name, None)
+            kept = await self._merge_into(delivery, record, with_held(values, record, schema), is_prompt=is_prompt)
+        else:
+            record = await self._add(delivery, values | own_number)
+        self._remember(delivery, record)
+        await contact.save()
+        if contact.opted_out and not record.opted_out:
+            await self._show_opt_out(delivery, [record])
+        left_out |= await self.follow_up(delivery, record, is_new=not records)
+        return Done(remote_id=self.public_id(record), url=record.url, left_out=left_out, kept=kept)
+
+    async def _first_conversion(self, delivery: Delivery[Settings]) -> Values:
+        if not delivery.settings.first_conversion:
+            return {}
+        state = delivery.contact.state
+        first = await delivery.contact.first_submission(delivery.submission, delivery.key)
+        if state.first_seen and state.first_seen < merging.position(first):
+            return {}  # the real first one is past retention
+        state.first_seen = merging.position(first)
+        return delivery.settings.render(delivery.settings.first_conversion_map, Variables(first, delivery.key))
+
+    async def _add(self, delivery: Delivery[Settings], values: Values) -> Record:
+        contact, state, submission = delivery.contact, delivery.contact.state, delivery.submission
+        # Stored before the write, so that not even a crash lets an older submission overwrite this one.
+        state.applied = merging.position(submission) if submission.overwrites else None
+        state.first_conversion = {}
+        merging.note_written(state, values)
+        if self.keeps_addresses_unique and contact.email:
+            await contact.save()
+            record = await self.create(delivery, values)
+        else:
+            async with self.once(delivery, _CREATE):
+                record = await self.create(delivery, values)
+        record.values = values | record.values
+        state.written_at, state.unedited, state.seen = contact.now(), {}, {}
+        merging.note_written(state, record.values)
+        return record
+
+    async def _merge_into(
+        self, delivery: Delivery[Settings], record: Record, wanted: Values, *, is_prompt: bool
+    ) -> list[str]:
+        """Returns the fields in which the record keeps another value."""
+        contact, state, submission = delivery.contact, delivery.contact.state, delivery.submission
+        first = {name: wanted[name] for name in delivery.settings.first_conversion_names & wanted.keys()}
+        fields = {name: value for name, value in wanted.items() if name not in first}
+        contested = {name for name, value in fields.items() if record.values.get(name, value) != value}
+        kept = await self._may_be_newer(delivery, record, contested, is_prompt=is_prompt)
+        values = merging.changes(record.values, fields, first, contested - kept)
+        applied = state.applied
+        if submission.overwrites:  # old data is no reason to hold back a lead that came just before it
+            state.applied = max(applied or "", merging.position(submission))
+        # Stored before the write, so that what a write that broke off has left is not taken for an edit.
+        merging.note_written(state, values)
+        if values:
+            await contact.save()
+            try:
+                await self.update(delivery, record, values)
+            except Rejected:
+                state.applied = applied
+                await contact.save()
+                raise
+        record.values |= values
+        state.first_conversion = {name: each for name, each in state.first_conversion.items() if name not in values}
+        state.written_at = contact.now()
+        return sorted(kept)
+
+    async def _may_be_newer(
+        self, delivery: Delivery[Settings], record: Record, contested: set[str], *, is_prompt: bool
+    ) -> set[str]:
+        """Those of the contested fields that the submission must not overwrite."""
+        contact, state, submission = delivery.contact, delivery.contact.state, delivery.submission
+        changed_at = merging.changed_by(record, is_prompt=is_prompt)
+        held_since = merging.note_seen(state, record.values, changed_at)
+        if contact.is_resend and merging.is_last_applied(submission, state):
+            # What Forebay itself wrote, and nobody has changed since, is what a resend is there to correct.
+            contested = {name for name in contested if held_since[name]}
+        if not submission.overwrites:
+            return contested
+        contested = contested.difference(delivery.settings.recovery_fields)
+        edited = {name for name, since in held_since.items() if since > submission.received_at.timestamp()}
+        # A replay may come weeks later, when a value that someone has looked at and left is as good as newer.
+        is_late = contact.is_replay or contact.is_resend
+        is_reviewed = is_late and (edited or merging.is_reviewed(submission, state, changed_at))
+        if is_reviewed or merging.is_outdated(submission, state):
+            return contested
+        return set(await self.edited_since(delivery, record, suspect)) if (suspect := contested & edited) else set()
+
+    def _remember(self, delivery: Delivery[Settings], record: Record) -> None:
+        state = delivery.contact.state
+        state.remote_id = record.id
+        state.doubts.pop(_CREATE, None)
+        for name in delivery.settings.first_conversion_names & record.values.keys():
+            state.first_conversion.setdefault(name, merging.digest(record.values[name]))
+
+    async def _pass_on_opt_out(self, delivery: Delivery[Settings]) -> Done:
+        if not delivery.contact.opted_out:
+            raise Suppressed("opted_in")
+        if records := await self.find(delivery, every=True):
+            await self._show_opt_out(delivery, records)
+            return Done("opt-out")
+        if (left_s := delivery.contact.state.doubts.get(_CREATE, 0) - delivery.contact.now()) > 0:
+            raise Deferred("an earlier write is unclear", wait_s=left_s)
+        raise Suppressed("no_record")
+
+    async def _show_opt_out(self, delivery: Delivery[Settings], records: list[Record]) -> None:
+        for record in records:
+            if not record.opted_out or record.opted_out_in_part:
+                await self.unsubscribe(delivery, record)
+        await delivery.contact.saw(opted_out=True)
+
+
+def moment(text: str | None) -> datetime | None:
+    return datetime.fromisoformat(text) if text else None

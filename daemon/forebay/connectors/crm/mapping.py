@@ -1,0 +1,166 @@
+"""A destination's mapping, held against the account's fields: for one lead, and for `check --live`."""
+
+import re
+import time
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from forebay.connectors.base import Attempt
+from forebay.connectors.crm.fields import NEEDED_ADDRESS_PARTS, Field, Kind, Schema, convert
+from forebay.connectors.crm.outcomes import Refused
+from forebay.connectors.crm.settings import CrmDestination
+from forebay.connectors.net.batcher import Batcher
+from forebay.contacts.merging import Record, Values
+from forebay.model.outcomes import Forbidden, Rejected
+from forebay.model.submissions import Submission
+from forebay.model.typed_values import DateOrder, Unfit
+from forebay.templates.render import FieldMap, Variables
+
+# No longer than polls overlap, so that a poll learns of a new opt-out field before it has missed anything.
+_FRESH_S = 600
+_LONGEST_GAP_S = 60
+_EVERYONE = 1_000_000
+
+
+class Doubt(NamedTuple):
+    """A reason to think that the account's fields have changed."""
+
+    since: float  # by `time.monotonic`; a schema that was fetched after this settles it
+    about: Collection[str]  # each a field and what went wrong with it
+
+
+class SchemaCache:
+    def __init__(self, describe: Callable[[Attempt], Awaitable[Schema]]) -> None:
+        self._describe = describe
+        self._fetches = Batcher(self._fetch_for, _EVERYONE)
+        self._schema: Schema = {}
+        self._fetched_at = -float("inf")
+        self._gaps_s: dict[str, float] = {}
+
+    async def get(self, attempt: Attempt, doubt: Doubt | None = None) -> Schema:
+        """Each fetch that a doubt makes in vain doubles the wait for its like, so odd answers spend little quota."""
+        return await self._fetches.submit(doubt, attempt) if self._is_due(doubt) else self._schema
+
+    def _is_due(self, doubt: Doubt | None) -> bool:
+        age_s = time.monotonic() - self._fetched_at
+        about = doubt.about if doubt and doubt.since > self._fetched_at else ()
+        return age_s >= _FRESH_S or any(age_s >= self._gaps_s.get(each, 0) for each in about)
+
+    async def _fetch_for(self, doubts: list[Doubt | None], attempt: Attempt) -> list[Schema]:
+        if any(map(self._is_due, doubts)):
+            try:
+                schema = await self._describe(attempt)
+            except Forbidden:
+                raise
+            except Rejected as rejection:  # no lead is to blame
+                raise Forbidden(f"its fields cannot be read: {rejection.cause}", rejection.status) from None
+            if schema != self._schema or self._is_due(None):
+                self._gaps_s.clear()
+            else:
+                for each in {each for doubt in doubts if doubt for each in doubt.about}:
+                    self._gaps_s[each] = min(max(2 * self._gaps_s.get(each, 0), 1), _LONGEST_GAP_S)
+            self._schema, self._fetched_at = schema, time.monotonic()
+        return [self._schema] * len(doubts)
+
+
+_WITHOUT_WORDS = (Kind.YES_NO, Kind.NUMBER, Kind.INTEGER)
+
+
+@dataclass(slots=True)
+class Fitted:
+    """One lead's values, each in its field's type."""
+
+    values: Values = field(default_factory=dict, repr=False)
+    left_out: dict[str, str] = field(default_factory=dict)
+    faults: list[str] = field(default_factory=list)  # of the mapping, not of the lead
+
+    @property
+    def doubts(self) -> list[str]:
+        """What a newer schema may put right."""
+        return [*self.faults, *(f"{name}: {reason}" for name, reason in self.left_out.items())]
+
+
+def fit(rendered: Mapping[str, Any], schema: Schema, order: DateOrder) -> Fitted:
+    fitted = Fitted()
+    for name, value in rendered.items():
+        if fault := _unwritable(name, schema.get(name)):
+            fitted.faults.append(fault)
+            continue
+        try:
+            fitted.values[name], loss = convert(value, schema[name], order)
+        except Unfit as unfit:
+            loss = str(unfit)
+        if loss:
+            fitted.left_out[name] = loss
+    return fitted
+
+
+def mapped_by(destinations: Iterable[CrmDestination]) -> set[str]:
+    return {name for each in destinations for name in each.mapped}
+
+
+def leave_out(fitted: Fitted, refusal: Refused, settings: CrmDestination) -> None:
+    """Drops the values that the vendor has refused, or raises whatever else the refusal means."""
+    if unmapped := sorted(refusal.needed.difference(settings.mapped)):
+        raise Forbidden(f"required, but not mapped: {', '.join(unmapped)}", refusal.status)
+    if not (names := refusal.codes.keys() & fitted.values.keys() - refusal.needed):
+        raise refusal
+    for name in names:
+        del fitted.values[name]
+        fitted.left_out[name] = f"refused: {refusal.codes[name]}"
+
+
+def with_held(values: Values, record: Record, schema: Schema) -> Values:
+    """Where choices are only ever added, the record's own are part of what is wanted."""
+    adding = (name for name in values.keys() & record.values.keys() if schema[name].only_adds)
+    return values | {
+        name: [each for each in schema[name].options if each in values[name] or each in record.values[name]]
+        for name in adding
+    }
+
+
+def faults_of(settings: CrmDestination, schema: Schema) -> list[str]:
+    """Whatever can be told without a lead."""
+
+    def faults() -> Iterator[str | None]:
+        for name in settings.mapped:
+            yield _unwritable(name, schema.get(name)) or _unsuited(name, schema[name], settings)
+        for name, each in schema.items():
+            if each.required and name not in settings.mapped:
+                yield f"{name} is required, but not mapped"
+
+    return list(filter(None, faults()))
+
+
+def _unwritable(name: str, described: Field | None) -> str | None:
+    if described is None:
+        return f"{name} is missing, or hidden from this user"
+    if not described.writable:
+        return f"{name} is read-only"
+    return f"{name} takes {described.kind}" if described.kind is Kind.UNSUPPORTED else None
+
+
+def _unsuited(name: str, described: Field, settings: CrmDestination) -> str | None:
+    if described.hidden:
+        return f"{name} is hidden"
+    if described.kind is Kind.ADDRESS:
+        lacking = [f"{name}.{part}" for part in NEEDED_ADDRESS_PARTS if f"{name}.{part}" not in settings.sources]
+        return f"{name} takes {described.kind}: map {', '.join(lacking)}" if lacking else None
+    if (source := settings.sources.get(name)) is None or not _can_fit(source, described, settings.date_order):
+        return f"{name} takes {described.kind}, which its mapping does not give"
+    return None
+
+
+def _can_fit(source: object, described: Field, order: DateOrder) -> bool:
+    """Tries what the template gives with no answers at all: a constant, a default, the address or the time."""
+    text = str(source)
+    own_words = re.search(r"[^\W\d]", re.sub(r"\{\{.*?\}\}", "", text, flags=re.DOTALL))
+    if described.kind in _WITHOUT_WORDS and own_words and "{{" in text and "{%" not in text:
+        return False
+    if described.options and re.search(r"\{.*\bform\b", text):
+        return True  # a form's name may well be one of the choices
+    blank = Submission("id", "form", datetime.now(UTC), "someone@example.com", b"{}")
+    fitted = fit(FieldMap("fields", {"": source}).render(Variables(blank, "key")), {"": described}, order)
+    return not fitted.left_out

@@ -1,0 +1,1 @@
+"""Network code that connectors share: HTTP, SMTP, authentication and batching."""

@@ -1,0 +1,151 @@
+"""Signing in to an HTTP API, with one token refresh on a 401."""
+
+import asyncio
+import base64
+import math
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+from urllib.parse import quote_plus, urlencode
+
+from yarl import URL
+
+from forebay.config.http import OAuth, ServiceAccount, ServiceAccountKey
+from forebay.connectors.base import Attempt, Vault
+from forebay.connectors.net.statuses import Reply, refusal
+from forebay.connectors.net.transport import Request, Transport
+from forebay.model.errors import LedgerAway
+from forebay.model.outcomes import Failed, NotDone, Rejected, Unauthorized, Unclear, Withheld
+
+_FAILURE_SHARED_FOR_S = 0.5
+
+
+def basic(username: str, password: str) -> str:
+    return "Basic " + base64.b64encode(f"{username}:{password}".encode()).decode()
+
+
+class Tokens:
+    """An OAuth 2 access token, which all of an integration's calls share."""
+
+    def __init__(self, config: OAuth | ServiceAccount, transport: Transport, vault: Vault) -> None:
+        self._config = config
+        self._transport = transport
+        self._vault = vault
+        self._refreshing = asyncio.Lock()
+        self._header = ""
+        self._renew_at = 0.0
+        self._failure: NotDone | None = None
+        self._failed_at = -math.inf
+        self.grant: dict[str, Any] = {}
+
+    async def header(self, attempt: Attempt, *, refused: str | None = None) -> str:
+        """The Authorization header; a new one if the API has just `refused` the current one."""
+        if refused == self._header:
+            self._renew_at = 0
+        if time.monotonic() >= self._renew_at:
+            async with self._refreshing:
+                if time.monotonic() >= self._renew_at:
+                    await self._refresh_once(attempt)
+        return self._header
+
+    async def _refresh_once(self, attempt: Attempt) -> None:
+        if self._failure and time.monotonic() < self._failed_at + _FAILURE_SHARED_FOR_S:
+            raise replace(self._failure)
+        try:
+            await self._refresh(attempt)
+        except LedgerAway:
+            raise Withheld("database away") from None
+        except (Failed, Unauthorized) as failure:
+            self._failure, self._failed_at = failure, time.monotonic()
+            raise
+
+    async def _refresh(self, attempt: Attempt) -> None:
+        config = self._config
+        configured = (
+            config.refresh_token.get_secret_value() if isinstance(config, OAuth) and config.refresh_token else None
+        )
+        # Stored under the configured token, so that configuring a new one sets the stored one aside.
+        stored_as = f"refresh token\0{configured}"
+        refresh_token = configured and (await self._vault.get(stored_as) or configured)
+        request = _token_request(config, refresh_token) if isinstance(config, OAuth) else _signed_request(config)
+        reply = await self._transport.call(request, attempt)
+        match reply.json():
+            case {"access_token": str(token)} as grant if reply.ok and token.isprintable():
+                self.grant = grant
+            case _:
+                raise _no_token(reply)
+        if refresh_token and (rotated := grant.get("refresh_token")) and rotated != refresh_token:
+            await self._vault.put(stored_as, str(rotated))
+        lifetime = str(grant.get("expires_in"))
+        lifetime_s = float(lifetime) if lifetime.replace(".", "", 1).isdecimal() else math.inf
+        self._header, self._renew_at = f"Bearer {token}", time.monotonic() + 0.9 * lifetime_s
+
+
+def _token_request(config: OAuth, refresh_token: str | None) -> Request:
+    secret = config.client_secret.get_secret_value()
+    form = {
+        "grant_type": "refresh_token" if refresh_token else "client_credentials",
+        "refresh_token": refresh_token,
+        "scope": config.scope,
+    }
+    if config.client_auth == "basic":
+        return _sign_in(config.token_url, form, authorization=basic(quote_plus(config.client_id), quote_plus(secret)))
+    return _sign_in(config.token_url, form | {"client_id": config.client_id, "client_secret": secret})
+
+
+def _signed_request(account: ServiceAccount) -> Request:
+    """The JWT grant of RFC 7523."""
+    import jwt  # slow to import
+
+    key, now = ServiceAccountKey.model_validate_json(account.key.get_secret_value()), int(time.time())
+    claims = {"iss": key.client_email, "scope": account.scope, "aud": key.token_uri, "iat": now, "exp": now + 3600}
+    claims |= {"sub": account.subject} if account.subject else {}
+    assertion = jwt.encode(claims, key.private_key.get_secret_value(), "RS256")
+    return _sign_in(
+        key.token_uri, {"grant_type": "urn:ietf:params:oauth:grant-type:jwt-bearer", "assertion": assertion}
+    )
+
+
+def _sign_in(url: str, form: Mapping[str, str | None], **headers: str) -> Request:
+    headers |= {"content-type": "application/x-www-form-urlencoded", "accept": "application/json"}
+    body = urlencode({name: value for name, value in form.items() if value}).encode()
+    return Request("POST", URL(url), headers, body, harmless=True, is_sign_in=True)
+
+
+def _no_token(reply: Reply) -> NotDone:
+    """Whatever the token endpoint did, the delivery itself was not sent."""
+    if reply.ok:
+        return Failed("token endpoint: no access token in the reply", reply.status)
+    cause = f"token endpoint: HTTP {reply.status}"
+    match outcome := refusal(reply):
+        case Rejected() | Unauthorized():
+            return Unauthorized(cause, reply.status)
+        case Failed() | Unclear():
+            return Failed(cause, reply.status, outcome.wait_s)
+    return outcome
+
+
+class Client:
+    """Makes an integration's calls with its credentials: a fixed Authorization header, or tokens."""
+
+    def __init__(self, transport: Transport, credentials: str | Tokens | None) -> None:
+        self._transport = transport
+        self._credentials = credentials
+
+    async def call(self, request: Request, attempt: Attempt) -> Reply:
+        if not isinstance(self._credentials, Tokens):
+            return await self._call_as(self._credentials, request, attempt)
+        header = await self._credentials.header(attempt)
+        reply = await self._call_as(header, request, attempt)
+        if reply.status == 401:
+            reply = await self._call_as(await self._credentials.header(attempt, refused=header), request, attempt)
+        return reply
+
+    async def close(self) -> None:
+        await self._transport.aclose()
+
+    async def _call_as(self, authorization: str | None, request: Request, attempt: Attempt) -> Reply:
+        if authorization:
+            request = replace(request, headers={**request.headers, "authorization": authorization})
+        return await self._transport.call(request, attempt)

@@ -1,0 +1,106 @@
+"""A vendor's JSON API, whose every refusal is raised as the outcome that it means."""
+
+import asyncio
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any
+from urllib.parse import quote
+
+import orjson
+from yarl import URL
+
+from forebay.connectors.base import Attempt, Vault
+from forebay.connectors.crm.settings import CrmIntegration, OAuthIntegration
+from forebay.connectors.net.auth import Client, Tokens
+from forebay.connectors.net.statuses import Reply, refusal
+from forebay.connectors.net.transport import Request, Transport
+from forebay.model.outcomes import NotDone, Unclear
+
+Json = dict[str, Any]
+
+
+class JsonApi:
+    def __init__(
+        self, config: CrmIntegration, vault: Vault, authorization: str | None, judge: Callable[[Reply], NotDone | None]
+    ) -> None:
+        """`judge` knows the vendor's exceptions to the usual meaning of a status."""
+        self.root = config.root
+        self._judge = judge
+        self._transport = Transport(config.timeout, config.ca_file)
+        oauth = config.oauth if isinstance(config, OAuthIntegration) else None
+        self.client = Client(self._transport, Tokens(oauth, self._transport, vault) if oauth else authorization)
+        # Where deliveries share calls, limiting the deliveries does not limit the calls.
+        self._slots = asyncio.Semaphore(config.concurrency)
+
+    async def read(
+        self, path: str, attempt: Attempt, query: Mapping[str, str] | None = None, body: object = None
+    ) -> Any:
+        """A GET, or a POST that only asks."""
+        return await self._call(self._request("GET" if body is None else "POST", path, query, body, {}), attempt, True)
+
+    async def find(self, path: str, attempt: Attempt, query: Mapping[str, str] | None = None) -> Any:
+        """None if there is no such thing."""
+        try:
+            return await self.read(path, attempt, query)
+        except NotDone as outcome:
+            if outcome.status == 404:
+                return None
+            raise
+
+    async def write(
+        self,
+        method: str,
+        path: str,
+        attempt: Attempt,
+        body: object = None,
+        *,
+        query: Mapping[str, str] | None = None,
+        headers: Mapping[str, str] | None = None,
+        proof: str | None = None,
+    ) -> Any:
+        """`proof` is a key that the reply to a successful write has. A reply without it leaves the write unclear."""
+        content = await self._call(self._request(method, path, query, body, headers or {}), attempt, False)
+        if proof and not (isinstance(content, dict) and content.get(proof)):
+            raise Unclear(f'the reply has no "{proof}"')
+        return content
+
+    async def handshake(self) -> str | None:
+        return await self._transport.handshake(URL(self.root))
+
+    async def close(self) -> None:
+        await self.client.close()
+
+    def _request(
+        self, method: str, path: str, query: Mapping[str, str] | None, body: object, headers: Mapping[str, str]
+    ) -> Request:
+        url = URL(self.root + path, encoded=True).with_query(query)
+        if body is None:
+            return Request(method, url, headers)
+        return Request(method, url, {"content-type": "application/json", **headers}, orjson.dumps(body))
+
+    async def _call(self, request: Request, attempt: Attempt, harmless: bool) -> Any:
+        request.harmless = harmless
+        async with self._slots:
+            reply = await self.client.call(request, attempt)
+        if not reply.ok:
+            outcome = self._judge(reply) or refusal(reply, checkable=True)
+        elif (content := reply.json()) is not None or reply.status == 204:
+            return content
+        else:
+            outcome = Unclear("the reply is not JSON", reply.status)
+        if harmless and isinstance(outcome, Unclear):
+            outcome = outcome.as_failed()
+        raise outcome
+
+
+def segment(text: str) -> str:
+    return quote(text, safe="")
+
+
+def cause_of(codes: Iterable[object], fields: Collection[object] = ()) -> str:
+    """A vendor's messages quote the lead, so only its codes and field names are passed on."""
+
+    def names(words: Iterable[object]) -> str:
+        return ", ".join(sorted({str(word) for word in words if re.fullmatch(r"[A-Za-z][\w. ]{0,80}", str(word))}))
+
+    return ": ".join(filter(None, (names(filter(None, codes)) or "refused", names(fields))))

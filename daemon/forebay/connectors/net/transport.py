@@ -1,0 +1,179 @@
+"""Every HTTP call that the daemon makes. Each knows whether it was sent, and is never repeated or redirected unseen.
+
+They are made on aiohttp's connection pool, writer and parser, and not through its session. That would send some
+requests a second time of its own accord, and leaves no moment at which to use a permit.
+"""
+
+import asyncio
+import os
+import ssl
+import zlib
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+from aiohttp.client_proto import ResponseHandler
+from aiohttp.http import HttpProcessingError, StreamWriter
+from pydantic import SecretStr
+from yarl import URL
+
+from forebay import __version__
+from forebay.connectors.base import Attempt, Permit
+from forebay.connectors.net.statuses import Reply, exhausted_for
+from forebay.model.outcomes import Failed, Unclear
+
+# A request that meets a server closing an idle connection ends unclear, so ours must close first.
+# Some servers wait only a second, and the network's round trip comes off that.
+_IDLE_CONNECTION_S = 0.4
+_LONGEST_HEADER = 64 << 10
+_MOST_HEADERS = 1000
+_LONGEST_REPLY = 8 << 20
+_GZIP_OR_ZLIB = 32
+_UNMETERED = Attempt()
+_UNTIMED = aiohttp.ClientTimeout()
+
+
+@dataclass(slots=True)
+class Request:
+    method: str
+    url: URL = field(repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    body: bytes | None = field(default=None, repr=False)
+    harmless: bool = False  # it changes nothing, so losing its reply leaves no doubt
+    shown_path: str | None = field(default=None, repr=False)  # for operators, if the URL may hold a secret
+    is_sign_in: bool = False  # nothing of it is kept
+
+
+@dataclass(slots=True)
+class _Call:
+    """How far a call has come. A status stands even if the body then breaks off."""
+
+    permit: Permit
+    reply: Reply
+    sent: bool = False
+    traceparent: str | None = None
+
+
+class Transport:
+    def __init__(self, timeout_s: float, ca_file: Path | None = None, *, longest_reply: int = _LONGEST_REPLY) -> None:
+        self._timeout_s = timeout_s
+        self._ca_file = ca_file
+        self._longest_reply = longest_reply
+        tls = ssl.create_default_context(cafile=ca_file) if ca_file else True
+        self._pool = aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_CONNECTION_S, ssl=tls)
+        self._origins: dict[tuple[str, str], aiohttp.ClientRequest] = {}
+
+    async def aclose(self) -> None:
+        await self._pool.close()
+
+    async def handshake(self, url: URL) -> str | None:
+        try:
+            async with asyncio.timeout(self._timeout_s):
+                connection = await self._pool.connect(self._origin(url), [], _UNTIMED)
+        except aiohttp.ClientHttpProxyError as error:
+            raise OSError(f"the proxy answered HTTP {error.status}") from None
+        secured = connection.transport and connection.transport.get_extra_info("ssl_object")
+        version = str(secured.version()) if secured else None
+        connection.close()
+        return version
+
+    async def call(self, request: Request, attempt: Attempt = _UNMETERED) -> Reply:
+        """Raises `NotDone` if no reply comes. Reading a body stops once it has passed `longest_reply`."""
+        call, timed_out = _Call(await attempt.permit(), Reply(0, {}, b"")), False
+        if span := attempt.span and attempt.span.call(request.method, request.url.host, request.url.port):
+            call.traceparent = span.traceparent
+        try:
+            async with asyncio.timeout(self._timeout_s):
+                await self._exchange(request, call)
+        except (aiohttp.ClientError, HttpProcessingError, OSError) as error:
+            timed_out = isinstance(error, TimeoutError)
+            call.reply.is_whole = False
+            if not call.reply.status:
+                outcome = Unclear if call.sent and not request.harmless else Failed
+                raise outcome("timeout" if timed_out else type(error).__name__) from None
+        finally:
+            if span:
+                span.end_call(call.reply.status)
+            if attempt is not _UNMETERED:
+                attempt.last_call = None if request.is_sign_in else (request, call.reply)
+            call.permit.close(timed_out=timed_out and call.sent, exhausted_for_s=exhausted_for(call.reply.headers))
+        return call.reply
+
+    async def _exchange(self, request: Request, call: _Call) -> None:
+        origin = self._origin(request.url)
+        headers = origin.headers.copy()
+        if call.traceparent:
+            headers["traceparent"] = call.traceparent
+        headers.update(request.headers)
+        if request.body or request.method not in ("GET", "HEAD"):
+            headers["Content-Length"] = str(len(request.body or b""))
+        connection = await self._pool.connect(origin, [], _UNTIMED)
+        try:
+            if (protocol := connection.protocol) is None or connection.closed:
+                raise aiohttp.ServerDisconnectedError
+            # The parser would drop the whole reply, status and all, for a header or an encoding that it does not take.
+            protocol.set_response_params(
+                skip_payload=request.method == "HEAD",
+                read_until_eof=True,
+                auto_decompress=False,
+                max_line_size=_LONGEST_HEADER,
+                max_field_size=_LONGEST_HEADER,
+                max_headers=_MOST_HEADERS,
+            )
+            writer = StreamWriter(protocol, origin.loop)
+            # A proxy tunnels HTTPS, and is told the whole URL of anything else.
+            target = request.url.origin() if origin.proxy and not origin.is_ssl() else ""
+            await writer.write_headers(f"{request.method} {target}{request.url.raw_path_qs} HTTP/1.1", headers)
+            call.permit.use()  # The headers are only buffered, and nothing else can run before they leave.
+            call.sent = True
+            await writer.write(request.body or b"", drain=False)
+            await _read_into(call.reply, protocol, self._longest_reply)
+            # An API may answer before it has read a large body, the rest of which would pass for a request.
+            if protocol.transport and not protocol.transport.get_write_buffer_size():
+                connection.release()
+        finally:
+            connection.close()
+
+    def _origin(self, url: URL) -> aiohttp.ClientRequest:
+        """What the pool knows a server by. It also has the headers that every request starts from."""
+        if (key := (url.scheme, url.raw_authority)) not in self._origins:
+            headers = {"User-Agent": f"Forebay/{__version__}", "Accept-Encoding": "gzip"}
+            proxy, sign_in = _proxy_for(url)
+            headers |= sign_in if url.scheme == "http" else {}
+            self._origins[key] = aiohttp.ClientRequest(
+                "GET", url.origin(), headers=headers, proxy=proxy, proxy_headers=sign_in or None
+            )
+        return self._origins[key]
+
+
+def use_proxy(url: SecretStr | None) -> None:
+    """The setting takes the place of the usual variables, for every call that this process makes."""
+    if url:
+        os.environ["https_proxy"] = os.environ["http_proxy"] = url.get_secret_value()
+
+
+def _proxy_for(url: URL) -> tuple[URL | None, dict[str, str]]:
+    """With the header that signs in to it."""
+    if not (address := getproxies().get(url.scheme)) or proxy_bypass(url.host_port_subcomponent or ""):
+        return None, {}
+    proxy = URL(address if "://" in address else f"http://{address}")
+    return proxy.origin(), {
+        "Proxy-Authorization": aiohttp.encode_basic_auth(proxy.user, proxy.password or "")
+    } if proxy.user else {}
+
+
+async def _read_into(reply: Reply, protocol: ResponseHandler, longest: int) -> None:
+    head, content = await protocol.read()
+    while 100 <= head.code < 200 and not head.upgrade:
+        head, content = await protocol.read()
+    reply.status, reply.headers = head.code, head.headers
+    body = bytearray()
+    while len(body) <= longest and not content.at_eof():
+        body += await content.readany()
+    reply.body = bytes(body)
+    if head.compression in ("gzip", "deflate"):
+        with suppress(zlib.error):
+            reply.body = zlib.decompressobj(zlib.MAX_WBITS | _GZIP_OR_ZLIB).decompress(body, longest + 1)

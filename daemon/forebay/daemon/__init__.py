@@ -1,0 +1,1 @@
+"""The daemon process: starting, reloading and stopping it, its listeners, and its periodic tasks."""

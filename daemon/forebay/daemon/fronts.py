@@ -1,0 +1,34 @@
+"""What answers requests under one configuration. A reload makes it all anew."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from aiohttp import web
+
+from forebay.api import add_api, add_management_api
+from forebay.broker import Broker
+from forebay.console import add_console
+from forebay.daemon.listeners import prepared
+from forebay.intake.http.app import public_app
+from forebay.intake.http.context import AppContext
+from forebay.monitoring.health import Health
+from forebay.monitoring.metrics import Metrics
+
+
+@dataclass(frozen=True)
+class Fronts:
+    context: AppContext
+    public: web.AppRunner
+    admin: web.AppRunner
+
+
+async def make_fronts(context: AppContext, broker: Broker, is_draining: Callable[[], bool]) -> Fronts:
+    config, ledger, health = context.config, context.ledger, Health(context.spool.watch, is_draining)
+    public, admin = public_app(context), web.Application()
+    add_api(public, context)
+    for app in (public, admin):
+        app.add_routes([web.get("/healthz", health.alive), web.get("/readyz", health.ready)])
+    admin.add_routes([web.get("/metrics", Metrics(config, ledger, broker, context.spool).scrape)])
+    add_management_api(admin, config, ledger)
+    add_console(admin, config, ledger)
+    return Fronts(context, await prepared(public), await prepared(admin))

@@ -1,0 +1,96 @@
+"""Serving an application on an address."""
+
+import asyncio
+import logging
+import socket
+from collections.abc import AsyncIterator, Awaitable, Sequence
+from contextlib import asynccontextmanager
+from typing import cast
+
+from aiohttp import web
+from aiohttp.http_exceptions import HttpProcessingError
+
+from forebay.config.units import Address
+from forebay.intake.http.app import SHORTCUTS
+from forebay.model.errors import ForebayError
+
+_BACKLOG = 4096
+_READ_AHEAD = 16 << 10  # or a crowd's whole bodies would be in memory before admission had seen any of them
+_KEEPALIVE_S = 75  # above that of common proxies, so that they close first
+
+
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """A malformed request has had its 400. Logging it would let anyone fill the journal with errors."""
+    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
+
+
+logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
+
+
+async def prepared(app: web.Application) -> web.AppRunner:
+    runner = web.AppRunner(app)
+    await runner.setup()
+    return runner
+
+
+class Listener:
+    """Its application can be replaced. No connection notices, and a request ends in the one that it began in."""
+
+    def __init__(self, runner: web.AppRunner) -> None:
+        self.serve(runner)
+        self._sites: list[web.BaseSite] = []
+        self._websockets: set[asyncio.Transport] = set()
+
+    def serve(self, runner: web.AppRunner) -> None:
+        assert runner.server
+        self._runner, self._server = runner, runner.server
+        self._shortcuts = runner.app.get(SHORTCUTS, {})
+
+    @asynccontextmanager
+    async def listening(self, address: Address, inherited: Sequence[socket.socket] = ()) -> AsyncIterator[None]:
+        """Inherited sockets take the place of the address."""
+        server = web.Server(
+            self._handle,
+            request_factory=self._server.request_factory,  # every application's makes the same requests
+            access_log=None,
+            auto_decompress=False,
+            keepalive_timeout=_KEEPALIVE_S,
+            read_bufsize=_READ_AHEAD,
+        )
+        runner = web.ServerRunner(server, shutdown_timeout=1)
+        await runner.setup()
+        try:
+            self._sites = [web.SockSite(runner, each, backlog=_BACKLOG) for each in inherited]
+            self._sites = self._sites or [web.TCPSite(runner, address.host, address.port, backlog=_BACKLOG)]
+            try:
+                for site in self._sites:
+                    await site.start()
+            except OSError as error:
+                raise ForebayError(f"cannot listen on {address}: {error.strerror}") from None
+            yield
+        finally:
+            await runner.cleanup()
+            await self._runner.cleanup()
+
+    async def stop_accepting(self) -> None:
+        for site in self._sites:
+            await site.stop()
+
+    def hang_up_websockets(self) -> None:
+        for transport in self._websockets:
+            transport.close()
+
+    def _handle(self, request: web.BaseRequest) -> Awaitable[web.StreamResponse]:
+        shortcut = self._shortcuts.get(request.raw_path)
+        if shortcut and request.method == "POST" and "Expect" not in request.headers:  # the router answers that header
+            return shortcut(cast(web.Request, request))
+        if request.method == "GET" and "Upgrade" in request.headers and request.transport:
+            return self._handle_websocket(request, request.transport)
+        return self._server.request_handler(request)
+
+    async def _handle_websocket(self, request: web.BaseRequest, transport: asyncio.Transport) -> web.StreamResponse:
+        self._websockets.add(transport)
+        try:
+            return await self._server.request_handler(request)
+        finally:
+            self._websockets.remove(transport)

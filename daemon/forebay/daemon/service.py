@@ -1,0 +1,172 @@
+"""The daemon: the order in which it starts, reloads and drains."""
+
+import asyncio
+import gc
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+import structlog
+
+from forebay import __version__
+from forebay.broker import open_broker
+from forebay.config.settings import Config
+from forebay.connectors.net.exchanges import secrets_in
+from forebay.daemon import systemd
+from forebay.daemon.fronts import Fronts, make_fronts
+from forebay.daemon.listeners import Listener
+from forebay.daemon.periodic import Background
+from forebay.daemon.reloading import Reloader
+from forebay.daemon.startup import Startup
+from forebay.dispatch.context import DispatchContext
+from forebay.dispatch.ownership import Ownership
+from forebay.intake.http.admission import Admission
+from forebay.intake.http.context import AppContext
+from forebay.intake.webhooks.leads import submit_fetched
+from forebay.ledger import unopened_ledger
+from forebay.ledger.queue.publishing import Outbox
+from forebay.model.errors import ForebayError, LedgerAway
+from forebay.spool.queue import SpoolQueue
+from forebay.spool.writer import Spool
+from forebay.tasks import Supervisor
+from forebay.telemetry import logs, tracing
+
+log = structlog.get_logger()
+
+# Time for a request that was on its way when the listener closed to arrive on its open connection.
+_LAST_REQUESTS_S = 0.2
+_CLOSING_S = 10
+
+
+async def serve(config: Config, load_again: Callable[[], Config]) -> None:
+    """`load_again` is called on SIGHUP, in a thread."""
+    with tracing.exporting():
+        await _serve(config, Reloader(config, load_again))
+    log.info("stopped")
+
+
+async def _serve(config: Config, reloader: Reloader) -> None:
+    stop, supervisor = asyncio.Event(), Supervisor()
+    async with unopened_ledger(config, _log_database) as ledger:
+        startup = Startup(config, ledger, stop)
+        try:
+            await startup.try_database()
+            async with open_broker(config.broker, supervisor, startup.prefix) as broker:
+                await startup.try_broker(broker)
+                for signal_number in (signal.SIGTERM, signal.SIGINT):
+                    asyncio.get_running_loop().add_signal_handler(signal_number, stop.set)
+                dispatch = DispatchContext(config, ledger, broker, supervisor, submit_fetched)
+                await _Daemon(dispatch, startup, stop).run(reloader)
+        finally:
+            startup.cancel()
+        startup.raise_any_fault()
+
+
+class _Daemon:
+    def __init__(self, dispatch: DispatchContext, startup: Startup, stop: asyncio.Event) -> None:
+        self._startup = startup
+        self._stop = stop
+        self._ledger = dispatch.ledger
+        self._broker = dispatch.broker
+        self._supervisor = dispatch.supervisor
+        self._ownership = Ownership(dispatch)
+        self._spool_queue = SpoolQueue(dispatch.broker, startup.prefix)
+        self._admissions: set[Admission] = set()  # each that may have open requests
+        self._drain_timeout_s = 0.0
+
+    async def run(self, reloader: Reloader) -> None:
+        startup, ownership, config = self._startup, self._ownership, self._ownership.context.config
+        fronts = await self._make_fronts(config, None)
+        self._public, self._admin = Listener(fronts.public), Listener(fronts.admin)
+        self._serve_with(fronts)
+        relay = self._broker.relay(Outbox(self._ledger), lambda: self._intake.submissions.spikes.is_on())
+        gc.freeze()  # start-up's objects last as long as the process, so the collector need not scan them
+
+        inherited = systemd.inherited_sockets(admin=False)
+        async with (
+            self._admin.listening(config.server.admin_listen, systemd.inherited_sockets(admin=True)),
+            self._public.listening(config.server.listen, inherited),
+            asyncio.TaskGroup() as tasks,
+        ):
+            owning = tasks.create_task(startup.once_done(ownership.run))
+            relaying = tasks.create_task(startup.once_done(partial(self._supervisor.keep_running, "relay", relay.run)))
+            background = Background(tasks, startup, ownership, reloader)
+            background.adjust(self._intake.spool)
+            reloading = tasks.create_task(reloader.run(partial(self._adopt, background)))
+            log.info("ready", version=__version__, instance=ownership.instance, listen=str(config.server.listen))
+            systemd.notify("READY=1")
+            await self._stop.wait()
+
+            log.info("draining")
+            reloading.cancel()
+            await self._drain(owning, keeps_socket=bool(inherited))
+            unrecorded = sorted(ownership.dispatchers)
+            relay.stop()
+            await asyncio.wait([relaying], timeout=2)
+            owning.cancel()
+            relaying.cancel()
+            background.cancel()
+        if unrecorded:
+            raise ForebayError(f"stopped before the last calls to {', '.join(unrecorded)} could be recorded")
+
+    async def _adopt(self, background: Background, config: Config) -> None:
+        """All that may fail is made first. It is then put in place without a pause, so nothing sees half of it."""
+        before = self._intake
+        fronts, dispatch = await self._make_fronts(config, before), self._ownership.context.with_config(config)
+        self._ledger.key_names.adopt(config.forms)
+        self._serve_with(fronts)
+        self._ownership.adopt(dispatch)
+        background.adjust(fronts.context.spool)
+        logs.set_level(config.server.log_level)
+        if _tokens(before.config) - _tokens(config):
+            self._public.hang_up_websockets()  # those whose token still holds connect again, and keep their jobs
+
+    async def _make_fronts(self, config: Config, before: AppContext | None) -> Fronts:
+        earlier = before.spool if before else None
+        spool = Spool(config, self._ledger, self._spool_queue, self._startup.spool_keys, earlier)
+        return await make_fronts(AppContext(config, self._ledger, spool, before), self._broker, self._stop.is_set)
+
+    def _serve_with(self, fronts: Fronts) -> None:
+        self._intake = fronts.context
+        self._public.serve(fronts.public)
+        self._admin.serve(fronts.admin)
+        self._admissions.add(fronts.context.admission)
+        # A call that began under an earlier configuration may still be in flight.
+        self._drain_timeout_s = max(self._drain_timeout_s, drain_timeout_s(fronts.context.config))
+
+    async def _drain(self, owning: asyncio.Task[None], *, keeps_socket: bool) -> None:
+        limits = self._intake.config.limits
+        requests_s = limits.body_timeout + limits.database_wait
+        longest_s = self._drain_timeout_s + requests_s + _CLOSING_S
+        systemd.notify("STOPPING=1", f"EXTEND_TIMEOUT_USEC={longest_s * 1e6:.0f}")
+        self._startup.cancel()
+        self._ownership.stop()
+        if keeps_socket:
+            # Visitors would queue on systemd's socket from here on, so serve them for as long as possible.
+            await asyncio.wait([owning], timeout=self._drain_timeout_s)
+        for admission in self._admissions:
+            admission.draining = True
+        await self._public.stop_accepting()
+        await asyncio.sleep(_LAST_REQUESTS_S)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(requests_s):
+                for admission in self._admissions:
+                    await admission.wait_until_idle()
+        await asyncio.wait([owning], timeout=0 if keeps_socket else self._drain_timeout_s)
+
+
+def drain_timeout_s(config: Config) -> float:
+    """No call starts during a drain, so it needs one call's time, and some to record it."""
+    return max((each.timeout for each in config.integrations.values()), default=0) + config.limits.database_wait
+
+
+def _tokens(config: Config) -> set[str]:
+    return set(secrets_in((config.security, config.users)))
+
+
+def _log_database(away: LedgerAway | None) -> None:
+    if away:
+        log.warning("database away", error=away.args[0])
+    else:
+        log.info("database back")

@@ -1,0 +1,48 @@
+"""Keeps each owned destination's dead queue in step with the ledger."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from forebay.broker import Broker
+from forebay.broker.dead_queue import SHOWN, DeadQueue
+from forebay.dispatch.dispatcher import Dispatcher
+from forebay.ledger.reports.queries import Reports
+from forebay.tasks import repeat
+
+_LOOK_S = 0.5
+# A queue that someone has emptied, or a broker that has lost its data, is noticed within this time.
+_RECHECK_S = 5
+# Rebuilding costs a publish for each message, so larger queues are touched less often.
+_MESSAGES_PER_S = 500
+
+
+@dataclass
+class _Mirror:
+    queue: DeadQueue
+    mark: object = None
+    shown_at: float = -float("inf")
+
+
+class DeadLetters:
+    def __init__(self, reports: Reports, broker: Broker, dispatchers: Mapping[str, Dispatcher]) -> None:
+        self._reports = reports
+        self._broker = broker
+        self._dispatchers = dispatchers
+        self._mirrors: dict[str, _Mirror] = {}
+
+    async def run(self) -> None:
+        await repeat(self._refresh, _LOOK_S)
+
+    async def _refresh(self) -> None:
+        self._mirrors = {
+            name: self._mirrors.get(name) or _Mirror(self._broker.dead_queue(name))
+            for dispatcher in self._dispatchers.values()
+            for name in dispatcher.destinations
+        }
+        for name, mark in (await self._reports.dead_marks(list(self._mirrors))).items():
+            mirror, count = self._mirrors[name], min(mark[0], SHOWN)
+            rested_s = time.monotonic() - mirror.shown_at - count / _MESSAGES_PER_S
+            due = (mark != mirror.mark and rested_s >= 0) or (count and rested_s >= _RECHECK_S)
+            if due and await mirror.queue.show(await self._reports.dead([name], limit=SHOWN)):
+                mirror.mark, mirror.shown_at = mark, time.monotonic()

@@ -1,0 +1,66 @@
+"""Repairs what faults leave behind, for the integrations that this instance owns."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+
+import structlog
+
+from forebay.dispatch.dispatcher import Dispatcher
+from forebay.ledger import Ledger
+from forebay.ledger.queue.claims import Claims
+from forebay.ledger.queue.publishing import Outbox
+from forebay.model.errors import BrokerAway
+from forebay.tasks import repeat
+
+log = structlog.get_logger()
+
+_SWEEP_S = 1
+# Time for a message to be confirmed and overtaken without being thought lost.
+_GRACE_S = 5
+# After the database comes back, outcomes that were kept waiting are recorded before any is presumed.
+_RECOVERY_S = 2
+
+
+class Sweeper:
+    def __init__(self, ledger: Ledger, claims: Claims, dispatchers: Mapping[str, Dispatcher]) -> None:
+        self._database = ledger.steady
+        self._claims = claims
+        self._outbox = Outbox(ledger)
+        self._dispatchers = dispatchers
+
+    async def run(self) -> None:
+        await repeat(self._sweep, _SWEEP_S)
+
+    async def _sweep(self) -> None:
+        owned = {
+            name: each
+            for each in self._dispatchers.values()
+            if not each.limiter.is_stopping
+            for name in each.destinations
+        }
+        if self._database.answering_for_s >= _RECOVERY_S:
+            await self._end_expired_claims(owned)
+        await self._expire_overdue(owned)
+        await self._requeue_lost(owned)
+
+    async def _end_expired_claims(self, owned: Mapping[str, Dispatcher]) -> None:
+        claims = await self._claims.expired(list(owned))
+        await asyncio.gather(*(owned[claim.destination].executor.presume_unclear(claim) for claim in claims))
+
+    async def _expire_overdue(self, owned: Mapping[str, Dispatcher]) -> None:
+        """Age counts even while nothing is consumed."""
+        max_ages = {name: dispatcher.destinations[name].max_age for name, dispatcher in owned.items()}
+        if count := await self._claims.expire_overdue(max_ages):
+            log.warning("deliveries expired", count=count)
+
+    async def _requeue_lost(self, owned: Mapping[str, Dispatcher]) -> None:
+        """A message is lost if later ones have been consumed or its queue is empty; not if it merely waits."""
+        for destination, lane, oldest, now in await self._outbox.suspect_queues(list(owned), _GRACE_S):
+            feed = owned[destination].lanes.feeds.get((destination, lane))
+            if feed and feed.is_open:
+                with suppress(BrokerAway):
+                    lost_before = min(await feed.consumed_through(), now) - _GRACE_S
+                    if oldest < lost_before:
+                        count = await self._outbox.requeue_lost(destination, lane, lost_before)
+                        log.warning("lost messages requeued", destination=destination, lane=lane, count=count)

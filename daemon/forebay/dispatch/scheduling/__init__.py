@@ -1,0 +1,1 @@
+"""Which delivery goes next: lanes, `after` and `order_by`."""

@@ -1,0 +1,114 @@
+"""An integration's prefetched messages, and which of them goes next."""
+
+import asyncio
+import itertools
+import time
+from collections import deque
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+
+import structlog
+
+from forebay.broker import Broker
+from forebay.broker.feed import Feed, Message
+from forebay.config.integrations import Integration
+from forebay.model.errors import BrokerAway
+from forebay.model.states import Lane
+
+log = structlog.get_logger()
+
+_LIVE, _RETRY, _BULK = Lane.LIVE, Lane.RETRY, Lane.BULK
+# A cycle of ten picks. Each goes to the first of its lanes that has work, so live gets eight and the others one each.
+_PICKS = [
+    *[(_LIVE, _RETRY, _BULK), (_LIVE, _BULK, _RETRY)] * 2,
+    (_RETRY, _LIVE, _BULK),
+    *[(_LIVE, _BULK, _RETRY), (_LIVE, _RETRY, _BULK)] * 2,
+    (_BULK, _LIVE, _RETRY),
+]
+
+# RabbitMQ closes a channel that holds a message too long, so consumers are closed during a long wait.
+_LONGEST_IDLE_HOLD_S = 2
+_LONGEST_HOLD_S = 600
+
+
+def prefetch_for(config: Integration) -> int:
+    """Enough to keep every worker fed, and no more than the quota can soon use."""
+    calls = min(max(4 * config.concurrency, 128), 2 + config.paced_per_second * (config.timeout + 1))
+    return min(int(calls) * config.deliveries_per_call, 2000)
+
+
+class Lanes:
+    def __init__(
+        self, broker: Broker, destinations: Sequence[str], prefetch: int, on_message: Callable[[], None]
+    ) -> None:
+        self._broker = broker
+        self._queues = list(itertools.product(destinations, Lane))
+        self._prefetch = prefetch
+        self._on_message = on_message
+        self._waiting: dict[Lane, dict[Feed, deque[Message]]] = {lane: {} for lane in Lane}
+        self._picked = 0
+        self.feeds: dict[tuple[str, Lane], Feed] = {}
+        self.moved: list[Message] = []  # dead letters that a person has moved back
+        self.failing_since: float | None = None  # since when a queue cannot be opened, although the broker is up
+
+    def with_work(self) -> list[Lane]:
+        return [lane for lane, feeds in self._waiting.items() if feeds]
+
+    def take(self, among: Collection[Lane], may_start: Callable[[str], bool]) -> tuple[Lane, Message] | None:
+        """Within a lane, destinations take turns, so that one's backlog does not hold up another."""
+        for lane in _PICKS[self._picked % len(_PICKS)]:
+            feeds = self._waiting[lane]
+            for feed in feeds if lane in among else ():
+                if may_start(feed.destination):
+                    self._picked += 1
+                    messages = feeds.pop(feed)
+                    if len(messages) > 1:
+                        feeds[feed] = messages
+                    return lane, messages.popleft()
+        return None
+
+    def put(self, lane: Lane, message: Message) -> None:
+        if message.feed.is_open:
+            if message.queued_at is None:
+                self.moved.append(message)
+            elif waiting := self._waiting[lane].get(message.feed):
+                waiting.append(message)
+            else:
+                self._waiting[lane][message.feed] = deque([message])
+            self._on_message()
+
+    async def tend(self, closed_for: Callable[[str, Lane], float]) -> None:
+        """Consume the queues that can be served, and no others."""
+        now = time.monotonic()
+        wanted = {queue for queue in self._queues if closed_for(*queue) <= _LONGEST_IDLE_HOLD_S}
+        await self._close(
+            [
+                queue
+                for queue, feed in self.feeds.items()
+                if queue not in wanted or not feed.is_open or feed.longest_held_s > _LONGEST_HOLD_S
+            ]
+        )
+        missing = [queue for queue in self._queues if queue in wanted and queue not in self.feeds]
+        errors = [error for error in await asyncio.gather(*itertools.starmap(self._open, missing)) if error]
+        if not errors or not self._broker.consuming.is_up:
+            self.failing_since = None
+        elif self.failing_since is None:
+            self.failing_since = now
+            log.warning("cannot consume", error=errors[0].args[0])
+
+    async def close(self) -> None:
+        await self._close(list(self.feeds))
+
+    async def _open(self, destination: str, lane: Lane) -> BrokerAway | None:
+        feed = self.feeds[destination, lane] = self._broker.feed(destination, lane, partial(self.put, lane))
+        try:
+            await feed.open(self._prefetch)
+        except BrokerAway as away:
+            return away
+        return None
+
+    async def _close(self, queues: Sequence[tuple[str, Lane]]) -> None:
+        if queues:
+            await asyncio.gather(*(self.feeds[queue].close() for queue in queues))
+            for destination, lane in queues:
+                self._waiting[lane].pop(self.feeds.pop((destination, lane)), None)

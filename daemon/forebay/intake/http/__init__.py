@@ -1,0 +1,1 @@
+"""The public listener: its routes, admission limits, request bodies and responses."""

@@ -1,0 +1,71 @@
+"""The public listener's routes."""
+
+from collections.abc import Mapping
+from functools import partial
+
+from aiohttp import web
+from aiohttp.typedefs import Handler, Middleware
+
+from forebay.config.forms import Form
+from forebay.config.renames import Renamable, present_name, renames_in
+from forebay.config.settings import Config
+from forebay.intake.forms.captcha import Verifier
+from forebay.intake.forms.downloads import Downloads
+from forebay.intake.forms.origins import cors, with_cors
+from forebay.intake.forms.posts import POSTS, Posts
+from forebay.intake.http.context import AppContext
+from forebay.intake.opt_outs import OptOutRoutes
+from forebay.intake.webhooks.routes import Webhooks
+from forebay.telemetry import tracing
+
+
+def public_app(context: AppContext) -> web.Application:
+    app = web.Application(middlewares=[cors(context.config.forms), context.admission.middleware])
+    if tracing.tracer:
+        app.middlewares.insert(0, tracing.tracer.middleware)
+    if renames_in(context.config):
+        app.middlewares.insert(0, _answering_to_previous_names(context.config))
+    verifier = Verifier()
+    app[POSTS] = Posts(context, verifier)
+    for part in (
+        app[POSTS],
+        Downloads(context),
+        Webhooks(context),
+        OptOutRoutes(context),
+    ):
+        app.add_routes(part.routes())
+    if not tracing.tracer:
+        app[SHORTCUTS] = _shortcuts_to_forms(context, app[POSTS])
+    app.on_cleanup.append(lambda _: verifier.close())
+    return app
+
+
+def _shortcuts_to_forms(context: AppContext, posts: Posts) -> dict[str, Handler]:
+    """The usual middlewares and handler, bound to each public form beforehand. Routing is slow enough to matter."""
+
+    def bound_to(name: str, form: Form) -> Handler:
+        admitted = partial(context.admission.middleware, handler=partial(posts.accept, name, form))
+        return partial(with_cors, form, admitted)
+
+    return {f"/f/{name}": bound_to(name, form) for name, form in context.config.forms.items() if form.public}
+
+
+def _answering_to_previous_names(config: Config) -> Middleware:
+    """Pages, vendors and workers that have a name in their URL go on using it after a rename."""
+    groups: dict[str, Mapping[str, Renamable]] = {
+        "form": config.forms,
+        "integration": config.integrations,
+        "name": config.destinations,  # a job's
+    }
+
+    @web.middleware
+    async def middleware(request: web.Request, handler: Handler) -> web.StreamResponse:
+        parts = request.match_info
+        parts.update({part: present_name(parts[part], groups[part]) for part in groups.keys() & parts.keys()})
+        return await handler(request)
+
+    return middleware
+
+
+# By path, an application's handlers for a POST that is worth taking past its router and middlewares.
+SHORTCUTS = web.AppKey("shortcuts", dict[str, Handler])

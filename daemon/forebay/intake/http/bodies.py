@@ -1,0 +1,215 @@
+"""The three kinds of body that a form can be posted in, read without changing any value."""
+
+import codecs
+import math
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+from urllib.parse import unquote, unquote_to_bytes
+
+from python_multipart.multipart import Field, File, FormParser, parse_options_header
+from yarl import query_to_pairs
+
+from forebay.config.limits import Limits
+from forebay.intake.http.refusal import Problem, Refusal, past_limit, refuse
+from forebay.model import exact_json
+from forebay.model.ids import new_id
+from forebay.model.submissions import Upload
+from forebay.templates.escaping import one_line
+
+# Python's list includes transforms and escapes, which no browser sends and some of which make invalid text.
+_SUPPORTED = ("utf-8", "ascii", "iso8859-", "cp", "koi8-", "shift_jis", "euc_", "gb", "big5", "mac-", "iso2022_jp")
+
+# By these names browsers mean another of Python's charsets, mostly a wider one.
+_IN_BROWSERS = {
+    "big5": "cp950",
+    "euc-kr": "cp949",
+    "gb2312": "gbk",
+    "iso-8859-8-i": "iso8859-8",
+    "shift_jis": "cp932",
+    "windows-874": "cp874",
+    "x-mac-cyrillic": "mac-cyrillic",
+}
+
+
+@lru_cache(maxsize=64)
+def charset_named(label: bytes) -> str | None:
+    with suppress(LookupError, ValueError):
+        text = label.decode().strip().lower()
+        if (name := codecs.lookup(_IN_BROWSERS.get(text, text)).name).startswith(_SUPPORTED):
+            return name
+    return None
+
+
+def as_typed(text: str, charset: str) -> str:
+    """A browser sends a character that its page's charset lacks as `&#321;`."""
+
+    def restore(reference: re.Match[str]) -> str:
+        with suppress(ValueError):
+            character = chr(int(reference[1]))
+            if character.encode() and not character.encode(charset, "ignore"):
+                return character
+        return reference[0]
+
+    return re.sub(r"&#([0-9]{3,7});", restore, text)
+
+
+Pairs = list[tuple[str, Any]]
+
+_MALFORMED = "The multipart body is malformed; check its boundary, and that its lines end in CRLF."
+_LIKE_JSON = re.compile(rb"(\xef\xbb\xbf)?\s*[{\[]")
+_BEYOND_PRINTABLE_ASCII = re.compile(rb"%[^2-7]")
+# A browser fills in a hidden field of this name with its page's charset, which it does not put in Content-Type.
+_CHARSET_FIELD = re.compile(rb'(?:^|&)_charset_=([\w-]{1,30})|; name="_charset_"\r\n\r\n([\w-]{1,30})')
+
+
+def parse_body(body: bytes, content_type: str, limits: Limits, *, uploads: bool = False) -> Pairs:
+    """Each field's name and value, in the order sent. With `uploads`, a value may be an `Upload`."""
+    media_type, options = _media_type(content_type)
+    # Unless a script says otherwise, `fetch` and `sendBeacon` label a string as text, and a buffer not at all.
+    if media_type.endswith(("/json", "+json")) or (media_type in ("text/plain", "") and _LIKE_JSON.match(body)):
+        fields = parse_json(body, limits)
+        if not isinstance(fields, dict):
+            raise refuse(400, "INVALID_JSON", "The body must be a JSON object of fields.")
+        return list(fields.items())
+    page_charset = None if b"charset" in options else _page_charset(body)
+    if not (charset := page_charset or charset_named(options.get(b"charset", b"utf-8"))):
+        raise refuse(415, "UNSUPPORTED_CHARSET", "That charset is not supported; use UTF-8.")
+    try:
+        if media_type == "application/x-www-form-urlencoded":
+            pairs = _parse_urlencoded(body, charset, limits)
+        elif media_type == "multipart/form-data":
+            pairs = _parse_multipart(body, options.get(b"boundary"), charset, limits, uploads)
+        else:
+            kinds = "application/x-www-form-urlencoded, multipart/form-data or application/json"
+            raise refuse(415, "UNSUPPORTED_TYPE", f"Content-Type must be {kinds}.")
+    except UnicodeError:
+        message = (
+            f"The body is not valid {charset.upper()}; name its charset in Content-Type, "
+            'or give the form accept-charset="utf-8".'
+        )
+        raise refuse(400, "INVALID_ENCODING", message) from None
+    if page_charset in (None, "utf-8"):
+        return pairs
+    return [(as_typed(name, charset), _value_as_typed(value, charset)) for name, value in pairs]
+
+
+def parse_json(body: bytes, limits: Limits) -> Any:
+    with refusing_bad_json(limits):
+        return exact_json.loads(body)
+
+
+@contextmanager
+def refusing_bad_json(limits: Limits) -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        raise too_deep(limits) from None
+    except UnicodeError:
+        raise refuse(400, "INVALID_ENCODING", "The body is not valid UTF-8.") from None
+    except ValueError as error:
+        raise refuse(400, "INVALID_JSON", f"The body is not valid JSON: {error}.") from None
+
+
+def too_deep(limits: Limits) -> Refusal:
+    return past_limit("nesting", f"Values are nested more than {limits.nesting} deep")
+
+
+def too_many_fields(limits: Limits) -> Refusal:
+    return past_limit("fields", f"There are more than {limits.fields:,} fields")
+
+
+def _too_many_files(most: int) -> Refusal:
+    message = f"There are more than {most} files (limits.files)."
+    return Refusal(413, [Problem("TOO_MANY_FILES", message, None, "too_many_files", {"limit": str(most)})])
+
+
+def no_uploads(field: str | None = None) -> Refusal:
+    return refuse(400, "NO_FILE_UPLOADS", "This form does not take files.", field, text="no_files")
+
+
+@lru_cache(maxsize=64)
+def _media_type(content_type: str) -> tuple[str, Mapping[bytes, bytes]]:
+    name, options = parse_options_header(content_type.encode(errors="replace"))
+    return name.decode("latin-1").strip(), options
+
+
+def _page_charset(body: bytes) -> str | None:
+    field = b"_charset_" in body and _CHARSET_FIELD.search(body)
+    return charset_named(field[1] or field[2]) if field else None
+
+
+def _value_as_typed(value: str | Upload, charset: str) -> str | Upload:
+    if isinstance(value, Upload):
+        return replace(value, name=as_typed(value.name, charset))
+    return as_typed(value, charset)
+
+
+def _parse_urlencoded(body: bytes, charset: str, limits: Limits) -> Pairs:
+    text = body.decode(charset).removeprefix("\ufeff")
+    # A body that was read from a file ends in a line break. One that belongs to a value would be percent-encoded.
+    if "\n" in text[len(content := text.rstrip()) :]:
+        text = content
+    if text.lstrip().startswith(("{", "[{")):
+        # It would otherwise be stored as one field with a very strange name.
+        raise refuse(400, "UNSUPPORTED_TYPE", "The body looks like JSON; set Content-Type: application/json.")
+    if text.count("&") >= limits.fields:
+        raise too_many_fields(limits)
+    if _BEYOND_PRINTABLE_ASCII.search(body):
+        unquote_to_bytes(body).decode(charset)  # raises at bytes that the parser would silently replace
+    return query_to_pairs(text, encoding=charset)
+
+
+def _parse_multipart(body: bytes, boundary: bytes | None, charset: str, limits: Limits, uploads: bool) -> Pairs:
+    pairs: Pairs = []
+    files = 0
+    for part in _parts(body, boundary, limits):
+        name = _quoted_name(part.field_name, charset)
+        if isinstance(part, Field):
+            pairs.append((name, (part.value or b"").decode(charset)))
+        elif part.file_name or part.size:  # an input with no file chosen sends an empty part
+            if not uploads:
+                raise no_uploads(name)
+            if (files := files + 1) > limits.files:
+                raise _too_many_files(limits.files)
+            pairs.append((name, _upload(part, charset)))
+    return pairs
+
+
+def _parts(body: bytes, boundary: bytes | None, limits: Limits) -> list[Field | File]:
+    if not boundary:
+        raise refuse(400, "INVALID_MULTIPART", "Content-Type names no multipart boundary.")
+    parts: list[Field | File] = []
+    ended: list[bool] = []
+
+    def keep(part: Field | File) -> None:
+        parts.append(part)
+        if len(parts) > limits.fields:
+            raise too_many_fields(limits)
+
+    unlimited = {"MAX_MEMORY_FILE_SIZE": math.inf, "MAX_FIELDS": math.inf, "MAX_FIELD_SIZE": math.inf}
+    try:
+        FormParser("multipart/form-data", keep, keep, lambda: ended.append(True), boundary, config=unlimited).write(
+            body
+        )
+    except ValueError:
+        raise refuse(400, "INVALID_MULTIPART", _MALFORMED) from None
+    if not ended:
+        raise refuse(400, "INVALID_MULTIPART", "The multipart body has no closing boundary.")
+    return parts
+
+
+def _quoted_name(raw: bytes | None, charset: str) -> str:
+    """In a part's header, browsers percent-encode these three characters and no others."""
+    return re.sub("%(22|0D|0A)", lambda match: unquote(match[0]), (raw or b"").decode(charset))
+
+
+def _upload(file: File, charset: str) -> Upload:
+    name = one_line(re.split(r"[/\\]", _quoted_name(file.file_name, charset))[-1])[-200:].strip(". ")
+    media_type = re.match(r"[a-z]+/[a-z0-9.+-]{1,100}", (file.content_type or "").lower())
+    file.file_object.seek(0)
+    content = file.file_object.read()
+    return Upload(new_id(), name or "file", media_type[0] if media_type else "application/octet-stream", content)

@@ -1,0 +1,34 @@
+"""Why a request was refused."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+
+class Problem(NamedTuple):
+    code: str
+    message: str
+    field: str | None = None
+    # What a page says instead of `message`: the name of one of the form's `texts`, and its placeholders' values.
+    text: str | None = None
+    values: Mapping[str, str] = {}
+
+
+class Refusal(Exception):
+    def __init__(self, status: int, problems: Sequence[Problem], headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(" ".join(problem.message for problem in problems))
+        self.status = status
+        self.problems = problems
+        self.headers = headers or {}
+
+
+def refuse(status: int, code: str, message: str, field: str | None = None, *, text: str | None = None) -> Refusal:
+    return Refusal(status, [Problem(code, message, field, text)])
+
+
+def past_limit(setting: str, message: str, status: int = 413, *, text: str | None = None) -> Refusal:
+    return refuse(status, "LIMIT_EXCEEDED", f"{message} (limits.{setting}).", text=text)
+
+
+def unavailable(message: str) -> Refusal:
+    problem = Problem("UNAVAILABLE", f"{message} Please try again shortly.", text="busy")
+    return Refusal(503, [problem], {"Retry-After": "5"})

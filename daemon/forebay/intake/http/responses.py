@@ -1,0 +1,28 @@
+"""Replies: JSON for programs, a plain page for people."""
+
+from collections.abc import Mapping
+
+import orjson
+from aiohttp import web
+
+from forebay.intake.forms.pages import refusal_page
+from forebay.intake.http.refusal import Refusal
+
+
+def is_browser(request: web.Request) -> bool:
+    """Whether a person will be looking at the reply."""
+    before_html, is_html, _ = request.headers.get("Accept", "").partition("text/html")
+    return bool(is_html) and not (
+        "json" in before_html or "json" in request.content_type or "X-Requested-With" in request.headers
+    )
+
+
+def json_response(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> web.Response:
+    return web.Response(body=orjson.dumps(content), status=status, headers=headers, content_type="application/json")
+
+
+def refusal_response(request: web.Request, refusal: Refusal) -> web.Response:
+    if is_browser(request):
+        return refusal_page(request, refusal)
+    errors = [{"code": each.code, "message": each.message, "field": each.field} for each in refusal.problems]
+    return json_response({"error": str(refusal), "errors": errors}, refusal.status, refusal.headers)

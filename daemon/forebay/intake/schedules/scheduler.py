@@ -1,0 +1,125 @@
+"""Runs a schedule. A tick's items and the mark that it is done are one commit, so it happens once."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+from datetime import datetime
+from typing import Any
+
+import structlog
+
+from forebay.config.schedules import Tick
+from forebay.config.settings import Config
+from forebay.intake.batches import item_entry
+from forebay.intake.entries import own_key
+from forebay.intake.http.refusal import Refusal
+from forebay.intake.schedules.listing import DirectPages, IntegrationPages, Listing, SourceFault
+from forebay.ledger import Ledger
+from forebay.ledger.cluster.schedules import CLAIM_S, Run, Ticks
+from forebay.ledger.submissions.store import Submissions
+from forebay.model.errors import Away
+from forebay.model.submissions import Ending, Entry
+from forebay.tasks import repeat
+
+log = structlog.get_logger()
+
+_LOOK_EVERY_S = 1  # someone may ask for a run, or change the clock
+_LONGEST_BACKOFF_S = 600
+
+
+class Scheduler:
+    def __init__(self, name: str, config: Config, ledger: Ledger) -> None:
+        self._name = name
+        self._schedule = config.schedules[name]
+        self._form = config.forms[self._schedule.form]
+        self._limits = config.limits
+        self._ledger = ledger
+        self._failures = 0
+
+    async def run(self) -> None:
+        while True:
+            try:
+                wait_s = await self._run_if_due()
+            except Away:
+                wait_s = _LOOK_EVERY_S
+            await asyncio.sleep(min(wait_s, _LOOK_EVERY_S))
+
+    async def _run_if_due(self) -> float:
+        """Returns how long to wait. However many ticks were missed, one run stands for them all."""
+        ticks, schedule = Ticks(self._ledger), self._schedule
+        state = await ticks.look(self._name)
+        if (
+            not state.requested_at
+            and (wait_s := (schedule.next_tick(state.done_until) - state.now).total_seconds()) > 0
+        ):
+            return wait_s
+        if (state.paused and not state.requested_at) or not (run := await ticks.claim(self._name, state.done_until)):
+            return _LOOK_EVERY_S
+        try:
+            now = run.began_at.replace(microsecond=0) if state.requested_at else schedule.latest_tick(run.began_at)
+            await self._tick(run, now, state.last_tick or schedule.latest_tick(state.done_until))
+            self._failures = 0
+        except Away:
+            raise
+        except Exception as error:
+            self._failures += 1
+            backoff_s = min(2**self._failures, _LONGEST_BACKOFF_S)
+            if isinstance(error, SourceFault):
+                cause = str(error)
+                log.warning("schedule failed", schedule=self._name, cause=cause, retry_in_s=backoff_s)
+            else:
+                cause = f"internal error: {type(error).__name__}"
+                log.exception("schedule crashed", schedule=self._name, retry_in_s=backoff_s)
+            await ticks.fail(run, cause, backoff_s)
+        return 0
+
+    async def _tick(self, run: Run, now: datetime, last: datetime) -> None:
+        renewing = asyncio.create_task(repeat(lambda: Ticks(self._ledger).hold(run), CLAIM_S / 3))
+        try:
+            entries, refusals = await self._gather(self._schedule.tick(now, last))
+        finally:
+            renewing.cancel()
+        batch_id, stored, ending = None, 0, Ending(self._schedule.on_finished, self._schedule.deadline)
+        async with Ticks(self._ledger).finishing(run) as transaction:
+            if transaction is None:
+                return
+            if entries or ending.on_finished:
+                batch_id, stored = await Submissions(self._ledger).store_again(
+                    transaction, self._schedule.form, entries, ending, settled_before=run.began_at
+                )
+            await Ticks.record(transaction, run, now, batch_id)
+        counts = {"received": stored, "skipped": len(entries) - stored, "rejected": len(refusals)}
+        log.info("schedule ran", schedule=self._name, batch_id=batch_id, **counts)
+        if refusals:
+            log.warning("scheduled items were rejected", schedule=self._name, first_cause=refusals[0])
+
+    async def _gather(self, tick: Tick) -> tuple[list[Entry], list[str]]:
+        """Nothing is released before the last page: deleting records while paging through them skips some."""
+        entries, refusals = [], []
+        async for item in self._items(tick):
+            try:
+                entry = item_entry(self._schedule.form, self._form, self._limits, item)
+            except Refusal as refusal:
+                refusals.append(str(refusal))
+            else:
+                entry.key, entry.comparable = entry.key and own_key("schedule", self._name, entry.key), b""
+                entries.append(entry)
+        return entries, refusals
+
+    async def _items(self, tick: Tick) -> AsyncIterator[dict[str, Any]]:
+        for item in self._schedule.items_at(tick):
+            yield item
+        if source := self._schedule.source:
+            largest = self._limits.batch_size
+            pages = (
+                IntegrationPages(source, source.integration, self._ledger)
+                if source.integration
+                else DirectPages(source, largest)
+            )
+            async with aclosing(Listing(source, pages, largest).items(tick.url("source.url", source.url))) as listed:
+                count = 0
+                async for item_id, fields in listed:
+                    if (count := count + 1) > source.max_items:
+                        log.warning("the listing is longer than max_items; the rest is left", schedule=self._name)
+                        return
+                    yield {"id": item_id, "data": fields}

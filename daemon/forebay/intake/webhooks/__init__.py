@@ -1,0 +1,1 @@
+"""Webhooks from form builders and ad platforms."""

@@ -1,0 +1,99 @@
+"""`/f/{form}/webhook`: submissions passed on by a form builder or an ad platform."""
+
+import asyncio
+import hmac
+from collections.abc import Iterable
+
+from aiohttp import web
+from pydantic import SecretStr
+
+from forebay.config.forms import Form
+from forebay.config.webhooks import Webhook
+from forebay.intake.entries import own_key
+from forebay.intake.http.bodies import parse_body
+from forebay.intake.http.context import AppContext, is_one_of
+from forebay.intake.http.refusal import refuse, unavailable
+from forebay.intake.http.responses import json_response
+from forebay.intake.webhooks.base import WRONG_SHAPE, Event, Response, Sender
+from forebay.intake.webhooks.leads import lead_entry
+from forebay.intake.webhooks.senders import SENDERS
+from forebay.model import exact_json
+from forebay.model.answers import as_text
+from forebay.model.states import Lane
+from forebay.model.submissions import Entry, Verdict
+
+
+class Webhooks:
+    def __init__(self, context: AppContext) -> None:
+        self._context = context
+
+    def routes(self) -> list[web.RouteDef]:
+        return [web.post("/f/{form}/webhook", self._post), web.get("/f/{form}/webhook", self._handshake)]
+
+    async def _post(self, request: web.Request) -> web.Response:
+        config, (name, form, webhook) = self._context.config, self._form(request)
+        sender = SENDERS[webhook.sender]
+        event = await self._authentic_event(request, webhook, sender)
+        try:
+            if kept_in := webhook.notifications_of(name):
+                entries = [_notification(kept_in, config.forms[kept_in], each) for each in sender.read(event)]
+            else:
+                entries = [
+                    entry for each in sender.read(event) if (entry := lead_entry(name, form, config.limits, each))
+                ]
+        except WRONG_SHAPE:
+            raise refuse(400, "INVALID_WEBHOOK", f"This is not a webhook as {sender.title} sends it.") from None
+        if not entries:
+            return json_response({"status": "ignored"})
+        receipts = await asyncio.gather(*map(self._context.spool.store, entries))
+        # Not 202: Webflow and Elementor count anything but 200 as a failure.
+        duplicate = all(each.verdict is not Verdict.RECEIVED for each in receipts)
+        return json_response({"id": receipts[0].id, "status": "received", "duplicate": duplicate})
+
+    async def _handshake(self, request: web.Request) -> web.Response:
+        _, _, webhook = self._form(request)
+        if not ((handshake := SENDERS[webhook.sender].handshake) and webhook.verify_token):
+            raise web.HTTPMethodNotAllowed(request.method, ["POST"])
+        token, challenge = handshake(request.query)
+        _require_one_of(_texts([webhook.verify_token]), token, "The verify token", 403)
+        return web.Response(body=challenge.encode(errors="replace"), content_type="text/plain")
+
+    def _form(self, request: web.Request) -> tuple[str, Form, Webhook]:
+        form = self._context.config.forms.get(name := request.match_info["form"])
+        if form is None or form.webhook is None:
+            # Answer 503, not 404: Typeform disables a webhook after one 404, but retries a 503 for ten hours.
+            raise unavailable("No form of this name has a webhook set up.")
+        return name, form, form.webhook
+
+    async def _authentic_event(self, request: web.Request, webhook: Webhook, sender: Sender) -> Event:
+        # A body may hold the form's whole definition, so only its answers are held to `submission_size`. One that must
+        # be parsed before it can be trusted gets no such room.
+        limit = "submission_size" if sender.secret_field else "upload_size"
+        body, secrets = await self._context.admission.read_body(request, limit), _texts(webhook.secret)
+        if webhook.url_secret:
+            _require_one_of(_texts(webhook.url_secret), request.query.get("secret", ""), "The secret in the URL")
+        elif header := sender.signature_header:
+            signed = sender.signed(body, request.headers)
+            signatures = [sender.encode(hmac.digest(secret.encode(), signed, "sha256")) for secret in secrets]
+            _require_one_of(signatures, request.headers.get(header, "").strip(), header)
+        fields = exact_json.gather(
+            parse_body(body, request.headers.get("Content-Type", ""), self._context.config.limits)
+        )
+        if secrets and sender.secret_field:
+            _require_one_of(secrets, as_text(fields.get(sender.secret_field)), sender.secret_field)
+        return Event(fields, request.headers, webhook)
+
+
+def _notification(name: str, form: Form, response: Response) -> Entry:
+    """It names a lead and no person, and its form's only destination fetches that lead."""
+    data_json = exact_json.dumps(dict(response.answers))
+    return Entry(name, data_json, None, form.destinations, Lane(form.lane), own_key("notification", response.id))
+
+
+def _texts(secrets: Iterable[SecretStr]) -> list[str]:
+    return [secret.get_secret_value() for secret in secrets]
+
+
+def _require_one_of(expected: Iterable[str], offered: str, what: str, status: int = 401) -> None:
+    if not is_one_of(offered, expected):
+        raise refuse(status, "UNAUTHORIZED", f"{what} is missing or wrong.")

@@ -1,0 +1,1 @@
+"""State that the instances share: leases, locks, quotas, schedules and secrets."""

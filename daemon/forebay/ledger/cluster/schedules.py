@@ -1,0 +1,117 @@
+"""Which instance runs a schedule, and which of its ticks are done. Times are the database's."""
+
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from datetime import datetime
+from typing import NamedTuple
+
+from forebay.ledger import Ledger
+from forebay.ledger.db.database import Connection
+
+CLAIM_S = 15
+
+_ENROL = "insert into schedule (name) values ($1) on conflict do nothing"
+_LOOK = """
+    select now(), done_until, paused, requested_at, last_tick, last_batch_id::text, failure
+    from schedule where name = $1
+"""
+_CLAIM = f"""
+    update schedule set claim = $3, claimed_until = now() + interval '{CLAIM_S} seconds'
+    where name = $1 and done_until = $2 and claimed_until < now() and (not paused or requested_at is not null)
+    returning now()
+"""
+_HOLD = "update schedule set claimed_until = now() + $3 * interval '1 second' where name = $1 and claim = $2"
+_FAIL = """
+    update schedule set claim = null, claimed_until = now() + $3 * interval '1 second', failure = $4
+    where name = $1 and claim = $2
+"""
+_FINISH = """
+    update schedule set done_until = greatest(done_until, $3), claim = null, claimed_until = 'epoch', failure = null,
+        requested_at = case when requested_at > $3 then requested_at end
+    where name = $1 and claim = $2
+    returning true
+"""
+_RECORD = "update schedule set last_tick = $2, last_batch_id = $3 where name = $1"
+# Ends the wait after a failure, but not a run that is under way.
+_REQUEST = """
+    update schedule set requested_at = now(), failure = null,
+        claimed_until = case when claim is null then 'epoch' else claimed_until end
+    where name = $1
+    returning requested_at
+"""
+# Without its claim, a run that is under way cannot store its items.
+_PAUSE = """
+    update schedule set paused = true, requested_at = null, claim = null, claimed_until = 'epoch', failure = null
+    where name = $1 and (not paused or requested_at is not null)
+    returning true
+"""
+_RESUME = """
+    update schedule set paused = false, done_until = case when requested_at is null then now() else done_until end
+    where name = $1 and paused
+    returning true
+"""
+
+
+class ScheduleState(NamedTuple):
+    now: datetime
+    done_until: datetime  # every tick up to here has been dealt with
+    paused: bool
+    requested_at: datetime | None
+    last_tick: datetime | None
+    last_batch_id: str | None
+    failure: str | None
+
+
+class Run(NamedTuple):
+    """The right to deal with every tick of a schedule up to `began_at`."""
+
+    schedule: str
+    token: int
+    began_at: datetime
+
+
+class Ticks:
+    def __init__(self, ledger: Ledger) -> None:
+        self._database = ledger.shared
+
+    async def look(self, schedule: str) -> ScheduleState:
+        """A new schedule starts from now."""
+        while not (rows := await self._database.fetch(_LOOK, schedule)):
+            await self._database.fetch(_ENROL, schedule)
+        return ScheduleState(*rows[0])
+
+    async def claim(self, schedule: str, done_until: datetime) -> Run | None:
+        token = secrets.randbits(63)
+        began_at = await self._database.value(_CLAIM, schedule, done_until, token)
+        return Run(schedule, token, began_at) if began_at else None
+
+    async def hold(self, run: Run, for_s: float = CLAIM_S) -> None:
+        """Keep every other run from starting for this long."""
+        await self._database.fetch(_HOLD, run.schedule, run.token, for_s)
+
+    async def fail(self, run: Run, cause: str, retry_in_s: float) -> None:
+        await self._database.fetch(_FAIL, run.schedule, run.token, retry_in_s, cause)
+
+    async def request(self, schedule: str) -> datetime:
+        """Ask for a run now. It has happened once `done_until` reaches the time that this returns."""
+        requested_at: datetime = await self._database.value(_REQUEST, schedule)
+        return requested_at
+
+    async def pause(self, schedule: str) -> bool:
+        """Returns whether that changed anything."""
+        return bool(await self._database.value(_PAUSE, schedule))
+
+    async def resume(self, schedule: str) -> bool:
+        """The ticks that came meanwhile are skipped. Returns whether it was paused."""
+        return bool(await self._database.value(_RESUME, schedule))
+
+    @staticmethod
+    async def record(transaction: Connection, run: Run, tick: datetime, batch_id: str | None) -> None:
+        await transaction.execute(_RECORD, run.schedule, tick, batch_id)
+
+    @asynccontextmanager
+    async def finishing(self, run: Run) -> AsyncIterator[Connection | None]:
+        """A transaction that marks the ticks done, or None if another run has taken over."""
+        async with self._database.transaction(timeout_s=600) as connection:
+            yield connection if await connection.fetchval(_FINISH, *run) else None

@@ -1,0 +1,1 @@
+"""Access to PostgreSQL: connections, group commit, migrations and encryption."""

@@ -1,0 +1,257 @@
+"""Connections to PostgreSQL, with driver errors translated at this boundary."""
+
+import asyncio
+import copy
+import ssl
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import asyncpg
+import orjson
+from asyncpg import Record
+
+from forebay.config import settings
+from forebay.model.errors import ConfigError, LedgerAway, LedgerFault
+
+_ROUNDS = 8  # among other clients, a shared session can look like our own by chance
+
+
+async def require_own_session(connection: "asyncpg.Connection[Any]", connect: Callable[[], Awaitable[Any]]) -> None:
+    if await _backend(connection) == connection.get_server_pid():
+        return  # a pooler makes up the process id that it announces
+    # Some poolers keep a client on one session from its first SET. This one changes nothing.
+    await connection.execute("set client_encoding = 'utf8'")
+    own, other = await _backend(connection), await connect()
+    try:
+        for _ in range(_ROUNDS):
+            await other.execute("begin")
+            is_shared = await _backend(other) == own or await _backend(connection) != own
+            await other.execute("rollback")
+            if is_shared:
+                raise ConfigError(
+                    "database.url leads to a pooler in transaction mode, which would pass Forebay's session settings "
+                    "to its other clients; connect to PostgreSQL itself, or through a pool with pool_mode = session"
+                )
+    finally:
+        other.terminate()
+
+
+async def _backend(connection: "asyncpg.Connection[Any]") -> int:
+    """COPY is the driver's one way to read a value without preparing a statement."""
+    text = bytearray()
+
+    async def collect(data: bytes) -> None:
+        text.extend(data)
+
+    await connection.copy_from_query("select pg_backend_pid()", output=collect)
+    return int(text)
+
+
+if TYPE_CHECKING:
+    Connection: TypeAlias = asyncpg.pool.PoolConnectionProxy[Record]
+else:
+    Connection = asyncpg.Connection
+
+Watcher = Callable[[LedgerAway | None], None]  # told when the database goes away, and when it is back
+
+# Statements are planned once, often while the tables are still empty. Without `enable_seqscan` and
+# `enable_bitmapscan` off, such a plan reads a whole backlog for every row that it wants.
+# With `client_connection_check_interval`, a statement ends when its client has gone. Servers on Windows refuse it.
+_SESSION = """
+    set application_name = 'forebay';
+    set search_path = "{schema}";
+    set plan_cache_mode = force_generic_plan;
+    set enable_seqscan = off;
+    set enable_bitmapscan = off;
+    set jit = off;
+    set default_transaction_isolation = 'read committed';
+    set idle_in_transaction_session_timeout = '5s';
+    select set_config('synchronous_commit', 'on', false) where current_setting('synchronous_commit') = 'off';
+    do $$ begin set client_connection_check_interval = '1s'; exception when invalid_parameter_value then end $$;
+"""
+_BAD_ROW = (asyncpg.DataError, asyncpg.IntegrityConstraintViolationError, asyncpg.ProgramLimitExceededError)
+_AWAY = (OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
+_BAD_LOGIN = (
+    asyncpg.InvalidAuthorizationSpecificationError,
+    asyncpg.InvalidCatalogNameError,
+    asyncpg.ClientConfigurationError,
+    ssl.SSLCertVerificationError,
+)
+
+_CANCEL_S = 2
+_CONNECT_GAP_S = 0.1  # between tries, while they fail
+_READ_ONLY_RECONNECT_S = 5
+_BACK_AFTER_S = 6  # a server that is locked or read-only answers some statements between its failures
+
+
+class LoginRefused(LedgerAway):
+    """The server is there, but the URL or the certificate is wrong for it."""
+
+
+class Database:
+    def __init__(self, config: settings.Database, watcher: Watcher, *, connections: int, timeout_s: float) -> None:
+        self.schema = config.schema_name
+        self._timeout_s = timeout_s
+        self._watcher = watcher
+        self._bound_to: Connection | None = None
+        self._away = False
+        self._last_trouble_at = time.monotonic()
+        self._recovering: set[asyncio.Task[None]] = set()
+        self._next_connect_at: float | None = None
+        self._replaced_at = 0.0
+        self._has_own_sessions = False
+        self._pool = asyncpg.create_pool(
+            config.url.get_secret_value(),
+            min_size=0,
+            max_size=connections,
+            ssl=ssl.create_default_context(cafile=config.ca_file) if config.ca_file else None,
+            timeout=5,
+            connect=self._connect,
+            reset=_keep_session,
+        )
+
+    async def open(self) -> None:
+        await self._pool
+
+    def close(self) -> None:
+        for task in self._recovering:
+            task.cancel()
+        self._pool.terminate()
+
+    @property
+    def answering_for_s(self) -> float:
+        return time.monotonic() - self._last_trouble_at
+
+    async def fetch(self, sql: str, *arguments: object) -> list[Record]:
+        """Run one statement, which is its own transaction unless this is `bound`."""
+        if self._bound_to is not None:
+            return await self._bound_to.fetch(sql, *arguments)
+        async with self._connection(self._timeout_s) as connection:
+            return await connection.fetch(sql, *arguments)
+
+    async def value(self, sql: str, *arguments: object) -> Any:
+        rows = await self.fetch(sql, *arguments)
+        return rows[0][0] if rows else None
+
+    @asynccontextmanager
+    async def transaction(self, *, timeout_s: float | None = None) -> AsyncIterator[Connection]:
+        if self._bound_to is not None:
+            yield self._bound_to
+            return
+        async with self._connection(timeout_s or self._timeout_s) as connection:
+            await connection.execute("begin")
+            yield connection
+            await connection.execute("commit")
+
+    @asynccontextmanager
+    async def bound(self) -> AsyncIterator["Database"]:
+        """A view of this database in which every statement and transaction joins one transaction."""
+        async with self.transaction() as connection:
+            view = copy.copy(self)
+            view._bound_to = connection
+            yield view
+
+    @asynccontextmanager
+    async def _connection(self, timeout_s: float) -> AsyncIterator[Connection]:
+        try:
+            async with asyncio.timeout(timeout_s):
+                connection = await self._pool.acquire()
+                try:
+                    yield connection
+                except BaseException as error:
+                    # In the background, because the server may have hung.
+                    self._recovering.add(task := asyncio.create_task(self._recover(connection, error)))
+                    task.add_done_callback(self._recovering.discard)
+                    raise
+                await self._pool.release(connection)
+        except _BAD_ROW as error:
+            # Its message may quote the row.
+            raise LedgerFault(f"PostgreSQL refused a row: {type(error).__name__}") from None
+        except asyncpg.SyntaxOrAccessError as error:
+            raise LedgerFault(f"PostgreSQL refused a statement: {error}") from None
+        except _AWAY as error:
+            kind = LoginRefused if isinstance(error, _BAD_LOGIN) else LedgerAway
+            away = kind(str(error).partition("\n")[0] or type(error).__name__)
+            if not self._away:
+                self._watcher(away)
+            self._away, self._last_trouble_at = True, time.monotonic()
+            raise away from None
+        if self._away and self.answering_for_s > _BACK_AFTER_S:
+            self._away = False
+            self._watcher(None)
+
+    async def _recover(self, connection: Connection, error: BaseException) -> None:
+        """Return a connection to the pool once its statement is cancelled and its transaction rolled back.
+
+        Merely closing it would free its place here, while its statement went on waiting in the server.
+        """
+        if isinstance(error, asyncpg.ReadOnlySQLTransactionError):
+            await self._look_for_a_primary()
+        try:
+            async with asyncio.timeout(_CANCEL_S):
+                with suppress(asyncpg.InFailedSQLTransactionError):
+                    await connection.execute("select")  # the driver first sends the cancellation, and waits for it
+                if connection.is_in_transaction():
+                    await connection.execute("rollback")
+        except _AWAY:
+            with suppress(asyncpg.InterfaceError):  # the pool has already dropped it
+                connection.terminate()
+        finally:
+            with suppress(*_AWAY):
+                await self._pool.release(connection, timeout=_CANCEL_S)
+
+    async def _look_for_a_primary(self) -> None:
+        """After a failover, only a new connection reaches the server that takes writes."""
+        if time.monotonic() - self._replaced_at > _READ_ONLY_RECONNECT_S:
+            self._replaced_at = time.monotonic()
+            await self._pool.expire_connections()
+
+    async def _connect(self, *arguments: Any, **options: Any) -> "asyncpg.Connection[Record]":
+        if self._next_connect_at is not None:
+            self._next_connect_at = max(self._next_connect_at + _CONNECT_GAP_S, time.monotonic())
+            await asyncio.sleep(self._next_connect_at - time.monotonic())
+        connect = partial(asyncpg.connect, *arguments, **options)
+        try:
+            connection: asyncpg.Connection[Record] = await connect()
+        except _AWAY:
+            self._next_connect_at = self._next_connect_at or time.monotonic()
+            raise
+        self._next_connect_at = None
+        try:
+            if not self._has_own_sessions:
+                await require_own_session(connection, connect)
+                self._has_own_sessions = True
+            await self._prepare(connection)
+        except BaseException:
+            connection.terminate()
+            raise
+        return connection
+
+    async def _prepare(self, connection: "asyncpg.Connection[Record]") -> None:
+        await connection.execute(_SESSION.format(schema=self.schema))
+        await connection.set_type_codec(
+            "jsonb",
+            schema="pg_catalog",
+            encoder=lambda value: orjson.dumps(value).decode(),
+            decoder=orjson.loads,
+        )
+
+
+async def _keep_session(_connection: object) -> None:
+    """The pool's own reset would undo the session's settings, at one more round trip for each statement."""
+
+
+def columns(rows: Iterable[Sequence[object]], *, as_text: int) -> list[Sequence[object]]:
+    """Arrays for one `unnest`. The driver is slow to encode each item, so it is spared as many as can be.
+
+    The first `as_text` columns must hold only ids, names, numbers and booleans, which JSON writes as PostgreSQL does.
+    Each becomes one text, for the statement to cast. Of the others, one that is all null is left empty.
+    """
+    every = list(zip(*rows, strict=True))
+    return [
+        *(f"{{{orjson.dumps(each).decode()[1:-1]}}}" for each in every[:as_text]),
+        *(() if each.count(None) == len(each) else each for each in every[as_text:]),
+    ]

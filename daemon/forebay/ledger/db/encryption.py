@@ -1,0 +1,98 @@
+"""Encryption and keyed hashes, under data keys that `secret_key` wraps."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+from pydantic import SecretStr
+
+from forebay.ledger.db.database import Connection
+from forebay.model.addresses import spellings
+from forebay.model.errors import ConfigError, LedgerFault
+
+_FORMAT = b"\x01"  # then a 12-byte nonce and the AES-256-GCM ciphertext
+
+
+class Keys:
+    def __init__(self, material: bytes) -> None:
+        self._cipher = AESGCM(material[:32])
+        self._hasher = hashlib.blake2b(key=material[32:], digest_size=20)
+
+    def seal(self, plain: bytes, owner: str) -> bytes:
+        """`owner` is authenticated with the value, so a value copied to another row does not open."""
+        nonce = os.urandom(12)
+        return _FORMAT + nonce + self._cipher.encrypt(nonce, plain, owner.encode())
+
+    def unseal(self, sealed: bytes, owner: str) -> bytes:
+        try:
+            return self._cipher.decrypt(sealed[1:13], sealed[13:], owner.encode())
+        except (InvalidTag, ValueError):
+            raise LedgerFault(f"the stored data of {owner} is damaged") from None
+
+    def hash(self, purpose: str, value: bytes) -> bytes:
+        hasher = self._hasher.copy()
+        hasher.update(purpose.encode() + b"\0" + value)
+        return hasher.digest()
+
+    def fingerprint(self, content: bytes | None) -> bytes | None:
+        return content and self.hash("click", content)
+
+    def person(self, identity: str) -> bytes:
+        """Of an address, however it is spelt, or of a phone number.
+
+        It hashes a domain's Unicode spelling, which people type, and so the previous release mostly finds it too.
+        """
+        return self.hash("person", spellings(identity)[:2][-1].encode())
+
+    def spelt_each_way(self, identity: str) -> list[bytes]:
+        """The previous release hashed an address as it was typed, and a hash cannot be spelt anew."""
+        return [self.hash("person", each.encode()) for each in spellings(identity)]
+
+    def typed_any_way(self, identity: str) -> list[bytes]:
+        """The same, with what the previous release's opt-outs let through beside an address."""
+        typed = (form.format(each) for each in spellings(identity) for form in ("{}", "{}.", "mailto:{}"))
+        return [self.hash("person", each.encode()) for each in typed]
+
+    def index(self, own: str | None, identities: Sequence[str]) -> tuple[bytes | None, set[bytes]]:
+        """What a submission is found by: the hash of its person, and those of the other addresses and numbers in it."""
+        person = self.person(own) if own else None
+        return person, {other for each in identities if each != own and (other := self.person(each)) != person}
+
+
+async def unlock(connection: Connection, secrets: Sequence[SecretStr], *, enrol: bool) -> Keys:
+    """Open the data keys with any of `secrets`.
+
+    With `enrol`, make them if there are none, and wrap them for every secret: that is how a new
+    secret comes to work without any payload being rewritten.
+    """
+    wrappers = {wrapper.hash("fingerprint", b""): wrapper for wrapper in map(_wrapper, secrets)}
+    stored = dict(map(tuple, await connection.fetch("select fingerprint, wrapped from wrapped_key")))
+    if known := stored.keys() & wrappers.keys():
+        fingerprint = known.pop()
+        material = wrappers[fingerprint].unseal(stored[fingerprint], "the data keys")
+    elif enrol and not stored:
+        material = os.urandom(64)
+    else:
+        raise ConfigError("security.secret_key is not the key that this database's data was stored with")
+    if enrol:
+        for fingerprint in wrappers.keys() - stored.keys():
+            wrapped = wrappers[fingerprint].seal(material, "the data keys")
+            await connection.execute("insert into wrapped_key values ($1, $2)", fingerprint, wrapped)
+    return Keys(material)
+
+
+async def retire_others(connection: Connection, secrets: Sequence[SecretStr]) -> int:
+    """Leave the data keys wrapped for these secrets and no others. Returns how many were retired."""
+    await connection.execute("lock table wrapped_key")
+    await unlock(connection, secrets, enrol=True)
+    kept = [_wrapper(secret).hash("fingerprint", b"") for secret in secrets]
+    return len(await connection.fetch("delete from wrapped_key where fingerprint <> all ($1) returning 1", kept))
+
+
+def _wrapper(secret: SecretStr) -> Keys:
+    derive = HKDF(SHA256(), length=64, salt=None, info=b"forebay secret_key").derive
+    return Keys(derive(secret.get_secret_value().encode()))

@@ -1,0 +1,41 @@
+"""Whether this login can do all that the daemon does."""
+
+from forebay.ledger.db.database import Database
+from forebay.ledger.queue import transitions
+
+_MISSING = """
+    select 'a server that takes writes; this one is a standby' where pg_is_in_recovery()
+    union all
+    select 'to write, but default_transaction_read_only is on' where current_setting('transaction_read_only')::bool
+    union all
+    select format('CREATE on the database, to make the schema %I', $1::text)
+    where not exists (select from pg_namespace where nspname = $1)
+        and not has_database_privilege(current_database(), 'create')
+    union all
+    select format('%s on the schema %I', privilege, nspname)
+    from pg_namespace, unnest(array['USAGE', 'CREATE']) as privilege
+    where nspname = $1 and not has_schema_privilege(oid, privilege)
+    union all
+    select format('%s on %s of its tables, such as %I', privilege, count(*), min(relname::text))
+    from pg_class c join pg_namespace n on n.oid = relnamespace,
+        unnest(array['SELECT', 'INSERT', 'UPDATE', 'DELETE']) as privilege
+    where nspname = $1 and relkind = 'r' and not has_table_privilege(c.oid, privilege)
+    group by privilege
+"""
+
+_WRITE_NOTHING = f"""
+    with deliveries as ({transitions.CREATE_NONE}),
+        uploads as (insert into upload select * from upload where false),
+        identities as (insert into identity select * from identity where false),
+        clicks as (insert into click select * from click where false)
+    insert into submission select * from submission where false
+"""
+
+
+async def missing_rights(database: Database) -> list[str]:
+    return [row[0] for row in await database.fetch(_MISSING, database.schema)]
+
+
+async def try_writing(database: Database) -> None:
+    """Stores nothing, but waits or fails as storing a post would."""
+    await database.fetch(_WRITE_NOTHING)

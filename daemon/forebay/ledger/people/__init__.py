@@ -1,0 +1,1 @@
+"""What is stored about each person: identities, CRM state, consent and erasure."""

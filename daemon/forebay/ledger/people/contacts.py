@@ -1,0 +1,167 @@
+"""What the ledger remembers of each person, read and written in groups like everything on a delivery's way."""
+
+import asyncio
+import secrets
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, fields
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import orjson
+
+from forebay.ledger import Ledger
+from forebay.ledger.db.group_commit import GroupCommit
+from forebay.ledger.db.paging import BEFORE_EVERY_ID, STEP
+from forebay.ledger.submissions.payloads import SUBMISSION_COLUMNS, open_submission
+from forebay.ledger.submissions.selection import IS_LEAD
+from forebay.model.contacts import SyncState
+from forebay.model.errors import LedgerFault
+from forebay.model.submissions import Submission
+
+_PATIENCE_S = 5
+_BEFORE_ALL = (datetime.min.replace(tzinfo=UTC), BEFORE_EVERY_ID)
+_STATE_FIELDS = {each.name for each in fields(SyncState)}
+
+_READ = """
+    select m.stamp, m.sealed, array(select distinct outcome from attempt where key = q.key)
+    from unnest($1::bytea[], $2::text[], $3::uuid[]) with ordinality as q (person, scope, key, position)
+        left join lateral (select * from memo where person = q.person and scope = q.scope limit 1) as m on true
+    order by position
+"""
+
+# Each write gives the row a new random stamp ($3), and succeeds only if the row still has the one that was read ($5).
+# Accepting the new stamp as well lets a statement whose reply was lost be repeated.
+_KEEP = """
+    insert into memo as m (person, scope, stamp, sealed)
+    select * from unnest($1::bytea[], $2::text[], $3::bigint[], $4::bytea[]) order by 1, 2
+    on conflict (person, scope) do update set stamp = excluded.stamp, sealed = excluded.sealed
+        where m.stamp = any ($3) or m.stamp = any ($5::bigint[])
+    returning stamp
+"""
+
+_TAKE = "delete from memo where person = $1 returning scope, stamp, sealed"
+_ADD = "insert into memo values ($1, $2, $3, $4) on conflict do nothing"
+
+_IN_SCOPE = f"""
+    select page.person, m.sealed
+    from (select distinct person from memo where person > $2 order by person limit {STEP}) as page
+        left join lateral (select sealed from memo where person = page.person and scope = $1 limit 1) as m on true
+    order by page.person
+"""
+_RESCOPE = """
+    with gone as (delete from memo where person = any ($3::bytea[]) and scope = $1 returning person, stamp)
+    insert into memo select person, $2, stamp, sealed from gone join unnest($3, $4::bytea[]) as q (person, sealed)
+        using (person)
+    on conflict do nothing
+"""
+
+_NEXT_SUBMISSION = f"""
+    select position, {SUBMISSION_COLUMNS}
+    from unnest($1::bytea[], $2::text[], $3::timestamptz[], $4::uuid[])
+            with ordinality as q (person, destinations, received_at, id, position),
+        lateral (
+            select * from submission s
+            where s.person = q.person and (s.received_at, s.id) > (q.received_at, q.id) and {IS_LEAD}
+                and octet_length(s.payload) > 0
+                and (select bool_or(destination = any (string_to_array(q.destinations, ' ')) and state <> 'cancelled')
+                     from delivery where submission_id = s.id)
+            order by s.received_at, s.id limit 1
+        ) as s
+"""
+
+
+@dataclass(slots=True)
+class StoredContact:
+    """A person's sync state as it was read, with what has happened to the delivery that asked for it."""
+
+    person: bytes
+    scope: str
+    stamp: int | None
+    state: SyncState
+    history: Sequence[str]  # the outcomes in the delivery's attempt log
+
+
+class _Write(NamedTuple):
+    person: bytes
+    scope: str
+    stamp: int
+    sealed: bytes
+    replaces: int | None
+
+
+class ContactRecords:
+    def __init__(self, ledger: Ledger) -> None:
+        self._database = ledger.shared
+        self._keys = ledger.keys
+        self._reads = GroupCommit(self._read_all, patience_s=_PATIENCE_S)
+        self._searches = GroupCommit(self._search_all, patience_s=_PATIENCE_S)
+        self._writes = GroupCommit(self._keep_all)
+
+    def read(self, email: str, scope: str, delivery_key: str) -> asyncio.Future[StoredContact]:
+        return self._reads.submit((self._keys.person(email), scope, delivery_key))
+
+    async def save(self, stored: StoredContact) -> bool:
+        """False if someone else has written the sync state since it was read. Waits as long as the database is away."""
+        sealed = self._keys.seal(orjson.dumps(asdict(stored.state)), _owner(stored.person, stored.scope))
+        write = _Write(stored.person, stored.scope, secrets.randbits(63), sealed, stored.stamp)
+        if kept := await self._writes.submit(write):
+            stored.stamp = write.stamp
+        return kept
+
+    def next_submission(
+        self, email: str, destinations: Sequence[str], after: Submission | None
+    ) -> asyncio.Future[Submission | None]:
+        """Steps, oldest first, through those of a person's submissions that go to any of these destinations."""
+        cursor = (after.received_at, after.id) if after else _BEFORE_ALL
+        return self._searches.submit((self._keys.person(email), " ".join(destinations), *cursor))
+
+    async def remote_ids(self, people: Sequence[bytes]) -> dict[str, str]:
+        """By directory."""
+        rows = await self._database.fetch("select person, scope, sealed from memo where person = any ($1)", people)
+        states = [(scope, self._open(person, scope, sealed)) for person, scope, sealed in rows]
+        return {scope: state.remote_id for scope, state in states if state.remote_id}
+
+    async def refile(self, old: bytes, new: bytes) -> None:
+        """Move what is remembered to another hash of the same person, unless that has its own."""
+        for scope, stamp, sealed in await self._database.fetch(_TAKE, old):
+            with suppress(LedgerFault):
+                plain = self._keys.unseal(sealed, _owner(old, scope))
+                await self._database.fetch(_ADD, new, scope, stamp, self._keys.seal(plain, _owner(new, scope)))
+
+    async def rescope(self, old: str, new: str) -> None:
+        """Move all that is remembered in one scope to another, except of people whom that already knows."""
+        after = b""
+        while rows := await self._database.fetch(_IN_SCOPE, old, after):
+            after, resealed = rows[-1][0], {}
+            for person, sealed in (row for row in rows if row[1]):
+                with suppress(LedgerFault):
+                    plain = self._keys.unseal(sealed, _owner(person, old))
+                    resealed[person] = self._keys.seal(plain, _owner(person, new))
+            await self._database.fetch(_RESCOPE, old, new, list(resealed), list(resealed.values()))
+
+    async def _read_all(self, wanted: list[tuple[bytes, str, str]]) -> list[StoredContact]:
+        rows = await self._database.fetch(_READ, *zip(*wanted, strict=True))
+        return [
+            StoredContact(person, scope, stamp, self._open(person, scope, sealed) if sealed else SyncState(), history)
+            for (person, scope, _), (stamp, sealed, history) in zip(wanted, rows, strict=True)
+        ]
+
+    async def _keep_all(self, writes: list[_Write]) -> list[bool]:
+        kept = {row[0] for row in await self._database.fetch(_KEEP, *zip(*writes, strict=True))}
+        return [write.stamp in kept for write in writes]
+
+    async def _search_all(self, wanted: list[tuple[Any, ...]]) -> list[Submission | None]:
+        rows = await self._database.fetch(_NEXT_SUBMISSION, *zip(*wanted, strict=True))
+        found = {row["position"]: open_submission(self._keys, row) for row in rows}
+        return [found.get(position) for position in range(1, len(wanted) + 1)]
+
+    def _open(self, person: bytes, scope: str, sealed: bytes) -> SyncState:
+        stored = orjson.loads(self._keys.unseal(sealed, _owner(person, scope)))
+        known = stored.keys() & _STATE_FIELDS  # a newer release may have added some
+        return SyncState(**{name: stored[name] for name in known})
+
+
+def _owner(person: bytes, scope: str) -> str:
+    """Stored rows were sealed with these words, so they cannot change."""
+    return f"a memo for {scope} ({person.hex()})"

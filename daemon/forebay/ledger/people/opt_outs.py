@@ -1,0 +1,155 @@
+"""Consents, opt-outs and opt-ins, and how far each opt-out has been passed on."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from forebay.ledger import Ledger
+from forebay.ledger.db.group_commit import GroupCommit
+from forebay.ledger.queue import transitions
+from forebay.ledger.submissions.selection import IS_LEAD
+from forebay.model.contacts import ConsentStatus, OptOut
+from forebay.model.states import State
+from forebay.model.submissions import Submission
+
+_PATIENCE_S = 5
+
+_STANDINGS = """
+    select person, lifted_at is null, shown_by
+    from unnest($1::bytea[]) as q (wanted), lateral (select * from opt_out where person = wanted limit 1) as o
+"""
+
+_LOG_CONSENTS = """
+    insert into consent_log (kind, person, at, source, submission_id, form, field)
+    select 'consent', * from unnest($1::bytea[], $2::timestamptz[], $3::text[], $4::uuid[], $5::text[], $6::text[])
+    on conflict do nothing
+"""
+
+# It is stored under each spelling of the address, and looked up under each, as the previous release needs.
+# After an opt-in, a directory still shows the old opt-out. Its report counts only if it is a new one.
+_OPT_OUT = """
+    with changed as (
+        insert into opt_out as o (person) select distinct unnest($4::bytea[]) order by 1
+        on conflict (person) do update set lifted_at = null, synced = false, shown_by = '{}'
+            where o.lifted_at is not null and ($3::timestamptz > o.lifted_at or $2 <> all (o.shown_by))
+        returning person
+    )
+    insert into consent_log (person, kind, source) select $1, 'opt_out', $2 from changed limit 1 returning true
+"""
+
+_OPT_IN = """
+    with changed as (
+        update opt_out set lifted_at = now() where person = any ($3) and lifted_at is null returning person
+    )
+    insert into consent_log (person, kind, source) select $1, 'opt_in', $2 from changed limit 1 returning true
+"""
+
+_SHOW = "update opt_out set shown_by = shown_by || $2::text where person = any ($1) and $2 <> all (shown_by)"
+_UNSHOW = "update opt_out set shown_by = array_remove(shown_by, $2) where person = any ($1)"
+
+# The row stays locked until the transaction ends, so that two reports cannot both send the opt-out.
+_BEGIN_SYNC = """
+    update opt_out set synced = true where person = any ($1) and lifted_at is null and ($2 or not synced)
+    returning shown_by, array(select scope from memo where person = any ($1)), array(
+        select d.destination
+        from submission s, lateral (select * from delivery where submission_id = s.id offset 0) as d
+        where s.person = any ($1) and d.state = 'sending'
+    )
+"""
+
+# Those from before the last opt-in belong to an earlier opt-out.
+_DELIVERIES = f"""
+    select d.key::text, d.destination, d.state::text
+    from submission s, lateral (select * from delivery where submission_id = s.id offset 0) as d
+    where s.person = any ($1) and not {IS_LEAD} and length(s.payload) > 0
+        and s.received_at >= all (select at from consent_log where person = any ($1) and kind = 'opt_in')
+    order by s.received_at
+"""
+
+_HISTORY = """
+    select at, kind, source, form, field, submission_id::text from consent_log where person = any ($1) order by at
+"""
+
+
+class OptOutDelivery(NamedTuple):
+    key: str
+    destination: str
+    state: State
+
+
+class Reach(NamedTuple):
+    """Where a person is known, and where their opt-out has been sent."""
+
+    shown_by: Sequence[str]  # directories that hold the opt-out
+    known_to: Sequence[str]  # directories that have been sent the person
+    sending_to: Sequence[str]  # destinations with a call about the person in flight
+    deliveries: Sequence[OptOutDelivery]  # oldest first
+
+
+class OptOuts:
+    def __init__(self, ledger: Ledger) -> None:
+        self._database = ledger.shared
+        self._keys = ledger.keys
+        self._statuses = GroupCommit(self._read_statuses, patience_s=_PATIENCE_S)
+        self._consents = GroupCommit(self._log_consents, patience_s=_PATIENCE_S)
+
+    def status(self, email: str) -> asyncio.Future[ConsentStatus]:
+        return self._statuses.submit(self._keys.typed_any_way(email))
+
+    def log_consent(self, email: str, submission: Submission, destination: str, field: str) -> asyncio.Future[None]:
+        person = self._keys.person(email)
+        return self._consents.submit(
+            (person, submission.received_at, destination, submission.id, submission.form, field)
+        )
+
+    async def opt_out(self, report: OptOut) -> bool:
+        """Whether it was news."""
+        person, spellings = self._keys.person(report.email), self._keys.spelt_each_way(report.email)
+        return bool(await self._database.value(_OPT_OUT, person, report.source, report.at, spellings))
+
+    async def begin_sync(self, email: str, *, again: bool) -> Reach | None:
+        """In a transaction. None if there is no opt-out, or it has been passed on and is not wanted `again`."""
+        person = self._keys.spelt_each_way(email)
+        for shown_by, known_to, sending_to in await self._database.fetch(_BEGIN_SYNC, person, again):
+            rows = await self._database.fetch(_DELIVERIES, person)
+            deliveries = [OptOutDelivery(key, destination, State(state)) for key, destination, state in rows]
+            return Reach(shown_by, known_to, sending_to, deliveries)
+        return None
+
+    async def revive(self, delivery: OptOutDelivery) -> bool:
+        """False if it is no longer dead or cancelled."""
+        return bool(await self._database.fetch(transitions.REVIVE, [delivery.key]))
+
+    async def opt_in(self, email: str, source: str) -> bool:
+        """Whether there was an opt-out to lift."""
+        person, spellings = self._keys.person(email), self._keys.typed_any_way(email)
+        return bool(await self._database.value(_OPT_IN, person, source, spellings))
+
+    async def shown(self, email: str, directory: str) -> None:
+        await self._database.fetch(_SHOW, self._keys.spelt_each_way(email), directory)
+
+    async def no_longer_shown(self, email: str, directory: str) -> None:
+        await self._database.fetch(_UNSHOW, self._keys.typed_any_way(email), directory)
+
+    async def history(self, email: str) -> list[dict[str, Any]]:
+        return [dict(row) for row in await self._database.fetch(_HISTORY, self._keys.typed_any_way(email))]
+
+    def unsubscribe_token(self, email: str) -> str:
+        return self._keys.seal(email.encode(), "an unsubscribe link").hex()
+
+    def unsubscriber(self, token: str) -> str:
+        """Raises `ValueError` or `LedgerFault` unless the token is one of ours."""
+        return self._keys.unseal(bytes.fromhex(token), "an unsubscribe link").decode()
+
+    async def _read_statuses(self, people: list[list[bytes]]) -> list[ConsentStatus]:
+        rows = await self._database.fetch(_STANDINGS, [each for hashes in people for each in hashes])
+        known = {person: (opted_out, shown_by) for person, opted_out, shown_by in rows}
+        found = ([known[each] for each in hashes if each in known] for hashes in people)
+        return [
+            ConsentStatus(any(out for out, _ in each), tuple({name for _, shown_by in each for name in shown_by}))
+            for each in found
+        ]
+
+    async def _log_consents(self, consents: list[tuple[Any, ...]]) -> list[None]:
+        await self._database.fetch(_LOG_CONSENTS, *zip(*consents, strict=True))
+        return [None] * len(consents)

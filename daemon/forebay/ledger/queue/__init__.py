@@ -1,0 +1,1 @@
+"""Deliveries: their transitions, claims, results and steps."""

@@ -1,0 +1,168 @@
+"""A delivery's way through `sending`. Every change is a guarded write that carries the claim's token."""
+
+import asyncio
+import random
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from asyncpg import Record
+
+from forebay.ledger import Ledger
+from forebay.ledger.db.database import columns
+from forebay.ledger.db.group_commit import GroupCommit
+from forebay.ledger.queue import transitions
+from forebay.ledger.queue.results import seal_exchange, seal_result
+from forebay.ledger.submissions.payloads import SUBMISSION_COLUMNS, open_submission
+from forebay.model.deliveries import Claim, Lease, RunId, Ticket, Transition
+from forebay.model.errors import LedgerFault
+from forebay.model.outcomes import Deferred, Done, NotDone, Withheld
+from forebay.model.states import Lane, State
+from forebay.model.submissions import Submission
+
+_CLAIM_COLUMNS = f"""
+    d.key::text, d.claim, d.destination, d.lane::text, d.attempts,
+    date_part('epoch', now() - d.first_due_at) as age_s,
+    date_part('epoch', now() - d.doubt_since) as doubt_s,
+    {SUBMISSION_COLUMNS}
+"""
+
+_CLAIM = f"""
+    with d as ({transitions.CLAIM})
+    select {_CLAIM_COLUMNS} from d, lateral (select * from submission where id = d.submission_id limit 1) as s
+"""
+
+_EXPIRED = f"""
+    select {_CLAIM_COLUMNS}
+    from delivery d, lateral (select * from submission where id = d.submission_id limit 1) as s
+    where d.state = 'sending' and d.claimed_until < now() and (d.destination = any ($1)) is true
+    limit 1000
+"""
+
+
+_UNDER_WAY = f"""
+    select {_CLAIM_COLUMNS}, false as was_presumed
+    from delivery d, lateral (select * from submission where id = d.submission_id limit 1) as s
+    where d.state = 'sending' and (d.destination = $1) is true
+"""
+
+# These claims, if their outcome has not been recorded, or only as unclear.
+_UNFINISHED = f"""
+    select {_CLAIM_COLUMNS}, d.state <> 'sending' as was_presumed
+    from unnest($2::uuid[], $3::bigint[]) as q (key, token),
+        lateral (select * from delivery where key = q.key limit 1) as d,
+        lateral (select * from submission where id = d.submission_id limit 1) as s
+    where d.claim = q.token and d.destination = $1 and d.state <> 'delivered' and (
+        d.state = 'sending' or (select bool_and(outcome = 'unclear') from attempt where key = q.key and claim = q.token)
+    )
+"""
+
+_NO_RESULT = Done()
+
+
+class _Request(NamedTuple):
+    key: str
+    generation: int
+    destination: str
+    token: int
+    integration: str
+    epoch: int
+    visibility_s: float
+
+
+class Claims:
+    def __init__(self, ledger: Ledger) -> None:
+        self._steady = ledger.steady
+        self._shared = ledger.shared
+        self._keys = ledger.keys
+        self._queued = ledger.queued
+        self._claims = GroupCommit(self._claim_all)
+        self._records = GroupCommit(self._record_all)
+        self._wakes = GroupCommit(self._wake_all)
+
+    def claim(
+        self, ticket: Ticket, destination: str, lease: Lease, visibility_s: float
+    ) -> asyncio.Future[Claim | None]:
+        """Gives None if the ticket is stale or the lease has ended. Waits as long as the database is away."""
+        token = random.getrandbits(63)
+        return self._claims.submit(
+            _Request(ticket.key, ticket.generation, destination, token, lease.integration, lease.epoch, visibility_s)
+        )
+
+    def record(self, transition: Transition) -> asyncio.Future[None]:
+        """The outcome is kept for as long as the database is away."""
+        return self._records.submit(transition)
+
+    def wake(self, submission_id: str, destination: str) -> asyncio.Future[None]:
+        """End the wait of a delivery that comes after another."""
+        return self._wakes.submit((submission_id, destination))
+
+    async def renew(self, claims: Sequence[Claim], visibility_s: float) -> None:
+        await self._shared.fetch(transitions.RENEW, [c.key for c in claims], [c.token for c in claims], visibility_s)
+
+    async def expired(self, destinations: Sequence[str]) -> list[Claim]:
+        return [self._claim_from(row) for row in await self._shared.fetch(_EXPIRED, destinations)]
+
+    async def unfinished(self, destination: str, runs: Collection[RunId] | None = None) -> list[Claim]:
+        """The claims among `runs` that still lack a real outcome; without `runs`, all that are under way."""
+        query = (_UNFINISHED, destination, *zip(*runs, strict=True)) if runs else (_UNDER_WAY, destination)
+        claims = []
+        for row in await self._shared.fetch(*query):
+            claims.append(claim := self._claim_from(row))
+            claim.attempts = max(claim.attempts - row["was_presumed"], 0)
+        return claims
+
+    async def expire_overdue(self, max_ages: Mapping[str, float]) -> int:
+        return len(await self._shared.fetch(transitions.EXPIRE, list(max_ages), list(max_ages.values())))
+
+    async def _wake_all(self, deliveries: list[tuple[str, str]]) -> list[None]:
+        await self._shared.fetch(transitions.WAKE, *zip(*deliveries, strict=True))
+        self._queued.ring()
+        return [None] * len(deliveries)
+
+    async def _claim_all(self, requests: list[_Request]) -> list[Claim | None]:
+        rows = {row["claim"]: row for row in await self._steady.fetch(_CLAIM, *columns(requests, as_text=7))}
+        return [self._claim_from(rows[request.token]) if request.token in rows else None for request in requests]
+
+    def _claim_from(self, row: Record) -> Claim:
+        submission: Submission | None
+        try:
+            submission = open_submission(self._keys, row)
+        except LedgerFault:
+            submission = None
+        return Claim(row[0], row[1], row[2], Lane(row[3]), row[4], row[5], row[6], submission)
+
+    async def _record_all(self, changes: list[Transition]) -> list[None]:
+        # An update takes only one of two rows for the same delivery, and the later must win.
+        latest = {(each.claim.key, each.claim.token): each for each in changes}
+        await self._steady.fetch(transitions.RECORD, *columns(map(self._record_row, latest.values()), as_text=11))
+        if any(each.state is State.PENDING for each in changes):
+            self._queued.ring()
+        return [None] * len(changes)
+
+    def _record_row(self, transition: Transition) -> tuple[object, ...]:
+        claim, outcome = transition.claim, transition.outcome
+        done = outcome if isinstance(outcome, Done) else _NO_RESULT
+        exchange = outcome.exchange if isinstance(outcome, NotDone) else None
+        result = done.result if transition.keeps_result else None
+        worth_logging = outcome.status is not None or not isinstance(outcome, Withheld | Deferred)
+        return (
+            claim.key,
+            claim.token,
+            transition.state,
+            transition.lane,
+            transition.attempts,
+            transition.wait_s,
+            transition.keeps_message,
+            transition.presumed,
+            outcome.name if worth_logging else None,
+            round(transition.duration_s * 1000),
+            outcome.status,
+            transition.reason,
+            transition.doubt_s,
+            self._keys.seal(done.remote_id.encode(), claim.key) if done.remote_id else None,
+            outcome.cause or None,
+            done.left_out or None,
+            dict.fromkeys(done.kept) if done.kept else None,  # a list would be taken for one more dimension
+            seal_exchange(self._keys, claim.key, exchange) if exchange else None,
+            seal_result(self._keys, claim.key, done.url, result) if done.url or result is not None else None,
+        )

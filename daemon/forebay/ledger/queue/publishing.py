@@ -1,0 +1,53 @@
+"""Which deliveries need a message in the broker, and which have lost theirs."""
+
+from collections.abc import Sequence
+
+from forebay.ledger import Ledger
+from forebay.ledger.queue import transitions
+from forebay.model.deliveries import Posting, Ticket
+from forebay.model.states import Lane
+
+_SUSPECT_QUEUES = """
+    select q.destination, l.lane::text, date_part('epoch', oldest.queued_at), date_part('epoch', now())
+    from unnest($1::text[]) as q (destination), unnest(enum_range(null::lane)) as l (lane),
+        lateral (
+            select queued_at from delivery
+            where state = 'pending' and published and destination = q.destination and lane = l.lane
+                and queued_at < now() - $2 * interval '1 second'
+            order by queued_at limit 1
+        ) as oldest
+"""
+
+# How much later than its due time a delay queue may bring a delivery.
+_LATENESS_S = 0.2
+
+
+class Outbox:
+    def __init__(self, ledger: Ledger) -> None:
+        self._steady = ledger.steady
+        self._shared = ledger.shared
+        self.filled = ledger.queued
+
+    async def take(self, limit: int, ladder: Sequence[int]) -> list[Posting]:
+        """Mark up to `limit` deliveries as published, most urgent first, and return them."""
+        rows = await self._steady.fetch(transitions.TAKE, limit, ladder, _LATENESS_S)
+        if len(rows) == limit:
+            self.filled.ring()
+        return [
+            Posting(Ticket(key, generation), destination, Lane(lane), delay_s, queued_at, is_fresh)
+            for key, generation, destination, lane, delay_s, queued_at, is_fresh, published in rows
+            if published
+        ]
+
+    async def put_back(self, tickets: Sequence[Ticket]) -> None:
+        await self._steady.fetch(transitions.PUT_BACK, [t.key for t in tickets], [t.generation for t in tickets])
+
+    async def suspect_queues(self, destinations: Sequence[str], grace_s: float) -> list[tuple[str, Lane, float, float]]:
+        """Queues that should hold a message older than `grace_s`: when the oldest arrived, and the time now."""
+        rows = await self._shared.fetch(_SUSPECT_QUEUES, destinations, grace_s)
+        return [(destination, Lane(lane), oldest, now) for destination, lane, oldest, now in rows]
+
+    async def requeue_lost(self, destination: str, lane: Lane, queued_before: float) -> int:
+        count: int = await self._shared.value(transitions.REQUEUE_LOST, destination, lane.value, queued_before)
+        self.filled.ring()
+        return count

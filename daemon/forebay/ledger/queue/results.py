@@ -1,0 +1,72 @@
+"""What destinations have said: the results of deliveries, and the exchanges of attempts that failed. All is sealed."""
+
+import asyncio
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import orjson
+
+from forebay.ledger import Ledger
+from forebay.ledger.db.encryption import Keys
+from forebay.ledger.db.group_commit import GroupCommit
+from forebay.model import exact_json
+from forebay.model.states import State
+
+_RESULT_AT = """
+    select d.key::text, d.state::text, d.remote_id, d.result
+    from unnest($1::uuid[], $2::text[]) with ordinality as q (id, destination, position)
+        left join lateral (
+            select * from delivery where submission_id = q.id and destination = q.destination limit 1
+        ) as d on true
+    order by position
+"""
+
+_RESULTS = "select key::text, remote_id, result from delivery where submission_id = $1 and state = 'delivered'"
+
+_EXCHANGES = """
+    select key::text, at, outcome, exchange from attempt
+    where key = any (array(select key from delivery where submission_id = $1)) and exchange is not null order by at
+"""
+
+
+class Result(NamedTuple):
+    state: State | None  # None if the submission has no such delivery
+    values: dict[str, Any]  # its `id`, `url` and `json`
+
+
+def seal_exchange(keys: Keys, key: str, exchange: Mapping[str, Any]) -> bytes:
+    return keys.seal(orjson.dumps(exchange), f"an exchange of {key}")
+
+
+def seal_result(keys: Keys, key: str, url: str | None, result: Any) -> bytes:
+    return keys.seal(exact_json.dumps({"url": url, "json": result}), f"the result of {key}")
+
+
+class Replies:
+    def __init__(self, ledger: Ledger) -> None:
+        self._database = ledger.shared
+        self._keys = ledger.keys
+        self._reads = GroupCommit(self._read_results)
+
+    def result_at(self, submission_id: str, destination: str) -> asyncio.Future[Result]:
+        return self._reads.submit((submission_id, destination))
+
+    async def results(self, submission_id: str) -> dict[str, dict[str, Any]]:
+        """By delivery key."""
+        return {row[0]: self._result(*row) for row in await self._database.fetch(_RESULTS, submission_id)}
+
+    async def exchanges(self, submission_id: str) -> dict[tuple[str, datetime, str], dict[str, Any]]:
+        """By the delivery's key, and the attempt's time and outcome."""
+        return {
+            (key, at, outcome): orjson.loads(self._keys.unseal(sealed, f"an exchange of {key}"))
+            for key, at, outcome, sealed in await self._database.fetch(_EXCHANGES, submission_id)
+        }
+
+    async def _read_results(self, deliveries: list[tuple[str, str]]) -> list[Result]:
+        rows = await self._database.fetch(_RESULT_AT, *zip(*deliveries, strict=True))
+        return [Result(state and State(state), self._result(key, *sealed)) for key, state, *sealed in rows]
+
+    def _result(self, key: str, remote_id: bytes | None, result: bytes | None) -> dict[str, Any]:
+        stored = exact_json.loads(self._keys.unseal(result, f"the result of {key}")) if result else {}
+        return {"id": remote_id and self._keys.unseal(remote_id, key).decode(), "url": None, "json": None} | stored

@@ -1,0 +1,73 @@
+"""What a delivery has done so far, kept sealed so that no later attempt does it again."""
+
+import asyncio
+from typing import Any, NamedTuple
+
+from forebay.ledger import Ledger
+from forebay.ledger.db.group_commit import GroupCommit
+from forebay.model import exact_json
+from forebay.model.deliveries import RunId
+from forebay.model.states import Lane
+
+_READ = """
+    select d.lane::text, array(select sealed from step where key = q.key and (q.name is null or name_hash = q.name))
+    from unnest($1::uuid[], $2::bigint[], $3::bytea[]) with ordinality as q (key, token, name, position)
+        left join lateral (
+            select lane from delivery where key = q.key and claim = q.token and state <> 'cancelled' limit 1
+        ) as d on true
+    order by position
+"""
+
+# A step that has finished is kept even if its claim has ended since. The lock makes an erasure either wait for this
+# statement, or be seen by it.
+_KEEP = """
+    with offered as (
+        select q.*, (d.claim = q.token and d.state <> 'cancelled') is true as is_current,
+            (d.claim = q.token or (select true from attempt where key = q.key and claim = q.token limit 1))
+                and (select length(payload) > 0 from submission where id = d.submission_id for share) as is_kept
+        from unnest($1::uuid[], $2::bigint[], $3::bytea[], $4::bytea[])
+                with ordinality as q (key, token, name, sealed, position)
+            left join lateral (select * from delivery where key = q.key limit 1) as d on true
+    ), kept as (
+        insert into step select key, name, sealed from offered where is_kept order by key, name on conflict do nothing
+    )
+    select is_current and is_kept is true from offered order by position
+"""
+
+
+class Progress(NamedTuple):
+    lane: Lane
+    steps: dict[str, Any]
+
+
+class FinishedSteps:
+    def __init__(self, ledger: Ledger, patience_s: float) -> None:
+        self._database = ledger.shared
+        self._keys = ledger.keys
+        self._reads = GroupCommit(self._read_all, patience_s=patience_s)
+        self._writes = GroupCommit(self._keep_all, patience_s=patience_s)
+
+    def read(self, run: RunId, only: str | None = None) -> asyncio.Future[Progress | None]:
+        """Gives None unless the run's claim is the delivery's latest."""
+        return self._reads.submit((*run, None if only is None else self._hash(run, only)))
+
+    def keep(self, run: RunId, name: str, result: Any) -> asyncio.Future[bool]:
+        """The first result under a name stands. Gives whether the run may go on."""
+        sealed = self._keys.seal(exact_json.dumps([name, result]), f"a step of {run.key}")
+        return self._writes.submit((*run, self._hash(run, name), sealed))
+
+    async def _read_all(self, wanted: list[tuple[str, int, bytes | None]]) -> list[Progress | None]:
+        rows = await self._database.fetch(_READ, *zip(*wanted, strict=True))
+        return [
+            Progress(Lane(lane), dict(self._open(key, each) for each in steps)) if lane else None
+            for (key, *_), (lane, steps) in zip(wanted, rows, strict=True)
+        ]
+
+    async def _keep_all(self, steps: list[tuple[str, int, bytes, bytes]]) -> list[bool]:
+        return [row[0] for row in await self._database.fetch(_KEEP, *zip(*steps, strict=True))]
+
+    def _open(self, key: str, sealed: bytes) -> Any:
+        return exact_json.loads(self._keys.unseal(sealed, f"a step of {key}"))
+
+    def _hash(self, run: RunId, name: str) -> bytes:
+        return self._keys.hash("step", f"{run.key}\0{name}".encode())

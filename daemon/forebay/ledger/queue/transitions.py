@@ -1,0 +1,382 @@
+"""The life of a delivery: every statement that writes the table `delivery`.
+
+    (new)                        -> pending      create
+    pending                      -> pending      TAKE, PUT_BACK, REQUEUE_LOST, WAKE, TAKE_UP_EDIT (a new message)
+    pending                      -> sending      CLAIM, kept by RENEW
+    sending                      -> pending, delivered, suppressed or dead      RECORD
+    pending                      -> dead         EXPIRE
+    dead, suppressed             -> pending      REPLAY
+    dead, cancelled              -> pending      REVIVE (an opt-out only)
+    delivered                    -> pending      REPAIR, RESEND (under a new key)
+    dead                         -> delivered    MARK_DELIVERED
+    delivered                    -> dead         UNMARK_DELIVERED
+    pending, dead                -> cancelled    CANCEL
+    pending, dead, suppressed    -> cancelled    cancel_erased
+    pending, sending, dead       -> cancelled    CANCEL_SUPERSEDED (RENAME changes no state)
+    (any that has ended)         -> (gone)       delete
+
+Each statement checks the state that it starts from, so one that comes late or twice changes nothing. The functions give
+fragments, for statements that must change other tables at the same time.
+
+A statement may be planned while the table is small, and still be in use when a spike has filled it. Two idioms keep
+such a plan good. `(...) is true` hides a condition from the planner, so that it uses the index that the others name.
+`d.key = any (array[x])` is a look-up for each row, whereas `d.key = x` may become a join that reads the whole table.
+"""
+
+from forebay.ledger.submissions.selection import IS_LEAD
+
+# The one way back into the outbox. The new generation makes any earlier message stale.
+_REQUEUE = "generation = d.generation + 1, published = false, queued_at = now()"
+_START_OVER = "state = 'pending', attempts = 0, reason = null, finished_at = null, first_due_at = now(), due_at = now()"
+_CANCELLED = "state = 'cancelled', reason = null, finished_at = now()"
+# The lock makes an erasure either wait for this change, or be seen by it.
+_NOT_ERASED = "(select length(payload) > 0 from submission where id = d.submission_id for share)"
+_CARRIES_LEAD = f"(select {IS_LEAD} from submission s where s.id = d.submission_id)"
+# At a destination with `order_by`, an empty order key is one that the owner has yet to work out.
+_UNKNOWN_ORDER = "case when destination = any (array(select name from ordered_destination)) then ''::bytea end"
+
+
+def create(rows: str, *, due_at: str = "now()", in_spike: str = "false") -> str:
+    """`rows` is a `from` clause with the columns key, submission_id, destination and lane."""
+    return f"""
+        insert into delivery (key, submission_id, destination, lane, first_due_at, due_at, in_spike, order_key)
+        select key, submission_id, destination, lane::lane, {due_at}, {due_at}, {in_spike},
+            {_UNKNOWN_ORDER}
+        from {rows}
+    """
+
+
+# The relay and the sweeper: getting a pending delivery's message into the broker.
+
+# A new live post to a form that has no spike. This must match the index `delivery_urgent`.
+_URGENT = "(state = 'pending' and not published and lane = 'live' and generation = 1 and not in_spike)"
+_UNPUBLISHED = "state = 'pending' and not published"
+
+# In the order in which the relay takes them. Urgent posts go first, since it falls behind in a spike.
+_PRIORITIES = (
+    f"{_URGENT} is true",
+    f"{_UNPUBLISHED} and lane = 'live' and {_URGENT} is not true",
+    f"{_UNPUBLISHED} and lane = 'retry'",
+    f"{_UNPUBLISHED} and lane = 'bulk'",
+)
+
+# Each priority is one range of an index, which ends where the rows that are queued for later begin. A range is read
+# only if those before it did not fill the limit.
+_READY = " union all ".join(
+    f"""select * from (
+        select key, due_at, generation = 1 or queued_at <= first_due_at as is_fresh
+        from delivery where {priority} and queued_at <= now()
+        order by queued_at limit $1 for update skip locked
+    ) as oldest"""
+    for priority in _PRIORITIES
+)
+
+# Marks up to $1 deliveries as published.
+#
+# A message goes through the longest delay queue that fits its wait. The row spends the rest of the wait here.
+#
+# Rows are marked before they are published. That keeps two relays off one row with no transaction open across the
+# network. A relay that dies in between leaves a lost message, which the sweeper repairs anyway. For the same reason
+# the mark need not wait for the disk.
+TAKE = f"""
+    with ready as (
+        {_READY} limit $1
+    ), planned as (
+        select key, is_fresh, delay_s, due_at - delay_s * interval '1 second' as leaves_at
+        from ready, lateral (
+            select case when due_at <= now() then 0 else (
+                select coalesce(max(step), 0) from unnest($2::int[]) as step
+                where now() + (step - $3::float8) * interval '1 second' <= due_at
+            ) end
+        ) as ladder (delay_s)
+    )
+    update delivery d
+    set published = leaves_at <= now(),
+        queued_at = case when leaves_at <= now() then now() + delay_s * interval '1 second' else leaves_at end
+    from planned
+    where d.key = any (array[planned.key]) and (select set_config('synchronous_commit', 'off', true)) is not null
+    returning d.key::text, d.generation, d.destination, d.lane::text, delay_s,
+        date_part('epoch', d.queued_at), is_fresh, d.published
+"""
+
+# Publishing failed.
+PUT_BACK = """
+    update delivery d set published = false, queued_at = now()
+    from unnest($1::uuid[], $2::int[]) as t (key, generation)
+    where d.key = any (array[t.key]) and d.generation = t.generation
+"""
+
+# The broker has lost the messages that reached this queue before $3.
+REQUEUE_LOST = f"""
+    with lost as (
+        update delivery d set {_REQUEUE}
+        where key = any (array(
+            select key from delivery
+            where state = 'pending' and published and destination = $1 and lane = $2
+                and queued_at < to_timestamp($3)
+            order by queued_at limit 20000
+            for update skip locked
+        ))
+        returning 1
+    )
+    select count(*) from lost
+"""
+
+# The delivery that this one comes after has ended. One that was never claimed still waits for its own due time.
+WAKE = f"""
+    update delivery d set due_at = now(), {_REQUEUE}
+    where key = any (array(
+        select waiting.key from unnest($1::uuid[], $2::text[]) as q (id, destination), lateral (
+            select * from delivery where submission_id = q.id and destination = q.destination
+            limit 1 for update skip locked
+        ) as waiting
+        where waiting.state = 'pending' and waiting.claim is not null and waiting.attempts = 0
+            and waiting.due_at > now()
+    ))
+"""
+
+# Ordering. The destination $1 has a new `order_by`, so the keys of all its deliveries must be worked out anew.
+RESET_ORDER = """
+    update delivery set order_key = '' where key = any (array(
+        select key from delivery where state = 'pending' and destination = $1
+        union all
+        select key from delivery where state = 'sending' and (destination = $1) is true
+    ))
+"""
+
+SET_ORDER = """
+    update delivery d set order_key = o.order_key from unnest($1::uuid[], $2::bytea[]) as o (key, order_key)
+    where d.key = any (array[o.key])
+"""
+
+# It has waited longer than `max_age`. One that may have been sent is left, since it must be checked first.
+EXPIRE = f"""
+    update delivery d set state = 'dead', reason = 'expired', finished_at = now(), claim = null, {_REQUEUE}
+    where key = any (array(
+        select overdue.key
+        from unnest($1::text[], $2::float8[]) as q (destination, max_age_s),
+            lateral (
+                select key from delivery
+                where state = 'pending' and destination = q.destination and doubt_since is null
+                    and first_due_at < now() - q.max_age_s * interval '1 second'
+                order by first_due_at limit 5000
+                for update skip locked
+            ) as overdue
+    ))
+    returning key
+"""
+
+
+# The dispatcher: one attempt. Every write carries the claim's token.
+
+# Needs the current message and a lease that still holds. The `case` lets a statement whose reply was lost be repeated,
+# and stops a late copy of it from claiming the delivery again after its outcome was recorded.
+CLAIM = """
+    update delivery d
+    set state = 'sending', claim = c.token, claimed_until = now() + c.visibility_s * interval '1 second'
+    from unnest($1::text::uuid[], $2::text::int[], $3::text::text[], $4::text::bigint[], $5::text::text[],
+                $6::text::bigint[], $7::text::float8[])
+        as c (key, generation, destination, token, integration, epoch, visibility_s)
+    where d.key = any (array[c.key]) and (d.generation = c.generation and d.destination = c.destination) is true
+        and case d.state
+            when 'pending' then d.claim is distinct from c.token
+            when 'sending' then d.claim = c.token
+        end
+        and ((c.integration, c.epoch) in (select integration, epoch from lease where expires_at > now())) is true
+    returning d.*
+"""
+
+RENEW = """
+    update delivery d set claimed_until = now() + $3 * interval '1 second'
+    from unnest($1::uuid[], $2::bigint[]) as c (key, token)
+    where d.key = any (array[c.key]) and d.claim = c.token and d.claimed_until is not null
+"""
+
+# The real outcome may come after the claim has expired and an outcome was presumed. It then replaces the presumed one,
+# unless someone else has claimed the delivery since. After a cancel, only "delivered" is still recorded. An erasure
+# cancels too, so from then on nothing that the API said is kept.
+_MAY_KEEP_REPLY = f"case when d.state = 'cancelled' then {_NOT_ERASED} else true end"
+RECORD = f"""
+    with r as (
+        select * from unnest(
+            $1::text::uuid[], $2::text::bigint[], $3::text::text[], $4::text::text[], $5::text::int[],
+            $6::text::float8[], $7::text::bool[], $8::text::bool[], $9::text::text[], $10::text::int[],
+            $11::text::int[], $12::text[], $13::float8[], $14::bytea[], $15::text[], $16::jsonb[], $17::jsonb[],
+            $18::bytea[], $19::bytea[]
+        ) as r (key, token, state, lane, attempts, wait_s, keeps_message, presumed, outcome, duration_ms, status,
+                reason, doubt_s, remote_id, cause, left_out, kept, exchange, result)
+    ), recorded as (
+        update delivery d
+        set state = r.state::delivery_state, lane = r.lane::lane, attempts = r.attempts, reason = r.reason,
+            remote_id = case when {_MAY_KEEP_REPLY} then r.remote_id end,
+            result = case when {_MAY_KEEP_REPLY} then r.result end,
+            claimed_until = null, left_out = r.left_out,
+            kept = case when r.kept is not null then array(select jsonb_object_keys(r.kept)) end,
+            due_at = now() + r.wait_s * interval '1 second',
+            doubt_since = now() - r.doubt_s * interval '1 second',
+            finished_at = case when r.state <> 'pending' then now() end,
+            generation = d.generation + (not (r.keeps_message and d.state = 'sending'))::int,
+            published = d.published and r.keeps_message and d.state = 'sending',
+            queued_at = case when r.keeps_message and d.state = 'sending' then d.queued_at else now() end
+        from r
+        where d.key = any (array[r.key]) and d.claim = r.token
+            and case d.state
+                when 'sending' then true
+                when 'delivered' then false
+                when 'cancelled' then r.state = 'delivered'
+                else not r.presumed
+            end
+        returning d.claim
+    )
+    insert into attempt (key, claim, outcome, duration_ms, status, cause, exchange)
+    select key, token, outcome, duration_ms, status, cause,
+        case when exchange is not null and token in (select claim from recorded) then exchange end
+    from r where outcome is not null
+    on conflict do nothing
+"""
+
+
+# Operators. Each statement takes keys as $1, adds to the deliveries' timelines, and returns the keys that it changed.
+
+
+def _by_hand(outcome: str, assignments: str, where: str, detail: str = "null::int, null") -> str:
+    """There is no claim, so the timeline's row takes the negated generation, which is as unique.
+
+    `detail` is that row's status and cause. It sees the tables as they were before the change.
+    """
+    return f"""
+        with changed as (
+            update delivery d set {assignments}, {_REQUEUE} where {where} returning d.key, d.generation
+        )
+        insert into attempt (key, claim, outcome, status, cause)
+        select key, -generation, '{outcome}', {detail} from changed returning key::text
+    """
+
+
+def _of_keys(outcome: str, assignments: str, allowed: str, detail: str = "null::int, null") -> str:
+    return _by_hand(outcome, assignments, f"d.key = any ($1::uuid[]) and ({allowed}) is true", detail)
+
+
+# $2 has the generations that were selected, so a delivery that has died again since is not sent twice.
+# $3 allows unclear ones, and $4 keeps them in doubt, so that they are looked for before they are sent.
+REPLAY = _of_keys(
+    "replayed",
+    f"{_START_OVER}, lane = 'bulk', doubt_since = case when $4 then d.doubt_since end",
+    """(d.key, d.generation) in (select * from unnest($1, $2::int[]))
+       and d.state in ('dead', 'suppressed') and ($3 or d.reason is distinct from 'unclear')""",
+)
+
+# The person has opted out again. Sending an opt-out twice does no harm, so an unclear one needs no check.
+REVIVE = _of_keys(
+    "replayed",
+    f"{_START_OVER}, lane = 'live', doubt_since = null",
+    f"d.state in ('dead', 'cancelled') and not {_CARRIES_LEAD} and {_NOT_ERASED}",
+)
+
+# Reconciliation did not find it at the destination.
+REPAIR = _of_keys("repaired", f"{_START_OVER}, lane = 'bulk', claim = null", f"d.state = 'delivered' and {_NOT_ERASED}")
+
+MARK_DELIVERED = _of_keys(
+    "resolved",
+    "state = 'delivered', reason = null, finished_at = now(), doubt_since = null",
+    "d.state = 'dead' or (d.state = 'pending' and d.doubt_since is not null)",
+    "null::int, (select reason from delivery where key = changed.key)",  # so that this can be undone
+)
+
+_MARK = "from attempt where key = d.key and claim = -d.generation and outcome = 'resolved'"
+_MARKED_REASON = f"(select coalesce(cause, 'unclear') {_MARK})"
+# Only a person's word says that it arrived: no call has reported so since.
+IS_MARKED_BY_HAND = f"""
+    d.state = 'delivered' and {_NOT_ERASED}
+    and (select at {_MARK}) > all (select at from attempt where key = d.key and outcome = 'done')
+    and (select true {_MARK})
+"""
+_LAST_CALL = "from attempt where key = changed.key and claim > 0 order by at desc limit 1"
+
+# Dead deliveries are listed by the status and cause in their timeline's last row, so those are repeated.
+UNMARK_DELIVERED = _of_keys(
+    "unresolved",
+    f"""state = 'dead', reason = {_MARKED_REASON}, finished_at = now(),
+        doubt_since = case when {_MARKED_REASON} = 'unclear' then now() end""",
+    IS_MARKED_BY_HAND,
+    f"(select status {_LAST_CALL}), (select cause {_LAST_CALL})",
+)
+
+# $2 has the generations that were selected, and $3 the new keys. The timeline moves to the new key, and the old one
+# still finds the submission. What was sealed for the old key goes, and so do its finished steps, which must run anew.
+RESEND = f"""
+    with changed as (
+        update delivery d
+        set key = q.new_key, {_START_OVER}, {_REQUEUE}, lane = 'bulk', claim = null, doubt_since = null,
+            remote_id = null, result = null, left_out = null, kept = null, order_key = {_UNKNOWN_ORDER}
+        from unnest($1::uuid[], $2::int[], $3::uuid[]) as q (old_key, generation, new_key)
+        where d.key = any (array[q.old_key])
+            and (d.generation = q.generation and d.state = 'delivered' and {_CARRIES_LEAD} and {_NOT_ERASED}) is true
+        returning q.old_key, d.key, d.generation, d.submission_id
+    ), moved as (
+        update attempt a set key = changed.key, exchange = null from changed where a.key = any (array[changed.old_key])
+    ), forgotten as (
+        delete from step where key = any (array(select old_key from changed))
+    ), aliased as (
+        insert into submission_alias select old_key, submission_id from changed
+    )
+    insert into attempt (key, claim, outcome, cause)
+    select key, -generation, 'resent', 'its key was ' || old_key from changed returning key::text
+"""
+
+# The data of the submission $1 is being replaced. A claim that has already read the old data finds its message stale.
+TAKE_UP_EDIT = f"""
+    update delivery d
+    set order_key = {_UNKNOWN_ORDER}, generation = d.generation + (d.state = 'pending')::int,
+        published = d.published and d.state <> 'pending', queued_at = now()
+    where submission_id = $1
+"""
+
+# An opt-out is cancelled only if the operator named it by its id, which $2 says.
+CANCEL = _of_keys("cancelled", _CANCELLED, f"d.state in ('pending', 'dead') and ($2 or {_CARRIES_LEAD})")
+
+
+# Renaming. Each takes keys as $1, the destination's previous name as $2, and its present one as $3.
+
+_HAS_TWIN = "(select true from delivery where submission_id = d.submission_id and destination = $3)"
+
+# Its message is in a queue of the previous name, so it needs a new one.
+RENAME = f"""
+    update delivery d set destination = $3, generation = d.generation + (d.state = 'pending')::int, published = false,
+        queued_at = case when d.state = 'pending' then now() else d.queued_at end
+    where d.key = any ($1::uuid[]) and (d.destination = $2) is true and {_HAS_TWIN} is null
+"""
+
+# The submission was backfilled to the present name, and must not go twice.
+CANCEL_SUPERSEDED = _of_keys(
+    "cancelled", _CANCELLED, f"d.destination = $2 and d.state in ('pending', 'sending', 'dead') and {_HAS_TWIN}"
+)
+
+
+# Erasure and retention. `submissions` is a query for the ids of the submissions concerned.
+
+
+def cancel_erased(submissions: str) -> str:
+    return _by_hand(
+        "erased",
+        _CANCELLED,
+        f"submission_id = any (array({submissions})) and (state in ('pending', 'dead', 'suppressed')) is true",
+    )
+
+
+def forget_what_came_back(submissions: str) -> list[str]:
+    """Everything besides the payload that may tell of the person. Each is a statement of its own."""
+    theirs = f"submission_id = any (array({submissions}))"
+    return [
+        f"update delivery set remote_id = null, result = null, order_key = null where {theirs}",
+        f"delete from step where key = any (array(select key from delivery where {theirs}))",
+        f"update attempt set exchange = null where key = any (array(select key from delivery where {theirs}))",
+    ]
+
+
+def delete(submissions: str) -> str:
+    return f"delete from delivery where submission_id = any (array({submissions})) returning key, destination, state"
+
+
+# It changes nothing, and fails or waits wherever a real write would.
+CREATE_NONE = "insert into delivery select * from delivery where false"

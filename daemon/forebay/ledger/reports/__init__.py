@@ -1,0 +1,1 @@
+"""Queries for operators: status, the inbox, alerts and the audit log."""

@@ -1,0 +1,274 @@
+"""Questions about the ledger. None of them reads a payload or scans history."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from forebay.ledger import Ledger
+from forebay.ledger.cluster.leases import COOLDOWN_LEFT_S, LEASE_S
+from forebay.ledger.db.paging import AFTER_EVERY_ID
+from forebay.model.states import State
+
+_KEPT = """
+    select d.destination, sum(cardinality(d.kept))
+    from submission s, lateral (select * from delivery where submission_id = s.id offset 0) as d
+    where s.batch_id = $1 and d.kept is not null group by 1 order by 1
+"""
+
+
+async def values_kept(ledger: Ledger, batch_id: str) -> dict[str, int]:
+    """For each destination that has any, how many of its own values the batch did not replace."""
+    return dict(map(tuple, await ledger.shared.fetch(_KEPT, batch_id)))
+
+
+Row = dict[str, Any]
+
+RECENT_S = 30
+
+# The changes that the table `activity` keeps.
+IS_ACTIVITY = "counter in ('received', 'delivered', 'dead') and n > 0"
+
+_FOLD_TALLIES = f"""
+    with old as (
+        delete from tally_change
+        where at < now() - interval '{RECENT_S} seconds'
+            and (select pg_try_advisory_xact_lock('tally'::regclass::oid::bigint))
+        returning *
+    ), latest as (
+        insert into activity as a
+        select distinct on (name, counter) name, counter, max(at), sum(n) from old where {IS_ACTIVITY}
+        group by name, counter, date_trunc('day', at, 'UTC') order by name, counter, max(at) desc
+        on conflict (name, counter) do update
+        set last_at = greatest(a.last_at, excluded.last_at),
+            n = case when a.last_at >= date_trunc('day', excluded.last_at, 'UTC') then a.n else 0 end
+                + case when excluded.last_at >= date_trunc('day', a.last_at, 'UTC') then excluded.n else 0 end
+    )
+    insert into tally select name, counter, sum(n) from old group by name, counter
+    on conflict (name, counter) do update set n = tally.n + excluded.n
+"""
+
+# A finish that a replay undoes is not subtracted, so the replay counts as an arrival.
+_MOVEMENTS = f"""
+    select name, max(age_s),
+        sum(n) filter (where counter in ('pending', 'sending') or n > 0)::bigint,
+        coalesce(sum(n) filter (where counter in ('delivered', 'suppressed', 'dead') and n > 0), 0)::bigint,
+        coalesce(sum(n) filter (where counter = 'delivered' and n > 0), 0)::bigint
+    from tally_change, date_part('epoch', now() - at) as age_s
+    where age_s < {RECENT_S} and counter = any (enum_range(null::delivery_state)::text[])
+    group by name, floor(age_s * 4)
+"""
+
+_SCHEDULED = """
+    select q.destination, (
+        select count(*) from delivery where state = 'pending' and destination = q.destination and first_due_at > now()
+    )
+    from unnest($1::text[]) as q (destination)
+"""
+
+# Reads the whole backlog, though nothing that has ended.
+_LANES = """
+    select destination, lane::text, count(*), date_part('epoch', now() - min(first_due_at))
+    from delivery where state = 'pending' and destination = any ($1) and first_due_at <= now()
+    group by destination, lane
+"""
+
+_CALLS_RESERVED = """
+    select coalesce(sum(calls), 0) from quota_block
+    where integration = $1 and used_by > now() - $2 * interval '1 second'
+"""
+
+_OLDEST_AGES = """
+    select q.destination, date_part('epoch', now() - oldest.first_due_at)
+    from unnest($1::text[]) as q (destination), lateral (
+        select first_due_at from delivery
+        where state = 'pending' and destination = q.destination and first_due_at <= now()
+        order by first_due_at limit 1
+    ) as oldest
+"""
+
+_INSTANCES = f"""
+    select id, version, broker_ok, crashes, broker, digests from instance
+    where seen_at > now() - interval '{LEASE_S} seconds' order by id
+"""
+
+_LEASES = f"""
+    select integration, paused, case when expires_at > now() then holder end as owner,
+        {COOLDOWN_LEFT_S} as cooldown_s,
+        case when expires_at > now() then report else '{{}}' end as report
+    from lease order by integration
+"""
+
+_SUBMISSION = """
+    select id::text, form, received_at, batch_id::text, quarantine, octet_length(payload) = 0 as erased from submission
+    where id = coalesce(
+        (select submission_id from delivery where key = $1),
+        (select submission_id from submission_alias where id = $1),
+        $1
+    )
+"""
+
+
+_DELIVERIES = """
+    select destination, key::text, state::text, attempts, reason, lane::text,
+        case when state = 'pending' then due_at end as due_at, finished_at,
+        coalesce(left_out, '{}') as left_out, coalesce(kept, '{}') as kept
+    from delivery where submission_id = $1 order by destination
+"""
+
+_ATTEMPTS = """
+    select key::text, at, outcome, status, cause, duration_ms from attempt where key = any ($1) order by at
+"""
+
+_BATCH_COLUMNS = "id::text, form, received_at, on_finished, deadline, finished_at"
+_BATCH = f"select {_BATCH_COLUMNS} from batch where id = $1"
+_BATCHES = f"select {_BATCH_COLUMNS} from batch b where id < $2 order by b.id desc limit $1"
+
+_BATCH_COUNTS = """
+    select d.destination, d.state::text, count(*)
+    from submission s, lateral (select * from delivery where submission_id = s.id offset 0) as d
+    where s.batch_id = $1 group by 1, 2 order by 1
+"""
+
+_DEAD = """
+    select d.key::text, d.generation, d.destination, d.submission_id::text, d.reason, d.attempts,
+        d.finished_at as died_at, last.status, last.cause
+    from (
+        select newest.* from unnest($1::text[]) as q (destination), lateral (
+            select * from delivery
+            where state = 'dead' and destination = q.destination and ($2::text is null or reason = $2)
+            order by finished_at desc limit $3
+        ) as newest
+        order by finished_at desc limit $3
+    ) as d left join lateral (
+        select status, cause from attempt where key = d.key order by at desc limit 1
+    ) as last on true
+    order by d.finished_at desc
+"""
+
+_DEAD_MARKS = """
+    select q.destination, coalesce(t.n, 0), (
+        select finished_at from delivery where state = 'dead' and destination = q.destination
+        order by finished_at desc limit 1
+    )
+    from unnest($1::text[]) as q (destination)
+        left join (select * from total where counter = 'dead') as t on t.name = q.destination
+"""
+
+
+_LEFT_OUT = """
+    select q.destination, array(
+        select distinct name || ' (' || reason || ')'
+        from (
+            select left_out from delivery
+            where left_out is not null and destination = q.destination
+                and finished_at > now() - $2 * interval '1 second'
+            order by finished_at desc limit 100
+        ) as newest, jsonb_each_text(left_out) as each (name, reason)
+        order by 1 limit 10
+    )
+    from unnest($1::text[]) as q (destination)
+"""
+
+
+# From the dead side, which is usually the smaller.
+# One that waits is claimed now and then, to look again.
+_BLOCKED = """
+    select count(distinct dead.submission_id), min(dead.destination)
+    from unnest($2::text[]) as q (earlier),
+        lateral (select * from delivery where state = 'dead' and destination = q.earlier offset 0) as dead
+    where (select finished_at is null from delivery where submission_id = dead.submission_id and destination = $1)
+"""
+
+
+class Movement(NamedTuple):
+    """What came and went at one destination in a moment."""
+
+    age_s: float
+    arrived: int
+    finished: int
+    delivered: int = 0  # those of the finished that did arrive
+
+
+class Reports:
+    def __init__(self, ledger: Ledger) -> None:
+        self._database = ledger.shared
+
+    async def fold_tallies(self) -> None:
+        await self._database.fetch(_FOLD_TALLIES)
+
+    async def totals(self) -> dict[tuple[str, str], int]:
+        """By destination and state, and by form and `received`."""
+        return {(name, counter): n for name, counter, n in await self._database.fetch("select * from total")}
+
+    async def movements(self) -> dict[str, list[Movement]]:
+        """By destination, for the last `RECENT_S`."""
+        movements = defaultdict(list)
+        for name, age_s, arrived, *ended in await self._database.fetch(_MOVEMENTS):
+            movements[name].append(Movement(age_s, arrived or 0, *ended))
+        return movements
+
+    async def scheduled(self, destinations: Sequence[str]) -> dict[str, int]:
+        """How many pending deliveries have not fallen due yet."""
+        return dict(map(tuple, await self._database.fetch(_SCHEDULED, destinations)))
+
+    async def lanes(self, destinations: Sequence[str]) -> dict[tuple[str, str], tuple[int, float]]:
+        """By destination and lane, how many are waiting and the age of the oldest."""
+        return {(name, lane): (n, age_s) for name, lane, n, age_s in await self._database.fetch(_LANES, destinations)}
+
+    async def calls_reserved(self, integration: str, window_s: float) -> int:
+        return int(await self._database.value(_CALLS_RESERVED, integration, window_s))
+
+    async def oldest_ages(self, destinations: Sequence[str]) -> dict[str, float]:
+        return dict(map(tuple, await self._database.fetch(_OLDEST_AGES, destinations)))
+
+    async def instances(self) -> list[Row]:
+        return await self._rows(_INSTANCES)
+
+    async def kept_posts(self) -> dict[str, int]:
+        """How many spooled posts cannot be stored, by the reason."""
+        sql = "select problem, count(distinct id) from spool_piece where problem is not null group by problem"
+        return dict(map(tuple, await self._database.fetch(sql)))
+
+    async def leases(self) -> list[Row]:
+        return await self._rows(_LEASES)
+
+    async def submission(self, id_or_key: str) -> Row | None:
+        """A submission with its deliveries, found by its own id or by a delivery's key."""
+        for submission in await self._rows(_SUBMISSION, id_or_key):
+            return submission | {"deliveries": await self._rows(_DELIVERIES, submission["id"])}
+        return None
+
+    async def attempts(self, keys: Sequence[str]) -> list[Row]:
+        return await self._rows(_ATTEMPTS, keys)
+
+    async def batches(self, limit: int, before: str | None = None) -> list[Row]:
+        return await self._rows(_BATCHES, limit, before or AFTER_EVERY_ID)
+
+    async def batch(self, batch_id: str) -> Row | None:
+        for batch in await self._rows(_BATCH, batch_id):
+            destinations: dict[str, dict[str, int]] = {}
+            for name, state, n in await self._database.fetch(_BATCH_COUNTS, batch_id):
+                destinations.setdefault(name, dict.fromkeys(map(str, State), 0))[state] = n
+            return batch | {"destinations": destinations}
+        return None
+
+    async def dead(self, destinations: Sequence[str], *, reason: str | None = None, limit: int) -> list[Row]:
+        """Newest first."""
+        return await self._rows(_DEAD, destinations, reason, limit)
+
+    async def dead_marks(self, destinations: Sequence[str]) -> dict[str, tuple[int, datetime | None]]:
+        """For each destination, how many are dead, and when the latest died."""
+        return {name: (n, latest) for name, n, latest in await self._database.fetch(_DEAD_MARKS, destinations)}
+
+    async def blocked(self, destination: str, earlier: Sequence[str]) -> tuple[int, str | None]:
+        """How many deliveries wait there for one that is dead at any of the `earlier`, and the name of one of those."""
+        [(number, name)] = await self._database.fetch(_BLOCKED, destination, earlier)
+        return number, name
+
+    async def left_out(self, destinations: Sequence[str], within_s: float) -> dict[str, list[str]]:
+        """For each destination, the fields that its latest deliveries have left out, each with the reason."""
+        return dict(map(tuple, await self._database.fetch(_LEFT_OUT, destinations, within_s)))
+
+    async def _rows(self, sql: str, *arguments: object) -> list[Row]:
+        return [dict(row) for row in await self._database.fetch(sql, *arguments)]

@@ -1,0 +1,40 @@
+"""Signs of a destination that was renamed without `previous_names`."""
+
+from collections.abc import Sequence
+
+from forebay.ledger import Ledger
+from forebay.ledger.submissions.selection import IS_LEAD
+
+# Those that lack one are stuck, and so soon the oldest. Each is claimed now and then, to look again.
+_MISSING = f"""
+    select distinct q.follower, q.earlier
+    from unnest($1::text[], $2::text[]) as q (follower, earlier), lateral (
+        (
+            select submission_id from delivery where state = 'pending' and destination = q.follower
+            order by first_due_at limit 100
+        ) union all
+        select submission_id from delivery where state = 'sending' and (destination = q.follower) is true
+    ) as d
+    where (select true from delivery where submission_id = d.submission_id and destination = q.earlier) is null
+        and (select {IS_LEAD} from submission s where id = d.submission_id)
+"""
+
+_SENT_TO = """
+    select destination, count(*)
+    from unnest($1::uuid[]) as q (id), lateral (select * from delivery where submission_id = q.id offset 0) as d
+    where (destination = any ($2) and state <> 'cancelled') is true group by destination
+"""
+
+
+class Strays:
+    def __init__(self, ledger: Ledger) -> None:
+        self._database = ledger.shared
+
+    async def missing(self, pairs: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
+        """Of these followers, each with a destination that it comes after, those that wait for no delivery at all."""
+        rows = await self._database.fetch(_MISSING, *zip(*pairs, strict=True)) if pairs else []
+        return sorted((follower, earlier) for follower, earlier in rows)
+
+    async def sent_to(self, submission_ids: Sequence[str], destinations: Sequence[str]) -> dict[str, int]:
+        """How many of the submissions have a delivery to each of these."""
+        return dict(map(tuple, await self._database.fetch(_SENT_TO, submission_ids, destinations)))

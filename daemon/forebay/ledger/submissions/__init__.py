@@ -1,0 +1,1 @@
+"""Stored submissions: writing, reading, editing, quarantining and deleting them."""

@@ -1,0 +1,98 @@
+"""Batches that are watched until they end, because they have `on_finished` or a `deadline`."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import NamedTuple
+
+from forebay.config.destinations import Destination
+from forebay.config.routing import blockers
+from forebay.ledger import Ledger
+
+_IS_WATCHED = "finished_at is null and (on_finished is not null or deadline is not null)"
+
+# $1 and $2 pair each destination with those that it cannot go without. Behind a dead one, it waits for a person.
+_IS_UNFINISHED = """
+    d.finished_at is null and (d.destination <> all ($1::text[]) or (
+        select true from delivery dead
+        where dead.submission_id = d.submission_id and dead.state::text = 'dead'
+            and (d.destination, dead.destination) in (select * from unnest($1, $2::text[]))
+        limit 1
+    ) is null)
+"""
+
+_UNFINISHED = f"""
+    submission s, lateral (select * from delivery where submission_id = s.id offset 0) as d
+    where s.batch_id = $3 and {_IS_UNFINISHED}
+"""
+
+# A batch's items are stored in one statement, so one of them shows that all are there.
+_MAY_HAVE_ENDED = f"""
+    select id::text, on_finished from batch b
+    where {_IS_WATCHED}
+        and (is_stored or (select true from submission where batch_id = b.id limit 1))
+        and (select {_IS_UNFINISHED} from delivery d where key = b.waiting_for) is not true
+    order by b.id
+"""
+
+# It waits for the delivery that is likely to end last, so that few of these full looks are needed.
+_FINISH = f"""
+    with last as (select d.key from {_UNFINISHED} order by d.due_at desc, d.key desc limit 1)
+    update batch set waiting_for = (select key from last),
+        finished_at = case when not exists (select from last) then now() end
+    where id = $3 and finished_at is null
+    returning finished_at is not null
+"""
+
+_REMAINING = f"""
+    select destination, deliveries, (
+        select count(*) from delivery
+        where state = 'pending' and destination = own.destination and due_at <= now()
+            and first_due_at < (select received_at from batch where id = $3)
+    ), greatest(date_part('epoch', due_at - now()), 0)
+    from (
+        select d.destination, count(*) as deliveries, max(d.first_due_at) as due_at from {_UNFINISHED} group by 1
+    ) as own
+"""
+
+_DEADLINES = f"select id::text, form, deadline, now() from batch b where {_IS_WATCHED} and deadline is not null"
+
+
+class Remaining(NamedTuple):
+    """What a batch still has to do at one destination."""
+
+    destination: str
+    deliveries: int
+    ahead: int  # older deliveries that wait there too
+    delayed_s: float  # until the last of its own falls due
+
+
+class Deadline(NamedTuple):
+    batch_id: str
+    form: str
+    at: datetime
+    now: datetime  # by the same clock
+
+
+class Batches:
+    def __init__(self, ledger: Ledger, destinations: Mapping[str, Destination]) -> None:
+        self._database = ledger.shared
+        pairs = [(name, earlier) for name in destinations for earlier in blockers(name, destinations)]
+        self._blockers = [name for name, _ in pairs], [earlier for _, earlier in pairs]
+
+    async def may_have_ended(self) -> list[tuple[str, str | None]]:
+        """Each one's id and `on_finished`."""
+        return [(batch_id, form) for batch_id, form in await self._database.fetch(_MAY_HAVE_ENDED, *self._blockers)]
+
+    async def finish(self, batch_id: str) -> bool:
+        """Marks it if it has ended. That is true for one caller only."""
+        return bool(await self._database.value(_FINISH, *self._blockers, batch_id))
+
+    async def size(self, batch_id: str) -> int:
+        return int(await self._database.value("select count(*) from submission where batch_id = $1", batch_id))
+
+    async def deadlines(self) -> list[Deadline]:
+        """Of the batches that have not ended."""
+        return [Deadline(*row) for row in await self._database.fetch(_DEADLINES)]
+
+    async def remaining(self, batch_id: str) -> list[Remaining]:
+        return [Remaining(*row) for row in await self._database.fetch(_REMAINING, *self._blockers, batch_id)]

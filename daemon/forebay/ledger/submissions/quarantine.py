@@ -1,0 +1,79 @@
+"""Submissions that are stored, but wait for a person before they are delivered."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from forebay.config.forms import Form
+from forebay.ledger import Ledger
+from forebay.ledger.queue import transitions
+from forebay.ledger.submissions.selection import SUBMISSION_MATCHES, Selection
+from forebay.model.ids import new_id
+
+_HELD = f"""
+    select id::text, form, received_at, quarantine as reason from submission s
+    where quarantine is not null and payload <> '' and {SUBMISSION_MATCHES}
+        and ($5::uuid[] is null or id = any ($5)) and ($6::text is null or quarantine = $6)
+    order by received_at desc limit $7
+"""
+
+_FORMS_OF_HELD = """
+    select s.id::text, s.form
+    from unnest($1::uuid[]) as wanted (id), lateral (select * from submission where id = wanted.id limit 1) as s
+    where s.quarantine is not null
+"""
+
+_RELEASE = f"""
+    with released as (
+        update submission set quarantine = null
+        where id = any ($1::uuid[]) and (quarantine is not null and payload <> '') is true
+        returning id
+    ), offered (key, submission_id, destination, lane) as (
+        select * from unnest($2::uuid[], $3::uuid[], $4::text[], $5::text[])
+    ), queued as (
+        {transitions.create("offered")}
+        where (submission_id in (select id from released)) is true
+        on conflict do nothing
+    )
+    select id::text from released
+"""
+
+_DISCARD = """
+    with discarded as (
+        delete from submission where id = any ($1::uuid[]) and (quarantine is not null) is true returning id, form
+    ), counted as (
+        insert into tally_change (name, counter, n)
+        select form, 'purged.received', count(*) from discarded group by form
+    ), files as (
+        delete from upload where submission_id = any (array(select id from discarded))
+    )
+    select id::text from discarded
+"""
+
+
+class Quarantine:
+    def __init__(self, ledger: Ledger) -> None:
+        self._database = ledger.shared
+
+    async def held(
+        self, selection: Selection, *, reason: str | None = None, limit: int | None = None
+    ) -> list[dict[str, Any]]:
+        """Newest first."""
+        rows = await self._database.fetch(_HELD, *selection.arguments(), selection.ids, reason, limit)
+        return [dict(row) for row in rows]
+
+    async def release(self, ids: Sequence[str], forms: Mapping[str, Form], *, bulk: bool = False) -> list[str]:
+        """Deliver these to their forms' present destinations. One whose form is gone stays. Returns those released."""
+        held = {each: forms[form] for each, form in await self._database.fetch(_FORMS_OF_HELD, ids) if form in forms}
+        if not held:
+            return []
+        deliveries = [
+            (new_id(), submission_id, destination, "bulk" if bulk else form.lane)
+            for submission_id, form in held.items()
+            for destination in form.destinations
+        ]
+        columns = [[each[n] for each in deliveries] for n in range(4)]  # a form that only stores has no deliveries
+        return [row[0] for row in await self._database.fetch(_RELEASE, list(held), *columns)]
+
+    async def discard(self, ids: Sequence[str]) -> list[str]:
+        """Delete these for good, if they are still held. Returns those deleted."""
+        return [row[0] for row in await self._database.fetch(_DISCARD, ids)]

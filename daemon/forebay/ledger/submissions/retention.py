@@ -1,0 +1,137 @@
+"""Deleting what has been kept long enough, a few rows at a time."""
+
+import time
+from collections.abc import AsyncIterator, Sequence
+from datetime import timedelta
+
+from forebay.config.operations import Retention
+from forebay.ledger import Ledger
+from forebay.ledger.db.paging import pages
+from forebay.ledger.queue import transitions
+from forebay.model.ids import id_at
+
+_STEP = 500
+
+QUARANTINE = "the quarantine"  # as a place in the `expiring` alert
+
+# Whether something undelivered, in a place since a time, may go. With a warning's length in $3, it must have been
+# counted by an alert that a channel took at least that long ago.
+_MAY_GO = """
+    {since} < now() - $2::interval and ($3::interval is null or (
+        select true from expiry_warning
+        where place = {place} and raised_at > {since} + $2 - $3 and sent_at <= now() - $3 limit 1
+    ) is true)
+"""
+
+# $1 and $2 are how long ended and dead ones are kept. A submission with no deliveries is quarantined, or
+# belongs to a form that only stores.
+_IS_EXPIRED = f"""
+    coalesce(
+        (select bool_and(case state when 'dead' then {_MAY_GO.format(since="finished_at", place="destination")}
+                         else (finished_at < now() - $1::interval) is true end)
+         from delivery where submission_id = s.id),
+        case when s.quarantine is null then s.received_at < now() - $1
+        else {_MAY_GO.format(since="s.received_at", place=f"'{QUARANTINE}'")} end
+    )
+"""
+
+# Ids begin with the time, so this walks only what is old enough.
+_PAGE = f"select id::text, {_IS_EXPIRED} from submission s where id < $4 and id > $5 order by s.id limit {_STEP}"
+
+_LOCK = """
+    select (select count(*) from (select from submission where id = any ($1::uuid[]) for update) as s),
+        (select count(*) from (select from delivery where submission_id = any ($1) for update) as d)
+"""
+
+# Totals stand, and `purged.*` says how many of them no longer have a row. Only `dead` must fall, since
+# it counts what can be replayed. The changes are backdated so that no rate shows them.
+_PURGE = f"""
+    with submissions as (
+        delete from submission s where id = any ($4::uuid[]) and {_IS_EXPIRED} returning id, form
+    ), deliveries as (
+        {transitions.delete("select id from submissions")}
+    ), attempts as (
+        delete from attempt where key = any (array(select key from deliveries))
+    ), uploads as (
+        delete from upload where submission_id = any (array(select id from submissions))
+    ), counted as (
+        insert into tally_change (at, name, counter, n)
+        select 'epoch', name, counter, sum(n) from (
+            select form, 'purged.received', 1 from submissions
+            union all select destination, 'purged.' || replace(state::text, 'dead', 'cancelled'), 1 from deliveries
+            union all select destination, 'dead', -1 from deliveries where state = 'dead'
+            union all select destination, 'cancelled', 1 from deliveries where state = 'dead'
+        ) as changes (name, counter, n)
+        group by name, counter
+    )
+    select count(*) from submissions
+"""
+
+_PURGE_BATCHES = f"""
+    with page as (select id from batch where id < $1 and id > $2 order by id limit {_STEP}), emptied as (
+        delete from batch b
+        where id = any (array(select id from page))
+            and (select true from submission where batch_id = b.id limit 1) is null
+    )
+    select id::text from page order by page.id desc limit 1
+"""
+
+_PURGE_AUDIT = f"""
+    delete from audit where at = any (array(
+        select at from audit where at < now() - $1 * interval '1 second' order by at limit {_STEP}
+    ))
+    returning 1
+"""
+
+_DEAD_FOR = """
+    select q.destination, (
+        select count(*) from delivery
+        where state = 'dead' and destination = q.destination and finished_at < now() - $2 * interval '1 second'
+    )
+    from unnest($1::text[]) as q (destination)
+"""
+
+_QUARANTINED = """
+    with held as not materialized (select received_at from submission where quarantine is not null)
+    select (select count(*) from held where received_at > now() - $1 * interval '1 second'),
+        (select count(*) from held where received_at < now() - $2 * interval '1 second')
+"""
+
+
+class Purge:
+    def __init__(self, ledger: Ledger, settings: Retention) -> None:
+        self._database = ledger.shared
+        self._settings = settings
+
+    async def steps(self) -> AsyncIterator[int]:
+        """One pass. Yields, after each step, how many submissions it deleted."""
+        kept = self._settings
+        warning = timedelta(seconds=kept.warning) if kept.waits_for_alert else None
+        periods = timedelta(seconds=kept.ended), timedelta(seconds=kept.dead), warning
+        before = id_at(time.time() - self._settings.ended)
+        async for rows in pages(self._database, _PAGE, *periods, before):
+            expired = [submission_id for submission_id, is_expired in rows if is_expired]
+            yield await self._purge(expired, periods) if expired else 0
+        async for _ in pages(self._database, _PURGE_BATCHES, before):
+            yield 0
+        while await self._database.fetch(_PURGE_AUDIT, self._settings.audit):
+            yield 0
+
+    async def dead_soon_gone(self, destinations: Sequence[str]) -> dict[str, int]:
+        return dict(map(tuple, await self._database.fetch(_DEAD_FOR, destinations, self._warned_after_s)))
+
+    async def quarantined(self, lately_s: float) -> tuple[int, int]:
+        """How many of those held came lately, and how many will soon be gone."""
+        [(recent, soon_gone)] = await self._database.fetch(_QUARANTINED, lately_s, self._warned_after_s)
+        return recent, soon_gone
+
+    @property
+    def _warned_after_s(self) -> float:
+        return self._settings.dead - self._settings.warning
+
+    async def _purge(self, ids: Sequence[str], periods: Sequence[timedelta | None]) -> int:
+        """Looks again under lock, since an operator may just have replayed or released one."""
+        async with self._database.transaction() as connection:
+            await connection.execute(_LOCK, ids)
+            purged: int = await connection.fetchval(_PURGE, *periods, ids)
+        return purged

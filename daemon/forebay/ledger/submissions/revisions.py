@@ -1,0 +1,70 @@
+"""Replacing a submission's data, and keeping what it held before."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from forebay.ledger import Ledger
+from forebay.ledger.queue import transitions
+from forebay.ledger.submissions.payloads import SUBMISSION_COLUMNS, open_submission, seal_submission
+from forebay.ledger.submissions.selection import IS_LEAD
+from forebay.model.states import State
+from forebay.model.submissions import Submission
+
+_LOCK = f"select {SUBMISSION_COLUMNS} from submission s where id = $1 and payload <> '' and {IS_LEAD} for update"
+# Claims lock many rows in no fixed order, so waiting for one could deadlock. One that is locked counts as under way.
+_LOCK_DELIVERIES = """
+    select d.destination, coalesce(locked.state, 'sending')::text, locked.doubt_since is not null
+    from delivery d
+        left join lateral (select * from delivery where key = d.key for update skip locked) as locked on true
+    where d.submission_id = $1 order by d.destination
+"""
+
+_REPLACE = f"""
+    with kept as (
+        insert into revision (submission_id, actor, payload) select id, $2, payload from submission where id = $1
+    ), unindexed as (
+        delete from identity where submission_id = $1 and hash <> all ($5::bytea[])
+    ), indexed as (
+        insert into identity select unnest($5), $1 on conflict do nothing
+    ), requeued as (
+        {transitions.TAKE_UP_EDIT}
+    )
+    update submission set payload = $3, person = $4 where id = $1
+"""
+
+_EARLIER = """
+    select s.id::text as submission_id, s.form, s.received_at, r.payload, r.replaced_at, r.actor
+    from revision r, submission s where r.submission_id = $1 and s.id = $1 order by r.replaced_at
+"""
+
+
+class DeliveryState(NamedTuple):
+    destination: str
+    state: State
+    in_doubt: bool
+
+
+class Revisions:
+    def __init__(self, ledger: Ledger) -> None:
+        self._database = ledger.shared
+        self._keys = ledger.keys
+
+    async def lock(self, submission_id: str) -> tuple[Submission | None, list[DeliveryState]]:
+        """Until the transaction ends, nothing erases the lead or claims its deliveries. None if it has no data."""
+        if not (rows := await self._database.fetch(_LOCK, submission_id)):
+            return None, []
+        deliveries = await self._database.fetch(_LOCK_DELIVERIES, submission_id)
+        return open_submission(self._keys, rows[0]), [DeliveryState(n, State(s), doubt) for n, s, doubt in deliveries]
+
+    async def replace(self, corrected: Submission, identities: Sequence[str], actor: str) -> None:
+        """`lock` it first. The hash of its data stays, so a sender's repeat of the original is still a duplicate."""
+        person, others = self._keys.index(corrected.email or corrected.phone, identities)
+        payload = seal_submission(self._keys, corrected)
+        await self._database.fetch(_REPLACE, corrected.id, actor, payload, person, list(others))
+
+    async def earlier(self, submission_id: str) -> list[dict[str, Any]]:
+        """The original first."""
+        return [
+            {"replaced_at": row["replaced_at"], "by": row["actor"], "data": open_submission(self._keys, row).data}
+            for row in await self._database.fetch(_EARLIER, submission_id)
+        ]

@@ -1,0 +1,313 @@
+"""Storing submissions, each with its deliveries, in one statement."""
+
+import asyncio
+import math
+import time
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from itertools import chain
+from typing import Any, NamedTuple
+
+from forebay.ledger import Ledger
+from forebay.ledger.db.database import Connection, Database, columns
+from forebay.ledger.db.group_commit import GroupCommit
+from forebay.ledger.db.paging import in_steps
+from forebay.ledger.queue import transitions
+from forebay.ledger.submissions.payloads import seal_entry
+from forebay.ledger.submissions.uploads import seal_upload
+from forebay.model.errors import LedgerAway
+from forebay.model.ids import new_id
+from forebay.model.submissions import Ending, Entry, Receipt, Verdict
+from forebay.telemetry import counters, tracing
+
+_CROWD = 48  # it is a spike when this many posts gather while one statement runs
+_SHARE = 1 / 8  # a form with this share of them is part of the spike
+_LASTS_S = 0.2
+
+
+class Spikes:
+    def __init__(self) -> None:
+        self._crowded_at = -math.inf
+        self._forms: list[str] = []
+
+    def note(self, forms: Sequence[str]) -> None:
+        """`forms` has the form of each post in a group."""
+        if len(forms) >= _CROWD:
+            self._crowded_at = time.monotonic()
+            self._forms = [form for form, posts in Counter(forms).items() if posts >= _SHARE * len(forms)]
+
+    def is_on(self) -> bool:
+        return time.monotonic() - self._crowded_at < _LASTS_S
+
+    def forms(self) -> list[str]:
+        """Posts to these are marked `in_spike`, and the relay takes other posts first."""
+        return self._forms if self.is_on() else []
+
+
+QUICKLY_S = 1
+_QUICKLY_WITH_FILES_S = 0.7  # spooling them takes longer, and the visitor waits for both
+
+_CREATE_DELIVERIES = transitions.create(
+    """unnest($9::text::uuid[], $10::text::uuid[], $11::text::text[], $12::text::text[], $13::text::float8[])
+        as d (key, submission_id, destination, lane, delay_s)""",
+    due_at="now() + delay_s * interval '1 second'",
+    in_spike="submission_id in (select id from offered where form = any ($19))",
+)
+
+# `order by` makes overlapping statements lock their keys in one order. `is true` keeps the planner from
+# turning a hashed look-up into a join, which it would size for ten rows.
+_STORE = f"""
+    with offered as (
+        select * from unnest($1::text::uuid[], $2::text::text[], $3::bytea[], $4::bytea[], $5::bytea[], $6::bytea[],
+                             $7::text[], $8::bytea[])
+            with ordinality as s (id, form, person, key_hash, data_hash, payload, quarantine, click, position)
+    ), first_clicks as (
+        insert into click (hash, submission_id)
+        select click, id from offered where click is not null order by click, position
+        on conflict do nothing
+        returning submission_id
+    ), stored as (
+        insert into submission
+            (id, form, person, key_hash, data_hash, payload, quarantine, click_hash, batch_id, indexed)
+        select id, form, person, key_hash, data_hash, payload, quarantine, click, $18::uuid, true from offered
+        where click is null or id in (select submission_id from first_clicks)
+        order by key_hash, position
+        on conflict do nothing
+        returning id
+    ), queued as (
+        {_CREATE_DELIVERIES}
+        where (submission_id in (select id from stored)) is true
+    ), attached as (
+        insert into upload (id, submission_id, position, sealed)
+        select * from unnest($14::uuid[], $15::uuid[], $16::int[], $17::bytea[]) as u (id, submission_id)
+        where (submission_id in (select id from stored)) is true
+    ), identified as (
+        insert into identity (hash, submission_id)
+        select * from unnest($20::bytea[], $21::uuid[]) as i (hash, submission_id)
+        where (submission_id in (select id from stored)) is true
+    )
+    select array(select id::text from stored)
+"""
+
+_HOLDERS = """
+    select wanted.hash, holder.* from unnest($1::bytea[]) as wanted (hash), lateral (
+        select id::text, data_hash, quarantine from submission where key_hash = wanted.hash limit 1
+    ) as holder
+"""
+
+# A delivery that ended after `$2` may have been listed while it was still to do.
+_FREE_ENDED_KEYS = """
+    update submission s set key_hash = null, data_hash = null
+    where key_hash = any ($1::bytea[]) and (
+        select true from delivery
+        where submission_id = s.id
+            and (finished_at is null or finished_at >= $2 or (state = 'dead' and reason = 'unclear'))
+        limit 1
+    ) is null
+"""
+
+_IS_ERASED_SINCE = "select exists (select from past_erasure where person = any ($1::bytea[]) and asked_at >= $2)"
+
+_OPEN_BATCH = """
+    insert into batch (id, form, key_hash, data_hash, on_finished, deadline)
+    values ($1, $2, $3, $4, $5, now() + $6 * interval '1 second')
+    on conflict (key_hash) do update set form = batch.form
+    returning id::text, data_hash
+"""
+
+_MARK_STORED = "update batch set is_stored = true where id = $1"
+
+_ROWS_BETWEEN_PAUSES = 100
+
+
+class _Row(NamedTuple):
+    id: str
+    form: str
+    person: bytes | None
+    key_hash: bytes | None
+    data_hash: bytes | None
+    payload: bytes
+    quarantine: str | None
+    fingerprint: bytes | None
+    deliveries: list[tuple[str, str, str, str, float]]
+    uploads: list[tuple[str, str, int, bytes]]
+    identities: list[tuple[bytes, str]]
+
+
+class Submissions:
+    def __init__(self, ledger: Ledger, *, patience_s: float = 10) -> None:
+        self._steady = ledger.steady
+        self._shared = ledger.shared
+        self._keys = ledger.keys
+        self._key_names = ledger.key_names
+        self._queued = ledger.queued
+        self.spikes = Spikes()
+        # Posts with files are written apart, so that no other waits for them.
+        kinds = [(False, self._write_posts, QUICKLY_S), (True, self._write_apart, _QUICKLY_WITH_FILES_S)]
+        self._posts = {
+            (has_files, quickly): GroupCommit(write, patience_s=short_s if quickly else patience_s, size_of=_size)
+            for has_files, write, short_s in kinds
+            for quickly in (False, True)
+        }
+        self._patience_s = patience_s
+
+    def store(
+        self, entry: Entry, submission_id: str | None = None, *, quickly: bool = False
+    ) -> asyncio.Future[Receipt]:
+        return self._posts[bool(entry.uploads), quickly].submit(self._row(entry, submission_id))
+
+    async def store_as(self, entries: Mapping[str, Entry]) -> list[Receipt]:
+        """Like `store_alone`, for entries that already have their ids."""
+        return await self._write_apart([self._row(entry, submission_id) for submission_id, entry in entries.items()])
+
+    async def store_alone(self, entry: Entry) -> None:
+        """Not grouped with posts and not retried, so that it can be part of a transaction."""
+        await self._write_apart([self._row(entry)])
+
+    async def is_erased_since(self, entry: Entry, since: datetime) -> bool:
+        """Whether an erasure would have found the entry, had it been stored at that time."""
+        person, others = self._keys.index(entry.email or entry.phone, entry.identities)
+        return bool(await self._shared.value(_IS_ERASED_SINCE, [*filter(None, (person, *others))], since))
+
+    async def open_batch(self, form: str, key: str | None, comparable: bytes, ending: Ending) -> Receipt:
+        """The id of a new batch, or of the one that was opened with this idempotency key."""
+        batch_id = new_id()
+        key_hash, data_hash = self._hashes("batch", form, key, comparable)
+        [(known_id, known_hash)] = await self._shared.fetch(
+            _OPEN_BATCH, batch_id, form, key_hash, data_hash, ending.on_finished, ending.deadline_s
+        )
+        return _receipt(batch_id, data_hash, known_id, known_hash)
+
+    async def store_batch(self, batch_id: str, entries: Sequence[Entry]) -> list[Receipt]:
+        """All or none are stored, on a connection that live posts do not wait for."""
+        rows = await self._rows(entries)
+
+        async def write(_: list[None]) -> list[list[Receipt]]:
+            return [await self._write(self._shared, rows, batch_id)]
+
+        # A group of one, for its retries while the database is away.
+        return await GroupCommit(write, patience_s=self._patience_s).submit(None) if rows else []
+
+    async def mark_stored(self, batch_id: str) -> None:
+        """Until this, a batch with no submissions is taken to be waiting for them."""
+        await self._shared.fetch(_MARK_STORED, batch_id)
+
+    async def store_again(
+        self, transaction: Connection, form: str, entries: Sequence[Entry], ending: Ending, *, settled_before: datetime
+    ) -> tuple[str, int]:
+        """For work that recurs: a key may be used again once its last use has ended.
+
+        Returns the new batch's id, and how many of the entries are in it.
+        """
+        batch_id, stored = new_id(), 0
+        await transaction.execute(_OPEN_BATCH, batch_id, form, None, None, ending.on_finished, ending.deadline_s)
+        await transaction.execute(_MARK_STORED, batch_id)
+        for step in in_steps(entries):
+            rows = await self._rows(step)
+            await transaction.execute(_FREE_ENDED_KEYS, [row.key_hash for row in rows], settled_before)
+            ids = set(await transaction.fetchval(_STORE, *_arguments(rows, batch_id, self.spikes.forms())))
+            _trace(rows, ids)
+            stored += len(ids)
+        return batch_id, stored
+
+    async def _rows(self, entries: Sequence[Entry]) -> list[_Row]:
+        rows = []
+        for entry in entries:
+            rows.append(self._row(entry))
+            if len(rows) % _ROWS_BETWEEN_PAUSES == 0:
+                await asyncio.sleep(0)
+        return rows
+
+    def _row(self, entry: Entry, submission_id: str | None = None) -> _Row:
+        keys, submission_id = self._keys, submission_id or new_id()
+        if tracing.tracer:
+            tracing.tracer.storing(submission_id)
+        key_hash, data_hash = self._hashes("key", entry.form, entry.key, entry.comparable)
+        destinations = () if entry.quarantine else entry.destinations
+        person, others = keys.index(entry.email or entry.phone, entry.identities)
+        return _Row(
+            submission_id,
+            entry.form,
+            person,
+            key_hash,
+            data_hash,
+            seal_entry(keys, submission_id, entry),
+            entry.quarantine,
+            keys.fingerprint(entry.fingerprint),
+            [(new_id(), submission_id, name, entry.lane, entry.delay_s) for name in destinations],
+            [(each.id, submission_id, n, seal_upload(keys, each)) for n, each in enumerate(entry.uploads)],
+            [(each, submission_id) for each in others],
+        )
+
+    def _hashes(
+        self, purpose: str, form: str, key: str | None, comparable: bytes
+    ) -> tuple[bytes, bytes] | tuple[None, None]:
+        if key is None:
+            return None, None
+        key_hash = self._keys.hash(purpose, f"{self._key_names.of(form)}\0{key}".encode(errors="surrogatepass"))
+        return key_hash, self._keys.hash("data", key_hash + comparable)
+
+    async def _write_posts(self, rows: list[_Row]) -> list[Receipt]:
+        self.spikes.note([row.form for row in rows])
+        return await self._write(self._steady, rows, None)
+
+    async def _write_apart(self, rows: list[_Row]) -> list[Receipt]:
+        return await self._write(self._shared, rows, None)
+
+    async def _write(self, database: Database, rows: list[_Row], batch_id: str | None) -> list[Receipt]:
+        stored = set(await database.value(_STORE, *_arguments(rows, batch_id, self.spikes.forms())))
+        self._queued.ring()
+        _trace(rows, stored)
+        # The row that won a conflict may be invisible to the statement that lost it.
+        taken = {row.key_hash for row in rows if row.key_hash and row.id not in stored}
+        found = await database.fetch(_HOLDERS, list(taken)) if taken else ()
+        holders = {key_hash: holder for key_hash, *holder in found}
+        if len(holders) < len(taken):
+            raise LedgerAway("a key's holder was deleted just now")
+
+        def not_stored(row: _Row) -> Receipt:
+            if row.key_hash:
+                return _receipt(row.id, row.data_hash, *holders[row.key_hash])
+            # A row with no key or fingerprint can only conflict with itself, stored by a try whose reply was lost.
+            return Receipt(row.id, Verdict.UNDECIDED if row.fingerprint else Verdict.RECEIVED)
+
+        return [Receipt(row.id, Verdict.RECEIVED) if row.id in stored else not_stored(row) for row in rows]
+
+
+def _trace(rows: list[_Row], stored: set[str]) -> None:
+    if tracing.tracer:
+        for row in rows:
+            if row.id in stored:
+                tracing.tracer.stored(row.id, row.form, row.quarantine)
+
+
+def _size(row: _Row) -> int:
+    return len(row.payload) + (sum(len(each[-1]) for each in row.uploads) if row.uploads else 0)
+
+
+def _arguments(rows: list[_Row], batch_id: str | None, spiking: object) -> list[object]:
+    *submissions, deliveries, uploads, identities = columns(rows, as_text=2)
+    return [
+        *submissions,
+        *(_joined(deliveries, as_text=5) or ["{}"] * 5),
+        *(_joined(uploads) or [()] * 4),
+        batch_id,
+        spiking,
+        *(_joined(identities) or [()] * 2),
+    ]
+
+
+def _joined(groups: Iterable[Any], as_text: int = 0) -> list[Sequence[object]]:
+    return columns(chain.from_iterable(groups), as_text=as_text)
+
+
+def _receipt(
+    own_id: str, own_hash: bytes | None, known_id: str, known_hash: bytes | None, quarantine: str | None = None
+) -> Receipt:
+    if known_id == own_id:
+        return Receipt(own_id, Verdict.RECEIVED)
+    if known_hash != own_hash:
+        return Receipt(known_id, Verdict.CONFLICT)
+    counters.duplicates["submission"] += 1
+    return Receipt(known_id, Verdict.DUPLICATE, quarantine)

@@ -1,0 +1,101 @@
+"""Built-in alerts. They need nothing of RabbitMQ."""
+
+import time
+from datetime import UTC, datetime
+from functools import partial
+
+import structlog
+
+from forebay.config.settings import Config
+from forebay.ledger import Ledger
+from forebay.ledger.cluster.locks import Locks
+from forebay.ledger.reports.alerts import AlertBook
+from forebay.ledger.reports.queries import Row
+from forebay.model.ids import new_id
+from forebay.monitoring.alerts import channels
+from forebay.monitoring.alerts.conditions import AT_ONCE, conditions
+from forebay.spool.watch import Watch
+from forebay.tasks import Step
+
+log = structlog.get_logger()
+
+_RETRY_S = channels.TIMEOUT_S + 5
+
+
+class Alerts:
+    def __init__(self, config: Config, ledger: Ledger) -> None:
+        self._config = config
+        self._settings = config.alerts
+        self._ledger = ledger
+        self._book = AlertBook(ledger)
+
+    def evaluating(self) -> list[tuple[str, Step, float]]:
+        """Each job with its name and its period."""
+        every_s = _period_s(self._config)
+        return [("alerts", partial(Locks(self._ledger).run_if_free, "alerts", self._evaluate, every_s), every_s)]
+
+    def announcing(self) -> list[tuple[str, Step, float]]:
+        every_s = _period_s(self._config)
+        return [(f"alerts to {name}", partial(self._announce, name), every_s) for name in self._settings.channels]
+
+    async def _evaluate(self) -> None:
+        found, settings = await conditions(self._config, self._ledger), self._settings
+        for turned in await self._book.observe(
+            found, hold_s=settings.hold, at_once=AT_ONCE, channels=settings.channels
+        ):
+            (log.warning if turned["status"] == "firing" else log.info)("alert", **turned)
+
+    async def _announce(self, channel: str) -> None:
+        while taken := await self._book.take_notice(channel, _RETRY_S):
+            position, notice = taken
+            if await channels.send(self._settings, channel, notice):
+                await self._book.notice_sent(channel, position)
+
+
+class DatabaseAlert:
+    """Each instance sends its own, since without the database they cannot choose one to send it."""
+
+    def __init__(self, config: Config, watch: Watch, instance: str) -> None:
+        self._config = config
+        self._settings = config.alerts
+        self._watch = watch
+        self._instance = instance
+        self._told: dict[str, Row] = {}  # by channel
+
+    def jobs(self) -> list[tuple[str, Step, float]]:
+        every_s = _period_s(self._config)
+        return [
+            (f"database alert to {name}", partial(self._announce, name), every_s) for name in self._settings.channels
+        ]
+
+    async def _announce(self, channel: str) -> None:
+        since, told = self._watch.outage_since, self._told.get(channel)
+        if told and since is None:
+            if await channels.send(self._settings, channel, told | {"id": new_id(), "status": "resolved"}):
+                del self._told[channel]
+        elif self._watch.fault and since is not None and time.monotonic() - since >= self._settings.hold:
+            # It is sent again if the spool fails too, or comes back.
+            notice = self._notice(told["since"] if told else datetime.now(UTC).isoformat())
+            is_news = not told or told["summary"] != notice["summary"]
+            if is_news and await channels.send(self._settings, channel, notice):
+                self._told[channel] = notice
+
+    def _notice(self, since: str) -> Row:
+        effect = (
+            "Posts are still accepted, and wait in the spool; delivery has stopped."
+            if self._watch.can_spool
+            else "It cannot use the spool in RabbitMQ either, so it is refusing submissions."
+        )
+        return {
+            "id": new_id(),
+            "status": "firing",
+            "alert": "database_away",
+            "subject": self._instance,
+            "summary": f"{self._instance} cannot write to PostgreSQL. {effect}",
+            "owner": self._settings.owners.on_call,
+            "since": since,
+        }
+
+
+def _period_s(config: Config) -> float:
+    return min(max(config.alerts.hold / 4, 0.5), 5)

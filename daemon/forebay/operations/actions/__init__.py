@@ -1,0 +1,1 @@
+"""The operations that operators run, grouped by subject."""

@@ -1,0 +1,150 @@
+"""Mending a submission's data, and taking back a wrong "it arrived"."""
+
+import asyncio
+import time
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from forebay.config.forms import Form
+from forebay.config.renames import present_name
+from forebay.config.settings import Config
+from forebay.contacts.identity import identities, own_address, own_phone
+from forebay.intake.entries import make_entry, require_size
+from forebay.intake.forms.field_rules import broken_rules
+from forebay.intake.http.refusal import Refusal
+from forebay.ledger.queue.controls import Controls
+from forebay.ledger.submissions.revisions import DeliveryState, Revisions
+from forebay.ledger.submissions.selection import Selection
+from forebay.model import exact_json
+from forebay.model.errors import ConfigError, ForebayError
+from forebay.model.states import Lane, State
+from forebay.model.submissions import Submission
+from forebay.operations.actions.history import show
+from forebay.operations.context import Context, Role, on_deliveries, requires
+from forebay.operations.formatting import count, printable
+
+_PATIENCE_S = 3
+_POLL_S = 0.1
+
+
+@dataclass
+class Edited:
+    id: str
+    fields: list[str] = field(default_factory=list)  # those that really changed
+    added: list[str] = field(default_factory=list)  # those among them that it did not have
+    is_another_person: bool = False
+    # Destinations, by what is left to do there. Those that are still waiting get the new values by themselves.
+    delivered: list[str] = field(default_factory=list)
+    dead: list[str] = field(default_factory=list)
+    suppressed: list[str] = field(default_factory=list)
+
+    def summary(self) -> str:
+        changed = [f"{name} (new)" if name in self.added else name for name in self.fields]
+        sentences = [f"Changed {', '.join(changed)}." if changed else "Nothing changed."]
+        if self.delivered:
+            sentences.append(f"The old values went to {', '.join(self.delivered)}; resend to correct that.")
+            if self.is_another_person:
+                sentences.append("A record under the old address or number stays where it is.")
+        if unsent := self.dead + self.suppressed:
+            sentences.append(f"Replay to send it to {', '.join(unsent)}.")
+        return printable(" ".join(sentences))
+
+
+class _UnderWay(ForebayError):
+    pass
+
+
+@requires(Role.OPERATOR)
+async def edit(context: Context, id_or_key: str, changes: Mapping[str, Any], remove: Collection[str] = ()) -> Edited:
+    """Set and remove fields. What the submission held before is kept, until it is erased."""
+    submission_id, deadline = (await show(context, id_or_key))["id"], time.monotonic() + _PATIENCE_S
+    while True:
+        try:
+            async with context.transaction() as transaction:
+                return await _edit(transaction, submission_id, changes, remove)
+        except _UnderWay:
+            if time.monotonic() > deadline:
+                raise
+        await asyncio.sleep(_POLL_S)
+
+
+async def _edit(context: Context, submission_id: str, changes: Mapping[str, Any], remove: Collection[str]) -> Edited:
+    revisions = Revisions(context.ledger)
+    stored, deliveries = await revisions.lock(submission_id)
+    if stored is None:
+        raise ForebayError(f"{submission_id} has been erased, or is an opt-out; there is nothing to edit")
+    if unknown := [name for name in remove if name not in stored.data]:
+        raise ConfigError(f"it has no field {unknown[0]!a} to remove")
+    corrected, found_by = _corrected(context.config, stored, changes, remove)
+    if not (fields := _differing(stored.data, corrected.data)):
+        return Edited(submission_id)
+    _require_no_call_in_doubt(deliveries)
+    await revisions.replace(corrected, found_by, context.actor.name)
+    # A field's name is the visitor's word too, so the entry only counts them.
+    await context.audit("edited", f"{submission_id}: {count(len(fields), 'field', 'fields')}")
+    return Edited(
+        submission_id,
+        fields,
+        [name for name in fields if name not in stored.data],
+        (stored.email or stored.phone) not in (None, corrected.email or corrected.phone),
+        *(
+            [each.destination for each in deliveries if each.state is state]
+            for state in (State.DELIVERED, State.DEAD, State.SUPPRESSED)
+        ),
+    )
+
+
+def _corrected(
+    config: Config, stored: Submission, changes: Mapping[str, Any], remove: Collection[str]
+) -> tuple[Submission, tuple[str, ...]]:
+    """With the addresses and numbers in it. It must pass what a post must, but only in the fields that are touched."""
+    unknown_form = Form.model_construct(destinations=(), public=False)
+    form = config.forms.get(present_name(stored.form, config.forms), unknown_form)
+    pairs = [(name, value) for name, value in (stored.data | dict(changes)).items() if name not in remove]
+    try:
+        as_stored = form.model_copy(update={"rename": {}})  # the stored names have been renamed already
+        entry = make_entry(stored.form, as_stored, config.limits, pairs, key=None, lane=Lane.LIVE, hold_invalid=True)
+        require_size(entry, config.limits)
+    except Refusal as refusal:
+        raise ConfigError(str(refusal)) from None
+    data = exact_json.loads(entry.data_json)
+    if broken := [each.message for each in broken_rules(data, form) if each.field in (*changes, *remove)]:
+        raise ConfigError(" ".join(broken))
+    # A form builder may have said which answer is the address, where the fields' names do not.
+    is_still_named = own_address(stored.data, form) is None and stored.email in identities(data, form)
+    email = entry.email or (stored.email if is_still_named else None)
+    return replace(stored, data_json=entry.data_json, email=email, phone=own_phone(data, form)), entry.identities
+
+
+def _differing(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    """Compared as JSON, in which `true` is not `1`."""
+    return [
+        name
+        for name in {**old, **new}
+        if name not in old or name not in new or exact_json.dumps(old[name]) != exact_json.dumps(new[name])
+    ]
+
+
+def _require_no_call_in_doubt(deliveries: Sequence[DeliveryState]) -> None:
+    """Such a call would be looked for by the new values, not found, and made a second time."""
+    for each in deliveries:
+        if each.state is State.SENDING or (each.state is State.PENDING and each.in_doubt):
+            raise _UnderWay(f"a call to {each.destination} is under way or being checked; edit it once that has ended")
+
+
+@requires(Role.OPERATOR)
+async def unresolve(context: Context, ids: Sequence[str], destination: str | None = None) -> int:
+    """Deliveries that someone has marked as delivered are dead again, for the reason that they were."""
+    keys = []
+    for each in ids:
+        delivered = await Controls(context.ledger).select(destination, Selection(ids=[each]), [State.DELIVERED])
+        match await Controls(context.ledger).marked_by_hand(delivered):
+            case []:
+                raise ForebayError(f"{each} names no delivery that was marked as delivered; nothing was changed")
+            case [key]:
+                keys.append(key)
+            case _:
+                raise ConfigError(f"{each} was marked at several destinations; give a delivery's key, or --destination")
+    steps = on_deliveries(context, "unresolved")
+    return len(await steps.apply(keys, lambda ledger, step: Controls(ledger).unmark_delivered(step)))

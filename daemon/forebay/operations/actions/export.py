@@ -1,0 +1,115 @@
+"""Stored submissions as CSV or JSON Lines, in constant memory."""
+
+import codecs
+import csv
+import io
+import re
+from collections.abc import AsyncIterator, Iterable
+from typing import Literal
+
+import orjson
+
+from forebay.ledger.reports.queries import Reports
+from forebay.ledger.submissions.archive import Archive
+from forebay.ledger.submissions.selection import Selection
+from forebay.model.answers import as_text
+from forebay.model.submissions import Submission
+from forebay.operations.context import Context, Role, on_submissions, requires
+from forebay.operations.names import require_name
+
+Format = Literal["csv", "jsonl"]
+
+_CHUNK_SIZE = 2**20
+ABOUT = ("id", "form", "received_at")
+# A cell that has quotes before such a start gets one more too, so that an import can take exactly one off.
+_FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[-+=@\uff0d\uff0b\uff1d\uff20])")
+_RENAMED = re.compile(rf"(data\.)*({'|'.join(ABOUT)})")
+_NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
+
+
+@requires(Role.ADMIN)
+async def export(context: Context, selection: Selection, kind: Format, *, quarantined: bool) -> "_Export":
+    """Refuses a bad request at once, before the caller opens a file. Nothing is read until `chunks` is."""
+    used = {name for name, counter in await Reports(context.ledger).totals() if counter == "received"}
+    for name in selection.forms or ():
+        require_name("form", name, used | context.config.forms.keys())
+    return _Export(context, selection, kind, quarantined)
+
+
+class _Export:
+    def __init__(self, context: Context, selection: Selection, kind: Format, quarantined: bool) -> None:
+        self._archive = Archive(context.ledger)
+        self._selection = selection
+        self._kind = kind
+        self._quarantined = quarantined
+        self._audit = on_submissions(context, "exported", "from quarantine" if quarantined else "")
+        webhooks = ((name, form.webhook) for name, form in context.config.forms.items() if form.webhook)
+        # Notifications of leads that had to be fetched are not leads themselves.
+        self._not_leads = {each.notifications_of(name) for name, each in webhooks}.difference(selection.forms or ())
+        self.damaged: set[str] = set()  # the ids of those that could not be read
+
+    @property
+    def written(self) -> int:
+        return self._audit.total
+
+    async def chunks(self) -> AsyncIterator[bytes]:
+        """Each is in the audit log before it is handed over, so an export that is cut short is recorded too."""
+        chunk, ids = bytearray(), []
+        async for submission_id, line in self._as_csv() if self._kind == "csv" else self._as_json_lines():
+            chunk += line
+            if submission_id:
+                ids.append(submission_id)
+            if ids and len(chunk) >= _CHUNK_SIZE:
+                await self._audit.record(ids)
+                yield bytes(chunk)
+                chunk, ids = bytearray(), []
+        await self._audit.record(ids)
+        yield bytes(chunk)
+
+    async def _as_json_lines(self) -> AsyncIterator[tuple[str | None, bytes]]:
+        async for each in self._submissions():
+            line = {name: getattr(each, name) for name in ABOUT} | {"data": orjson.Fragment(each.data_json)}
+            line |= {"source": each.source} if each.source else {}
+            yield each.id, orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE)
+
+    async def _as_csv(self) -> AsyncIterator[tuple[str | None, bytes]]:
+        """Reads everything twice, since the header needs every field's name."""
+        fields: dict[str, None] = {}
+        last_id = ""
+        async for each in self._submissions():
+            fields |= dict.fromkeys(each.data)
+            last_id = each.id
+
+        headings = [*ABOUT, *(_inert(f"data.{name}" if _RENAMED.fullmatch(name) else name) for name in fields)]
+        # Without a byte-order mark, Excel reads UTF-8 as its local encoding.
+        yield None, codecs.BOM_UTF8 + _csv_line(headings)
+        async for each in self._submissions():
+            if each.id > last_id:
+                break
+            if not each.data.keys() <= fields.keys():
+                continue  # it was committed or released after the first reading, so is as new as those that follow
+            cells = (_inert(as_text(each.data.get(name))) for name in fields)
+            yield each.id, _csv_line([each.id, each.form, each.received_at.isoformat(), *cells])
+
+    async def _submissions(self) -> AsyncIterator[Submission]:
+        async for each in self._archive.read(self._selection, self.damaged, quarantined=self._quarantined):
+            if each.form not in self._not_leads:
+                yield each
+
+
+def exported_field(heading: str, cell: str) -> tuple[str, str]:
+    """The name and the text of the field that a CSV export wrote so."""
+    name, text = (each.removeprefix("'") if _FORMULA.match(each) else each for each in (heading, cell))
+    return name.removeprefix("data.") if _RENAMED.fullmatch(name) else name, text
+
+
+def _csv_line(cells: Iterable[str]) -> bytes:
+    """With every cell in quotes, a spreadsheet that splits at semicolons cannot start a formula in mid-cell."""
+    line = io.StringIO(newline="")
+    csv.writer(line, quoting=csv.QUOTE_ALL).writerow(cells)
+    return line.getvalue().encode()
+
+
+def _inert(cell: str) -> str:
+    """A spreadsheet would run a cell that begins like a formula."""
+    return f"'{cell}" if _FORMULA.match(cell) and not _NEGATIVE_NUMBER.fullmatch(cell) else cell

@@ -1,0 +1,143 @@
+"""Finding submissions, and what happened to them. Only `reveal` gives a field's value."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from forebay.config.destinations import Destination
+from forebay.config.routing import waiting_for
+from forebay.contacts.search import Wanted, index_of
+from forebay.ledger.queue.results import Replies
+from forebay.ledger.reports.inbox import summaries
+from forebay.ledger.reports.queries import Reports, Row
+from forebay.ledger.submissions.archive import Archive
+from forebay.ledger.submissions.revisions import Revisions
+from forebay.model.deliveries import Ticket
+from forebay.model.errors import ConfigError, ForebayError
+from forebay.model.states import Reason, State
+from forebay.operations.context import Context, Role, requires
+from forebay.operations.names import destinations_meant
+
+
+class NotFound(ForebayError):
+    pass
+
+
+class DeadGroup(NamedTuple):
+    """Dead deliveries that were listed together, because they died of one cause."""
+
+    destination: str
+    reason: str
+    cause: str
+    until: str  # when the newest died, so that none which the operator has not seen is included
+    limit: int  # how many dead deliveries the list could hold
+
+
+@requires(Role.VIEWER)
+async def show(context: Context, id_or_key: str) -> Row:
+    reports = Reports(context.ledger)
+    if not (submission := await reports.submission(id_or_key)):
+        raise NotFound(f"no submission or delivery has the id {id_or_key}")
+    deliveries = {delivery["key"]: delivery for delivery in submission["deliveries"]}
+    states = {delivery["destination"]: delivery["state"] for delivery in deliveries.values()}
+    leases = {each["integration"]: each for each in await reports.leases()}
+    for delivery in deliveries.values():
+        name, destinations = delivery["destination"], context.config.destinations
+        delivery["history"] = []
+        delivery["waiting_for"] = waiting_for(name, states, destinations)
+        if delivery["state"] == State.PENDING and not delivery["waiting_for"]:
+            delivery["waiting_for"] = _held_back_by(name, destinations.get(name), leases)
+    for attempt in await reports.attempts(list(deliveries)):
+        deliveries[attempt.pop("key")]["history"].append(attempt)
+    return submission
+
+
+def _held_back_by(name: str, destination: Destination | None, leases: Mapping[str, Row]) -> str | None:
+    """What stops every delivery to a destination, whenever each is due."""
+    if not destination:
+        return f"waiting for {name} to be configured again"
+    integration, lease = destination.integration, leases.get(destination.integration)
+    if lease and lease["paused"]:
+        return f"waiting for {integration} to be resumed"
+    if not lease or not lease["owner"]:
+        return f"waiting for an instance that runs {integration}"
+    if outage := lease["report"].get("outages", {}).get(name):
+        return f"waiting for {name} to work again: {outage['cause']}"
+    if (workers := lease["report"].get("jobs", {}).get(name)) and not workers["connected"]:
+        return "waiting for a worker"
+    return f"waiting for the pause that {integration} asked for" if lease["cooldown_s"] else None
+
+
+@requires(Role.VIEWER)
+async def field_names(context: Context, submission_id: str) -> list[str]:
+    stored = await Archive(context.ledger).one(submission_id)
+    return list(stored.data) if stored else []
+
+
+@requires(Role.OPERATOR)
+async def reveal(context: Context, id_or_key: str) -> Row:
+    """What `show` gives, with the submission's `data` and what its destinations said. Erased data is empty."""
+    submission = await show(context, id_or_key)
+    if not (stored := await Archive(context.ledger).one(submission["id"])):
+        return submission | {"data": {}}
+    await context.audit("revealed", stored.id)
+    return await with_replies(context, submission) | {"data": stored.data, "source": stored.source, "trap": stored.trap}
+
+
+@requires(Role.OPERATOR)
+async def with_replies(context: Context, submission: Row) -> Row:
+    """Adds results, each failed attempt's request and reply, and what edits replaced. The caller audits that."""
+    replies = Replies(context.ledger)
+    results, exchanges = await replies.results(submission["id"]), await replies.exchanges(submission["id"])
+    for delivery in submission["deliveries"]:
+        delivery["result"] = results.get(delivery["key"])
+        for step in delivery["history"]:
+            step |= exchanges.get((delivery["key"], step["at"], step["outcome"]), {})
+    return submission | {"earlier_versions": await Revisions(context.ledger).earlier(submission["id"])}
+
+
+@requires(Role.VIEWER)
+async def submissions_of(context: Context, who: str, limit: int) -> tuple[list[Row], bool]:
+    """Those with this address or number, newest first; and whether all that is stored could be searched."""
+    wanted, index = Wanted.person(context.config, context.ledger, who), index_of(context.config, context.ledger)
+    is_complete = await index.catch_up(patience_s=2)
+    found = await index.find(wanted.hashes, limit=limit)
+    return await summaries(context.ledger, [each["id"] for each in found]), is_complete
+
+
+@requires(Role.VIEWER)
+async def batches(context: Context, limit: int, before: str | None = None) -> list[Row]:
+    """Newest first, from below the id `before`."""
+    return await Reports(context.ledger).batches(limit, before)
+
+
+@requires(Role.VIEWER)
+async def batch(context: Context, batch_id: str) -> Row:
+    if not (found := await Reports(context.ledger).batch(batch_id)):
+        raise NotFound(f"no batch has the id {batch_id}")
+    return found
+
+
+@requires(Role.VIEWER)
+async def dead(context: Context, destination: str | None, reason: str | None, limit: int) -> list[Row]:
+    """Newest first."""
+    names = await destinations_meant(context.config, context.ledger, destination)
+    return await Reports(context.ledger).dead(names, reason=reason, limit=limit)
+
+
+@requires(Role.VIEWER)
+async def members_of(context: Context, group: DeadGroup) -> list[Ticket]:
+    """Oldest first. Unclear deliveries may have arrived, so each takes a decision of its own."""
+    if group.reason == Reason.UNCLEAR or group.reason not in list(Reason):
+        raise ConfigError("these cannot be replayed or cancelled together")
+    groups = by_cause(await dead(context, group.destination, group.reason, group.limit))
+    rows = reversed(groups.get((group.destination, group.reason, group.cause), []))
+    return [Ticket(each["key"], each["generation"]) for each in rows if each["died_at"].isoformat() <= group.until]
+
+
+def by_cause(rows: list[Row]) -> dict[tuple[str, str, str], list[Row]]:
+    """Dead deliveries by destination, reason and cause; the largest group first."""
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row["destination"], row["reason"], row["cause"] or ""].append(row)
+    return dict(sorted(groups.items(), key=lambda group: -len(group[1])))

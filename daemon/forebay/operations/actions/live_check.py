@@ -1,0 +1,97 @@
+"""Trying the database, the broker and every integration."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing, suppress
+from pathlib import Path
+from typing import Any
+
+from forebay.broker import open_broker
+from forebay.broker.prefix import Owner, Prefix
+from forebay.broker.rights import require_rights
+from forebay.config.load import read, validate
+from forebay.config.settings import Config
+from forebay.connectors.base import Attempt, Check
+from forebay.connectors.offline import NoVault
+from forebay.connectors.registry import Connectors
+from forebay.dispatch.owner_requests import check_integration
+from forebay.dispatch.reads import Read
+from forebay.ledger import Ledger, set_up, unopened_ledger
+from forebay.ledger.cluster.deployment import Deployment
+from forebay.ledger.db import schema
+from forebay.ledger.db.rights import missing_rights
+from forebay.model.errors import Away, BrokerAway, ConfigError, ForebayError, LedgerFault
+from forebay.operations.owner_requests import ask_owner
+
+_BROKER_PATIENCE_S = 5
+_OWNER_PATIENCE_S = 120
+
+
+async def check_live(path: Path) -> list[Check]:
+    tables = read(path)
+    config = validate(tables, path)
+    check_one: Callable[[str], Awaitable[list[Check]]]
+    owner: Owner | None = None
+    async with unopened_ledger(config) as ledger:
+        try:
+            missing = await missing_rights(ledger.shared)
+            database = Check("database", not missing, f"the login needs {'; '.join(missing)}" if missing else "")
+            if not missing:
+                await set_up(ledger, config, migrate=False)
+                deployment = Deployment(ledger)
+                owner = Owner(deployment.id, is_new=not await deployment.has_held(config.broker.prefix))
+        except (Away, ConfigError, LedgerFault) as error:
+            database, check_one = Check("database", False, str(error)), _cannot_ask
+        except ForebayError as not_set_up:
+            database, check_one = Check("database", True, str(not_set_up)), lambda name: _directly(config, name)
+            owner = None if await schema.exists(ledger.shared) else Owner("none", is_new=True)
+        else:
+            request = {"tables": tables, "path": str(path.absolute())}
+            check_one = _cannot_ask if missing else lambda name: _through_owner(config, ledger, name, request)
+        broker, *results = await asyncio.gather(_broker(config, owner), *map(check_one, config.integrations))
+    by_integration = zip(config.integrations, results, strict=True)
+    return [
+        database,
+        *broker,
+        *(c._replace(name=f"{name}: {c.name}") for name, checks in by_integration for c in checks),
+    ]
+
+
+async def _broker(config: Config, owner: Owner | None) -> list[Check]:
+    """Without `owner`, it cannot be told whether the prefix is this deployment's."""
+    async with open_broker(config.broker) as broker:
+        link = broker.consuming
+        with suppress(TimeoutError):
+            await asyncio.wait_for(link.tried.wait(), _BROKER_PATIENCE_S)
+        if not link.is_up:
+            return [Check("broker", False, "no connection; check its address, credentials and certificate")]
+        try:
+            await require_rights(link, config.broker.prefix)
+            if owner:
+                await Prefix(config.broker.prefix, ()).check(link.connection, owner)
+        except BrokerAway as away:
+            return [Check("broker", False, away.args[0])]
+    return [Check("broker", True)]
+
+
+async def _cannot_ask(integration: str) -> list[Check]:
+    return [Check("connection", None, "its quota is shared through the database")]
+
+
+async def _through_owner(config: Config, ledger: Ledger, integration: str, request: dict[str, Any]) -> list[Check]:
+    try:
+        async with asyncio.timeout(_OWNER_PATIENCE_S):
+            return [Check(*check) for check in (await ask_owner(config, ledger, integration, request))["checks"]]
+    except (ForebayError, TimeoutError) as error:
+        return [Check("connection", False, str(error) or "the instance that owns it has not answered")]
+
+
+async def _directly(config: Config, integration: str) -> list[Check]:
+    """Before the first `serve` there are no leases, and nobody to share a quota with."""
+
+    async def run(read: Read[Any]) -> Any:
+        attempt = Attempt()
+        return await attempt.run(read(attempt))
+
+    async with aclosing(Connectors(config, integration, NoVault())) as connectors:
+        return await check_integration(connectors, config.destinations_of(integration), run)

@@ -1,0 +1,133 @@
+"""Comparing the ledger with itself, and with what each destination holds."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from forebay.config.settings import Config
+from forebay.connectors.base import Mismatch
+from forebay.ledger import Ledger
+from forebay.ledger.db.paging import in_steps
+from forebay.ledger.queue.controls import Controls
+from forebay.ledger.reports.reconciliation import Accepted, Miscount, ReconciliationQueries
+from forebay.model.errors import Away, ForebayError
+from forebay.model.states import State
+from forebay.operations.context import Context, Role, on_deliveries, requires
+from forebay.operations.names import require_name
+from forebay.operations.owner_requests import ask_owner
+
+_CALLS_PER_REQUEST = 200
+_LARGEST_REQUEST = 2000
+
+
+@dataclass
+class Discrepancy:
+    kind: Mismatch
+    id: str  # of the submission
+    key: str
+    detail: str
+
+
+@dataclass
+class Comparison:
+    """One destination's."""
+
+    states: Counter[str] = field(default_factory=Counter)
+    checked: int = 0
+    unchecked: Counter[str] = field(default_factory=Counter)  # those whose look-up failed, by cause
+    cannot_be_checked: str | None = None
+    mismatches: list[Discrepancy] = field(default_factory=list)
+
+    def count(self, kind: Mismatch) -> int:
+        return sum(each.kind is kind for each in self.mismatches)
+
+
+@dataclass
+class Reconciliation:
+    miscounts: list[Miscount]
+    destinations: dict[str, Comparison]
+
+    @property
+    def is_clean(self) -> bool:
+        """A dead delivery is a gap too, and a look-up that failed may hide one."""
+        return not self.miscounts and not any(
+            each.mismatches or each.unchecked or each.states[State.DEAD] for each in self.destinations.values()
+        )
+
+    def missing(self) -> list[Discrepancy]:
+        every = (each for comparison in self.destinations.values() for each in comparison.mismatches)
+        return [each for each in every if each.kind is Mismatch.MISSING]
+
+
+@requires(Role.OPERATOR)
+async def reconcile(context: Context, destinations: Sequence[str], since: datetime | None) -> Reconciliation:
+    """It changes nothing, but it spends quota."""
+    config, ledger = context.config, context.ledger
+    for name in destinations:
+        require_name("destination", name, config.destinations)
+    report = Reconciliation(
+        await ReconciliationQueries(ledger).miscounts(),
+        {name: Comparison() for name in destinations or config.destinations},
+    )
+
+    async def compare_all(integration: str) -> None:
+        for name in report.destinations.keys() & config.destinations_of(integration):
+            await _Comparer(config, ledger, name, report.destinations[name]).run(since)
+
+    await asyncio.gather(*map(compare_all, config.integrations))
+    return report
+
+
+@requires(Role.OPERATOR)
+async def repair(context: Context, keys: Sequence[str]) -> int:
+    """Deliver again what `reconcile` found missing, unless it has been erased since. Returns how many."""
+    return len(await on_deliveries(context, "repaired").apply(keys, lambda ledger, step: Controls(ledger).repair(step)))
+
+
+class _Comparer:
+    def __init__(self, config: Config, ledger: Ledger, destination: str, result: Comparison) -> None:
+        self._config = config
+        self._ledger = ledger
+        self._destination = destination
+        self._settings = config.destinations[destination]
+        self._result = result
+        self._reported: set[tuple[bytes | str, str]] = set()
+        self._given_up: str | None = None
+
+    async def run(self, since: datetime | None) -> None:
+        settings, result = self._settings, self._result
+        if not settings.can_verify:
+            result.cannot_be_checked = settings.why_unverifiable
+        size = min(
+            _CALLS_PER_REQUEST * self._config.integrations[settings.integration].deliveries_per_call, _LARGEST_REQUEST
+        )
+        async for page in ReconciliationQueries(self._ledger).deliveries(self._destination, since):
+            result.states.update(each.state for each in page)
+            delivered = [each for each in page if each.state == State.DELIVERED and settings.can_verify]
+            for step in in_steps(delivered, size):
+                await self._compare({each.key: each for each in step})
+
+    async def _compare(self, deliveries: dict[str, Accepted]) -> None:
+        result, request = self._result, {"destination": self._destination, "keys": list(deliveries)}
+        if self._given_up:
+            result.unchecked[self._given_up] += len(deliveries)
+            return
+        try:
+            answer = await ask_owner(self._config, self._ledger, self._settings.integration, request)
+        except Away:
+            raise
+        except ForebayError as error:
+            answer = {"findings": [], "unchecked": dict.fromkeys(deliveries, str(error))}
+        result.unchecked.update(answer["unchecked"].values())
+        result.checked += len(deliveries) - len(answer["unchecked"])
+        if len(answer["unchecked"]) == len(deliveries) >= _CALLS_PER_REQUEST:
+            [(self._given_up, _)] = result.unchecked.most_common(1)  # the rest would only spend quota
+        for key, kind, detail in answer["findings"]:
+            # Each missing delivery needs its own repair. The rest are faults of a person's record, told once.
+            delivery = deliveries[key]
+            fault = (key if kind == Mismatch.MISSING else delivery.person or key), detail
+            if fault not in self._reported:
+                self._reported.add(fault)
+                result.mismatches.append(Discrepancy(Mismatch(kind), delivery.submission_id, key, detail))

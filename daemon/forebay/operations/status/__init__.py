@@ -1,0 +1,1 @@
+"""The status report, and the diagnoses and forecasts in it."""

@@ -1,0 +1,86 @@
+"""When a batch will end, and whether that is before its deadline."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from forebay.config.integrations import Integration
+from forebay.config.settings import Config
+from forebay.ledger import Ledger
+from forebay.ledger.reports.queries import Row
+from forebay.ledger.submissions.batches import Batches, Remaining
+from forebay.operations.formatting import count, roughly
+from forebay.operations.status.report import Status, status
+
+_LONGEST_FORECAST_S = 100 * 365 * 86_400  # a date cannot be any distance away
+
+
+class Forecast(NamedTuple):
+    soonest_s: float  # what the quotas and its delays allow
+    likely_s: float | None  # at the present speed; None if there is neither a speed nor a quota to go by
+
+
+class Threat(NamedTuple):
+    batch_id: str
+    is_certain: bool
+    summary: str
+
+
+def forecast(config: Config, report: Status, remaining: Sequence[Remaining]) -> Forecast:
+    sharing = defaultdict(list)
+    for each in remaining:
+        if destination := config.destinations.get(each.destination):
+            sharing[destination.integration].append(each)
+    soonest_s = likely_s = max((each.delayed_s for each in remaining), default=0)
+    is_known = True
+    for name, parts in sharing.items():
+        settings, deliveries = config.integrations[name], sum(each.deliveries + each.ahead for each in parts)
+        used = {each["rate"]: each["used"] for each in report["integrations"].get(name, {}).get("quotas", ())}
+        per_s = sum(report["destinations"][each.destination]["service_per_s"] for each in parts)
+        soonest_s = max(soonest_s, _quota_time_s(settings, deliveries, {}))
+        likely_s = max(likely_s, _quota_time_s(settings, deliveries, used), deliveries / per_s if per_s else 0)
+        is_known &= bool(per_s or settings.rate or all(each.delayed_s for each in parts))
+    return Forecast(soonest_s, likely_s if is_known else None)
+
+
+def _quota_time_s(settings: Integration, deliveries: int, used: dict[str, float]) -> float:
+    """`used` is the share of each long window that is already spent."""
+    calls = settings.calls_for(deliveries)
+    waits_s = (
+        (math.ceil(used.get(str(rate), 0) + calls / rate.calls) - 1) * rate.window_s for rate in settings.counted_rates
+    )
+    return max([(calls - 1) / settings.paced_per_second, *waits_s])
+
+
+async def expected_end(config: Config, ledger: Ledger, batch: Row) -> datetime | None:
+    """Only for a batch that has a deadline, and has not ended."""
+    if not batch["deadline"] or batch["finished_at"]:
+        return None
+    remaining = await Batches(ledger, config.destinations).remaining(batch["id"])
+    likely_s = forecast(config, await status(config, ledger), remaining).likely_s
+    return None if likely_s is None else datetime.now(UTC) + timedelta(seconds=min(likely_s, _LONGEST_FORECAST_S))
+
+
+async def threatened_deadlines(config: Config, ledger: Ledger, report: Status) -> list[Threat]:
+    batches, threats = Batches(ledger, config.destinations), []
+    for deadline in await batches.deadlines():
+        if not (remaining := await batches.remaining(deadline.batch_id)):
+            continue
+        left_s, (soonest_s, likely_s) = (
+            (deadline.at - deadline.now).total_seconds(),
+            forecast(config, report, remaining),
+        )
+        if left_s < 0:
+            problem = f"its deadline passed {roughly(-left_s)} ago"
+        elif soonest_s > left_s:
+            problem = f"its quotas and delays need {roughly(soonest_s)}, but its deadline is in {roughly(left_s)}"
+        elif likely_s and likely_s > left_s:
+            problem = f"at the present speed they need {roughly(likely_s)}, but its deadline is in {roughly(left_s)}"
+        else:
+            continue
+        left = count(sum(each.deliveries for each in remaining))
+        summary = f"Batch {deadline.batch_id} to {deadline.form} has {left} left; {problem}."
+        threats.append(Threat(deadline.batch_id, soonest_s > left_s, summary))
+    return threats

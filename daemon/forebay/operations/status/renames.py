@@ -1,0 +1,67 @@
+"""Telling an operator of renames: those under way, and those that seem to lack `previous_names`."""
+
+from collections import Counter
+from collections.abc import AsyncIterator, Collection, Mapping
+
+from forebay.config.renames import present_name, renames_in
+from forebay.config.settings import Config
+from forebay.ledger import Ledger
+from forebay.ledger.renames import Renames
+from forebay.ledger.reports.queries import Row
+from forebay.ledger.reports.strays import Strays
+from forebay.model.errors import ForebayError
+from forebay.operations.formatting import count
+
+
+class LooksRenamed(ForebayError):
+    """A backfill would probably send again what a previous name has had. Nothing was done."""
+
+
+async def rename_notices(config: Config, ledger: Ledger, destinations: Mapping[str, Row]) -> dict[str, list[str]]:
+    """Sentences for the status. What is `stranded` waits for a person, and what is `renaming` does not."""
+    moving = await Renames(ledger).unfinished(renames_in(config))
+    gone = [name for name in destinations if present_name(name, config.destinations) not in config.destinations]
+    stranded = [
+        f"{name} is not in this configuration; its backlog of {left:,} is kept. If it was renamed, "
+        f'add previous_names = ["{name}"] under its new name. If not, `forebay cancel` ends them.'
+        for name in gone
+        if (left := sum(destinations[name][state] for state in ("pending", "sending", "dead")))
+    ]
+    waiting = [
+        (name, earlier)
+        for name, each in config.destinations.items()
+        for earlier in each.after
+        if destinations[name]["backlog"] and all(earlier != rename.new for rename in moving)
+    ]
+    for follower, earlier in await Strays(ledger).missing(waiting):
+        guess = f" If it used to be {' or '.join(gone)}, add that to its previous_names." if gone else ""
+        stranded.append(
+            f"{follower} waits for {earlier}, which has no delivery of the same submissions.{guess} "
+            f"If it is new, run `forebay backfill {earlier}`."
+        )
+    renaming = [
+        f"{old} is being renamed to {new}. Its deliveries go on once no instance has the old name, and all has moved."
+        for _, old, new in moving
+    ]
+    return {"stranded": stranded, "renaming": renaming}
+
+
+async def require_settled_names(config: Config, ledger: Ledger) -> None:
+    for group, old, new in await Renames(ledger).unfinished(renames_in(config)):
+        if group != "integrations":
+            raise ForebayError(f"{old} is still being renamed to {new}; reload every instance, and try again shortly")
+
+
+async def require_no_sign_of_a_rename(
+    ledger: Ledger, destination: str, gone: Collection[str], pages: AsyncIterator[list[str]]
+) -> None:
+    """`pages` has the submissions to be backfilled, and `gone` the destinations that have left the configuration."""
+    sent = Counter[str]()
+    if gone:
+        async for ids in pages:
+            sent.update(await Strays(ledger).sent_to(ids, list(gone)))
+    for old, number in sent.most_common(1):
+        raise LooksRenamed(
+            f"{count(number, 'submission', 'submissions')} of these went to {old}, which has left the configuration. "
+            f'If {destination} is its new name they would arrive twice: add previous_names = ["{old}"] to it instead'
+        )

@@ -1,0 +1,251 @@
+"""How things stand, from counters alone."""
+
+import asyncio
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from forebay.broker import open_broker
+from forebay.config.integrations import Integration
+from forebay.config.routing import blockers
+from forebay.config.settings import Config
+from forebay.ledger import Ledger
+from forebay.ledger.db.rights import try_writing
+from forebay.ledger.reports.activity import Activity, Latest
+from forebay.ledger.reports.alerts import AlertBook
+from forebay.ledger.reports.queries import Reports, Row
+from forebay.ledger.reports.samples import Samples
+from forebay.model.errors import BrokerAway, LedgerAway, LedgerFault
+from forebay.model.outcomes import Scope
+from forebay.model.reports import Sample
+from forebay.model.states import State
+from forebay.operations.context import Context, Role, requires
+from forebay.operations.formatting import count
+from forebay.operations.status.bottleneck import TOO_SLOW_TO_MEASURE, limited_by
+from forebay.operations.status.diagnosis import diagnose, verdict
+from forebay.operations.status.forecast import Flow, arrival_per_s, delivered_share, service_rates, times_to_clear
+from forebay.operations.status.outboxes import outbox_states
+from forebay.operations.status.renames import rename_notices
+from forebay.operations.status.warnings import warnings
+
+_PATIENCE_S = 5
+
+
+async def describe_spool(config: Config) -> str:
+    try:
+        async with open_broker(config.broker) as broker, asyncio.timeout(_PATIENCE_S):
+            await broker.spooling.tried.wait()
+            waiting = await broker.spooled()
+    except (BrokerAway, TimeoutError):
+        return "The spool in RabbitMQ cannot be reached from here either, so posts may be getting 503."
+    return f"The spool holds {count(waiting, 'message', 'messages')}; running instances put posts there meanwhile."
+
+
+Status = dict[str, Any]
+
+_BEHIND_S = 1
+_WRITE_PATIENCE_S = 2
+
+
+@requires(Role.VIEWER)
+async def overview(context: Context) -> Status:
+    """The status, with a verdict, the alerts that are firing, and why PostgreSQL takes no writes if it does not."""
+    fault = await _write_fault(context.ledger)
+    report = await status(context.config, context.ledger)
+    report |= {"alerts": await AlertBook(context.ledger).firing(), "database_fault": fault}
+    for name, each in report["destinations"].items():
+        is_in_use = each["integration"] or name in report["unconfigured"]
+        account = report["integrations"].get(each["integration"], {})
+        each["diagnosis"] = diagnose(name, each, account) if is_in_use else None
+    is_alerting = not all(each["is_clearing"] for each in report["alerts"])
+    is_amiss = any(each.text not in report["renaming"] for each in warnings(report))
+    tone, headline = verdict(report, has_warnings=is_alerting or is_amiss)
+    return report | {"verdict": {"tone": tone, "headline": headline}}
+
+
+async def _write_fault(ledger: Ledger) -> str | None:
+    try:
+        with suppress(LedgerFault):  # a login that may only read says nothing of the daemon's
+            await asyncio.wait_for(try_writing(ledger.shared), _WRITE_PATIENCE_S)
+    except TimeoutError:
+        return "a write gets no answer in time"
+    except LedgerAway as away:
+        return str(away.args[0])
+    return None
+
+
+@requires(Role.VIEWER)
+async def recent_samples(context: Context, span_s: float) -> dict[str, list[Sample]]:
+    """By destination, oldest first."""
+    return await Samples(context.ledger).recent(span_s)
+
+
+async def status(config: Config, ledger: Ledger) -> Status:
+    """Takes no actor, since the daemon's own metrics and alerts read it too."""
+    reports = Reports(ledger)
+    totals, instances = await reports.totals(), await reports.instances()
+    destinations, latest = await _destinations(config, reports, totals), await Activity(ledger).latest()
+    await _add_activity(Activity(ledger), destinations, latest)
+    cut_off = {each["id"] for each in instances if not each["broker_ok"]}
+    integrations = {}
+    for lease in await reports.leases():
+        name, settings = lease["integration"], config.integrations.get(lease["integration"])
+        if lease["owner"] or settings:
+            served = {each: destinations[each] for each in config.destinations_of(name)}
+            state = integrations[name] = await _integration(lease, settings, reports)
+            for destination, outage in state.pop("outages", {}).items():
+                if destination in served:
+                    affected = served.values() if outage["scope"] == Scope.ACCOUNT else [served[destination]]
+                    served[destination]["outage"] = outage | {"since": _outage_start(outage, affected)}
+            behind = any(each["oldest_age_s"] > _BEHIND_S for each in served.values())
+            state["limited_by"] = limited_by(state, settings, broker_ok=lease["owner"] not in cut_off, behind=behind)
+            if settings and not state["limited_by"].stops_all:
+                _forecast({name: each for name, each in served.items() if not each["outage"]}, state, settings)
+    forms = {name: n for (name, counter), n in totals.items() if counter == "received" and not name.startswith("_")}
+    internal = internal_forms(config, totals)
+    return {
+        "submissions": sum(n for name, n in forms.items() if name not in internal),
+        "forms": dict.fromkeys(config.forms, 0) | forms,
+        "received": {
+            name: {"today": today, "last_at": at}
+            for name in dict.fromkeys([*config.forms, *forms])
+            if name not in internal
+            for today, at in [latest.get((name, "received"), Latest())]
+        },
+        "quarantined": sum(n for (_, counter), n in totals.items() if counter == "quarantined"),
+        "destinations": destinations,
+        "integrations": integrations,
+        "instances": [
+            {key: each[key] for key in ("id", "version", "broker_ok", "crashes")}
+            | {"broker_refusals": each["broker"].get("refusals", [])}
+            | {"reload_refused": each["broker"].get("reload_refused")}
+            for each in instances
+        ],
+        "spool": {
+            "waiting": max((each["broker"].get("spooled", 0) for each in instances), default=0),
+            "kept": await reports.kept_posts(),
+        },
+        "outboxes": outbox_states(instances),
+        "unconfigured": [name for name, each in destinations.items() if not each["integration"] and _undelivered(each)],
+        **await rename_notices(config, ledger, destinations),
+        "drift": _drift(config, instances),
+    }
+
+
+def known_destinations(config: Config, totals: Mapping[tuple[str, str], int]) -> list[str]:
+    """Those in the configuration, and those that only the ledger remembers."""
+    return sorted({*config.destinations, *(name for name, counter in totals if counter in list(State))})
+
+
+def internal_forms(config: Config, totals: Mapping[tuple[str, str], int]) -> list[str]:
+    """Those that hold no leads: Forebay's own, whose names start with an underscore, and senders' notifications."""
+    own = [name for name, counter in totals if counter == "received" and name.startswith("_")]
+    notified = (form.webhook.notifications_of(name) for name, form in config.forms.items() if form.webhook)
+    return [*own, *filter(None, notified)]
+
+
+async def _destinations(config: Config, reports: Reports, totals: Mapping[tuple[str, str], int]) -> dict[str, Row]:
+    names = known_destinations(config, totals)
+    ages, scheduled = await reports.oldest_ages(names), await reports.scheduled(names)
+    movements = await reports.movements()
+    service: dict[str, float] = {}
+    for sharing in map(config.destinations_of, config.integrations):
+        oldest_s = max((ages.get(name, 0) for name in sharing), default=0)
+        service |= service_rates({name: movements.get(name, []) for name in sharing}, oldest_s)
+    destinations = {}
+    for name in names:
+        counts = {state.value: totals.get((name, state), 0) for state in State}
+        backlog = max(counts[State.PENDING] + counts[State.SENDING] - scheduled[name], 0)
+        earlier = blockers(name, config.destinations) if backlog and name in config.destinations else []
+        dead = [each for each in earlier if totals.get((each, State.DEAD))]
+        blocked, blocked_by = await reports.blocked(name, dead) if dead else (0, None)
+        settings, age_s, moved = config.destinations.get(name), ages.get(name, 0), movements.get(name, [])
+        destinations[name] = {
+            **counts,
+            "oldest_age_s": round(age_s, 3),
+            "eta_s": None if backlog else 0,
+            "backlog": backlog,
+            "blocked": blocked,
+            "blocked_by": blocked_by,
+            "outage": None,
+            "left_out": totals.get((name, "left_out"), 0),
+            "scheduled": scheduled[name],
+            "arrival_per_s": round(arrival_per_s(moved), 3),
+            "service_per_s": round(service.get(name, 0), 3),
+            "delivered_per_s": round(service.get(name, 0) * delivered_share(moved), 3),
+            "integration": settings and settings.integration,
+            "target_s": settings and settings.target,
+        }
+    return destinations
+
+
+async def _add_activity(
+    activity: Activity, destinations: Mapping[str, Row], latest: Mapping[tuple[str, str], Latest]
+) -> None:
+    for name, each in destinations.items():
+        each["delivered_today"], each["last_delivered_at"] = latest.get((name, State.DELIVERED), Latest())
+        each["died_today"] = latest.get((name, State.DEAD), Latest()).today
+
+    def last_delivered(having: str) -> dict[str, datetime | None]:
+        return {name: each["last_delivered_at"] for name, each in destinations.items() if each[having]}
+
+    failing, deaths = await activity.failing(last_delivered("backlog")), await activity.deaths(last_delivered("dead"))
+    for name, each in destinations.items():
+        each |= {"failing": failing.get(name), "deaths": deaths.get(name)}
+
+
+def _outage_start(outage: Row, affected: Iterable[Row]) -> datetime:
+    """It began with the first failure. The breaker opens some failures later, and anew at each restart."""
+    opened_at = datetime.now(UTC) - timedelta(seconds=outage["open_for_s"])
+    failures = [each["failing"]["unbroken_since"] for each in affected if each["failing"]]
+    return min([opened_at, *filter(None, failures)])
+
+
+async def _integration(lease: Row, settings: Integration | None, reports: Reports) -> Row:
+    state = {"owner": lease["owner"], "paused": lease["paused"], "cooldown_s": round(lease["cooldown_s"], 1)}
+    state |= lease["report"]
+    quotas = state["quotas"] = []
+    if settings and settings.paced_rates:
+        tightest = min(settings.paced_rates, key=lambda rate: rate.per_second)
+        used = state.get("calls_per_s", 0) / tightest.per_second
+        quotas.append({"rate": str(tightest), "used": min(round(used, 3), 1)})
+    for rate in settings.counted_rates if settings else ():
+        reserved = await reports.calls_reserved(lease["integration"], rate.window_s)
+        quotas.append({"rate": str(rate), "used": min(reserved / rate.calls, 1)})
+    return state
+
+
+def _forecast(destinations: Mapping[str, Row], state: Row, settings: Integration) -> None:
+    waiting = [each for each in destinations.values() if each["backlog"]]
+    if (per_s := state.get("rate_per_s")) and per_s < TOO_SLOW_TO_MEASURE:
+        for each in waiting:
+            each["service_per_s"] = per_s / settings.calls_for(len(waiting))
+    # Deliveries behind a dead one will never clear by themselves, so they are left out.
+    flows = {
+        name: Flow(max(each["backlog"] - each["blocked"], 0), each["arrival_per_s"], each["service_per_s"])
+        for name, each in destinations.items()
+        if each["backlog"] > each["blocked"] or not each["backlog"]
+    }
+    used = {quota["rate"]: quota["used"] for quota in state["quotas"]}
+    for name, eta_s in times_to_clear(flows).items():
+        calls = settings.calls_for(flows[name].backlog)
+        for rate in settings.counted_rates:
+            # Today's speed does not last past a daily quota.
+            if (windows := math.ceil(used[str(rate)] + calls / rate.calls) - 1) > 0:
+                eta_s = max(eta_s or 0, windows * rate.window_s)
+        destinations[name]["eta_s"] = eta_s and round(eta_s, 1)
+
+
+def _undelivered(counts: Mapping[str, int]) -> int:
+    return counts[State.PENDING] + counts[State.SENDING] + counts[State.DEAD]
+
+
+def _drift(config: Config, instances: Sequence[Row]) -> dict[str, list[str]]:
+    """For each running instance, the tables in which it differs from this configuration."""
+    own = config.digests()
+    differences = {
+        each["id"]: sorted({name for name, _ in own.items() ^ each["digests"].items()}) for each in instances
+    }
+    return {instance: tables for instance, tables in differences.items() if tables}

@@ -1,0 +1,95 @@
+"""The queue that holds sealed posts while PostgreSQL cannot. Unlike any other, its messages exist nowhere else."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+
+from forebay.broker import Broker
+from forebay.broker.channels import OutgoingMessage, ReceivingChannel
+from forebay.broker.link import bounded, discard
+from forebay.broker.prefix import Prefix
+from forebay.broker.publisher import Publisher
+from forebay.broker.topology import depth
+from forebay.model.errors import BrokerAway
+from forebay.tasks import Wakeup
+
+# RabbitMQ saves its list of quorum queues half a second late. Killed before that, it loses a new one's messages.
+_NEW_QUEUE_S = 1
+_PREFETCH = 128
+
+
+class SpoolQueue:
+    def __init__(self, broker: Broker, prefix: Prefix) -> None:
+        self._prefix = prefix
+        self._spooling = broker.spooling
+        self._consuming = broker.consuming
+        self._name = broker.topology.spool
+        self._publisher = Publisher(broker.spooling, broker.topology)
+        self._channel: ReceivingChannel | None = None
+        self._delivered: list[tuple[int, bytes]] = []
+        self._cancelled = False
+        self._arrival = Wakeup()
+        self._declared_at: float | None = None
+
+    @property
+    def is_connected(self) -> bool:
+        return self._spooling.is_up and not self._prefix.is_foreign
+
+    async def put(self, bodies: Sequence[bytes]) -> list[None]:
+        """Returns once the broker has them on disk."""
+        if self._declared_at is None:
+            await self.waiting()
+        await asyncio.sleep((self._declared_at or 0) + _NEW_QUEUE_S - time.monotonic())
+        await self._spooling.wait_unblocked()
+        await self._publisher.publish([OutgoingMessage(self._name, body) for body in bodies])
+        return [None] * len(bodies)
+
+    async def waiting(self) -> int:
+        """How many messages no instance has taken. Raises `BrokerAway` if `put` is known to fail."""
+        await self._spooling.wait_unblocked()
+        await self._publisher.ready()
+        count = await depth(self._spooling, self._name)
+        self._declared_at = self._declared_at or time.monotonic()
+        return count
+
+    async def peek(self, wait_s: float) -> list[bytes]:
+        """The next messages, if any come in time. They stay in the queue until `remove` is called."""
+        if self._channel is None or self._channel.is_closed or self._cancelled:
+            await self._consume()
+        if not self._delivered:
+            await self._arrival.wait(wait_s)
+        return [body for _, body in self._delivered]
+
+    async def remove(self, count: int) -> None:
+        if self._channel and count:
+            last_tag = self._delivered[count - 1][0]
+            del self._delivered[:count]
+            await bounded(self._channel.acknowledge(last_tag, ()))
+
+    async def stop_consuming(self) -> None:
+        """What was not removed goes to any instance that can store it."""
+        channel, self._channel, self._delivered = self._channel, None, []
+        if channel:
+            await discard(channel)
+
+    def _on_cancelled(self, _frame: object) -> None:
+        self._cancelled = True
+
+    async def _consume(self) -> None:
+        await self.stop_consuming()
+        self._cancelled = False
+        await depth(self._consuming, self._name)
+        delivered = self._delivered  # a closed channel's late messages must not join the next one's
+
+        def on_message(tag: int, body: bytes) -> None:
+            delivered.append((tag, body))
+            self._arrival.ring()
+
+        with self._consuming.refusals.noting(f"consume {self._name}"):
+            channel = self._channel = await self._consuming.channel(ReceivingChannel)
+            channel.on_consumer_cancel_callbacks.add(self._on_cancelled)
+            try:
+                await bounded(channel.consume(self._name, _PREFETCH, on_message))
+            except BrokerAway:
+                await self.stop_consuming()
+                raise

@@ -1,0 +1,138 @@
+"""Intake that outlives PostgreSQL: a post that it does not take in time waits in RabbitMQ, and is stored later."""
+
+import asyncio
+import hashlib
+from collections import OrderedDict
+from typing import NamedTuple
+
+from forebay.config.settings import Config
+from forebay.intake.forms.links import with_signed_links
+from forebay.ledger import Ledger
+from forebay.ledger.db.group_commit import GroupCommit
+from forebay.ledger.submissions.store import QUICKLY_S, Submissions
+from forebay.model.errors import Away, BrokerAway, LedgerAway
+from forebay.model.ids import new_id
+from forebay.model.submissions import Entry, Post, Receipt, Verdict
+from forebay.spool.drain import Drain, release_twin
+from forebay.spool.format import SpoolKeys, seal
+from forebay.spool.queue import SpoolQueue
+from forebay.spool.store import SpooledPosts
+from forebay.spool.watch import Watch
+from forebay.telemetry import counters
+
+_MOST = 100_000
+
+
+class _First(NamedTuple):
+    id: str
+    data_digest: bytes
+
+
+class RecentKeys(OrderedDict[bytes, _First]):
+    def knows(self, post: Post) -> bool:
+        return _mark(post) in self
+
+    def receipt_for(self, post: Post) -> Receipt:
+        """Remembers the post, unless it repeats an earlier one's key."""
+        mark, data_digest = _mark(post), _digest(post.entry.comparable)
+        if first := self.get(mark):
+            return Receipt(first.id, Verdict.DUPLICATE if first.data_digest == data_digest else Verdict.CONFLICT)
+        if mark:
+            self[mark] = _First(post.id, data_digest)
+            if len(self) > _MOST:
+                self.popitem(last=False)
+        return Receipt(post.id, Verdict.RECEIVED)
+
+    def forget(self, post: Post) -> None:
+        self.pop(_mark(post), None)
+
+
+def _mark(post: Post) -> bytes:
+    """Empty for a post that has no key."""
+    return b"" if post.entry.key is None else _digest(ascii([post.entry.form, post.entry.key]).encode())
+
+
+def _digest(value: bytes) -> bytes:
+    return hashlib.blake2b(value, digest_size=16).digest()
+
+
+_BROKER_PATIENCE_S = 3
+_PIECES_AT_ONCE = 8
+
+
+class Spool:
+    def __init__(
+        self, config: Config, ledger: Ledger, queue: SpoolQueue, keys: SpoolKeys, earlier: "Spool | None" = None
+    ) -> None:
+        """A reload makes a new one, which goes on from where the `earlier` one is."""
+        self._forms = config.forms
+        self._ledger = ledger
+        self._keys = keys
+        self._recent: RecentKeys = earlier._recent if earlier else RecentKeys()
+        self._undecided = GroupCommit(SpooledPosts(ledger).decide, patience_s=QUICKLY_S, size_of=_size)
+        # A post that needs several messages must not hold up those that need one.
+        self._small, self._large = (
+            GroupCommit[bytes, None](queue.put, patience_s=_BROKER_PATIENCE_S, size_of=len) for _ in range(2)
+        )
+        self.submissions = Submissions(ledger, patience_s=config.limits.database_wait)
+        self.watch: Watch = earlier.watch if earlier else Watch(ledger, queue, on_calm=self._recent.clear)
+        self.drain = Drain(config, ledger, queue, self.watch)
+        self.spooled: int = earlier.spooled if earlier else 0
+
+    async def store(self, entry: Entry) -> Receipt:
+        """Returns once either server has the post on disk. Raises `LedgerAway` if neither takes it."""
+        post = Post(new_id(), entry)
+        if not self.watch.fault and not (self._recent and self._recent.knows(post)):
+            try:
+                signed = self._signed(post)
+                receipt = await self.submissions.store(signed.entry, post.id, quickly=True)
+                if receipt.verdict is Verdict.RECEIVED:
+                    return receipt
+                # A possible repeat waits its turn while the spool may hold the person's latest post.
+                if receipt.verdict is not Verdict.UNDECIDED or not (self.watch.outage_since or self.watch.waiting):
+                    return await self._follow_up(signed, receipt)
+            except LedgerAway as away:
+                self.watch.note_fault(away)
+        return await self._store_later(post)
+
+    async def _follow_up(self, post: Post, receipt: Receipt) -> Receipt:
+        if receipt.verdict is Verdict.UNDECIDED:
+            receipt = await self._undecided.submit(post)
+            counters.duplicates["submission"] += receipt.verdict is Verdict.DUPLICATE
+        await release_twin(self._ledger, self._forms, post.entry, receipt)
+        return receipt
+
+    def _signed(self, post: Post) -> Post:
+        return Post(post.id, with_signed_links(self._ledger.keys, post.entry)) if post.entry.uploads else post
+
+    async def _store_later(self, post: Post) -> Receipt:
+        """It keeps its id, so nothing is doubled if the statement that was given up on took effect after all."""
+        receipt = self._recent.receipt_for(post)
+        if receipt.verdict is Verdict.CONFLICT:
+            return receipt
+        # A repeat is spooled too, under the original's id, since spooling the original may still fail.
+        post = Post(receipt.id, post.entry)
+        try:
+            await self._publish(post)
+        except Away:
+            if receipt.verdict is Verdict.RECEIVED:
+                self._recent.forget(post)
+            post = self._signed(post)
+            stored = await self._follow_up(post, await self.submissions.store(post.entry, post.id))
+            return receipt if stored.verdict is Verdict.RECEIVED else stored
+        self.spooled += 1
+        if receipt.verdict is Verdict.DUPLICATE:
+            counters.duplicates["submission"] += 1
+        return receipt
+
+    async def _publish(self, post: Post) -> None:
+        if not self.watch.can_spool:
+            raise BrokerAway("the spool cannot be used")
+        pieces = seal(self._keys.sealing, post)
+        publishing = self._small if len(pieces) == 1 else self._large
+        for at in range(0, len(pieces), _PIECES_AT_ONCE):
+            await asyncio.gather(*(publishing.submit(each.to_message()) for each in pieces[at : at + _PIECES_AT_ONCE]))
+
+
+def _size(post: Post) -> int:
+    return len(post.entry.data_json) + sum(len(each.content) for each in post.entry.uploads)

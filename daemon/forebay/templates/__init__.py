@@ -1,0 +1,1 @@
+"""Jinja templates and conditions: the sandbox, its filters, and escaping."""

@@ -1,4 +1,0 @@
-from tests.jobs.conftest import enqueue, workers
-from tests.outboxes.conftest import app
-
-__all__ = ["app", "enqueue", "workers"]

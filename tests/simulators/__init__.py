@@ -1,1 +1,0 @@
-"""The simulators, driven by clients that were written for the real APIs."""
