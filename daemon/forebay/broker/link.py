@@ -2,7 +2,6 @@
 
 import asyncio
 import itertools
-import ssl
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
@@ -18,6 +17,7 @@ from yarl import URL
 
 from forebay.config import settings
 from forebay.model.errors import BrokerAway
+from forebay.model.tls import tls_context
 
 log = structlog.get_logger()
 
@@ -119,7 +119,7 @@ class Link:
         self.tried = asyncio.Event()  # it has connected, or has failed at every node
         self._purpose = purpose
         self._urls = [URL(url.get_secret_value()) for url in config.url]
-        self._tls = ssl.create_default_context(cafile=config.ca_file) if config.ca_file else None
+        self._tls = tls_context(config.ca_file) if config.ca_file else None
         self._open: tuple[AbstractConnection, Wire] | None = None
         self._numbering = asyncio.Lock()
         self._last_error = ""

@@ -72,7 +72,10 @@ async def unopened_ledger(config: Config, watcher: Watcher = lambda _: None) -> 
 
 async def set_up(ledger: Ledger, config: Config, *, migrate: bool) -> None:
     async with ledger.shared.transaction(timeout_s=3600) as connection:
-        await (schema.migrate if migrate else schema.require_current)(connection, ledger.shared.schema)
+        if migrate:
+            await schema.migrate(connection, config)
+        else:
+            await schema.require_current(connection, ledger.shared.schema)
         keys = await unlock(connection, config.security.secret_key, enrol=migrate)
         await ledger.key_names.load(connection, config.forms)
     ledger.keys.adopt(keys)

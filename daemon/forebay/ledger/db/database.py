@@ -15,6 +15,7 @@ from asyncpg import Record
 
 from forebay.config import settings
 from forebay.model.errors import ConfigError, LedgerAway, LedgerFault
+from forebay.model.tls import postgres_tls_context
 
 _ROUNDS = 8  # among other clients, a shared session can look like our own by chance
 
@@ -80,6 +81,7 @@ _BAD_LOGIN = (
     asyncpg.ClientConfigurationError,
     ssl.SSLCertVerificationError,
 )
+_NAME_MISMATCH = (62, 64)  # OpenSSL's codes for a certificate issued to another host name or IP address
 
 _CANCEL_S = 2
 _CONNECT_GAP_S = 0.1  # between tries, while they fail
@@ -107,7 +109,7 @@ class Database:
             config.url.get_secret_value(),
             min_size=0,
             max_size=connections,
-            ssl=ssl.create_default_context(cafile=config.ca_file) if config.ca_file else None,
+            ssl=postgres_tls_context(config.url.get_secret_value(), config.ca_file),
             timeout=5,
             connect=self._connect,
             reset=_keep_session,
@@ -174,7 +176,7 @@ class Database:
             raise LedgerFault(f"PostgreSQL refused a statement: {error}") from None
         except _AWAY as error:
             kind = LoginRefused if isinstance(error, _BAD_LOGIN) else LedgerAway
-            away = kind(str(error).partition("\n")[0] or type(error).__name__)
+            away = kind(_describe(error))
             if not self._away:
                 self._watcher(away)
             self._away, self._last_trouble_at = True, time.monotonic()
@@ -238,6 +240,13 @@ class Database:
             encoder=lambda value: orjson.dumps(value).decode(),
             decoder=orjson.loads,
         )
+
+
+def _describe(error: Exception) -> str:
+    text = str(error).partition("\n")[0] or type(error).__name__
+    if getattr(error, "verify_code", None) in _NAME_MISMATCH:
+        text += "; if the certificate names no host, as on Cloud SQL, set ca_file and add ?sslmode=verify-ca to the URL"
+    return text
 
 
 async def _keep_session(_connection: object) -> None:

@@ -1,11 +1,16 @@
-"""Numbered migrations. Each must leave the previous release working, since instances upgrade one by one."""
+"""Applies the numbered migrations. The `migrations` package says how to write one."""
 
 import asyncio
+import importlib
+import pkgutil
 from importlib.resources import files
 
 import asyncpg
 
+from forebay.config.settings import Config
+from forebay.ledger.db import migrations
 from forebay.ledger.db.database import Connection, Database
+from forebay.ledger.db.encryption import unlock
 from forebay.model.errors import ForebayError
 
 _LOCK = "select pg_advisory_xact_lock(hashtext('forebay.' || $1))"
@@ -17,15 +22,25 @@ _LOCK_TIMEOUT = "100ms"  # well under the time after which PostgreSQL looks for 
 _LOCK_GAP_S = 0.1
 
 
-def migrations() -> dict[int, str]:
-    scripts = (
-        file for file in files("forebay.ledger.db").joinpath("migrations").iterdir() if file.name.endswith(".sql")
-    )
-    return dict(sorted((int(file.name.partition("_")[0]), file.read_text("utf-8")) for file in scripts))
+def _scripts() -> dict[int, str]:
+    """The text of each SQL migration, by version."""
+    found = (file for file in files(migrations).iterdir() if file.name.endswith(".sql"))
+    return {int(file.name.partition("_")[0]): file.read_text("utf-8") for file in found}
 
 
-async def migrate(connection: Connection, schema: str) -> None:
+def _modules() -> dict[int, str]:
+    """The module name of each Python migration, by version."""
+    names = (module.name for module in pkgutil.iter_modules(migrations.__path__))
+    return {int(name.partition("_")[0]): f"{migrations.__name__}.{name}" for name in names}
+
+
+def versions() -> set[int]:
+    return _scripts().keys() | _modules().keys()
+
+
+async def migrate(connection: Connection, config: Config) -> None:
     """Bring the schema up to date, in the caller's transaction. A lock lets one instance do so at a time."""
+    schema = config.database.schema_name
     await connection.execute(_LOCK, schema)
     # `if not exists` would still ask for the right to create schemas, which a careful owner withholds.
     if not await connection.fetchval("select exists (select from pg_namespace where nspname = $1)", schema):
@@ -33,8 +48,15 @@ async def migrate(connection: Connection, schema: str) -> None:
     await connection.execute("create table if not exists migration (version integer primary key)")
     if missing := await _missing(connection):
         await _lock_every_table(connection)
-    for version, script in missing.items():
-        await connection.execute(script)
+    # A Python migration may compute for a long time between two statements.
+    await connection.execute("set local idle_in_transaction_session_timeout = 0")
+    scripts, modules = _scripts(), _modules()
+    for version in missing:
+        if version in scripts:
+            await connection.execute(scripts[version])
+        if version in modules:
+            keys = await unlock(connection, config.security.secret_key, enrol=True)
+            await importlib.import_module(modules[version]).migrate(connection, keys, config)
         await connection.execute("insert into migration values ($1)", version)
 
 
@@ -66,6 +88,6 @@ async def _lock_every_table(connection: Connection) -> None:
             await asyncio.sleep(_LOCK_GAP_S)
 
 
-async def _missing(connection: Connection) -> dict[int, str]:
+async def _missing(connection: Connection) -> list[int]:
     applied = {row["version"] for row in await connection.fetch("select version from migration")}
-    return {version: script for version, script in migrations().items() if version not in applied}
+    return sorted(versions() - applied)
