@@ -1,0 +1,92 @@
+"""Answers questions about a template from its parsed tree, without rendering it."""
+
+from collections.abc import Iterator, Mapping
+from functools import cache
+
+import jinja2
+from jinja2 import nodes
+
+# A variable and the constant attributes or items under it. `reply.json['status']` is ("reply", "json", "status").
+VariablePath = tuple[str, ...]
+
+_PARSER = jinja2.Environment()  # noqa: S701 - it only parses
+
+
+def as_template(expression: str) -> str:
+    """Put braces around an expression that may already have them."""
+    return f"{{{{ {without_braces(expression)} }}}}"
+
+
+def without_braces(expression: str) -> str:
+    text = expression.strip()
+    return text[2:-2] if text.startswith("{{") and text.endswith("}}") else text
+
+
+@cache
+def paths_read(source: str) -> frozenset[VariablePath]:
+    """Every path that the template reads. A path ends before a method call or a computed index.
+
+    Text that is not a valid template reads nothing; the syntax error is reported when the template is compiled.
+    """
+    try:
+        return frozenset(_paths_under(_PARSER.parse(source)))
+    except jinja2.TemplateSyntaxError:
+        return frozenset()
+
+
+def paths_read_in(setting: object) -> frozenset[VariablePath]:
+    """Every path that is read by any string in a setting, which may hold nested tables and lists."""
+    match setting:
+        case str():
+            return paths_read(setting)
+        case Mapping():
+            return paths_read_in(list(setting.values()))
+        case list() | tuple():
+            return frozenset().union(*map(paths_read_in, setting))
+    return frozenset()
+
+
+def is_constant(source: str) -> bool:
+    """Whether the template has neither expressions nor statements."""
+    return all(isinstance(node, nodes.Output | nodes.TemplateData) for node in _all_nodes(source))
+
+
+def text_around_expressions(source: str) -> str | None:
+    """The literal text of a template such as "Seats: {{ data.seats }}". None if it has statements or is constant."""
+    if is_constant(source) or not all(isinstance(node, nodes.Output) for node in _PARSER.parse(source).body):
+        return None
+    return literal_text(source)
+
+
+def literal_text(source: str) -> str:
+    return "".join(node.data for node in _all_nodes(source) if isinstance(node, nodes.TemplateData))
+
+
+def _all_nodes(source: str) -> Iterator[nodes.Node]:
+    return _PARSER.parse(source).find_all(nodes.Node)
+
+
+def _paths_under(node: nodes.Node) -> Iterator[VariablePath]:
+    if path := _path_of(node):
+        yield path
+        # The default value in `data.get('a', data.b)` reads a path of its own.
+        children = [default for call in (node, *node.find_all(nodes.Call)) for default in getattr(call, "args", [])[1:]]
+    else:
+        children = list(node.iter_child_nodes())
+        if isinstance(node, nodes.Call) and isinstance(node.node, nodes.Getattr):
+            children[0] = node.node.node  # a method's name is not part of a path
+    for child in children:
+        yield from _paths_under(child)
+
+
+def _path_of(node: nodes.Node) -> VariablePath | None:
+    match node:
+        case nodes.Name(name=name, ctx="load"):
+            return (name,)
+        case (
+            nodes.Getattr(node=parent, attr=name)
+            | nodes.Getitem(node=parent, arg=nodes.Const(value=name))
+            | nodes.Call(node=nodes.Getattr(node=parent, attr="get"), args=[nodes.Const(value=name), *_])
+        ):
+            return (*start, str(name)) if (start := _path_of(parent)) else None
+    return None
