@@ -3,7 +3,6 @@
 Nothing here outlasts a transaction, not even a prepared statement, so a pooler may stand in between.
 """
 
-import ssl
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Any, NamedTuple
@@ -11,6 +10,7 @@ from typing import Any, NamedTuple
 import asyncpg
 
 from forebay.config.outboxes import Outbox
+from forebay.model.tls import postgres_tls_context
 
 _PATIENCE_S = 10
 
@@ -113,10 +113,10 @@ class Table:
             raise TableFault(cause or type(error).__name__) from None
 
     async def _connect(self) -> "asyncpg.Connection[asyncpg.Record]":
-        ca_file = self._settings.ca_file
+        url = self._settings.url.get_secret_value()
         return await asyncpg.connect(
-            self._settings.url.get_secret_value(),
-            ssl=ssl.create_default_context(cafile=ca_file) if ca_file else None,
+            url,
+            ssl=postgres_tls_context(url, self._settings.ca_file),
             timeout=_PATIENCE_S,
             command_timeout=_PATIENCE_S,
             statement_cache_size=0,
