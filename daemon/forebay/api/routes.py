@@ -50,7 +50,7 @@ class Api:
         )
         deliveries = [
             {field: each[field] for field in _DELIVERY_FIELDS}
-            | {"waiting_for": waiting_for(each["destination"], states, destinations)}
+            | {"waiting_for": each["waiting_for"] or waiting_for(each["destination"], states, destinations)}
             for each in found["deliveries"]
         ]
         return json_response(

@@ -1,11 +1,13 @@
 """The whole configuration."""
 
 import hashlib
+from functools import cached_property
 from ipaddress import ip_network
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, IPvAnyNetwork, SecretStr, ValidationInfo, model_validator
 
+from forebay import __version__
 from forebay.config.access import Security, User, UserName, check_users
 from forebay.config.destinations import Destination
 from forebay.config.forms import Form
@@ -105,6 +107,11 @@ class Config(Section):
         for group in (*GROUPS, "schedules", "outboxes"):
             tables |= {f"{group}.{name}": table for name, table in getattr(self, group).items()}
         return {name: _digest(table) for name, table in tables.items()}
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes with any of those tables, and with Forebay's version."""
+        return hashlib.sha256(repr((__version__, sorted(self.digests().items()))).encode()).hexdigest()[:12]
 
     @model_validator(mode="before")
     @classmethod

@@ -32,6 +32,7 @@ from forebay.model.outcomes import (
     Detached,
     Done,
     Forbidden,
+    NeedsSetting,
     NotDone,
     Outcome,
     Rejected,
@@ -99,6 +100,7 @@ class Executor:
         settings, began, recorded = self._destinations[destination], limiter.now(), False
         if tracing.tracer:
             attempt.span = tracing.tracer.attempt(claim, limiter.lease.integration)
+        config = self.context.config  # a reload during the attempt must not be mistaken for this configuration
         outcome = transition = None
         try:
             outcome = await attempt.run(call)
@@ -110,6 +112,8 @@ class Executor:
                 claim.doubt_s += limiter.now() - began
             transition = await self._judge(claim, outcome, attempt)
             transition.keeps_result = destination in self.context.sequencer.followers
+            if isinstance(outcome, NeedsSetting):
+                transition.config_digest = config.digest
             transition.duration_s = attempt.spent_s
             transition.keeps_message &= has_message()
             # The last owner may yet record what really happened.

@@ -9,6 +9,7 @@ from forebay.model.outcomes import (
     Deferred,
     Done,
     Failed,
+    NeedsSetting,
     NotDone,
     Outcome,
     Scope,
@@ -63,7 +64,7 @@ def decide(
             then.state, then.reason = State.SUPPRESSED, outcome.cause
         case Throttled() | Withheld():
             then.keeps_message = True
-        case Deferred():
+        case Deferred() | NeedsSetting():
             then.wait_s = outcome.wait_s or 0
         case Abandoned():
             _kill(then, outcome.reason)

@@ -1,13 +1,22 @@
-"""The time, as limits and policies read it, so that a test can run them without waiting."""
+"""Time for limits and policies: a clock that tests can replace, and the growth of waits between retries."""
 
+import math
 import time
 from collections.abc import Callable
 from typing import NamedTuple
 
 
 class Clock(NamedTuple):
-    now: Callable[[], float]  # for durations; it never goes back
+    now: Callable[[], float]  # monotonic, for durations
     unix: Callable[[], float]  # for times that are stored
 
 
 SYSTEM_CLOCK = Clock(time.monotonic, time.time)
+
+
+def backoff(failures: int, first_s: float, longest_s: float, factor: float = 2) -> float:
+    """The wait after this many failures in a row: `first_s` after the first, then growing up to `longest_s`."""
+    try:
+        return min(first_s * math.pow(factor, max(failures - 1, 0)), longest_s)
+    except OverflowError:
+        return longest_s

@@ -81,4 +81,5 @@ class Transition:
     duration_s: float = 0
     keeps_message: bool = False  # its broker message is still in hand, so none need be published
     keeps_result: bool = False  # whether anything will read the outcome's `result`
+    config_digest: str | None = None  # set if the delivery must wait until the configuration differs from this one
     presumed: bool = False  # made up for a claim that expired; the real outcome may yet replace it

@@ -28,7 +28,7 @@ class Outcome:
 
     def __init_subclass__(cls) -> None:
         # A connector's own subclass goes by the name of the outcome that it refines.
-        if cls.__module__ == __name__:
+        if cls.__module__ == __name__ and "name" not in vars(cls):
             cls.name = cls.__name__.lower()
 
 
@@ -119,6 +119,8 @@ class NeedsSetting(NotDone):
 
     `cause` tells the operator which setting to add. It may name fields, but it must not quote their values.
     """
+
+    name = "needs_setting"
 
 
 @dataclass

@@ -81,7 +81,7 @@ def _number(text: str) -> int | float:
 
 def _iso_time(text: str) -> datetime | None:
     with suppress(ValueError):
-        if re.fullmatch(r"1\d{12}", text, re.ASCII):  # milliseconds, as JavaScript and HubSpot count them
+        if re.fullmatch(r"1\d{12}", text, re.ASCII):  # milliseconds, as JavaScript counts them
             return datetime.fromtimestamp(int(text) / 1000, UTC)
         if re.match(r"\d{4}-\d\d-\d\d[T ]\d\d:", text):
             return datetime.fromisoformat(text)

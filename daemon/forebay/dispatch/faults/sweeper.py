@@ -1,6 +1,7 @@
 """Repairs what faults leave behind, for the integrations that this instance owns."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 
@@ -42,6 +43,7 @@ class Sweeper:
         if self._database.answering_for_s >= _RECOVERY_S:
             await self._end_expired_claims(owned)
         await self._expire_overdue(owned)
+        await self._unblock(owned)
         await self._requeue_lost(owned)
 
     async def _end_expired_claims(self, owned: Mapping[str, Dispatcher]) -> None:
@@ -53,6 +55,14 @@ class Sweeper:
         max_ages = {name: dispatcher.destinations[name].max_age for name, dispatcher in owned.items()}
         if count := await self._claims.expire_overdue(max_ages):
             log.warning("deliveries expired", count=count)
+
+    async def _unblock(self, owned: Mapping[str, Dispatcher]) -> None:
+        """Deliveries that wait for a setting are tried again whenever the configuration has changed."""
+        by_digest = defaultdict(list)
+        for name, dispatcher in owned.items():
+            by_digest[dispatcher.executor.context.config.digest].append(name)
+        for digest, destinations in by_digest.items():
+            await self._claims.unblock(destinations, digest)
 
     async def _requeue_lost(self, owned: Mapping[str, Dispatcher]) -> None:
         """A message is lost if later ones have been consumed or its queue is empty; not if it merely waits."""

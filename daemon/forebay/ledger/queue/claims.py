@@ -114,6 +114,11 @@ class Claims:
     async def expire_overdue(self, max_ages: Mapping[str, float]) -> int:
         return len(await self._shared.fetch(transitions.EXPIRE, list(max_ages), list(max_ages.values())))
 
+    async def unblock(self, destinations: Sequence[str], config_digest: str) -> None:
+        """Requeue the deliveries that were waiting for a setting under a different configuration."""
+        while await self._shared.fetch(transitions.UNBLOCK, destinations, config_digest):
+            self._queued.ring()
+
     async def _wake_all(self, deliveries: list[tuple[str, str]]) -> list[None]:
         await self._shared.fetch(transitions.WAKE, *zip(*deliveries, strict=True))
         self._queued.ring()
@@ -165,4 +170,5 @@ class Claims:
             dict.fromkeys(done.kept) if done.kept else None,  # a list would be taken for one more dimension
             seal_exchange(self._keys, claim.key, exchange) if exchange else None,
             seal_result(self._keys, claim.key, done.url, result) if done.url or result is not None else None,
+            transition.config_digest,
         )

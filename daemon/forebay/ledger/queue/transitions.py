@@ -1,7 +1,7 @@
 """The life of a delivery: every statement that writes the table `delivery`.
 
     (new)                        -> pending      create
-    pending                      -> pending      TAKE, PUT_BACK, REQUEUE_LOST, WAKE, TAKE_UP_EDIT (a new message)
+    pending                      -> pending      TAKE, PUT_BACK, REQUEUE_LOST, WAKE, UNBLOCK, TAKE_UP_EDIT
     pending                      -> sending      CLAIM, kept by RENEW
     sending                      -> pending, delivered, suppressed or dead      RECORD
     pending                      -> dead         EXPIRE
@@ -26,7 +26,7 @@ such a plan good. `(...) is true` hides a condition from the planner, so that it
 from forebay.ledger.submissions.selection import IS_LEAD
 
 # The one way back into the outbox. The new generation makes any earlier message stale.
-_REQUEUE = "generation = d.generation + 1, published = false, queued_at = now()"
+_REQUEUE = "generation = d.generation + 1, published = false, queued_at = now(), waiting_for = null"
 _START_OVER = "state = 'pending', attempts = 0, reason = null, finished_at = null, first_due_at = now(), due_at = now()"
 _CANCELLED = "state = 'cancelled', reason = null, finished_at = now()"
 # The lock makes an erasure either wait for this change, or be seen by it.
@@ -135,6 +135,23 @@ WAKE = f"""
     ))
 """
 
+# A delivery that waits for a setting. This must match the index `delivery_blocked`.
+IS_BLOCKED = "(state = 'pending' and waiting_for is not null) is true"
+
+# Requeues the deliveries at the destinations $1 that were blocked under any configuration other than $2.
+UNBLOCK = f"""
+    update delivery d set {_REQUEUE}
+    where key = any (array(
+        select key from unnest($1::text[]) as q (name), lateral (
+            select key from delivery where {IS_BLOCKED} and destination = q.name and config_digest < $2
+            union all
+            select key from delivery where {IS_BLOCKED} and destination = q.name and config_digest > $2
+        ) as blocked
+        limit 5000
+    )) and {IS_BLOCKED}
+    returning key
+"""
+
 # Ordering. The destination $1 has a new `order_by`, so the keys of all its deliveries must be worked out anew.
 RESET_ORDER = """
     update delivery set order_key = '' where key = any (array(
@@ -202,9 +219,9 @@ RECORD = f"""
             $1::text::uuid[], $2::text::bigint[], $3::text::text[], $4::text::text[], $5::text::int[],
             $6::text::float8[], $7::text::bool[], $8::text::bool[], $9::text::text[], $10::text::int[],
             $11::text::int[], $12::text[], $13::float8[], $14::bytea[], $15::text[], $16::jsonb[], $17::jsonb[],
-            $18::bytea[], $19::bytea[]
+            $18::bytea[], $19::bytea[], $20::text[]
         ) as r (key, token, state, lane, attempts, wait_s, keeps_message, presumed, outcome, duration_ms, status,
-                reason, doubt_s, remote_id, cause, left_out, kept, exchange, result)
+                reason, doubt_s, remote_id, cause, left_out, kept, exchange, result, config_digest)
     ), recorded as (
         update delivery d
         set state = r.state::delivery_state, lane = r.lane::lane, attempts = r.attempts, reason = r.reason,
@@ -217,7 +234,12 @@ RECORD = f"""
             finished_at = case when r.state <> 'pending' then now() end,
             generation = d.generation + (not (r.keeps_message and d.state = 'sending'))::int,
             published = d.published and r.keeps_message and d.state = 'sending',
-            queued_at = case when r.keeps_message and d.state = 'sending' then d.queued_at else now() end
+            queued_at = case
+                when r.config_digest is not null then 'infinity'
+                when r.keeps_message and d.state = 'sending' then d.queued_at
+                else now()
+            end,
+            waiting_for = case when r.config_digest is not null then r.cause end, config_digest = r.config_digest
         from r
         where d.key = any (array[r.key]) and d.claim = r.token
             and case d.state
@@ -328,7 +350,7 @@ RESEND = f"""
 TAKE_UP_EDIT = f"""
     update delivery d
     set order_key = {_UNKNOWN_ORDER}, generation = d.generation + (d.state = 'pending')::int,
-        published = d.published and d.state <> 'pending', queued_at = now()
+        published = d.published and d.state <> 'pending', queued_at = now(), waiting_for = null
     where submission_id = $1
 """
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from forebay.ledger import Ledger
 from forebay.ledger.cluster.leases import COOLDOWN_LEFT_S, LEASE_S
 from forebay.ledger.db.paging import AFTER_EVERY_ID
+from forebay.ledger.queue.transitions import IS_BLOCKED
 from forebay.model.states import State
 
 _KEPT = """
@@ -111,7 +112,8 @@ _SUBMISSION = """
 
 _DELIVERIES = """
     select destination, key::text, state::text, attempts, reason, lane::text,
-        case when state = 'pending' then due_at end as due_at, finished_at,
+        case when state = 'pending' and waiting_for is null then due_at end as due_at, finished_at,
+        case when state = 'pending' then waiting_for end as waiting_for,
         coalesce(left_out, '{}') as left_out, coalesce(kept, '{}') as kept
     from delivery where submission_id = $1 order by destination
 """
@@ -178,6 +180,11 @@ _BLOCKED = """
     from unnest($2::text[]) as q (earlier),
         lateral (select * from delivery where state = 'dead' and destination = q.earlier offset 0) as dead
     where (select finished_at is null from delivery where submission_id = dead.submission_id and destination = $1)
+"""
+
+
+_NEEDING_SETTINGS = f"""
+    select destination, waiting_for, count(*) from delivery where {IS_BLOCKED} group by 1, 2 order by 3 desc
 """
 
 
@@ -265,6 +272,13 @@ class Reports:
         """How many deliveries wait there for one that is dead at any of the `earlier`, and the name of one of those."""
         [(number, name)] = await self._database.fetch(_BLOCKED, destination, earlier)
         return number, name
+
+    async def needing_settings(self) -> dict[str, dict[str, int]]:
+        """For each destination, how many deliveries wait for a setting, by reason. The commonest reason is first."""
+        found: dict[str, dict[str, int]] = defaultdict(dict)
+        for destination, reason, number in await self._database.fetch(_NEEDING_SETTINGS):
+            found[destination][reason] = number
+        return found
 
     async def left_out(self, destinations: Sequence[str], within_s: float) -> dict[str, list[str]]:
         """For each destination, the fields that its latest deliveries have left out, each with the reason."""

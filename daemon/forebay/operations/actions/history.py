@@ -44,7 +44,7 @@ async def show(context: Context, id_or_key: str) -> Row:
     for delivery in deliveries.values():
         name, destinations = delivery["destination"], context.config.destinations
         delivery["history"] = []
-        delivery["waiting_for"] = waiting_for(name, states, destinations)
+        delivery["waiting_for"] = delivery["waiting_for"] or waiting_for(name, states, destinations)
         if delivery["state"] == State.PENDING and not delivery["waiting_for"]:
             delivery["waiting_for"] = _held_back_by(name, destinations.get(name), leases)
     for attempt in await reports.attempts(list(deliveries)):

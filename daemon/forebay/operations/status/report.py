@@ -149,7 +149,7 @@ def internal_forms(config: Config, totals: Mapping[tuple[str, str], int]) -> lis
 async def _destinations(config: Config, reports: Reports, totals: Mapping[tuple[str, str], int]) -> dict[str, Row]:
     names = known_destinations(config, totals)
     ages, scheduled = await reports.oldest_ages(names), await reports.scheduled(names)
-    movements = await reports.movements()
+    movements, needing_settings = await reports.movements(), await reports.needing_settings()
     service: dict[str, float] = {}
     for sharing in map(config.destinations_of, config.integrations):
         oldest_s = max((ages.get(name, 0) for name in sharing), default=0)
@@ -169,6 +169,7 @@ async def _destinations(config: Config, reports: Reports, totals: Mapping[tuple[
             "backlog": backlog,
             "blocked": blocked,
             "blocked_by": blocked_by,
+            "needs_setting": needing_settings.get(name, {}),
             "outage": None,
             "left_out": totals.get((name, "left_out"), 0),
             "scheduled": scheduled[name],

@@ -45,6 +45,8 @@ def _of_destinations(report: Row) -> Iterator[Notice]:
         if each["blocked"]:
             text = f"{count(each['blocked'])} to {name}: waiting for {each['blocked_by']}, which is dead."
             yield Notice(text, each["blocked_by"], "dead")
+        for reason, number in each["needs_setting"].items():
+            yield Notice(f"{count(number)} to {name}: {reason}. Delivery continues after a reload.", name, "pending")
     for text in (*report["stranded"], *report["renaming"]):
         yield Notice(text)
 
