@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from forebay.local.ports import HOST, free_port, is_listening
+from forebay.local.base import HOST, free_port, is_listening
 from forebay.local.process import Command, Process
 from scripts.bench import installs, peers
 from scripts.bench.lab import Rig

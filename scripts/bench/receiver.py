@@ -11,9 +11,8 @@ from typing import Any, cast
 
 import uvloop
 
-from forebay.local.ports import HOST, free_port, is_listening
+from forebay.local.base import HOST, Server, free_port, is_listening
 from forebay.local.process import Process
-from forebay.local.server import Server
 from scripts.bench.errors import BenchError
 from scripts.bench.waiting import await_count
 from scripts.bench.web import fetch

@@ -7,8 +7,7 @@ from typing import Any, Self
 
 import tomli_w
 
-from forebay.local.files import write_private
-from forebay.local.ports import HOST, free_port
+from forebay.local.base import HOST, free_port, write_private
 from scripts.bench import installs
 from scripts.bench.errors import BenchError
 from scripts.bench.lab import Rig

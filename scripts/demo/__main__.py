@@ -9,8 +9,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from forebay.local.addresses import running_servers
-from forebay.local.files import kept_secret, write_private
-from forebay.local.ports import HOST, free_port, is_listening
+from forebay.local.base import HOST, free_port, is_listening, kept_secret, write_private
 from forebay.local.process import Command, Process
 from scripts.demo.page import serve_form
 from scripts.demo.vendors import simulate_vendors

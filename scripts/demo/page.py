@@ -7,7 +7,7 @@ from string import Template
 
 from aiohttp import web
 
-from forebay.local.ports import HOST, free_port
+from forebay.local.base import HOST, free_port
 
 
 @asynccontextmanager

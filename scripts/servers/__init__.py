@@ -1,8 +1,7 @@
 """The servers that the tests and the benchmark run: those of `forebay.local`, and a few more."""
 
+from forebay.local.base import TlsFiles, free_port
 from forebay.local.binaries import Binaries
-from forebay.local.files import TlsFiles
-from forebay.local.ports import free_port
 from forebay.local.postgres import Postgres
 from forebay.local.process import ServerError
 from forebay.local.rabbitmq import RabbitMQ

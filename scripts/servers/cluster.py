@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Self
 
 from forebay.local.binaries import Binaries, find_rabbitmq
-from forebay.local.erlang import ErlangNetwork
-from forebay.local.rabbitmq import RabbitMQ
+from forebay.local.rabbitmq import ErlangNetwork, RabbitMQ
 
 
 class RabbitCluster:

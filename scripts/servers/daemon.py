@@ -8,9 +8,8 @@ from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
-from forebay.local.ports import HOST
+from forebay.local.base import HOST, Server
 from forebay.local.process import Command, Process, environment_without, run
-from forebay.local.server import Server
 
 
 class Daemon(Server):

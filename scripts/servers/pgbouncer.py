@@ -5,11 +5,9 @@ import shutil
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from forebay.local.files import write_private
-from forebay.local.ports import HOST, free_port
+from forebay.local.base import HOST, Server, free_port, write_private
 from forebay.local.postgres import Postgres, without_root
 from forebay.local.process import Process, ServerError
-from forebay.local.server import Server
 
 
 class PgBouncer(Server):

@@ -12,7 +12,7 @@ import pytest
 from forebay.config.load import load
 from forebay.config.starter import write_starter
 from forebay.local.addresses import holding
-from forebay.local.ports import is_listening
+from forebay.local.base import is_listening
 from forebay.local.process import Process
 from forebay.model.errors import ConfigError
 from scripts.servers import free_port

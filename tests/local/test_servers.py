@@ -8,7 +8,7 @@ from pathlib import Path
 import asyncpg
 import pytest
 
-from forebay.local.ports import is_listening
+from forebay.local.base import is_listening
 from forebay.local.process import Process
 from scripts.servers import Postgres, ServerError, free_port
 from scripts.servers.files import CHECKOUT

@@ -9,8 +9,8 @@ from forebay.config.renames import present_name
 from forebay.connectors.base import Callback
 from forebay.connectors.callbacks import NewAddress
 from forebay.connectors.registry import connector_class
-from forebay.intake.forms.origins import FORM
 from forebay.intake.forms.pages import refusal_page, texts_for, unsubscribe_page
+from forebay.intake.forms.visitors import FORM
 from forebay.intake.http.bodies import parse_body
 from forebay.intake.http.context import AppContext, is_one_of
 from forebay.intake.http.refusal import refuse

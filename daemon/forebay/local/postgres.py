@@ -7,11 +7,9 @@ import signal
 from pathlib import Path
 from typing import Literal
 
+from forebay.local.base import HOST, Server, TlsFiles, free_port, kept_secret, write_private
 from forebay.local.binaries import Binaries, find_postgres
-from forebay.local.files import TlsFiles, kept_secret, write_private
-from forebay.local.ports import HOST, free_port
 from forebay.local.process import Command, Process, ServerError, environment_without, run
-from forebay.local.server import Server
 
 _USER = "forebay"
 _DATABASE = "postgres"

@@ -1,4 +1,4 @@
-"""A private RabbitMQ node."""
+"""A private RabbitMQ node, and the Erlang name service that it needs."""
 
 import shutil
 from contextlib import ExitStack
@@ -6,12 +6,37 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+from forebay.local.base import HOST, Server, TlsFiles, free_port, is_listening, kept_secret, write_private
 from forebay.local.binaries import Binaries, find_rabbitmq
-from forebay.local.erlang import ErlangNetwork
-from forebay.local.files import TlsFiles, kept_secret, write_private
-from forebay.local.ports import HOST, free_port
-from forebay.local.process import Process, ServerError, run
-from forebay.local.server import Server
+from forebay.local.process import Process, ServerError, environment_without, run
+
+# Idle schedulers spin by default, which starves everything else on a small machine.
+_NO_BUSY_WAITING = "+sbwt none +sbwtdcpu none +sbwtdio none"
+_LOOPBACK_DISTRIBUTION = "-kernel inet_dist_use_interface {127,0,0,1}"
+
+
+class ErlangNetwork(Server):
+    """A private epmd. Left to itself, Erlang starts a shared one on all interfaces and never stops it."""
+
+    def __init__(self, folder: Path, binaries: Binaries) -> None:
+        self.folder = folder.absolute()
+        self._port = free_port()
+        kept_secret(self.folder / ".erlang.cookie")
+        self.env = environment_without("RABBITMQ_", "ERL_") | {
+            "PATH": binaries.search_path,
+            "HOME": str(self.folder),
+            "LC_ALL": "C.UTF-8",
+            "ERL_EPMD_ADDRESS": HOST,
+            "ERL_EPMD_PORT": str(self._port),
+            "ERL_FLAGS": f"{_NO_BUSY_WAITING} {_LOOPBACK_DISTRIBUTION} -start_epmd false",
+            "ERL_CRASH_DUMP_SECONDS": "0",
+        }
+
+    def _launch(self) -> Process:
+        process = Process("epmd", ["epmd"], env=self.env, log=self.folder / "epmd.log")
+        process.wait_until(lambda: is_listening(self._port))
+        return process
+
 
 _PLUGINS = "[rabbitmq_management, rabbitmq_shovel, rabbitmq_shovel_management]."
 

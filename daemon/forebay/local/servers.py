@@ -8,12 +8,11 @@ from pathlib import Path
 import structlog
 
 from forebay.local.addresses import holding
+from forebay.local.base import Server, write_private
 from forebay.local.binaries import Binaries, find_postgres, find_rabbitmq
-from forebay.local.files import write_private
 from forebay.local.postgres import Postgres
 from forebay.local.process import ServerError
 from forebay.local.rabbitmq import RabbitMQ
-from forebay.local.server import Server
 
 log = structlog.get_logger()
 

@@ -6,7 +6,7 @@ from html import escape
 from aiohttp import web
 
 from forebay.config.forms import Texts
-from forebay.intake.forms.origins import FORM, posting_page
+from forebay.intake.forms.visitors import FORM, posting_page
 from forebay.intake.http.refusal import Refusal
 
 _PAGE = """<!doctype html>
@@ -51,7 +51,7 @@ def unsubscribe_page(texts: Texts, email: str, *, is_done: bool, is_news: bool =
 
 
 def refusal_page(request: web.Request, refusal: Refusal) -> web.Response:
-    """The cause in an operator's words is not on the page, but in a header."""
+    """The page uses the form's `texts`. The technical cause is only in the Forebay-Error header."""
     texts = texts_for(request)
     if request.method == "POST" and request.path.startswith("/f/"):
         title, usual, back = texts.not_sent_title, "broken", _back(request, texts)
@@ -60,8 +60,7 @@ def refusal_page(request: web.Request, refusal: Refusal) -> web.Response:
     messages = dict.fromkeys(
         texts.fill(each.text or usual, field=texts.label(each.field or ""), **each.values) for each in refusal.problems
     )
-    headers = {**refusal.headers, "Forebay-Error": str(refusal)[:500].encode("unicode_escape").decode()}
-    return _page(texts, title, list(messages), back, status=refusal.status, headers=headers)
+    return _page(texts, title, list(messages), back, status=refusal.status, headers=refusal.headers)
 
 
 def texts_for(request: web.Request) -> Texts:

@@ -14,9 +14,16 @@ from forebay.config.units import format_size
 from forebay.intake.entries import empty, key_text, make_entry, require_size
 from forebay.intake.forms.captcha import TOKEN_FIELDS, Verifier
 from forebay.intake.forms.links import unsigned_path
-from forebay.intake.forms.origins import allowed_redirect, posting_page, preflight, require_allowed_origin
 from forebay.intake.forms.pages import thanks_page
-from forebay.intake.forms.visitors import IpAddress, RateLimit, visitor_address
+from forebay.intake.forms.visitors import (
+    IpAddress,
+    RateLimit,
+    allowed_redirect,
+    posting_page,
+    preflight,
+    require_allowed_origin,
+    visitor_address,
+)
 from forebay.intake.http.bodies import Pairs, no_uploads, parse_body
 from forebay.intake.http.context import AppContext, idempotency_key, key_conflict
 from forebay.intake.http.refusal import Problem, Refusal

@@ -11,8 +11,8 @@ from forebay.config.renames import Renamable, present_name, renames_in
 from forebay.config.settings import Config
 from forebay.intake.forms.captcha import Verifier
 from forebay.intake.forms.downloads import Downloads
-from forebay.intake.forms.origins import cors, with_cors
 from forebay.intake.forms.posts import POSTS, Posts
+from forebay.intake.forms.visitors import cors, with_cors
 from forebay.intake.http.context import AppContext
 from forebay.intake.opt_outs import OptOutRoutes
 from forebay.intake.webhooks.routes import Webhooks

@@ -11,14 +11,26 @@ from forebay.contacts.identity import named_address, own_address, own_phone
 from forebay.intake.entries import make_entry, own_key, require_size
 from forebay.intake.http.bodies import Pairs
 from forebay.intake.http.refusal import Refusal
+from forebay.intake.webhooks import ads, builders, generic, jotform
 from forebay.intake.webhooks.base import WRONG_SHAPE, Response
-from forebay.intake.webhooks.senders import SENDERS
 from forebay.ledger.submissions.store import Submissions
 from forebay.model.addresses import address_in
 from forebay.model.answers import answer, as_text
 from forebay.model.outcomes import Deferred, Failed, Rejected, Suppressed
 from forebay.model.states import Lane
 from forebay.model.submissions import Entry
+
+SENDERS = {
+    "typeform": builders.TYPEFORM,
+    "tally": builders.TALLY,
+    "reform": builders.REFORM,
+    "webflow": builders.WEBFLOW,
+    "framer": builders.FRAMER,
+    "jotform": jotform.JOTFORM,
+    "google_ads": ads.GOOGLE_ADS,
+    "facebook": ads.FACEBOOK,
+    "generic": generic.GENERIC,
+}
 
 _SET_UP_AGAIN_S = 60
 _OLD = timedelta(hours=1)

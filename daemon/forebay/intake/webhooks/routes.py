@@ -15,8 +15,7 @@ from forebay.intake.http.context import AppContext, is_one_of
 from forebay.intake.http.refusal import refuse, unavailable
 from forebay.intake.http.responses import json_response
 from forebay.intake.webhooks.base import WRONG_SHAPE, Event, Response, Sender
-from forebay.intake.webhooks.leads import lead_entry
-from forebay.intake.webhooks.senders import SENDERS
+from forebay.intake.webhooks.leads import SENDERS, lead_entry
 from forebay.model import exact_json
 from forebay.model.answers import as_text
 from forebay.model.states import Lane

@@ -1,16 +1,43 @@
-"""Facebook's and Instagram's lead ads. The webhook only names leads; `connectors/facebook` fetches them."""
+"""Readers for the lead ads of Google and Facebook.
 
+Facebook's webhook contains only each lead's id. `connectors/facebook` fetches the answers, which are read here.
+"""
+
+import re
 from collections.abc import Iterator, Mapping
 
 from forebay.intake.webhooks.base import Event, Json, Response, Sender, id_text
-from forebay.model.answers import is_ticked
+from forebay.model.answers import as_text, is_ticked
 from forebay.model.submissions import source_of
+
+_GOOGLE_IDS = ("lead_id", "form_id", "campaign_id", "adgroup_id", "creative_id", "asset_group_id", "gcl_id")
+_STANDARD_COLUMN = re.compile(r"[A-Z][A-Z0-9_]*")
+
+
+def _read_google_ads(event: Event) -> Iterator[Response]:
+    lead = event.body
+    answers = [(_google_ads_name(column), column.get("string_value")) for column in lead["user_column_data"]]
+    # The ids are too long for some receivers' numbers. An id of 0 means that there is none.
+    about = [(name, as_text(lead[name])) for name in _GOOGLE_IDS if lead.get(name)]
+    test = [("is_test", True)] if lead.get("is_test") else []
+    form_id = as_text(lead.get("form_id"))
+    yield Response(id_text(lead["lead_id"]), answers, [*about, *test], source=source_of(form_name=form_id))
+
+
+def _google_ads_name(column: Json) -> str:
+    """A standard column's title depends on the language, and a custom one's id is made from its question."""
+    column_id: str = column.get("column_id") or column["column_name"]
+    return column_id.lower() if _STANDARD_COLUMN.fullmatch(column_id) else column.get("column_name") or column_id
+
+
+GOOGLE_ADS = Sender("Google Ads", _read_google_ads, secret_field="google_key")
+
 
 _SAMPLE_LEAD = "444444444444"  # the app dashboard's test button names this one, which does not exist
 _NOT_ABOUT_THE_AD = ("id", "field_data", "custom_disclaimer_responses", "form")
 
 
-def _read(event: Event) -> Iterator[Response]:
+def _read_facebook(event: Event) -> Iterator[Response]:
     changes = (change for entry in event.body["entry"] for change in entry.get("changes") or ())
     for lead_id in (id_text(each["value"]["leadgen_id"]) for each in changes if each["field"] == "leadgen"):
         if lead_id != _SAMPLE_LEAD:
@@ -43,7 +70,7 @@ def _read_lead(lead: Json) -> Response:
 
 FACEBOOK = Sender(
     "Facebook",
-    _read,
+    _read_facebook,
     "X-Hub-Signature-256",
     lambda mac: f"sha256={mac.hex()}",
     handshake=_handshake,
