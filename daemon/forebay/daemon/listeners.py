@@ -16,7 +16,10 @@ from forebay.model.errors import ForebayError
 
 _BACKLOG = 4096
 _READ_AHEAD = 16 << 10  # or a crowd's whole bodies would be in memory before admission had seen any of them
-_KEEPALIVE_S = 75  # above that of common proxies, so that they close first
+# A request that is sent just as the server closes an idle connection fails, so the load balancer must close first.
+# Cloudflare waits 15 minutes, Google Cloud 10 minutes, and nginx and AWS one minute.
+_KEEPALIVE_S = 16 * 60
+_LONGEST_HEADER = 32 << 10  # single sign-on cookies can exceed aiohttp's default of 8 KB
 
 
 def _is_our_fault(record: logging.LogRecord) -> bool:
@@ -55,6 +58,7 @@ class Listener:
             access_log=None,
             auto_decompress=False,
             keepalive_timeout=_KEEPALIVE_S,
+            max_field_size=_LONGEST_HEADER,
             read_bufsize=_READ_AHEAD,
         )
         runner = web.ServerRunner(server, shutdown_timeout=1)

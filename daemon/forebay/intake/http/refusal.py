@@ -18,7 +18,13 @@ class Refusal(Exception):
         super().__init__(" ".join(problem.message for problem in problems))
         self.status = status
         self.problems = problems
-        self.headers = headers or {}
+        self.extra_json: dict[str, str] = {}  # more members for a JSON reply
+        self._headers = headers or {}
+
+    @property
+    def headers(self) -> dict[str, str]:
+        """The explanation is repeated in a header, because a WebSocket client cannot read a refusal's body."""
+        return {**self._headers, "Forebay-Error": str(self)[:500].encode("unicode_escape").decode()}
 
 
 def refuse(status: int, code: str, message: str, field: str | None = None, *, text: str | None = None) -> Refusal:

@@ -25,4 +25,6 @@ def refusal_response(request: web.Request, refusal: Refusal) -> web.Response:
     if is_browser(request):
         return refusal_page(request, refusal)
     errors = [{"code": each.code, "message": each.message, "field": each.field} for each in refusal.problems]
-    return json_response({"error": str(refusal), "errors": errors}, refusal.status, refusal.headers)
+    return json_response(
+        {"error": str(refusal), "errors": errors, **refusal.extra_json}, refusal.status, refusal.headers
+    )
