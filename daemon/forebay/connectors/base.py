@@ -1,5 +1,6 @@
 """What a connector is given, and what it must do. It knows no SQL or AMQP."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -24,7 +25,7 @@ from forebay.templates.render import Variables
 
 if TYPE_CHECKING:
     from forebay.connectors.net.auth import Client
-    from forebay.connectors.net.pages import Page
+    from forebay.connectors.net.pages import Page, PageRequest
     from forebay.connectors.net.transport import Request
     from forebay.telemetry.spans import Span
 
@@ -166,6 +167,10 @@ class Check(NamedTuple):
 class Connector(ABC, Generic[Settings]):
     """One integration's API. Each method returns its result, or raises the `NotDone` that says why it has none."""
 
+    # True while calls that the integration's previous owner began may still be running in other processes.
+    # Until it is false, the engine does not treat an expired claim as unclear.
+    has_unadopted_calls = False
+
     @abstractmethod
     def __init__(self, config: Integration, destinations: Mapping[str, Settings], vault: Vault) -> None: ...
 
@@ -182,6 +187,13 @@ class Connector(ABC, Generic[Settings]):
 
     @abstractmethod
     async def aclose(self) -> None: ...
+
+    def capacity(self, destination: str) -> float:
+        """How many of a destination's deliveries may be claimed at once. The rest wait in their queue."""
+        return math.inf
+
+    def attempt_ended(self, claim: Claim, *, recorded: bool) -> None:
+        """Called when the engine has finished with a claim. `recorded` says whether the outcome is in the ledger."""
 
     async def verify(self, delivery: Delivery[Settings]) -> Done:
         """Find out whether an unclear send happened. Raises `Absent` if it did not."""
@@ -217,8 +229,8 @@ class Connector(ABC, Generic[Settings]):
         """Who has opted out there. Earlier ones may be included."""
         return OptOutPage([], None)
 
-    async def get_page(self, address: str, headers: Mapping[str, str], attempt: Attempt) -> "Page":
-        """A page of a listing, at a path or at a whole URL of its API."""
+    async def get_page(self, request: "PageRequest", attempt: Attempt) -> "Page":
+        """Fetch one page of a listing from this API."""
         raise Rejected("it cannot fetch a listing")
 
     def account(self) -> tuple["Client", str]:

@@ -13,7 +13,7 @@ from forebay.connectors.http.requests import RequestTemplate, default_body
 from forebay.connectors.http.settings import HttpDestination
 from forebay.connectors.http.verdicts import Answer
 from forebay.connectors.net.auth import Client
-from forebay.connectors.net.pages import Page, page_of
+from forebay.connectors.net.pages import Page, PageRequest, page_of
 from forebay.connectors.net.statuses import Reply
 from forebay.connectors.net.transport import Request
 from forebay.model.outcomes import Rejected
@@ -64,14 +64,15 @@ class Caller:
         )
         return await self._client.call(Request(method, url, self._headers, harmless=True), attempt)
 
-    async def get_page(self, address: str, headers: Mapping[str, str], attempt: Attempt) -> Page:
+    async def get_page(self, page: PageRequest, attempt: Attempt) -> Page:
+        address, body = page.address, page.body.encode() if page.body else None
         if address.startswith("/"):
             url = self._url(escaping.URL_PATH.literal(address))
         elif (url := URL(address)).origin() != self._base.origin():
             raise Rejected("the page is on another host, which must not see the credentials")
         elif lacking := {name: value for name, value in self._base.query.items() if name not in url.query}:
             url = url.update_query(lacking)  # the query of `base_url` may hold a key
-        request = Request("GET", url, {**self._headers, **headers}, harmless=True)
+        request = Request(page.method, url, {**self._headers, **page.headers}, body, harmless=True)
         return page_of(url, await self._client.call(request, attempt))
 
     def _url(self, path_and_query: str) -> URL:

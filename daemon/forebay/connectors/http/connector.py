@@ -17,7 +17,7 @@ from forebay.connectors.http.upsert import Upsert
 from forebay.connectors.http.verdicts import Answer, share_of, unknown_refusal
 from forebay.connectors.net.auth import Client, Tokens, basic
 from forebay.connectors.net.batcher import Batcher
-from forebay.connectors.net.pages import Page
+from forebay.connectors.net.pages import Page, PageRequest
 from forebay.connectors.net.transport import Request, Transport
 from forebay.model.outcomes import Absent, Done, Forbidden, Rejected, Scope, Suppressed
 
@@ -77,8 +77,8 @@ class HttpConnector(Connector[HttpDestination]):
             raise unknown_refusal(reply)
         return Done(status=reply.status)
 
-    async def get_page(self, address: str, headers: Mapping[str, str], attempt: Attempt) -> Page:
-        return await self._caller.get_page(address, headers, attempt)
+    async def get_page(self, request: PageRequest, attempt: Attempt) -> Page:
+        return await self._caller.get_page(request, attempt)
 
     async def sign_in(self, attempt: Attempt) -> Done | None:
         return None if self._config.probe_path is None else await self.probe(attempt)

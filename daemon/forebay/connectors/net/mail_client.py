@@ -1,7 +1,6 @@
 """Sending mail over SMTP, for deliveries and for alerts."""
 
 import asyncio
-import ssl
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Collection, Mapping
@@ -26,6 +25,7 @@ from forebay.connectors.net.mail_replies import Stage, TooManyConnections, refus
 from forebay.connectors.net.statuses import Reply
 from forebay.connectors.net.transport import Request, Transport
 from forebay.model.outcomes import Done, Failed, Forbidden, NotDone, Rejected, Unauthorized, Unclear
+from forebay.model.tls import tls_context
 
 _IDLE_S = 1  # long enough for a backlog, and too short to use up a server's connections
 _MOST_MESSAGES = 20  # Exchange's default limit for one connection
@@ -130,7 +130,7 @@ class MailClient:
     def __init__(self, server: MailServer, timeout_s: float, ca_file: Path | None, vault: Vault | None = None) -> None:
         self._config = server
         self._timeout_s = timeout_s
-        self._tls = ssl.create_default_context(cafile=ca_file)
+        self._tls = tls_context(ca_file)
         self._tokens = (
             Tokens(server.oauth, _TokenTransport(timeout_s, ca_file), vault or _NothingStored())
             if server.oauth

@@ -9,21 +9,33 @@ from forebay.connectors.net.statuses import Reply, refusal
 from forebay.model.outcomes import Failed, Unclear
 
 _NEXT_LINK = re.compile(r'<([^>]*)>[^<]*?;\s*rel="?(?:[^";,]*\s)?next\b', re.IGNORECASE)
+# Some APIs answer with one of these statuses when asked for a page past the last one.
+_MAY_BE_PAST_THE_END = (400, 404, 416)
+
+
+class PageRequest(NamedTuple):
+    """It holds only JSON values, so that it can be sent to the instance that owns the integration."""
+
+    address: str  # a path under the API's root, or a whole URL
+    headers: dict[str, str]
+    method: str = "GET"
+    body: str | None = None
 
 
 class Page(NamedTuple):
     url: URL
     body: bytes
-    next_link: str | None  # from its Link header
+    next_link: str | None  # from the reply's Link header
+    status: int
 
 
 def page_of(url: URL, reply: Reply) -> Page:
-    """Raises `NotDone` unless the reply is a page."""
-    if reply.status != 200:
+    """Raises `NotDone` unless the reply is a page, or may mark the end of the listing."""
+    if not reply.ok and reply.status not in _MAY_BE_PAST_THE_END:
         outcome = refusal(reply)
-        # A read changes nothing, so it leaves no doubt.
+        # A read changes nothing, so it is always safe to repeat.
         raise outcome.as_failed() if isinstance(outcome, Unclear) else outcome
     if not reply.is_whole:
         raise Failed("the reply broke off")
     link = _NEXT_LINK.search(", ".join(value for name, value in reply.headers.items() if name.lower() == "link"))
-    return Page(url, reply.body, link[1] if link else None)
+    return Page(url, reply.body, link[1] if link else None, reply.status)

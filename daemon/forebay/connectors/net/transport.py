@@ -6,7 +6,6 @@ requests a second time of its own accord, and leaves no moment at which to use a
 
 import asyncio
 import os
-import ssl
 import zlib
 from collections.abc import Mapping
 from contextlib import suppress
@@ -24,6 +23,7 @@ from forebay import __version__
 from forebay.connectors.base import Attempt, Permit
 from forebay.connectors.net.statuses import Reply, exhausted_for
 from forebay.model.outcomes import Failed, Unclear
+from forebay.model.tls import tls_context
 
 # A request that meets a server closing an idle connection ends unclear, so ours must close first.
 # Some servers wait only a second, and the network's round trip comes off that.
@@ -62,7 +62,7 @@ class Transport:
         self._timeout_s = timeout_s
         self._ca_file = ca_file
         self._longest_reply = longest_reply
-        tls = ssl.create_default_context(cafile=ca_file) if ca_file else True
+        tls = tls_context(ca_file) if ca_file else True
         self._pool = aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_CONNECTION_S, ssl=tls)
         self._origins: dict[tuple[str, str], aiohttp.ClientRequest] = {}
 
