@@ -11,6 +11,7 @@ from forebay.config.changes import snapshot
 from forebay.config.settings import Config
 from forebay.contacts.store import ContactStore
 from forebay.dispatch.guards import Guards
+from forebay.dispatch.owner_requests import Owners
 from forebay.dispatch.scheduling.sequence import Sequencer
 from forebay.jobs.tunnels import tunnels_of
 from forebay.ledger import Ledger
@@ -35,6 +36,7 @@ class DispatchContext:
         self.tunnels = tunnels_of(config.database, ledger.keys)
         self.claims = Claims(ledger)
         self.requests = OwnerRequests(ledger)
+        self.owners = Owners(self.requests)
         self._submit, self._submissions = submit, Submissions(ledger)
         self._configure(config)
 

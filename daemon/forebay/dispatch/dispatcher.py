@@ -3,6 +3,7 @@
 import asyncio
 import math
 from functools import partial
+from typing import Any
 
 import structlog
 
@@ -51,6 +52,10 @@ class Dispatcher:
     def adopt(self, context: DispatchContext) -> None:
         """Go on under a configuration in which this integration and its destinations are as they were."""
         self._context = self.executor.context = context
+
+    def report(self) -> dict[str, Any]:
+        """What `status` shows of the integration's connectors."""
+        return {key: value for each in self._remotes for key, value in each.report.items()}
 
     async def run(self) -> None:
         """Returns once the limiter has been stopped, and every call in flight has been recorded."""
@@ -106,7 +111,7 @@ class Dispatcher:
         """Start all that can start. Returns when to look again, unless something wakes the dispatcher sooner."""
         limiter, now = self.limiter, self.limiter.now()
         closed_s = {lane: limiter.closed_for(lane, now) for lane in self.lanes.with_work()}
-        open_lanes, may_start = [lane for lane in closed_s if not closed_s[lane]], partial(limiter.may_start, now=now)
+        open_lanes, may_start = [lane for lane in closed_s if not closed_s[lane]], partial(self._may_start, now)
         while lanes := self.lanes.with_work():
             if wait_s := max(min(map(closed_s.__getitem__, lanes)), limiter.time_to_claim(now), 0):
                 return min(max(wait_s, 0.002), _TICK_S)
@@ -118,6 +123,10 @@ class Dispatcher:
             calls.create_task(self._deliver(message, LimitedAttempt(limiter, lane, message.feed.destination)))
         limiter.workers.ran_dry()
         return None
+
+    def _may_start(self, now: float, destination: str) -> bool:
+        limiter, capacity = self.limiter, self._connectors.of(self.destinations[destination]).capacity(destination)
+        return limiter.may_start(destination, now) and limiter.workers.held_by(destination) < capacity
 
     async def _start_recoveries(self, calls: asyncio.TaskGroup) -> None:
         """Each is a task of its own, so that a trial that hangs does not delay another destination's."""

@@ -1,7 +1,8 @@
 """Taking, renewing and releasing integrations' leases, for a daemon or for a command."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import Any
 
 import structlog
 
@@ -48,11 +49,15 @@ class Leases:
             taken.append(limiter)
         return taken
 
-    async def renew(self) -> None:
+    async def renew(self, details: Mapping[str, dict[str, Any]]) -> None:
+        """`details` are added to the status reports of the integrations that they name."""
         if not (held := dict(self.held)):
             return
         deadline = lease_deadline(self._clock.now())
-        reports = [(each.lease, each.handover().cooldown_s, each.report()) for each in held.values()]
+        reports = [
+            (each.lease, each.handover().cooldown_s, each.report() | details.get(name, {}))
+            for name, each in held.items()
+        ]
         orders = await self._cluster.renew(self._holder, reports)
         for name, limiter in held.items():
             if name in orders:

@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import structlog
+from yarl import URL
 
 from forebay.config.destinations import Destination
 from forebay.config.load import validate
 from forebay.connectors.base import Attempt, Check, Delivery, Finding
+from forebay.connectors.net.pages import Page, PageRequest
 from forebay.connectors.registry import Connectors, connector_class
 from forebay.contacts.store import ContactStore
 from forebay.dispatch.guards import with_contact
@@ -27,6 +29,26 @@ from forebay.model.outcomes import Done, NotDone
 log = structlog.get_logger()
 
 Json = dict[str, Any]
+
+
+class Owners:
+    """Sends requests to whichever instance owns an integration."""
+
+    def __init__(self, requests: OwnerRequests) -> None:
+        self._requests = requests
+
+    async def fetch_page(self, integration: str, request: PageRequest) -> Page:
+        request_id = await self._requests.ask(integration, {"page": request._asdict()})
+        try:
+            async with asyncio.timeout(300):
+                while (answer := await self._requests.collect(request_id)) is None:
+                    await asyncio.sleep(0.05)
+        except TimeoutError:
+            raise ForebayError(f"no instance has fetched the page from {integration}") from None
+        if "error" in answer:
+            raise ForebayError(answer["error"])
+        url = URL(answer["url"], encoded=True)
+        return Page(url, base64.b64decode(answer["body"]), answer["next_link"], answer["status"])
 
 
 class RequestRunner:
@@ -63,13 +85,13 @@ class RequestRunner:
             return self._get_page(**request)
         return self._check(**request) if "tables" in request else self._inspect(**request)
 
-    async def _get_page(self, page: str, headers: dict[str, str]) -> Json:
+    async def _get_page(self, page: Json) -> Json:
         settings, connector = self._config.integrations[self._integration], self._connectors.own
         if "http" in settings.other_types:
             connector = connector_class("http").on_account(settings, *connector.account())
-        if isinstance(got := await self._reader.read(partial(connector.get_page, page, headers)), NotDone):
+        if isinstance(got := await self._reader.read(partial(connector.get_page, PageRequest(**page))), NotDone):
             raise ForebayError(got.cause)
-        return {"url": str(got.url), "body": base64.b64encode(got.body).decode(), "next_link": got.next_link}
+        return got._asdict() | {"url": str(got.url), "body": base64.b64encode(got.body).decode()}
 
     async def _check(self, tables: Json, path: str) -> Json:
         """It is the asker's file that is checked, which may be newer than this instance's."""

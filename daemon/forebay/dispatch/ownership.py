@@ -111,7 +111,7 @@ class Ownership:
 
     async def _heartbeat(self, tasks: asyncio.TaskGroup) -> None:
         cluster, context, held = self._cluster, self.context, self._leases.held
-        await self._leases.renew()
+        await self._leases.renew({name: each.report() for name, each in self.dispatchers.items()})
         renaming, connected = await held_back(context.config, context.ledger), context.broker.consuming.is_up
         offers = {name: n for name, n in self._offers(context.config, connected).items() if name not in renaming}
         while self._announced is not context or not await cluster.check_in(

@@ -19,6 +19,7 @@ class WorkerConnector(RemoteConnector[WorkerDestination]):
     def __init__(self, config: Integration, destinations: Mapping[str, WorkerDestination], vault: Vault) -> None:
         self._destinations = destinations
         self._pools: dict[str, Pool] = {}
+        self.has_unadopted_calls = True
 
     def preview(self, delivery: Delivery[WorkerDestination]) -> dict[str, Any]:
         return {"job": delivery.destination, "data": delivery.submission.data}
@@ -31,6 +32,7 @@ class WorkerConnector(RemoteConnector[WorkerDestination]):
     async def start(self, owner: Owner) -> None:
         for name, settings in self._destinations.items():
             await self._pools.setdefault(name, Pool(name, settings, owner)).take_over()
+        self.has_unadopted_calls = False
 
     def accept(self, destination: str, theirs: End) -> End | None:
         pool = self._pools[destination]
@@ -44,6 +46,8 @@ class WorkerConnector(RemoteConnector[WorkerDestination]):
 
     def ended(self, claim: Claim, *, recorded: bool) -> None:
         self._pools[claim.destination].forget(claim, recorded=recorded)
+
+    attempt_ended = ended
 
     def tick(self) -> None:
         for pool in self._pools.values():

@@ -51,7 +51,7 @@ class RemoteCalls:
         self._background: set[asyncio.Task[None]] = set()
         for name in destinations:
             limiter.breakers.exempt(name)
-            limiter.capacities[name] = partial(connector.capacity, name)
+        self.report: dict[str, Any] = {}
 
     @property
     def has_lease(self) -> bool:
@@ -69,7 +69,7 @@ class RemoteCalls:
                     # Without the database no other instance can pass on what its workers say.
                     if limiter.has_lease and self._context.ledger.steady.answering_for_s > 1:
                         connector.tick()
-                    limiter.remote |= {name: connector.report(name) for name in self._destinations}
+                    self.report = {"jobs": {name: connector.report(name) for name in self._destinations}}
                     await asyncio.sleep(TICK_S)
         finally:
             for task in self._background:
@@ -97,7 +97,7 @@ class RemoteCalls:
             except LedgerAway:
                 await asyncio.sleep(TICK_S)
             else:
-                self._executor.has_taken_over = True
+                vars(self._executor)["has_taken_over"] = True
                 return True
         return False
 

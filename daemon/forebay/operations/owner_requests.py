@@ -42,7 +42,7 @@ async def ask_owner(config: Config, ledger: Ledger, integration: str, request: d
 
 async def _run_as_owner(config: Config, ledger: Ledger, leases: Leases, limiter: Limiter) -> None:
     """For one request only, so that a daemon which starts meanwhile does not wait long."""
-    renewing = asyncio.create_task(repeat(leases.renew, _RENEW_S))
+    renewing = asyncio.create_task(repeat(lambda: leases.renew({}), _RENEW_S))
     try:
         async with aclosing(Connectors(config, limiter.lease.integration, StoredSecrets(ledger))) as connectors:
             contacts, reader = ContactStore(config, ledger), Reader(limiter, lambda: False)
