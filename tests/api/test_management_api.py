@@ -32,7 +32,7 @@ def call(front):  # noqa: F811
     return call
 
 
-async def test_a_dead_lead_is_found_mended_replayed_resent_and_erased(front, call):  # noqa: F811
+async def test_a_dead_lead_is_found_corrected_replayed_resent_and_erased(front, call):  # noqa: F811
     site, api = front.site, front.api
     earlier = max((each["at"] for each in (await call("GET /audit?limit=1"))["entries"]), default="")  # other tests'
     api.fault = lambda each: Reply(422) if b"exmaple" in each.body else None
@@ -78,6 +78,11 @@ async def test_a_request_that_might_mean_more_than_its_caller_did_changes_nothin
         ("POST /quarantine/discard", " " * 2**21, 413),
         ("POST /destinations/hook/cancel", {}, 422),
         ("POST /destinations/hoook/cancel", {"all": True}, 409),
+        ("POST /quarantine/discard", {"forms": ["contcat"]}, 409),
+        ("POST /quarantine/discard", {"reason": "hunnypot"}, 409),
+        ("POST /quarantine/discard", '{"reason": "invalid", "reason": "honeypot"}', 422),
+        ("POST /destinations/hook/cancel", {"all": True, "name": "another"}, 422),
+        ("GET /submissions?state=dead&state=quarantined", None, 422),
         ("POST /people/erase", {}, 422),
         ("GET /quarantine/discard", None, 404),
     ):

@@ -418,7 +418,7 @@ async def test_a_schedule_is_paused_and_run_and_its_batch_shows_progress(scene):
     await scene.press("Pause")
     await scene.find("#yearly .pill").to_have_text("paused")
     await scene.press("Run now")
-    await scene.find("#news").to_contain_text("Ran yearly.")
+    await scene.find("#news").to_contain_text("Ran yearly: batch")
     await scene.press("Resume")
     await scene.find("#yearly .pill").to_have_text("on")
 

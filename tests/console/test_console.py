@@ -87,7 +87,7 @@ async def test_dead_letters_say_what_to_fix_and_replay_by_cause(site, api, stack
 async def test_pausing_releasing_and_revealing_are_audited(site, api, stack):
     console = await stack.enter_async_context(Console(await site.start(one_hook(api))))
     await site.owner()
-    assert "You paused acme." in await console.post("/integrations/acme/pause")
+    assert "Paused acme." in await console.post("/integrations/acme/pause")
     lead = await site.post({"email": "Ana@example.com", "note": "a private matter"})
     held = await site.post({"name": "Bo", "_gotcha": "filled in"})
     batch = await site.batch(3)
@@ -130,7 +130,7 @@ async def test_odd_addresses_get_a_clear_answer_and_a_reveal_opens_for_one_sign_
         assert "<b>" not in await console.get(path, status)
     await console.post("/destinations/hook/resend", 400, all="yes")
     await console.post(f"/submissions/{lead}/edit", 400, **{"field.1": '["n", true]', "value.1": "{", "was.1": "1"})
-    assert "None was ticked" in await console.post("/quarantine/discard")
+    assert "No submission was ticked" in await console.post("/quarantine/discard")
 
     async with console.http.post(f"/submissions/{lead}", data={"csrf": console.csrf}) as reply:
         revealed = reply.url.path_qs

@@ -80,7 +80,7 @@ async def test_what_is_refused_or_changes_nothing_leaves_no_entry(site, api, sta
     await console.post(f"/submissions/{UNKNOWN}", 404)
     assert "Replayed 0" in await console.post(f"/deliveries/{key}/replay", destination="hook")
     assert "could not be released" in await console.post(f"/quarantine/{lead}/release")
-    assert "It is not held" in await console.post(f"/quarantine/{lead}/discard")
+    assert "it is not in quarantine" in await console.post(f"/quarantine/{lead}/discard")
     await console.post("/integrations/acme/resume")
     assert "Would cancel 1" in (await site.cli("cancel", "hook", "--all", "--dry-run")).out
     await site.cli("export", "--form", "nope", code=2)

@@ -8,10 +8,11 @@ from forebay.config.load import load
 from forebay.ledger.submissions.revisions import Revisions
 from forebay.ledger.submissions.selection import Selection
 from forebay.model.errors import ConfigError, ForebayError
-from forebay.operations.actions.corrections import edit, unresolve
+from forebay.operations.actions import replay
+from forebay.operations.actions.controls import unresolve
+from forebay.operations.actions.corrections import edit
 from forebay.operations.actions.history import dead, reveal, submissions_of
 from forebay.operations.actions.privacy import erase
-from forebay.operations.actions.replay import Resend
 from forebay.operations.context import Actor, Context, Role
 from forebay.rehearsal.simulator import ActThenDrop, Hang, Reply
 from tests.connectors.http.people_api import PeopleApi
@@ -28,10 +29,8 @@ async def as_admin(site):
 
 
 async def resend(site, destination, selection=None):
-    again = Resend(await as_admin(site), destination)
-    tickets, progress = await again.select(selection or Selection(), (), None)
-    await again.run(tickets, progress, wait=True)
-    return progress
+    watcher = replay.Watcher(until_all_end=True)
+    return await replay.resend(await as_admin(site), destination, selection or Selection(), watcher=watcher)
 
 
 async def test_an_edit_reaches_what_waits_moves_the_index_and_is_erased_with_the_lead(site, api):
@@ -53,7 +52,7 @@ async def test_an_edit_reaches_what_waits_moves_the_index_and_is_erased_with_the
     assert b'{"email":"ana@example.com","boss":"bo@example.com","price":1.10}' in api.calls[0].body
     assert await site.post(posted, headers=key) == lead
     for who, found in ((ANA, 1), ("bo@example.com", 1), (TYPO, 0), ("old-boss@example.com", 0)):
-        assert len((await submissions_of(context, who, 10))[0]) == found
+        assert len((await submissions_of(context, who, 10))["submissions"]) == found
     assert ("edited", f"{lead}: 4 fields") in await audited(site)
     assert [each["data"] for each in await Revisions(context.ledger).earlier(lead)] == [posted]
     assert b"exmaple" not in site.dump()
@@ -63,7 +62,7 @@ async def test_an_edit_reaches_what_waits_moves_the_index_and_is_erased_with_the
     assert await context.ledger.shared.value("select count(*) from revision") == 0
     with pytest.raises(ForebayError, match="erased"):
         await edit(context, lead, {"email": ANA})
-    assert (await resend(site, "hook")).matched == 0
+    assert (await resend(site, "hook"))["matched"] == 0
 
 
 async def test_an_edit_that_races_with_delivery_says_truly_which_values_went(site, api):
@@ -114,7 +113,7 @@ async def test_a_resend_tries_a_few_first_and_uses_new_keys(site, api):
     assert [step["outcome"] for step in delivery["history"]] == ["done", "resent", "rejected", "replayed", "done"]
     assert delivery["key"] in api.writes.keys() - {old_key}
     assert ("resent", "10 deliveries at hook") in await audited(site)
-    assert (await resend(site, "hook", Selection(ids=[leads[3]]))).replayed == 1
+    assert (await resend(site, "hook", Selection(ids=[leads[3]])))["resent"] == 1
 
 
 async def test_a_resend_corrects_each_crm_but_not_what_someone_has_changed_since(site, stack):
@@ -140,7 +139,7 @@ async def test_a_resend_corrects_each_crm_but_not_what_someone_has_changed_since
         await edit(await as_admin(site), lead, {"plan": "trial"})
 
     for destination in (*DIRECTORIES, "person"):
-        assert (await resend(site, destination)).states == {"delivered": 3}
+        assert (await resend(site, destination))["states"] == {"delivered": 3}
 
     for each in vendors:
         assert each.held(ANA) == each.held("cy@example.com") == {"name": "Right", "title": "Right"}, each.kind
@@ -170,7 +169,7 @@ async def test_a_resent_job_runs_its_finished_steps_anew(site, workers):  # noqa
     await site.batch([{"data": {"n": 0, "steps": ["first"]}}], form="work")
     await site.settled()
 
-    assert (await resend(site, "work")).states == {"delivered": 1}
+    assert (await resend(site, "work"))["states"] == {"delivered": 1}
     assert len(workers.events("step")) == 2
     assert await (await site.ledger()).shared.value("select count(*) from step") == 1
 

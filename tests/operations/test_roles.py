@@ -20,6 +20,7 @@ from forebay.intake.http.context import AppContext
 from forebay.operations.actions.controls import resolve
 from forebay.operations.actions.corrections import edit
 from forebay.operations.context import Actor, Context, NotAllowed, Role
+from forebay.operations.declaration import BadArguments
 from forebay.rehearsal.simulator import json_reply
 from tests.harness.console_client import Console
 from tests.harness.front import MULTIPART, form, multipart
@@ -43,8 +44,9 @@ OPERATIONS = {
     SUBMITTER: "opt_out",
     VIEWER: """audit_choices audit_log batch batches consent_record dead field_names held inbox members_of overview
         recent_samples schedules show sign_in sign_out submissions_of""",
-    OPERATOR: """Replay Resend backfill cancel cancel_group discard edit reconcile release repair resolve reveal
-        set_paused run_schedule set_schedule_paused unresolve with_replies""",
+    OPERATOR: """backfill cancel cancel_group discard edit pause_integration pause_schedule reconcile release repair
+        replay replay_group resend resend_one resolve resume_integration resume_schedule reveal run_schedule unresolve
+        with_replies""",
     ADMIN: "erase export export_person opt_in retire_keys",
 }
 
@@ -103,6 +105,7 @@ CONSOLE = [
     (VIEWER, "POST /search", {"wanted": ANA}),
     (OPERATOR, "POST /submissions/{dead}"),
     (OPERATOR, "POST /submissions/{delivered}"),
+    (OPERATOR, "POST /integrations/work/pause"),
     (OPERATOR, "POST /integrations/work/resume"),
     (OPERATOR, "POST /deliveries/{dead}/replay", {"destination": "hook"}),
     (OPERATOR, "POST /deliveries/{dead}/cancelled"),
@@ -115,6 +118,7 @@ CONSOLE = [
     (OPERATOR, "POST /dead/cancel", GROUP),
     (OPERATOR, "POST /quarantine/release", {"{held}": "ticked"}),
     (OPERATOR, "POST /quarantine/{held}/discard"),
+    (OPERATOR, "POST /schedules/nightly/pause"),
     (OPERATOR, "POST /schedules/nightly/resume"),
     (OPERATOR, "POST /schedules/nightly/run"),
 ]
@@ -129,7 +133,7 @@ def every_operation():
         module = importlib.import_module(found.name)
         for name, member in vars(module).items():
             is_own = getattr(member, "__module__", None) == found.name != Context.__module__
-            if is_own and name[0] != "_" and (inspect.isfunction(member) or "__init__" in vars(member)):
+            if is_own and name[0] != "_" and inspect.isfunction(member):
                 parameters = list(inspect.signature(member).parameters.values())
                 if parameters and parameters[0].annotation is Context:
                     yield name, member, parameters[1:]
@@ -141,8 +145,8 @@ async def test_every_operation_refuses_a_lower_role_before_it_touches_anything()
 
     for name, operation, parameters in every_operation():
         for role in Role:
-            # With no configuration and no ledger, an operation that is let through fails at its first use of them.
-            with pytest.raises(NotAllowed if role < needed[name] else (AttributeError, TypeError)):
+            # With no configuration and no ledger, an operation that passes the role check fails in another way.
+            with pytest.raises(NotAllowed if role < needed[name] else (AttributeError, TypeError, BadArguments)):
                 await operation(Context(None, None, Actor("tester", role)), **dict.fromkeys(p.name for p in parameters))
 
 
@@ -195,7 +199,7 @@ class Leads:
             await self._site.outcome(lead)
         await edit(context, lead, {"first": "canary at last"})
         if state == "marked":
-            await resolve(context, [lead], None, "delivered")
+            await resolve(context, [lead], "delivered")
         return lead
 
 

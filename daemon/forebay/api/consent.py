@@ -25,11 +25,11 @@ class ConsentRoutes:
         ]
 
     async def _opt_out(self, request: web.Request) -> web.Response:
-        changed = (await opt_out(self._acting(request), await self._email(request), _SOURCE)).changed
+        changed = (await opt_out(self._acting(request), await self._email(request), source=_SOURCE))["changed"]
         return json_response({"opted_out": True, "changed": changed}, 202)
 
     async def _opt_in(self, request: web.Request) -> web.Response:
-        changed = await opt_in(self._acting(request), await self._email(request), _SOURCE)
+        changed = (await opt_in(self._acting(request), await self._email(request), source=_SOURCE))["changed"]
         return json_response({"opted_out": False, "changed": changed}, 202)
 
     def _acting(self, request: web.Request) -> Context:

@@ -8,8 +8,10 @@ from aiohttp import web
 from pydantic.alias_generators import to_camel
 
 from forebay import __version__
-from forebay.api.management.endpoints import DOWNLOAD_TYPES, ENDPOINTS, Download, Endpoint
+from forebay.api.management import PREFIX, arguments_model, endpoints
 from forebay.intake.http.responses import json_response
+from forebay.operations.actions.export import CONTENT_TYPES, export
+from forebay.operations.declaration import Operation
 
 Schema = dict[str, Any]
 
@@ -159,23 +161,26 @@ _MANAGEMENT_REFUSALS = {
 }
 
 
-def _management(endpoint: Endpoint, components: Schema) -> Schema:
+def _management(endpoint: Operation, components: Schema) -> Schema:
     """Adds the schemas that it refers to to `components`."""
-    schema = endpoint.arguments.model_json_schema(ref_template=_REFERENCE)
+    schema = arguments_model(endpoint).model_json_schema(ref_template=_REFERENCE)
     components |= schema.pop("$defs", {})
     parameters = []
     for name in list(schema["properties"]):
         in_path = f"{{{name}}}" in endpoint.path
         if in_path or endpoint.method == "GET":
             place = {"in": "path" if in_path else "query", "required": in_path}
-            parameters.append({"name": name, **place, "schema": schema["properties"].pop(name)})
+            described = schema["properties"].pop(name)
+            if in_path and "anyOf" in described:  # optional on the command line, but a path always has it
+                described = described["anyOf"][0]
+            parameters.append({"name": name, **place, "schema": described})
     schema["required"] = [name for name in schema.get("required", ()) if name in schema["properties"]]
     reply = _json("It is done.", {"type": "object"})
-    if endpoint.run.__annotations__["return"] is Download:
-        reply["content"] = {each: {} for each in DOWNLOAD_TYPES.values()}
+    if endpoint.run is export:
+        reply["content"] = {each: {} for each in CONTENT_TYPES.values()}
     operation = _operation(
-        to_camel(endpoint.run.__name__),
-        endpoint.summary,
+        endpoint.operation_id or to_camel(endpoint.run.__name__),
+        endpoint.help.partition("\n")[0],
         {200: reply},
         (400, 401, 413) if endpoint.method == "POST" else (401,),
         description=f"Needs the role {endpoint.role.name.lower()}.",
@@ -196,7 +201,7 @@ def _description() -> Schema:
     security_schemes = {"token": {"type": "http", "scheme": "bearer"}}
     paths: dict[str, Schema] = {}
     schemas = json_schemas(_REFERENCE)
-    management = {(each.method.lower(), each.path): _management(each, schemas) for each in ENDPOINTS}
+    management = {(each.method.lower(), PREFIX + each.path): _management(each, schemas) for each in endpoints()}
     for (method, path), operation in (_OPERATIONS | management).items():
         paths.setdefault(path, {})[method] = operation
     return {

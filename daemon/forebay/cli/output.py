@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from typing import Any
 
 import click
 import orjson
 
 from forebay.model import exact_json
+from forebay.model.errors import ForebayError
+from forebay.operations.declaration import Result
 
 
 def print_json(report: object, *, one_line: bool = False) -> None:
@@ -26,10 +29,24 @@ def print_result(report: object, sentence: str, as_json: bool) -> None:
         click.echo(sentence)
 
 
+def print_outcome(result: Any, as_json: bool) -> None:
+    """Prints what an operation returned."""
+    problem, table = (result.problem, result.table) if isinstance(result, Result) else ("", None)
+    if as_json or not hasattr(result, "summary"):
+        print_json(result)
+    elif not problem:
+        if summary := result.summary():
+            click.echo(summary)
+        if table:
+            print_table(*table)
+    if problem:
+        raise ForebayError(problem)
+
+
 def print_newest(
     rows: Sequence[Mapping[str, object]], limit: int, columns: Sequence[str], if_none: str, as_json: bool
 ) -> None:
-    """Fetch one row more than `limit`, so that this can say when the list is cut short."""
+    """The caller fetches one row more than `limit`, so that this function can report a truncated list."""
     if as_json:
         print_json(rows[:limit])
     elif rows:
@@ -41,7 +58,7 @@ def print_newest(
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Never cuts a cell short: ids are there to be copied."""
+    """Never truncates a cell, because operators copy ids from the table."""
     rows = list(rows)
     columns = []
     for n, heading in enumerate(headings):

@@ -12,9 +12,8 @@ from forebay.console.views import CONTEXT, SIGNED_IN, SignedIn, form_of, go_back
 from forebay.ledger import Ledger
 from forebay.model.errors import ForebayError
 from forebay.operations.actions.access import open_session, sign_in, sign_out
-from forebay.operations.auth import Authenticator, TooManyGuesses, as_offered
+from forebay.operations.auth import Authenticator, TooManyGuesses, as_offered, status_of
 from forebay.operations.context import Actor, Context, NotAllowed, Role
-from forebay.operations.http_statuses import status_of
 
 _COOKIE = "forebay_session"
 _SIGN_IN = "/sign-in"

@@ -13,7 +13,7 @@ from aiohttp import web
 from forebay.console.views import CONTEXT, id_from, id_in, render
 from forebay.model.states import State
 from forebay.operations.actions import history
-from forebay.operations.context import Context
+from forebay.operations.context import Context, NotFound
 from forebay.operations.status.deadlines import expected_end
 
 _LISTED = 25
@@ -59,7 +59,7 @@ class BatchPages:
     async def _count_some(self, context: Context, ids: Sequence[str]) -> None:
         deadline = time.monotonic() + _PATIENCE_S
         for batch_id in sorted(ids, key=self._due_at):
-            with suppress(history.NotFound):  # retention has just deleted it
+            with suppress(NotFound):  # retention has just deleted it
                 await self._count(context, batch_id)
             if time.monotonic() > deadline:
                 return

@@ -8,20 +8,32 @@ from yarl import URL
 
 from forebay.broker.topology import DEAD, Topology
 from forebay.config.settings import Config
-from forebay.console import submissions
+from forebay.console import actions, submissions
+from forebay.console.auth import Auth
 from forebay.console.batches import BatchPages
 from forebay.console.charts import SPAN_S, charts
 from forebay.console.views import CONTEXT, link, render, time_in
+from forebay.ledger import Ledger
 from forebay.operations.actions import history
 from forebay.operations.actions.access import audit_choices, audit_log
+from forebay.operations.actions.overview import overview, recent_samples
 from forebay.operations.actions.schedules import schedules
 from forebay.operations.status.diagnosis import REMEDIES, troubles
-from forebay.operations.status.report import Status, overview, recent_samples
+from forebay.operations.status.report import Status
 from forebay.operations.status.warnings import warnings
 
 _AUDIT_PAGE = 100
 _DEAD_LISTED = 2000  # each may cost a read from the disk
 _USUAL_AMQP_PORTS = (None, 5671, 5672)
+
+
+def add_console(admin: web.Application, config: Config, ledger: Ledger) -> None:
+    """The routes that `admin` already has stay open. Every other path needs a sign-in."""
+    auth = Auth(config, ledger, open_resources=list(admin.router.resources()))
+    replays = actions.BackgroundReplays()
+    admin.middlewares.append(auth.middleware)
+    admin.add_routes([*auth.routes(), *Pages(config).routes(), *actions.routes(), *replays.routes()])
+    admin.on_cleanup.append(replays.close)
 
 
 class Pages:
@@ -82,7 +94,7 @@ class Pages:
     async def _audit_log(self, request: web.Request) -> web.Response:
         filters = {name: request.query.get(name, "").strip() or None for name in ("actor", "action", "subject")}
         entries = await audit_log(request[CONTEXT], _AUDIT_PAGE + 1, **filters, before=time_in(request.query, "before"))
-        actors, actions = await audit_choices(request[CONTEXT])
+        actors, done = await audit_choices(request[CONTEXT])
         before = len(entries) > _AUDIT_PAGE and entries[_AUDIT_PAGE - 1]["at"].isoformat()
         return render(
             request,
@@ -91,7 +103,7 @@ class Pages:
             filters=filters,
             older=before and link("/audit", **filters, before=before),
             actors=actors,
-            actions=actions,
+            actions=done,
             config=self._config,
         )
 

@@ -1,11 +1,12 @@
 """The inbox, search, and one submission. Only these pages show lead data, and only to operators."""
 
+import json
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import Any, NamedTuple
 
 from aiohttp import web
 
-from forebay.console.editing import Field, fields_of
 from forebay.console.views import (
     CONTEXT,
     form_of,
@@ -18,12 +19,14 @@ from forebay.console.views import (
     time_in,
     unsealed,
 )
+from forebay.model import exact_json
 from forebay.model.addresses import address_in
 from forebay.model.phones import written_number
 from forebay.model.reports import QUARANTINE_REASONS, QUARANTINED, STATES, InboxFilter
 from forebay.operations.actions import history
+from forebay.operations.actions.corrections import edit
 from forebay.operations.actions.inbox import inbox
-from forebay.operations.context import Role
+from forebay.operations.context import NotFound, Role
 
 _FILTERS = ("form", "destination", "state", "reason", "batch", "since", "until")
 _MOST_FOUND = 200
@@ -37,6 +40,7 @@ def routes() -> list[web.RouteDef]:
         web.get("/search", _found),
         web.get("/submissions/{id}", _submission),
         web.post("/submissions/{id}", _reveal),
+        web.post("/submissions/{id}/edit", _save_edit),
     ]
 
 
@@ -83,12 +87,12 @@ async def _found(request: web.Request) -> web.Response:
     if wanted is None:
         return go_back({"back": "/submissions"}, "That search had expired. Please search again.", tone="warn")
     for path, find in (("submissions", history.show), ("batches", history.batch)):
-        with suppress(web.HTTPNotFound, history.NotFound):
+        with suppress(web.HTTPNotFound, NotFound):
             one = await find(context, id_from(wanted))
             return go_back({"back": f"/{path}/{one['id']}"})
     is_person = address_in(wanted) or written_number(wanted)
-    found, is_complete = await history.submissions_of(context, wanted, _MOST_FOUND) if is_person else ([], True)
-    return render(request, "found", submissions=found, is_complete=is_complete, cut=len(found) == _MOST_FOUND)
+    found = (await history.submissions_of(context, wanted, _MOST_FOUND))["submissions"] if is_person else []
+    return render(request, "found", submissions=found, cut=len(found) == _MOST_FOUND)
 
 
 async def _reveal(request: web.Request) -> web.Response:
@@ -101,8 +105,45 @@ async def _submission(request: web.Request) -> web.Response:
     context, wanted, revealed = request[CONTEXT], id_from(request.match_info["id"]), bool(unsealed(request, "reveal"))
     submission = await (history.reveal if revealed else history.show)(context, wanted)
     if revealed:
-        fields = fields_of(submission["data"])
+        fields = _fields_of(submission["data"])
     else:
         fields = [Field(name, "••••••••") for name in await history.field_names(context, submission["id"])]
-    earlier = [each | {"fields": fields_of(each["data"])} for each in submission.get("earlier_versions", ())]
+    earlier = [each | {"fields": _fields_of(each["data"])} for each in submission.get("earlier_versions", ())]
     return render(request, "submission", submission=submission, fields=fields, earlier=earlier, revealed=revealed)
+
+
+class Field(NamedTuple):
+    name: str
+    text: str
+    is_json: bool = False  # its value is not text
+
+    @property
+    def token(self) -> str:
+        """Carries the name through the browser, which would change a line break in it."""
+        return json.dumps([self.name, self.is_json])
+
+
+def _fields_of(data: Mapping[str, Any]) -> list[Field]:
+    return [
+        Field(name, value) if isinstance(value, str) else Field(name, exact_json.dumps(value).decode(), is_json=True)
+        for name, value in data.items()
+    ]
+
+
+async def _save_edit(request: web.Request) -> web.Response:
+    """Only what the operator has changed is passed on, so that a colleague's edit of another field stands."""
+    request[CONTEXT].require(Role.OPERATOR)
+    form, changes, remove = await form_of(request), dict[str, Any](), []
+    try:
+        for n in (name.removeprefix("field.") for name in form if name.startswith("field.")):
+            name, is_json = json.loads(form[f"field.{n}"])
+            if f"remove.{n}" in form:
+                remove.append(str(name))
+            elif (text := form[f"value.{n}"]) != form[f"was.{n}"]:
+                changes[str(name)] = exact_json.loads(text) if is_json else text
+    except (ValueError, TypeError, KeyError, RecursionError):
+        raise web.HTTPBadRequest(reason="A field that is marked JSON must stay valid JSON") from None
+    if name := form.get("new_name", "").strip():
+        changes[name] = form.get("new_value", "")
+    edited = await edit(request[CONTEXT], id_from(request.match_info["id"]), changes, remove)
+    return go_back(form, edited.summary())

@@ -19,9 +19,9 @@ from markupsafe import Markup
 
 from forebay import __version__
 from forebay.config.units import format_duration
-from forebay.ledger.submissions.selection import Selection
 from forebay.model import exact_json
 from forebay.model.errors import LedgerFault
+from forebay.operations.arguments import Filters, selection
 from forebay.operations.context import Context, Role
 from forebay.operations.formatting import ago, clears_in, count, moment, pace, roughly, transcript
 
@@ -113,9 +113,9 @@ async def form_of(request: web.Request) -> dict[str, str]:
     return form
 
 
-def selection_in(fields: Mapping[str, str]) -> Selection:
+def selection_in(fields: Mapping[str, str]) -> Filters:
     """From the filters that several forms share."""
-    return Selection(
+    return selection(
         forms=[form] if (form := fields.get("form")) else None,
         batch_id=id_in(fields, "batch"),
         since=time_in(fields, "since"),

@@ -1,5 +1,5 @@
-"""What operators ask and do, written once for every front.
+"""The operations that operators run, written once for the command line, the management API and the console.
 
-An operation takes a `Context`, checks the actor's role, and acts. If it changes anything or hands over lead data, it
-writes what really happened in the audit log, in the same transaction as the change.
+An operation takes a `Context`, checks the actor's role, and acts. If it changes anything or returns lead data, it
+writes an audit entry in the same transaction as the change. `declaration.py` explains how to add an operation.
 """

@@ -14,8 +14,8 @@ from pydantic import SecretStr
 from forebay.config.access import is_user_name
 from forebay.config.settings import Config
 from forebay.intake.forms.visitors import IpAddress, network_of, visitor_address
-from forebay.model.errors import ForebayError
-from forebay.operations.context import Actor, NotAllowed, Role
+from forebay.model.errors import Away, ForebayError
+from forebay.operations.context import Actor, NotAllowed, NotFound, Role
 
 ADMIN = Actor("admin", Role.ADMIN)
 APPLICATION = Actor("the API", Role.SUBMITTER, is_application=True)
@@ -32,6 +32,12 @@ _MOST_ADDRESSES = 50_000
 
 class TooManyGuesses(ForebayError):
     """The token was not looked at."""
+
+
+def status_of(error: ForebayError) -> int:
+    """The HTTP status with which the console and the API report an operation's error."""
+    statuses = {NotAllowed: 403, NotFound: 404, TooManyGuesses: 429, Away: 503}
+    return next((status for kind, status in statuses.items() if isinstance(error, kind)), 409)
 
 
 @dataclass(slots=True)

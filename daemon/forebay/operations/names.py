@@ -16,9 +16,17 @@ def require_name(kind: str, name: str, known: Collection[str]) -> None:
 
 
 async def destinations_meant(config: Config, ledger: Ledger, name: str | None) -> list[str]:
-    """The one named, or all. One that has left the configuration can still be looked at and cancelled."""
+    """The named destination, or all. This includes destinations that have been removed from the configuration."""
     known = known_destinations(config, await Reports(ledger).totals())
     if name is None:
         return known
     require_name("destination", name, known)
     return [name]
+
+
+async def require_forms(config: Config, ledger: Ledger, names: Collection[str] | None) -> None:
+    """A misspelt form in a filter would otherwise match nothing, and look like success."""
+    if names:
+        used = {name for name, counter in await Reports(ledger).totals() if counter == "received"}
+        for name in names:
+            require_name("form", name, used | config.forms.keys())

@@ -11,10 +11,11 @@ from forebay.config.load import load
 from forebay.config.settings import Config
 from forebay.model.errors import ForebayError, LedgerAway
 from forebay.model.states import State
+from forebay.operations.actions.overview import describe_spool, overview
 from forebay.operations.context import Context
 from forebay.operations.formatting import ago, clears_in, count, pace, roughly
 from forebay.operations.status.diagnosis import Tone, troubles
-from forebay.operations.status.report import Status, overview
+from forebay.operations.status.report import Status
 from forebay.operations.status.warnings import warnings
 
 _WATCH_S = 2
@@ -60,9 +61,7 @@ def command(watch: bool, config_path: Path, as_json: bool) -> None:
 
 
 async def _describe_spool(config: Config) -> str:
-    # The broker's libraries are slow to import, and are needed only when PostgreSQL is in trouble.
-    from forebay.operations.status.report import describe_spool
-    from forebay.telemetry import logs
+    from forebay.telemetry import logs  # slow to import, and needed only while PostgreSQL is unavailable
 
     logs.configure("error")
     return await describe_spool(config)

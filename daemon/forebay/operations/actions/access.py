@@ -1,26 +1,30 @@
-"""Sign-ins, the audit log, and the keys that open the ledger."""
+"""Sign-ins, the audit log, and the ledger's encryption keys."""
 
 from collections.abc import Collection
-from datetime import datetime
+from typing import Annotated
+
+from pydantic import Field
 
 from forebay.ledger import Ledger
 from forebay.ledger.db.encryption import retire_others
 from forebay.ledger.reports.access import AuditLog, Sessions
 from forebay.ledger.reports.queries import Row
-from forebay.operations.context import Context, Role, requires
+from forebay.operations.arguments import PageSize, Text, Time
+from forebay.operations.context import Audit, Context, Role, requires
+from forebay.operations.declaration import Listing, Result, operation
 from forebay.operations.formatting import count
 
 
 @requires(Role.VIEWER)
 async def sign_in(context: Context, token_hash: bytes, lifetime_s: float, origin: str) -> None:
-    """The front has already checked the actor's credentials."""
+    """The console has already checked the actor's credentials."""
     async with context.transaction() as transaction:
         await Sessions(transaction.ledger).open(token_hash, context.actor.name, lifetime_s)
         await transaction.audit("signed in", f"from {origin}")
 
 
 async def open_session(ledger: Ledger, token_hashes: Collection[bytes]) -> bytes | None:
-    """The one among these that is signed in."""
+    """Returns the hash among `token_hashes` that has an open session, if any."""
     return await Sessions(ledger).open_among(token_hashes)
 
 
@@ -29,31 +33,39 @@ async def sign_out(context: Context, token_hash: bytes) -> None:
     await Sessions(context.ledger).close(token_hash)
 
 
-@requires(Role.VIEWER)
+@operation(
+    Role.VIEWER,
+    command="audit",
+    route="GET /audit",
+    operation_id="listAudit",
+    listing=Listing("entries", ("at", "actor", "action", "subject"), "The audit log is empty."),
+)
 async def audit_log(
     context: Context,
-    limit: int,
-    *,
-    actor: str | None = None,
-    action: str | None = None,
-    subject: str | None = None,
-    before: datetime | None = None,
+    limit: PageSize = 50,
+    actor: Annotated[Text | None, Field(description="Only this actor's entries.")] = None,
+    action: Annotated[Text | None, Field(description='Only this action, such as "revealed".')] = None,
+    subject: Annotated[Text | None, Field(description="Only entries whose subject contains this text.")] = None,
+    before: Annotated[Time | None, Field(description="Only older entries, such as those of the next page.")] = None,
 ) -> list[Row]:
-    """Newest first. `subject` is any part of one. The next page is `before` the last entry's time."""
+    """List who changed what, and who saw lead data, newest first."""
     return await AuditLog(context.ledger).newest(limit, actor or None, action or None, subject or None, before)
 
 
 @requires(Role.VIEWER)
 async def audit_choices(context: Context) -> tuple[list[str], list[str]]:
-    """The actors, and the actions, that the log has."""
+    """The distinct actors and the distinct actions in the audit log."""
     log = AuditLog(context.ledger)
     return await log.distinct("actor"), await log.distinct("action")
 
 
-@requires(Role.ADMIN)
-async def retire_keys(context: Context) -> int:
-    """Make every secret key that the configuration does not list stop working. Returns how many there were."""
+@operation(Role.ADMIN, command="retire-keys", audit=Audit("retired"))
+async def retire_keys(context: Context) -> Result:
+    """Make every secret_key that this configuration does not list stop working.
+
+    This is the last step of a rotation. Run it once every instance has the new secret_key.
+    """
     async with context.transaction() as transaction, transaction.ledger.shared.transaction() as connection:
         if retired := await retire_others(connection, context.config.security.secret_key):
-            await transaction.audit("retired", count(retired, "key", "keys"))
-    return retired
+            await transaction.record(what=count(retired, "key", "keys"))
+    return Result({"retired": retired}, f"Retired {count(retired, 'key', 'keys')}.")

@@ -3,9 +3,11 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from forebay.ledger import Ledger
 from forebay.ledger.cluster.leases import Cluster
@@ -17,36 +19,59 @@ from forebay.model.deliveries import Ticket
 from forebay.model.errors import ConfigError, ForebayError
 from forebay.model.states import State
 from forebay.operations.actions.history import DeadGroup, members_of
-from forebay.operations.context import Context, Role, on_deliveries, requires
+from forebay.operations.arguments import DryRun, Filters, Ids, Name, Text
+from forebay.operations.context import Audit, Context, Role, on_deliveries
+from forebay.operations.declaration import BadArguments, Cli, Result, operation
 from forebay.operations.formatting import count
-from forebay.operations.names import destinations_meant, require_name
+from forebay.operations.names import destinations_meant, require_forms, require_name
 from forebay.operations.status.renames import require_no_sign_of_a_rename, require_settled_names
 
 Decision = Literal["delivered", "resend", "cancelled"]
 
+DeliveryIds = Annotated[Ids, Cli(positional=True, metavar="KEY...")]
+WhichDestination = Annotated[Text | None, Field(description="Which delivery is meant, if an id is a submission's.")]
+
 _POLL_S = 0.1
+_CANCELLED = Audit("cancelled", "{what} at {destination}")
 
 
-@dataclass
-class Cancelled:
-    deliveries: int = 0
-    opt_outs_left: int = 0
+@operation(
+    Role.OPERATOR,
+    command="pause",
+    route="POST /integrations/{name}/pause",
+    button=True,
+    audit=Audit("paused", "{integration}"),
+)
+async def pause_integration(context: Context, integration: Name) -> Result:
+    """Stop calling an integration, and wait until no call is in flight.
 
-    def summary(self, *, dry_run: bool = False) -> str:
-        text = f"{'Would cancel' if dry_run else 'Cancelled'} {count(self.deliveries)}."
-        if self.opt_outs_left:
-            left = count(self.opt_outs_left, "opt-out", "opt-outs")
-            text += f" {'Would leave' if dry_run else 'Left'} {left}: an opt-out is cancelled only by its own id."
-        return text
+    Submissions are still accepted, and their age still counts toward max_age.
+    """
+    confirmed = await _set_paused(context, integration, True)
+    problem = "" if confirmed else f"the pause is stored, but the owner of {integration} has not confirmed it"
+    return Result({"paused": True, "confirmed": confirmed}, f"Paused {integration}.", problem=problem)
 
 
-@requires(Role.OPERATOR)
-async def set_paused(context: Context, integration: str, paused: bool) -> bool:
-    """Returns whether the integration's owner, if it has one, has confirmed it with no call in flight."""
+@operation(
+    Role.OPERATOR,
+    command="resume",
+    route="POST /integrations/{name}/resume",
+    button=True,
+    audit=Audit("resumed", "{integration}"),
+)
+async def resume_integration(context: Context, integration: Name) -> Result:
+    """Call an integration again: end its pause or its cooldown, and try any open breaker at once."""
+    confirmed = await _set_paused(context, integration, False)
+    summary = f"Resumed {integration}." if confirmed else f"Resumed {integration}, but its owner has not confirmed it."
+    return Result({"paused": False, "confirmed": confirmed}, summary)
+
+
+async def _set_paused(context: Context, integration: str, paused: bool) -> bool:
+    """Returns whether the integration's owner, if it has one, confirmed the change in time."""
     require_name("integration", integration, context.config.integrations)
     async with context.transaction() as transaction:
         if await Cluster(transaction.ledger).set_paused(integration, paused):
-            await transaction.audit("paused" if paused else "resumed", integration)
+            await transaction.record()
     with suppress(TimeoutError):
         async with asyncio.timeout(context.config.integrations[integration].visibility_s):
             while not await _is_in_effect(context.ledger, integration, paused):
@@ -61,40 +86,65 @@ async def _is_in_effect(ledger: Ledger, integration: str, paused: bool) -> bool:
     return not lease["owner"] or (report.get("halted") == paused and not (paused and report["in_flight"]))
 
 
-@requires(Role.OPERATOR)
+@operation(Role.OPERATOR, command="cancel", route="POST /destinations/{name}/cancel", audit=_CANCELLED)
 async def cancel(
-    context: Context, destination: str | None, selection: Selection, state: State, *, dry_run: bool = False
-) -> Cancelled:
-    """A delivery whose call is in flight cannot be cancelled."""
-    result = Cancelled()
-    for name in await destinations_meant(context.config, context.ledger, destination):
-        tickets = await Controls(context.ledger).select(name, selection, [state])
-        part = await _cancel(context, name, tickets, named=bool(selection.ids), dry_run=dry_run)
-        result.deliveries += part.deliveries
-        result.opt_outs_left += part.opt_outs_left
-    return result
+    context: Context,
+    selection: Filters,
+    destination: Annotated[Text | None, Field(alias="name"), Cli(positional=True)] = None,
+    everything: Annotated[bool, Field(alias="all", description="The destination's whole backlog.")] = False,
+    state: Annotated[
+        Literal["pending", "dead"], Cli("--dead", flag_value="dead", help="Dead deliveries instead of pending ones.")
+    ] = "pending",
+    dry_run: DryRun = False,
+) -> Result:
+    """Withdraw pending or dead deliveries, to one destination or to all. This cannot be undone.
+
+    Opt-outs are not cancelled unless their ids are given. A call in flight is not stopped.
+    """
+    if selection == Selection() and not (everything and destination):
+        raise BadArguments('Say which deliveries: give a filter, or a destination with --all ("all": true in the API)')
+    await require_forms(context.config, context.ledger, selection.forms)
+    names = await destinations_meant(context.config, context.ledger, destination)
+    tickets = {name: await Controls(context.ledger).select(name, selection, [State(state)]) for name in names}
+    return await _cancel(context, tickets, named=bool(selection.ids), dry_run=dry_run)
 
 
-@requires(Role.OPERATOR)
-async def cancel_group(context: Context, group: DeadGroup) -> Cancelled:
-    return await _cancel(context, group.destination, await members_of(context, group), named=False, dry_run=False)
+@operation(Role.OPERATOR, audit=_CANCELLED)
+async def cancel_group(context: Context, group: DeadGroup) -> Result:
+    """Cancel a group of dead deliveries that the console has listed."""
+    return await _cancel(context, {group.destination: await members_of(context, group)}, named=False, dry_run=False)
 
 
-async def _cancel(
-    context: Context, destination: str, tickets: Sequence[Ticket], *, named: bool, dry_run: bool
-) -> Cancelled:
-    left = 0 if named else sum([await Controls(context.ledger).count_opt_outs(step) for step in in_steps(tickets)])
-    if dry_run:
-        return Cancelled(len(tickets) - left, left)
-    keys = await on_deliveries(context, "cancelled", destination).apply(
-        tickets, lambda ledger, step: Controls(ledger).cancel(step, named=named)
-    )
-    return Cancelled(len(keys), left)
+async def _cancel(context: Context, by_destination: dict[str, list[Ticket]], *, named: bool, dry_run: bool) -> Result:
+    cancelled = opt_outs_left = 0
+    for destination, tickets in by_destination.items():
+        left = 0 if named else sum([await Controls(context.ledger).count_opt_outs(each) for each in in_steps(tickets)])
+        opt_outs_left += left
+        if dry_run:
+            cancelled += len(tickets) - left
+        else:
+            change = on_deliveries(context, destination=destination)
+            await change.apply(tickets, lambda ledger, chunk: Controls(ledger).cancel(chunk, named=named))
+            cancelled += change.total
+    summary = f"{'Would cancel' if dry_run else 'Cancelled'} {count(cancelled)}."
+    if opt_outs_left:
+        opt_outs = count(opt_outs_left, "opt-out", "opt-outs")
+        summary += f" {'Would leave' if dry_run else 'Left'} {opt_outs}: an opt-out is cancelled only by its own id."
+    return Result({"cancelled": cancelled, "opt_outs_left": opt_outs_left, "dry_run": dry_run}, summary)
 
 
-@requires(Role.OPERATOR)
-async def resolve(context: Context, ids: Sequence[str], destination: str | None, decision: Decision) -> int:
-    """Record what a person has found out, or decided, about dead deliveries."""
+@operation(Role.OPERATOR, route="POST /deliveries/resolve", audit=Audit("resolved as {decision}"))
+async def resolve(
+    context: Context,
+    ids: DeliveryIds,
+    decision: Annotated[
+        Decision,
+        Field(description="The destination has it; it does not, so send it; or it is no longer wanted."),
+        Cli("--as", required=False),
+    ],
+    destination: WhichDestination = None,
+) -> Result:
+    """Decide on dead deliveries by hand, such as those held as unclear."""
     tickets = []
     for each in ids:
         match await Controls(context.ledger).select(destination, Selection(ids=[each]), [State.DEAD]):
@@ -105,26 +155,49 @@ async def resolve(context: Context, ids: Sequence[str], destination: str | None,
             case _:
                 raise ConfigError(f"{each} is dead at several destinations; give a delivery's key, or --destination")
 
-    async def decide(ledger: Ledger, step: Sequence[Ticket]) -> list[str]:
+    async def decide(ledger: Ledger, chunk: Sequence[Ticket]) -> list[str]:
         match decision:
             case "delivered":
-                return await Controls(ledger).mark_delivered(step)
+                return await Controls(ledger).mark_delivered(chunk)
             case "resend":
-                return await Controls(ledger).replay(step, unclear_too=True, check_first=False)
+                return await Controls(ledger).replay(chunk, unclear_too=True, check_first=False)
             case "cancelled":
-                return await Controls(ledger).cancel(step, named=True)
+                return await Controls(ledger).cancel(chunk, named=True)
 
-    return len(await on_deliveries(context, f"resolved as {decision}").apply(tickets, decide))
+    resolved = len(await on_deliveries(context).apply(tickets, decide))
+    return Result({"resolved": resolved}, f"Resolved {count(resolved)} as {decision}.")
 
 
-@requires(Role.OPERATOR)
+@operation(Role.OPERATOR, route="POST /deliveries/unresolve", audit=Audit("unresolved"))
+async def unresolve(context: Context, ids: DeliveryIds, destination: WhichDestination = None) -> Result:
+    """Undo marking deliveries as delivered. They are dead again, with their earlier reasons."""
+    keys = []
+    for each in ids:
+        delivered = await Controls(context.ledger).select(destination, Selection(ids=[each]), [State.DELIVERED])
+        match await Controls(context.ledger).marked_by_hand(delivered):
+            case []:
+                raise ForebayError(f"{each} names no delivery that was marked as delivered; nothing was changed")
+            case [key]:
+                keys.append(key)
+            case _:
+                raise ConfigError(f"{each} was marked at several destinations; give a delivery's key, or --destination")
+    undone = await on_deliveries(context).apply(keys, lambda ledger, chunk: Controls(ledger).unmark_delivered(chunk))
+    return Result({"unresolved": len(undone)}, f"Dead again: {count(len(undone))}.")
+
+
+@operation(
+    Role.OPERATOR, route="POST /destinations/{name}/backfill", audit=Audit("backfilled", "{what} at {destination}")
+)
 async def backfill(
-    context: Context, destination: str, selection: Selection, *, dry_run: bool = False, even_if_renamed: bool = False
-) -> int:
-    """Deliver stored submissions to a destination that was added to their form after they came.
-
-    Raises `LooksRenamed` if some went to a destination that is gone, unless this is a dry run or `even_if_renamed`.
-    """
+    context: Context,
+    destination: Name,
+    selection: Filters,
+    dry_run: DryRun = False,
+    even_if_renamed: Annotated[
+        bool, Field(description="Continue even if the destination looks like a renamed one."), Cli("--yes")
+    ] = False,
+) -> Result:
+    """Deliver stored submissions to a newly added destination. Running it twice doubles nothing."""
     require_name("destination", destination, context.config.destinations)
     forms = [name for name, form in context.config.forms.items() if destination in form.destinations]
     if not forms:
@@ -134,11 +207,12 @@ async def backfill(
     await require_settled_names(context.config, context.ledger)
     pages = partial(Controls(context.ledger).lacking, destination, replace(selection, forms=selection.forms or forms))
     if dry_run:
-        return sum([len(ids) async for ids in pages()])
+        number = sum([len(ids) async for ids in pages()])
+        return Result({"queued": number, "dry_run": True}, f"Would queue {count(number)} to {destination}.")
     if not even_if_renamed:
         gone = set(await destinations_meant(context.config, context.ledger, None)) - context.config.destinations.keys()
         await require_no_sign_of_a_rename(context.ledger, destination, gone, pages())
-    steps = on_deliveries(context, "backfilled", destination)
+    change = on_deliveries(context)
     async for ids in pages():
-        await steps.apply(ids, lambda ledger, step: Controls(ledger).backfill(destination, step))
-    return steps.total
+        await change.apply(ids, lambda ledger, chunk: Controls(ledger).backfill(destination, chunk))
+    return Result({"queued": change.total, "dry_run": False}, f"Queued {count(change.total)} to {destination}.")

@@ -1,10 +1,12 @@
-"""Mending a submission's data, and taking back a wrong "it arrived"."""
+"""Correcting a submission's data."""
 
 import asyncio
 import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from forebay.config.forms import Form
 from forebay.config.renames import present_name
@@ -13,15 +15,15 @@ from forebay.contacts.identity import identities, own_address, own_phone
 from forebay.intake.entries import make_entry, require_size
 from forebay.intake.forms.field_rules import broken_rules
 from forebay.intake.http.refusal import Refusal
-from forebay.ledger.queue.controls import Controls
 from forebay.ledger.submissions.revisions import DeliveryState, Revisions
-from forebay.ledger.submissions.selection import Selection
 from forebay.model import exact_json
 from forebay.model.errors import ConfigError, ForebayError
 from forebay.model.states import Lane, State
 from forebay.model.submissions import Submission
 from forebay.operations.actions.history import show
-from forebay.operations.context import Context, Role, on_deliveries, requires
+from forebay.operations.arguments import SubmissionId
+from forebay.operations.context import Audit, Context, Role
+from forebay.operations.declaration import Cli, operation
 from forebay.operations.formatting import count, printable
 
 _PATIENCE_S = 3
@@ -55,14 +57,24 @@ class _UnderWay(ForebayError):
     pass
 
 
-@requires(Role.OPERATOR)
-async def edit(context: Context, id_or_key: str, changes: Mapping[str, Any], remove: Collection[str] = ()) -> Edited:
-    """Set and remove fields. What the submission held before is kept, until it is erased."""
+@operation(
+    Role.OPERATOR,
+    route="POST /submissions/{id}/edit",
+    operation_id="editSubmission",
+    audit=Audit("edited", "{id}: {what}"),
+)
+async def edit(
+    context: Context,
+    id_or_key: SubmissionId,
+    changes: Annotated[dict[str, Any] | None, Field(alias="set", description="The new values, by field.")] = None,
+    remove: Annotated[Sequence[str], Field(description="Remove this field."), Cli(metavar="FIELD")] = (),
+) -> Edited:
+    """Correct a submission. The original is kept, and waiting deliveries use the correction."""
     submission_id, deadline = (await show(context, id_or_key))["id"], time.monotonic() + _PATIENCE_S
     while True:
         try:
             async with context.transaction() as transaction:
-                return await _edit(transaction, submission_id, changes, remove)
+                return await _edit(transaction, submission_id, changes or {}, remove)
         except _UnderWay:
             if time.monotonic() > deadline:
                 raise
@@ -81,8 +93,8 @@ async def _edit(context: Context, submission_id: str, changes: Mapping[str, Any]
         return Edited(submission_id)
     _require_no_call_in_doubt(deliveries)
     await revisions.replace(corrected, found_by, context.actor.name)
-    # A field's name is the visitor's word too, so the entry only counts them.
-    await context.audit("edited", f"{submission_id}: {count(len(fields), 'field', 'fields')}")
+    # A visitor chooses the fields' names too, so the audit entry only counts the fields.
+    await context.record(id=submission_id, what=count(len(fields), "field", "fields"))
     return Edited(
         submission_id,
         fields,
@@ -131,20 +143,3 @@ def _require_no_call_in_doubt(deliveries: Sequence[DeliveryState]) -> None:
     for each in deliveries:
         if each.state is State.SENDING or (each.state is State.PENDING and each.in_doubt):
             raise _UnderWay(f"a call to {each.destination} is under way or being checked; edit it once that has ended")
-
-
-@requires(Role.OPERATOR)
-async def unresolve(context: Context, ids: Sequence[str], destination: str | None = None) -> int:
-    """Deliveries that someone has marked as delivered are dead again, for the reason that they were."""
-    keys = []
-    for each in ids:
-        delivered = await Controls(context.ledger).select(destination, Selection(ids=[each]), [State.DELIVERED])
-        match await Controls(context.ledger).marked_by_hand(delivered):
-            case []:
-                raise ForebayError(f"{each} names no delivery that was marked as delivered; nothing was changed")
-            case [key]:
-                keys.append(key)
-            case _:
-                raise ConfigError(f"{each} was marked at several destinations; give a delivery's key, or --destination")
-    steps = on_deliveries(context, "unresolved")
-    return len(await steps.apply(keys, lambda ledger, step: Controls(ledger).unmark_delivered(step)))

@@ -5,19 +5,23 @@ import csv
 import io
 import re
 from collections.abc import AsyncIterator, Iterable
-from typing import Literal
+from typing import Annotated, Literal
 
 import orjson
+from pydantic import Field
 
-from forebay.ledger.reports.queries import Reports
 from forebay.ledger.submissions.archive import Archive
 from forebay.ledger.submissions.selection import Selection
 from forebay.model.answers import as_text
+from forebay.model.errors import ForebayError
 from forebay.model.submissions import Submission
-from forebay.operations.context import Context, Role, on_submissions, requires
-from forebay.operations.names import require_name
+from forebay.operations.arguments import Filters
+from forebay.operations.context import Audit, Context, Role, on_submissions
+from forebay.operations.declaration import Cli, Download, operation
+from forebay.operations.names import require_forms
 
 Format = Literal["csv", "jsonl"]
+CONTENT_TYPES = {"jsonl": "application/x-ndjson", "csv": "text/csv"}
 
 _CHUNK_SIZE = 2**20
 ABOUT = ("id", "form", "received_at")
@@ -27,22 +31,32 @@ _RENAMED = re.compile(rf"(data\.)*({'|'.join(ABOUT)})")
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
 
 
-@requires(Role.ADMIN)
-async def export(context: Context, selection: Selection, kind: Format, *, quarantined: bool) -> "_Export":
-    """Refuses a bad request at once, before the caller opens a file. Nothing is read until `chunks` is."""
-    used = {name for name, counter in await Reports(context.ledger).totals() if counter == "received"}
-    for name in selection.forms or ():
-        require_name("form", name, used | context.config.forms.keys())
-    return _Export(context, selection, kind, quarantined)
+@operation(
+    Role.ADMIN, route="POST /export", operation_id="exportSubmissions", audit=Audit("exported", "{what} {origin}")
+)
+async def export(
+    context: Context,
+    selection: Filters,
+    kind: Annotated[Format, Field(alias="format"), Cli(default=None, help="By default as --output ends, or csv.")] = (
+        "jsonl"
+    ),
+    quarantined: Annotated[bool, Field(description="Export the quarantined submissions instead.")] = False,
+) -> "Export":
+    """Export stored submissions, with their fields, as CSV or JSON Lines."""
+    await require_forms(context.config, context.ledger, selection.forms)
+    return Export(context, selection, kind, quarantined)
 
 
-class _Export:
+class Export(Download):
+    """Reads nothing until `chunks` or `body` is iterated."""
+
     def __init__(self, context: Context, selection: Selection, kind: Format, quarantined: bool) -> None:
+        self.content_type = CONTENT_TYPES[kind]
         self._archive = Archive(context.ledger)
         self._selection = selection
         self._kind = kind
         self._quarantined = quarantined
-        self._audit = on_submissions(context, "exported", "from quarantine" if quarantined else "")
+        self._audit = on_submissions(context, origin="from quarantine" if quarantined else "")
         webhooks = ((name, form.webhook) for name, form in context.config.forms.items() if form.webhook)
         # Notifications of leads that had to be fetched are not leads themselves.
         self._not_leads = {each.notifications_of(name) for name, each in webhooks}.difference(selection.forms or ())
@@ -51,6 +65,12 @@ class _Export:
     @property
     def written(self) -> int:
         return self._audit.total
+
+    async def body(self) -> AsyncIterator[bytes]:
+        async for chunk in self.chunks():
+            yield chunk
+        if self.damaged:  # the HTTP status has been sent, so only a broken transfer can show that some are missing
+            raise ForebayError(f"an export left out {len(self.damaged):,} that cannot be read")
 
     async def chunks(self) -> AsyncIterator[bytes]:
         """Each is in the audit log before it is handed over, so an export that is cut short is recorded too."""

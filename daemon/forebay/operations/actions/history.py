@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
+
+from pydantic import Field
 
 from forebay.config.destinations import Destination
 from forebay.config.routing import waiting_for
@@ -13,14 +15,12 @@ from forebay.ledger.reports.queries import Reports, Row
 from forebay.ledger.submissions.archive import Archive
 from forebay.ledger.submissions.revisions import Revisions
 from forebay.model.deliveries import Ticket
-from forebay.model.errors import ConfigError, ForebayError
+from forebay.model.errors import ConfigError
 from forebay.model.states import Reason, State
-from forebay.operations.context import Context, Role, requires
+from forebay.operations.arguments import Id, PageSize, SubmissionId, Text
+from forebay.operations.context import Audit, Context, NotFound, Role, requires
+from forebay.operations.declaration import Cli, Listing, operation
 from forebay.operations.names import destinations_meant
-
-
-class NotFound(ForebayError):
-    pass
 
 
 class DeadGroup(NamedTuple):
@@ -33,8 +33,9 @@ class DeadGroup(NamedTuple):
     limit: int  # how many dead deliveries the list could hold
 
 
-@requires(Role.VIEWER)
-async def show(context: Context, id_or_key: str) -> Row:
+@operation(Role.VIEWER, route="GET /submissions/{id}", operation_id="showSubmission")
+async def show(context: Context, id_or_key: SubmissionId) -> Row:
+    """Show one submission's deliveries and their attempts, by its id or a delivery's key."""
     reports = Reports(context.ledger)
     if not (submission := await reports.submission(id_or_key)):
         raise NotFound(f"no submission or delivery has the id {id_or_key}")
@@ -74,13 +75,15 @@ async def field_names(context: Context, submission_id: str) -> list[str]:
     return list(stored.data) if stored else []
 
 
-@requires(Role.OPERATOR)
-async def reveal(context: Context, id_or_key: str) -> Row:
-    """What `show` gives, with the submission's `data` and what its destinations said. Erased data is empty."""
+@operation(
+    Role.OPERATOR, route="POST /submissions/{id}/reveal", operation_id="revealSubmission", audit=Audit("revealed")
+)
+async def reveal(context: Context, id_or_key: SubmissionId) -> Row:
+    """Show one submission with its values and its destinations' replies. Erased data is empty."""
     submission = await show(context, id_or_key)
     if not (stored := await Archive(context.ledger).one(submission["id"])):
         return submission | {"data": {}}
-    await context.audit("revealed", stored.id)
+    await context.record(what=stored.id)
     return await with_replies(context, submission) | {"data": stored.data, "source": stored.source, "trap": stored.trap}
 
 
@@ -96,31 +99,53 @@ async def with_replies(context: Context, submission: Row) -> Row:
     return submission | {"earlier_versions": await Revisions(context.ledger).earlier(submission["id"])}
 
 
-@requires(Role.VIEWER)
-async def submissions_of(context: Context, who: str, limit: int) -> tuple[list[Row], bool]:
-    """Those with this address or number, newest first; and whether all that is stored could be searched."""
+# The route is a POST although it only reads, because proxies would log an address in a URL.
+@operation(Role.VIEWER, route="POST /people/search", operation_id="search")
+async def submissions_of(
+    context: Context,
+    who: Annotated[Text, Field(description="An e-mail address or a phone number.")],
+    limit: PageSize = 50,
+) -> Row:
+    """Find a person's submissions, newest first."""
     wanted, index = Wanted.person(context.config, context.ledger, who), index_of(context.config, context.ledger)
-    is_complete = await index.catch_up(patience_s=2)
     found = await index.find(wanted.hashes, limit=limit)
-    return await summaries(context.ledger, [each["id"] for each in found]), is_complete
+    return {"submissions": await summaries(context.ledger, [each["id"] for each in found]), "is_complete": True}
 
 
-@requires(Role.VIEWER)
-async def batches(context: Context, limit: int, before: str | None = None) -> list[Row]:
-    """Newest first, from below the id `before`."""
+@operation(Role.VIEWER, route="GET /batches", operation_id="listBatches", listing=Listing("batches"))
+async def batches(
+    context: Context,
+    limit: PageSize = 50,
+    before: Annotated[Id | None, Field(description="The id of the previous page's last batch.")] = None,
+) -> list[Row]:
+    """List batches, newest first."""
     return await Reports(context.ledger).batches(limit, before)
 
 
-@requires(Role.VIEWER)
-async def batch(context: Context, batch_id: str) -> Row:
+@operation(Role.VIEWER, route="GET /batches/{id}", operation_id="showBatch")
+async def batch(context: Context, batch_id: Annotated[Id, Field(alias="id")]) -> Row:
+    """Show a batch's counts by destination and state."""
     if not (found := await Reports(context.ledger).batch(batch_id)):
         raise NotFound(f"no batch has the id {batch_id}")
     return found
 
 
-@requires(Role.VIEWER)
-async def dead(context: Context, destination: str | None, reason: str | None, limit: int) -> list[Row]:
-    """Newest first."""
+@operation(
+    Role.VIEWER,
+    command="dead",
+    route="GET /dead",
+    operation_id="listDead",
+    listing=Listing(
+        "deliveries", ("key", "destination", "died_at", "reason", "attempts", "cause"), "No dead deliveries."
+    ),
+)
+async def dead(
+    context: Context,
+    destination: Annotated[Text | None, Cli(positional=True)] = None,
+    reason: Reason | None = None,
+    limit: Annotated[int, Field(ge=1, le=10_000)] = 1000,
+) -> list[Row]:
+    """List dead deliveries, newest first."""
     names = await destinations_meant(context.config, context.ledger, destination)
     return await Reports(context.ledger).dead(names, reason=reason, limit=limit)
 
@@ -130,7 +155,7 @@ async def members_of(context: Context, group: DeadGroup) -> list[Ticket]:
     """Oldest first. Unclear deliveries may have arrived, so each takes a decision of its own."""
     if group.reason == Reason.UNCLEAR or group.reason not in list(Reason):
         raise ConfigError("these cannot be replayed or cancelled together")
-    groups = by_cause(await dead(context, group.destination, group.reason, group.limit))
+    groups = by_cause(await dead(context, group.destination, Reason(group.reason), group.limit))
     rows = reversed(groups.get((group.destination, group.reason, group.cause), []))
     return [Ticket(each["key"], each["generation"]) for each in rows if each["died_at"].isoformat() <= group.until]
 

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Annotated
+
+from pydantic import Field
 
 from forebay.ledger.reports.inbox import Inbox
 from forebay.ledger.reports.queries import Reports, Row
@@ -9,12 +12,12 @@ from forebay.ledger.submissions.archive import Archive
 from forebay.model.errors import ConfigError
 from forebay.model.ids import time_of
 from forebay.model.reports import STATES, InboxFilter
-from forebay.operations.context import Context, Role, requires
+from forebay.operations.arguments import LONGEST_PAGE, Id, PageSize, Text, Time
+from forebay.operations.context import Audit, Context, Role
+from forebay.operations.declaration import BuiltFrom, operation
 from forebay.operations.formatting import count
 from forebay.operations.names import require_name
 from forebay.operations.status.report import internal_forms, known_destinations
-
-LONGEST_PAGE = 200
 
 
 @dataclass
@@ -24,11 +27,29 @@ class InboxPage:
     searched_to: datetime | None  # if time ran out before the page was full, how far back the search had come
 
 
-@requires(Role.VIEWER)
+def _inbox_filter(
+    form: Text | None = None,
+    destination: Text | None = None,
+    state: Annotated[Text | None, Field(description="A delivery's state, or quarantined.")] = None,
+    reason: Annotated[Text | None, Field(description="Why the submission is quarantined.")] = None,
+    batch_id: Id | None = None,
+    since: Time | None = None,
+    until: Time | None = None,
+) -> InboxFilter:
+    return InboxFilter(form, destination, state, reason, batch_id, since, until)
+
+
+@operation(Role.VIEWER, route="GET /submissions", operation_id="listSubmissions", audit=Audit("listed senders"))
 async def inbox(
-    context: Context, wanted: InboxFilter, before: str | None = None, limit: int = 50, reveal: bool = False
+    context: Context,
+    wanted: Annotated[InboxFilter, BuiltFrom(_inbox_filter)],
+    before: Annotated[Id | None, Field(description="The previous page's `next`.")] = None,
+    limit: PageSize = 50,
+    reveal: Annotated[
+        bool, Field(description="Adds each `sender` and honeypot value (`trap`). Needs an operator, and is audited.")
+    ] = False,
 ) -> InboxPage:
-    """With `reveal`, which is for operators, each row has its `sender`, and as `trap` what its honeypot caught."""
+    """List submissions, newest first. The quarantine is state=quarantined."""
     if reveal:
         context.require(Role.OPERATOR)
     totals = await Reports(context.ledger).totals()
@@ -58,4 +79,4 @@ async def _add_senders(context: Context, rows: list[Row]) -> None:
         row |= {"sender": one and (one.email or one.phone), "trap": one and one.trap}
     if shown := [row["id"] for row in rows if row["sender"] or row["trap"]]:
         # Each id is written out, so that the log can say who has seen any one of them.
-        await context.audit("listed senders", f"{count(len(shown), 'submission', 'submissions')}: {' '.join(shown)}")
+        await context.record(what=f"{count(len(shown), 'submission', 'submissions')}: {' '.join(shown)}")

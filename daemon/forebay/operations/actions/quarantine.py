@@ -1,36 +1,66 @@
-"""Looking through what is held as possible spam, and releasing or discarding it."""
+"""Listing the submissions that are held as possible spam, and releasing or discarding them."""
+
+from typing import Annotated
+
+from pydantic import Field
 
 from forebay.ledger.reports.queries import Row
 from forebay.ledger.submissions.quarantine import Quarantine
 from forebay.ledger.submissions.selection import Selection
-from forebay.operations.context import Context, Role, on_submissions, requires
+from forebay.model.reports import QUARANTINE_REASONS
+from forebay.operations.arguments import Filters, PageSize, Text
+from forebay.operations.context import Audit, Context, Role, on_submissions
+from forebay.operations.declaration import BadArguments, Cli, Listing, Result, operation
+from forebay.operations.formatting import count
+from forebay.operations.names import require_forms, require_name
+
+WhyHeld = Annotated[Text | None, Field(description="Only those held for this reason."), Cli(choices=QUARANTINE_REASONS)]
+Everything = Annotated[bool, Field(alias="all", description="Every held submission that matches the filters.")]
 
 
-@requires(Role.VIEWER)
-async def held(
-    context: Context, selection: Selection, reason: str | None = None, limit: int | None = None
-) -> list[Row]:
-    """Newest first."""
+@operation(
+    Role.VIEWER,
+    command="quarantine",
+    listing=Listing("submissions", ("id", "form", "received_at", "reason"), "Nothing is in quarantine."),
+)
+async def held(context: Context, selection: Filters, reason: WhyHeld = None, limit: PageSize = 50) -> list[Row]:
+    """List the newest submissions held as possible spam. `export --quarantined` shows their fields."""
+    return await _newest_first(context, selection, reason, limit)
+
+
+@operation(Role.OPERATOR, route="POST /quarantine/release", audit=Audit("released"))
+async def release(
+    context: Context, selection: Filters, reason: WhyHeld = None, everything: Everything = False
+) -> Result:
+    """Deliver quarantined submissions."""
+    is_bulk = selection.ids is None  # a filter may match many, which must not delay live leads
+    released = await on_submissions(context).apply(
+        await _chosen(context, selection, reason, everything),
+        lambda ledger, chunk: Quarantine(ledger).release(chunk, context.config.forms, bulk=is_bulk),
+    )
+    return Result({"released": len(released)}, f"Released {count(len(released), 'submission', 'submissions')}.")
+
+
+@operation(Role.OPERATOR, route="POST /quarantine/discard", audit=Audit("discarded"))
+async def discard(
+    context: Context, selection: Filters, reason: WhyHeld = None, everything: Everything = False
+) -> Result:
+    """Delete quarantined submissions and their files. This cannot be undone."""
+    discarded = await on_submissions(context).apply(
+        await _chosen(context, selection, reason, everything), lambda ledger, chunk: Quarantine(ledger).discard(chunk)
+    )
+    return Result({"discarded": len(discarded)}, f"Discarded {count(len(discarded), 'submission', 'submissions')}.")
+
+
+async def _chosen(context: Context, selection: Selection, reason: str | None, everything: bool) -> list[str]:
+    """The ids of the matching submissions, oldest first."""
+    if selection == Selection() and not (reason or everything):
+        raise BadArguments('Say which submissions: give a filter, or "all": true')
+    return [row["id"] for row in reversed(await _newest_first(context, selection, reason, None))]
+
+
+async def _newest_first(context: Context, selection: Selection, reason: str | None, limit: int | None) -> list[Row]:
+    await require_forms(context.config, context.ledger, selection.forms)
+    if reason:
+        require_name("reason for quarantine", reason, QUARANTINE_REASONS)
     return await Quarantine(context.ledger).held(selection, reason=reason, limit=limit)
-
-
-@requires(Role.OPERATOR)
-async def release(context: Context, selection: Selection, reason: str | None = None) -> int:
-    """Those that are not named by their ids may be many, so they go in the bulk lane."""
-    released = await on_submissions(context, "released").apply(
-        await _oldest_first(context, selection, reason),
-        lambda ledger, step: Quarantine(ledger).release(step, context.config.forms, bulk=selection.ids is None),
-    )
-    return len(released)
-
-
-@requires(Role.OPERATOR)
-async def discard(context: Context, selection: Selection, reason: str | None = None) -> int:
-    discarded = await on_submissions(context, "discarded").apply(
-        await _oldest_first(context, selection, reason), lambda ledger, step: Quarantine(ledger).discard(step)
-    )
-    return len(discarded)
-
-
-async def _oldest_first(context: Context, selection: Selection, reason: str | None) -> list[str]:
-    return [row["id"] for row in reversed(await held(context, selection, reason))]

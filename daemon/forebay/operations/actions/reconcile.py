@@ -14,7 +14,8 @@ from forebay.ledger.queue.controls import Controls
 from forebay.ledger.reports.reconciliation import Accepted, Miscount, ReconciliationQueries
 from forebay.model.errors import Away, ForebayError
 from forebay.model.states import State
-from forebay.operations.context import Context, Role, on_deliveries, requires
+from forebay.operations.context import Audit, Context, Role, on_deliveries, requires
+from forebay.operations.declaration import operation
 from forebay.operations.names import require_name
 from forebay.operations.owner_requests import ask_owner
 
@@ -80,10 +81,10 @@ async def reconcile(context: Context, destinations: Sequence[str], since: dateti
     return report
 
 
-@requires(Role.OPERATOR)
+@operation(Role.OPERATOR, audit=Audit("repaired"))
 async def repair(context: Context, keys: Sequence[str]) -> int:
     """Deliver again what `reconcile` found missing, unless it has been erased since. Returns how many."""
-    return len(await on_deliveries(context, "repaired").apply(keys, lambda ledger, step: Controls(ledger).repair(step)))
+    return len(await on_deliveries(context).apply(keys, lambda ledger, chunk: Controls(ledger).repair(chunk)))
 
 
 class _Comparer:

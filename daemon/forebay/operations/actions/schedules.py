@@ -1,49 +1,88 @@
-"""Listing schedules, running one now, and pausing one."""
+"""List schedules, run one now, or pause one."""
 
 import asyncio
+from datetime import datetime
 
 from forebay.ledger.cluster.schedules import Ticks
-from forebay.ledger.reports.queries import Reports, Row
+from forebay.ledger.reports.queries import Reports
 from forebay.model.errors import ForebayError
-from forebay.operations.context import Context, Role, requires
+from forebay.operations.arguments import Name
+from forebay.operations.context import Audit, Context, Role
+from forebay.operations.declaration import Result, Table, operation
 from forebay.operations.names import require_name
 
 _POLL_S = 0.1
 
 
-@requires(Role.VIEWER)
-async def schedules(context: Context) -> dict[str, Row]:
-    found = {}
+@operation(Role.VIEWER, command="schedule list", route="GET /schedules", operation_id="listSchedules")
+async def schedules(context: Context) -> Result:
+    """Show each schedule's next tick and last run."""
+    found, rows = {}, []
     for name, schedule in context.config.schedules.items():
         state = await Ticks(context.ledger).look(name)
+        next_tick = None if state.paused else schedule.next_tick(state.done_until)
         found[name] = {
             "form": schedule.form,
             "paused": state.paused,
-            "next_tick": None if state.paused else schedule.next_tick(state.done_until),
+            "next_tick": next_tick,
             "last_tick": state.last_tick,
             "last_batch_id": state.last_batch_id,
             "failure": state.failure,
         }
-    return found
+        rows.append([name, _utc(next_tick) or "paused", _utc(state.last_tick), state.last_batch_id, state.failure])
+    return Result(found, table=Table(["schedule", "next", "last", "batch", "failing"], rows))
 
 
-@requires(Role.OPERATOR)
-async def set_schedule_paused(context: Context, name: str, paused: bool) -> None:
+def _utc(at: datetime | None) -> str | None:
+    return f"{at:%Y-%m-%d %H:%M:%S} UTC" if at else None
+
+
+@operation(
+    Role.OPERATOR,
+    command="schedule pause",
+    route="POST /schedules/{name}/pause",
+    button=True,
+    audit=Audit("paused", "schedule {name}"),
+)
+async def pause_schedule(context: Context, name: Name) -> Result:
+    """Skip a schedule's ticks. Items that it has already submitted are still delivered."""
     await _enrol(context, name)
     async with context.transaction() as transaction:
-        ticks = Ticks(transaction.ledger)
-        if await (ticks.pause(name) if paused else ticks.resume(name)):
-            await transaction.audit("paused" if paused else "resumed", f"schedule {name}")
+        if await Ticks(transaction.ledger).pause(name):
+            await transaction.record()
+    return Result({"paused": True}, f"Paused {name}.")
 
 
-@requires(Role.OPERATOR)
-async def run_schedule(context: Context, name: str) -> str | None:
-    """Has an instance run it, even if it is paused, and waits for that. Returns the batch's id, if it made one."""
+@operation(
+    Role.OPERATOR,
+    command="schedule resume",
+    route="POST /schedules/{name}/resume",
+    button=True,
+    audit=Audit("resumed", "schedule {name}"),
+)
+async def resume_schedule(context: Context, name: Name) -> Result:
+    """Run a paused schedule again, from its next tick."""
+    await _enrol(context, name)
+    async with context.transaction() as transaction:
+        if await Ticks(transaction.ledger).resume(name):
+            await transaction.record()
+    return Result({"paused": False}, f"Resumed {name}.")
+
+
+@operation(
+    Role.OPERATOR,
+    command="schedule run",
+    route="POST /schedules/{name}/run",
+    button=True,
+    audit=Audit("ran", "schedule {name}"),
+)
+async def run_schedule(context: Context, name: Name) -> Result:
+    """Run a schedule now, even if it is paused, and wait until its items are stored."""
     await _enrol(context, name)
     await _require_an_instance(context, name, "nothing was done")
     async with context.transaction() as transaction:
         requested_at = await Ticks(transaction.ledger).request(name)
-        await transaction.audit("ran", f"schedule {name}")
+        await transaction.record()
     while (state := await Ticks(context.ledger).look(name)).done_until < requested_at:
         if state.failure:
             raise ForebayError(f"{name} failed: {state.failure}. It is tried again until it works, or is paused.")
@@ -51,11 +90,13 @@ async def run_schedule(context: Context, name: str) -> str | None:
             raise ForebayError(f"{name} was paused before it had run")
         await _require_an_instance(context, name, "it runs when one starts")
         await asyncio.sleep(_POLL_S)
-    return state.last_batch_id
+    if batch_id := state.last_batch_id:
+        return Result({"batch_id": batch_id}, f"Ran {name}: batch {batch_id}.", page=f"/batches/{batch_id}")
+    return Result({"batch_id": None}, f"Ran {name}: no items.")
 
 
 async def _enrol(context: Context, name: str) -> None:
-    """No instance may have known it yet."""
+    """Creates the schedule's row, in case no instance has done so yet."""
     require_name("schedule", name, context.config.schedules)
     await Ticks(context.ledger).look(name)
 

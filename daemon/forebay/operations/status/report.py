@@ -1,85 +1,26 @@
 """How things stand, from counters alone."""
 
-import asyncio
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from forebay.broker import open_broker
 from forebay.config.integrations import Integration
 from forebay.config.routing import blockers
 from forebay.config.settings import Config
 from forebay.ledger import Ledger
-from forebay.ledger.db.rights import try_writing
 from forebay.ledger.reports.activity import Activity, Latest
-from forebay.ledger.reports.alerts import AlertBook
 from forebay.ledger.reports.queries import Reports, Row
-from forebay.ledger.reports.samples import Samples
-from forebay.model.errors import BrokerAway, LedgerAway, LedgerFault
 from forebay.model.outcomes import Scope
-from forebay.model.reports import Sample
 from forebay.model.states import State
-from forebay.operations.context import Context, Role, requires
-from forebay.operations.formatting import count
 from forebay.operations.status.bottleneck import TOO_SLOW_TO_MEASURE, limited_by
-from forebay.operations.status.diagnosis import diagnose, verdict
 from forebay.operations.status.forecast import Flow, arrival_per_s, delivered_share, service_rates, times_to_clear
 from forebay.operations.status.outboxes import outbox_states
 from forebay.operations.status.renames import rename_notices
-from forebay.operations.status.warnings import warnings
-
-_PATIENCE_S = 5
-
-
-async def describe_spool(config: Config) -> str:
-    try:
-        async with open_broker(config.broker) as broker, asyncio.timeout(_PATIENCE_S):
-            await broker.spooling.tried.wait()
-            waiting = await broker.spooled()
-    except (BrokerAway, TimeoutError):
-        return "The spool in RabbitMQ cannot be reached from here either, so posts may be getting 503."
-    return f"The spool holds {count(waiting, 'message', 'messages')}; running instances put posts there meanwhile."
-
 
 Status = dict[str, Any]
 
 _BEHIND_S = 1
-_WRITE_PATIENCE_S = 2
-
-
-@requires(Role.VIEWER)
-async def overview(context: Context) -> Status:
-    """The status, with a verdict, the alerts that are firing, and why PostgreSQL takes no writes if it does not."""
-    fault = await _write_fault(context.ledger)
-    report = await status(context.config, context.ledger)
-    report |= {"alerts": await AlertBook(context.ledger).firing(), "database_fault": fault}
-    for name, each in report["destinations"].items():
-        is_in_use = each["integration"] or name in report["unconfigured"]
-        account = report["integrations"].get(each["integration"], {})
-        each["diagnosis"] = diagnose(name, each, account) if is_in_use else None
-    is_alerting = not all(each["is_clearing"] for each in report["alerts"])
-    is_amiss = any(each.text not in report["renaming"] for each in warnings(report))
-    tone, headline = verdict(report, has_warnings=is_alerting or is_amiss)
-    return report | {"verdict": {"tone": tone, "headline": headline}}
-
-
-async def _write_fault(ledger: Ledger) -> str | None:
-    try:
-        with suppress(LedgerFault):  # a login that may only read says nothing of the daemon's
-            await asyncio.wait_for(try_writing(ledger.shared), _WRITE_PATIENCE_S)
-    except TimeoutError:
-        return "a write gets no answer in time"
-    except LedgerAway as away:
-        return str(away.args[0])
-    return None
-
-
-@requires(Role.VIEWER)
-async def recent_samples(context: Context, span_s: float) -> dict[str, list[Sample]]:
-    """By destination, oldest first."""
-    return await Samples(context.ledger).recent(span_s)
 
 
 async def status(config: Config, ledger: Ledger) -> Status:

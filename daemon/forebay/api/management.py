@@ -1,44 +1,61 @@
-"""`/v1/admin`: what the console can do, for programs. It is served on the admin listener only."""
+"""`/v1/admin`: a route for each operation that declares one. It is served on the admin listener only."""
 
 from collections.abc import AsyncIterator
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import orjson
 from aiohttp import web
 from aiohttp.typedefs import Handler
-from pydantic import ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
 from forebay.api.auth import ACTOR, guard_for
-from forebay.api.management.endpoints import ENDPOINTS, Download, Endpoint
 from forebay.config.settings import Config
 from forebay.intake.http.refusal import Problem, Refusal, refuse
 from forebay.intake.http.responses import refusal_response
 from forebay.ledger import Ledger
 from forebay.model import exact_json
 from forebay.model.errors import ForebayError
+from forebay.operations.auth import status_of
 from forebay.operations.context import Context
-from forebay.operations.http_statuses import status_of
+from forebay.operations.declaration import BadArguments, Download, Operation, operations
+
+PREFIX = "/v1/admin"
 
 _CODES = {403: "FORBIDDEN", 404: "NOT_FOUND", 409: "NOT_DONE", 503: "UNAVAILABLE"}
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 
+def endpoints() -> list[Operation]:
+    return list({each.route: each for each in operations() if each.route}.values())
+
+
+@cache
+def arguments_model(operation: Operation) -> type[BaseModel]:
+    fields: dict[str, Any] = {
+        each.name: (each.annotation, ... if each.default is each.empty else each.default)
+        for each in operation.parameters
+    }
+    return create_model(operation.run.__name__, __config__=ConfigDict(extra="forbid"), **fields)
+
+
 def management_routes(config: Config, ledger: Ledger) -> list[web.RouteDef]:
-    guard = guard_for(config, admits_applications=False)
-    handlers = [(each, guard(each.role, partial(_serve, each, config, ledger))) for each in ENDPOINTS]
+    guard = guard_for(config, admits_applications=False)  # checks the role before the body is read
+    handlers = [(each, guard(each.role, partial(_serve, each, config, ledger))) for each in endpoints()]
     return [
-        *(web.route(each.method, each.path, _answering_refusals(handler)) for each, handler in handlers),
-        web.route("*", "/v1/{other:.*}", _answering_refusals(_no_such_route)),
+        *(web.route(each.method, PREFIX + each.path, _reporting_errors(handler)) for each, handler in handlers),
+        web.route("*", "/v1/{other:.*}", _reporting_errors(_no_such_route)),
     ]
 
 
-def _answering_refusals(handler: Handler) -> Handler:
+def _reporting_errors(handler: Handler) -> Handler:
     async def answer(request: web.Request) -> web.StreamResponse:
         try:
             return await handler(request)
         except Refusal as refusal:
             return refusal_response(request, refusal)
+        except BadArguments as error:
+            return refusal_response(request, Refusal(422, [_problem((), str(error))]))
         except ForebayError as error:
             status = status_of(error)
             return refusal_response(request, refuse(status, _CODES[status], str(error)))
@@ -50,28 +67,31 @@ async def _no_such_route(_request: web.Request) -> web.Response:
     raise refuse(404, "NOT_FOUND", "This listener has no such route; /openapi.json lists them.")
 
 
-async def _serve(endpoint: Endpoint, config: Config, ledger: Ledger, request: web.Request) -> web.Response:
-    given = dict(request.query) if endpoint.method == "GET" else await _body(request)
+async def _serve(operation: Operation, config: Config, ledger: Ledger, request: web.Request) -> web.Response:
+    given = request.query if operation.method == "GET" else await _body(request)
+    # An argument that is given twice becomes a list, which fails validation, so no value is silently dropped.
+    pairs = [*given.items(), *(pair for pair in request.match_info.items() if given.get(pair[0]) != pair[1])]
     try:
-        arguments = endpoint.arguments.model_validate(given | request.match_info)
+        arguments = arguments_model(operation).model_validate(exact_json.gather(pairs))
     except ValidationError as error:
         raise Refusal(422, [_problem(each["loc"], each["msg"]) for each in error.errors()]) from None
-    result = await endpoint.run(Context(config, ledger, request[ACTOR]), arguments)
+    result = await operation.run(Context(config, ledger, request[ACTOR]), **operation.keywords(dict(arguments)))
     body: bytes | AsyncIterator[bytes]
     if isinstance(result, Download):
-        content_type, body = result
+        content_type, body = result.content_type, result.body()
     else:
+        report = {operation.listing.name: result} if operation.listing else result
         content_type = "application/json"
-        body = orjson.dumps(result, default=exact_json.as_written, option=orjson.OPT_NON_STR_KEYS)
+        body = orjson.dumps(report, default=exact_json.as_written, option=orjson.OPT_NON_STR_KEYS)
     return web.Response(body=body, content_type=content_type, headers=_HEADERS)
 
 
 async def _body(request: web.Request) -> dict[str, Any]:
-    if request.query:  # ignoring `?dry_run=true` would do the very thing that the caller meant not to
+    if request.query:  # if `?dry_run=true` were ignored, the change would be made against the caller's wish
         raise refuse(400, "INVALID_BODY", "A POST takes its arguments in a JSON body, not in the query.")
     try:
         body = exact_json.loads(await request.read() or b"{}")
-        exact_json.dumps([body])  # it may hold half of a surrogate pair, or be nested too deeply
+        exact_json.dumps([body])  # fails if the body holds half of a surrogate pair, or is nested too deeply
     except web.HTTPRequestEntityTooLarge:
         raise refuse(413, "LIMIT_EXCEEDED", "The body is larger than 1 MB.") from None
     except (ValueError, TypeError, RecursionError):

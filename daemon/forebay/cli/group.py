@@ -1,0 +1,83 @@
+"""The `forebay` command, which finds each subcommand and imports only the code that the subcommand needs."""
+
+import atexit
+import gc
+import importlib
+from collections import Counter
+
+import click
+
+from forebay import __version__
+from forebay.daemon.hangups import hangups
+from forebay.model.errors import ConfigError, ForebayError
+
+# Each hand-written command's module in `commands`. Every other command is derived from an operation's declaration.
+_HAND_WRITTEN = {
+    **dict.fromkeys(["init", "check", "serve", "drill"], "daemon"),
+    **dict.fromkeys(["replay", "resend", "resolve", "backfill"], "deliveries"),
+    **dict.fromkeys(["show", "edit", "export", "release", "discard"], "submissions"),
+    "erase": "erase",
+    "export-person": "export_person",
+    "import": "import_",
+    "reconcile": "reconcile",
+    "status": "status",
+    "work": "work",
+}
+
+
+class StrictGroup(click.Group):
+    """Refuses an option that takes one value and is given twice. Click would silently keep only the last value."""
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            inner = command.context_class(command, ctx, name, **command.context_settings)
+            *_, given = command.make_parser(inner).parse_args(list(rest))
+            for option, times in Counter(given).items():
+                if times > 1 and isinstance(option, click.Option) and not (option.multiple or option.is_flag):
+                    raise click.UsageError(f"{option.opts[0]} takes one value, but was given {times} times.", inner)
+        return name, command, rest
+
+
+class _Commands(StrictGroup):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        from forebay.cli.derived import derived_names
+
+        return sorted({*_HAND_WRITTEN, *derived_names()})
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in _HAND_WRITTEN:
+            module = importlib.import_module(f"forebay.cli.commands.{_HAND_WRITTEN[cmd_name]}")
+            return next(x for x in vars(module).values() if isinstance(x, click.Command) and x.name == cmd_name)
+        from forebay.cli.derived import derived_command
+
+        return derived_command(cmd_name)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] == "serve":
+            hangups.hold()  # a SIGHUP during the imports, which take most of the start-up time, must not end it
+        return super().resolve_command(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> object:
+        _tune_garbage_collector()
+        try:
+            return super().invoke(ctx)
+        except ForebayError as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(2 if isinstance(error, ConfigError) else 1)
+
+
+def _tune_garbage_collector() -> None:
+    """By default the collector scans every object many times a second, and again at exit, and finds few cycles."""
+    gc.set_threshold(50_000, 20, 20)
+    atexit.register(gc.freeze)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="forebay")
+def main() -> None:
+    """Deliver every submission to each of its destinations once, within their quotas."""

@@ -1,0 +1,87 @@
+"""Types for operations' parameters. Each says how the API validates a value, and how the command line reads one."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Annotated
+from uuid import UUID
+
+from pydantic import AfterValidator, AwareDatetime, Field
+
+from forebay.config.units import parse_duration
+from forebay.ledger.submissions.selection import Selection
+from forebay.model.addresses import address_in
+from forebay.model.contacts import is_address
+from forebay.operations.declaration import BuiltFrom, Cli
+
+LONGEST_PAGE = 200
+
+
+def identifier(text: str) -> str:
+    try:
+        return str(UUID(text.strip()))
+    except ValueError:
+        raise ValueError(f"{text} is not an id") from None
+
+
+def duration(text: str) -> float:
+    return parse_duration(text)
+
+
+def moment(text: str) -> datetime:
+    """Reads an age, or a time, which is in UTC unless it has an offset."""
+    try:
+        return datetime.now(UTC) - timedelta(seconds=parse_duration(text))
+    except (ValueError, OverflowError):
+        pass
+    try:
+        written = datetime.fromisoformat(text)
+    except ValueError:
+        raise ValueError('expected an age such as "2h", or a time such as "2027-01-31T09:00Z"') from None
+    return written.replace(tzinfo=written.tzinfo or UTC)
+
+
+def _storable(at: datetime) -> datetime:
+    if not 1970 <= at.year < 9999:
+        raise ValueError("the year must be from 1970 to 9998")
+    return at
+
+
+def address(text: str) -> str:
+    if not is_address(text):
+        raise ValueError("expected an e-mail address, such as ana@example.com")
+    return (address_in(text) or text).lower()
+
+
+Text = Annotated[str, Field(pattern=r"^[^\x00]+$", max_length=320)]
+Id = Annotated[str, AfterValidator(identifier), Field(json_schema_extra={"format": "uuid"}), Cli(type=identifier)]
+# An empty list is refused, because a caller that found nothing to name does not mean "everything".
+Ids = Annotated[Sequence[Id], Field(min_length=1, json_schema_extra={"minItems": 1})]
+Time = Annotated[AwareDatetime, AfterValidator(_storable), Cli(type=moment)]
+Address = Annotated[Text, AfterValidator(address), Cli(positional=True, type=address)]
+
+# These two are `{name}` and `{id}` in a route, and positional on the command line.
+Name = Annotated[Text, Field(alias="name"), Cli(positional=True)]
+SubmissionId = Annotated[Id, Field(alias="id"), Cli(positional=True, metavar="ID")]
+
+DryRun = Annotated[bool, Field(description="Report what would be done, and change nothing.")]
+# An upper bound limits the size of the daemon's reply, so the command line does not apply it.
+PageSize = Annotated[int, Field(ge=1, le=LONGEST_PAGE), Cli(default=1000)]
+
+
+def selection(
+    ids: Annotated[Ids | None, Field(description="A submission's id or a delivery's key."), Cli("--id")] = None,
+    forms: Annotated[
+        list[Text] | None, Field(min_length=1, description="Only this form's submissions."), Cli("--form")
+    ] = None,
+    batch_id: Annotated[Id | None, Field(description="Only this batch's submissions."), Cli("--batch")] = None,
+    since: Annotated[
+        Time | None,
+        Field(description="Only submissions received since this time."),
+        Cli(help='Only submissions received since then: "2h", or a time (UTC by default).'),
+    ] = None,
+    until: Annotated[Time | None, Field(description="Only submissions received before this time.")] = None,
+) -> Selection:
+    return Selection(ids, forms, batch_id, since, until)
+
+
+Filters = Annotated[Selection, BuiltFrom(selection)]
