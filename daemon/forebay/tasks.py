@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-from forebay.model.clock import SYSTEM_CLOCK, Clock
+from forebay.model.clock import SYSTEM_CLOCK, Clock, backoff
 from forebay.model.errors import Away
 
 Step = Callable[[], Awaitable[object]]
@@ -15,15 +15,26 @@ Step = Callable[[], Awaitable[object]]
 _FIRST_RESTART_S = 0.5
 _LONGEST_RESTART_S = 60
 _STOP_CHECK_S = 0.1
-_REMEMBERED_S = 300  # long enough for one crash to fire an alert
+_REMEMBERED_S = 300  # long enough for a single crash to fire an alert
 
 
 def _never() -> bool:
     return False
 
 
+class Periodic(NamedTuple):
+    """A background task. The daemon's own are listed in daemon/periodic.py, and may be cut off at any point."""
+
+    name: str
+    run: Step
+    every_s: float | None = None  # the pause between runs; None if `run` has a loop of its own
+    settings: object = None  # a reload restarts the task only if these have changed
+    on_one_instance: bool = False  # in each period, only the first instance to try runs the task
+    needs_ledger: bool = True  # the task does not start until the daemon has reached PostgreSQL
+
+
 class Wakeup:
-    """Wakes one waiter. Calls to `ring` made while it is busy are not lost, and wake it once."""
+    """Wakes one waiter. If `ring` is called while the waiter is busy, its next wait returns at once."""
 
     def __init__(self) -> None:
         self._rung = asyncio.Event()
@@ -44,7 +55,7 @@ class Wakeup:
 
 
 async def repeat(step: Step, every_s: float, *, until: Callable[[], bool] = _never) -> None:
-    """A server that is away has been logged where that was noticed, and is simply tried again."""
+    """Call `step` again and again. An unavailable server is ignored here, because its connection logs the outage."""
     while not until():
         with suppress(Away):
             await step()
@@ -54,37 +65,41 @@ async def repeat(step: Step, every_s: float, *, until: Callable[[], bool] = _nev
 @dataclass
 class _Crashes:
     count: int
-    error: str  # the latest one's type; its message might quote a lead
+    error: str  # the type of the latest exception, without its message, which might quote a lead
     at: float
 
 
 class Supervisor:
-    """Restarts background tasks that crash, so that none can end the process, and remembers which ones did."""
+    """Restarts background tasks that crash, so that a crash never ends the process, and records the crashes."""
 
     def __init__(self, clock: Clock = SYSTEM_CLOCK) -> None:
         self._clock = clock
         self._crashes: dict[str, _Crashes] = {}
 
-    async def keep_running(self, name: str, run: Step, *, until: Callable[[], bool] = _never) -> None:
-        """Returns when `run` does, or if `until` comes true while a restart is awaited."""
+    async def run(self, task: Periodic, *, until: Callable[[], bool] = _never) -> None:
+        """Run a task at its interval until `until` is true. A task with no interval runs until it returns."""
+        run = task.run if task.every_s is None else partial(repeat, task.run, task.every_s, until=until)
         while True:
             try:
                 await run()
                 return
             except Exception as error:
-                gap_s = _FIRST_RESTART_S * 2 ** min(self.note_crash(name, error) - 1, 10)
-            restart_at = self._clock.now() + min(gap_s, _LONGEST_RESTART_S)
+                crashes = self.note_crash(task.name, error)
+            restart_at = self._clock.now() + backoff(crashes, _FIRST_RESTART_S, _LONGEST_RESTART_S)
             while self._clock.now() < restart_at:
                 if until():
                     return
                 await asyncio.sleep(_STOP_CHECK_S)
 
+    async def keep_running(self, name: str, run: Step, *, until: Callable[[], bool] = _never) -> None:
+        await self.run(Periodic(name, run), until=until)
+
     async def repeat(self, name: str, step: Step, every_s: float, *, until: Callable[[], bool] = _never) -> None:
-        await self.keep_running(name, partial(repeat, step, every_s, until=until), until=until)
+        await self.run(Periodic(name, step, every_s), until=until)
 
     def note_crash(self, name: str, error: BaseException) -> int:
-        """Call this while handling the error. Returns how many times the task has crashed lately."""
-        import structlog  # slow to import, and commands need the rest of this module
+        """Log the exception that is being handled. Returns how many times the task has crashed recently."""
+        import structlog  # slow to import, and commands need only the rest of this module
 
         structlog.get_logger().exception("a task crashed", task=name)
         while isinstance(error, BaseExceptionGroup):

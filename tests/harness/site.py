@@ -222,7 +222,11 @@ class Site:
 
         async def answer():
             try:
-                return await status(load(self.instances[-1].config), await self.ledger())
+                config, ledger = load(self.instances[-1].config), await self.ledger()
+                async with ledger.shared.transaction() as transaction:
+                    ledger.names.adopt(config)
+                    await ledger.names.load(transaction, config, save=False)
+                return await status(config, ledger)
             except LedgerAway:
                 return None
 

@@ -145,7 +145,7 @@ async def test_a_lead_that_is_fetched_late_overwrites_nothing(page, site, api):
 
     await page.assert_each_arrives_once()
     rows = await ledger.shared.fetch(f"select {SUBMISSION_COLUMNS} from submission s where form = 'ads'")
-    leads = [open_submission(ledger.keys, row) for row in rows]
+    leads = [open_submission(ledger, row) for row in rows]
     assert {each.email: each.overwrites for each in leads} == {"lead0@example.com": False, "lead1@example.com": True}
 
 

@@ -1,12 +1,12 @@
 """`previous_names`, and what happens to a rename without it."""
 
-import asyncio
-
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from forebay.config.forms import Form
 from forebay.config.load import load
-from forebay.ledger.names import KeyNames
+from forebay.ledger.names import Namespace, identify
 from forebay.model.errors import ConfigError
 from tests.connectors.vendors import start
 from tests.harness.editing import edit, reload
@@ -43,7 +43,7 @@ async def test_backlog_history_keys_pause_and_quota_carry_over_a_restart(site, a
     await instance.stop()
 
     edit(instance, HOOK | ACME | CONTACT)
-    assert "still being renamed" in (await site.cli("backfill", "crm", code=1)).err
+    assert (await site.cli("backfill", "crm", "--json")).json()["queued"] == 0
     await instance.start()
     report = await moved(site)
     assert (list(report["destinations"]), report["forms"]) == (["crm"], {"quote": 7})
@@ -63,7 +63,7 @@ async def test_backlog_history_keys_pause_and_quota_carry_over_a_restart(site, a
     assert await site.settled() == {"delivered": 7}
     assert_each_once(api, ids)
     assert api.writes.keys() == keys
-    assert not [name for name in await site.management.queues() if name.startswith("hook.")]
+    assert not [name for name in await site.management.queues() if name.startswith("crm.")]
     await instance.stop()
     await instance.start()
     assert await site.post({"n": 0}, form="quote", headers=key) == ids[0]
@@ -130,7 +130,7 @@ async def test_two_instances_take_a_rename_in_turn_under_load(site, api):
 
 
 @pytest.mark.drill
-async def test_a_backlog_of_several_pages_moves_whole_and_is_not_taken_for_traffic(site, api):
+async def test_a_large_backlog_carries_over_whole_and_is_not_taken_for_traffic(site, api):
     instance = await site.start(one_hook(api))
     await site.cli("pause", "acme")
     for _ in range(3):
@@ -140,8 +140,9 @@ async def test_a_backlog_of_several_pages_moves_whole_and_is_not_taken_for_traff
 
     assert (states(report), report["forms"]) == ({"pending": 12_000}, {"quote": 12_000})
     assert report["destinations"]["crm"]["service_per_s"] == 0
-    names = "select distinct destination, form from delivery join submission on id = submission_id"
-    assert list(map(tuple, await (await site.ledger()).shared.fetch(names))) == [("crm", "quote")]
+    await site.cli("resume", "acme")
+    assert await site.settled(120) == {"delivered": 12_000}
+    assert len(writes(api)) == len(api.writes) == 12_000
 
 
 @pytest.mark.parametrize("kind", ["hubspot", pytest.param("mailchimp", marks=pytest.mark.drill)])
@@ -198,17 +199,44 @@ def test_a_previous_name_belongs_to_one_table(tmp_path, tables, problem):
         load(path)
 
 
-async def test_keys_follow_a_chain_of_renames_but_not_into_a_new_form_of_the_old_name():
-    class Empty:
-        def fetch(self, _sql):
-            return asyncio.sleep(0, [])
+def tables(**previous):
+    return {name: Form.model_construct(previous_names=tuple(each)) for name, each in previous.items()}
 
-    def forms(**previous):
-        return {name: Form.model_construct(previous_names=tuple(each)) for name, each in previous.items()}
 
-    names = KeyNames()
-    await names.load(Empty(), forms(b="a"))
-    for step in (forms(c="b"), forms(c="ba"), forms(c=""), forms(c="", a="")):
-        names.adopt(step)
-        assert names.of("c") == "a"
-    assert names.of("a") != "a"
+def test_a_storage_name_follows_a_chain_of_renames_but_not_into_a_new_table_of_the_old_name():
+    known, names = identify("forms", [], tables(a="")), Namespace()
+    for step in (tables(b="a"), tables(c="b"), tables(c="ba"), tables(c=""), tables(c="", a="")):
+        names.adopt(known := identify("forms", known, step), step)
+        assert names.configured("a") == next(iter(step))
+        assert names.stored(next(iter(step))) == "a"
+    assert names.stored("a") != "a"
+    assert names.configured(names.stored("a")) == "a"
+
+
+@given(st.lists(st.dictionaries(st.sampled_from("abcde"), st.sets(st.sampled_from("abcde"), max_size=2)), max_size=8))
+def test_tables_never_share_a_storage_name_and_a_table_that_stays_keeps_its_own(configurations):
+    known, before = [], {}
+    for wanted in configurations:
+        free = set("abcde") - wanted.keys()
+        step = tables(**{name: [free.remove(n) or n for n in sorted(old & free)] for name, old in wanted.items()})
+        (names := Namespace()).adopt(known := identify("forms", known, step), step)
+        now = {name: names.stored(name) for name in step}
+        assert len(set(now.values())) == len(now)
+        assert [names.configured(stored) for stored in now.values()] == list(now)
+        assert all(now[name] == before[name] for name in now.keys() & before.keys())
+        assert identify("forms", known, step) == known
+        before = now
+
+
+async def test_a_rename_rewrites_no_submission_or_delivery(site, api):
+    instance = await site.start(one_hook(api))
+    await site.post({"n": 0})
+    await site.settled()
+    versions = "select s.xmin::text, d.xmin::text from submission s join delivery d on id = submission_id"
+    before = await (await site.ledger()).shared.fetch(versions)
+    await reload(instance, HOOK | ACME | CONTACT)
+    lead = await site.post({"n": 1}, form="quote")
+
+    assert (await site.outcome(lead, "crm"))["state"] == "delivered"
+    assert before[0] in await (await site.ledger()).shared.fetch(versions)
+    assert (await site.status())["destinations"]["crm"]["delivered"] == 2

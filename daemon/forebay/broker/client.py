@@ -25,7 +25,8 @@ class Broker:
     third, which works before the ledger has been reached.
     """
 
-    def __init__(self, config: settings.Broker) -> None:
+    def __init__(self, config: settings.Broker, storage_name: Callable[[str], str]) -> None:
+        self._storage_name = storage_name  # a destination's queues are named after this
         self.refusals = Refusals()
         self.consuming = Link(config, "consuming", self.refusals)
         self.publishing = Link(config, "publishing", self.refusals)
@@ -41,15 +42,15 @@ class Broker:
         return Relay(outbox, self._publisher, self.topology, in_a_spike)
 
     def feed(self, destination: str, lane: Lane, on_message: Callable[[Message], None]) -> Feed:
-        return Feed(self.consuming, self.topology.queue(destination, lane), destination, on_message)
+        return Feed(self.consuming, self._queue(destination, lane), destination, on_message)
 
     def dead_queue(self, destination: str) -> DeadQueue:
-        return DeadQueue(self.consuming, self._publisher, self.topology.queue(destination, DEAD))
+        return DeadQueue(self.consuming, self._publisher, self._queue(destination, DEAD))
 
-    async def delete_queues(self, destination: str) -> None:
+    async def delete_queues(self, storage_name: str) -> None:
         async with self.consuming.scratch_channel() as channel:
             for kind in (*Lane, DEAD):
-                await bounded(channel.queue_delete(self.topology.queue(destination, kind)))
+                await bounded(channel.queue_delete(self.topology.queue(storage_name, kind)))
 
     async def delete_everything(self, destinations: Iterable[str], prefix: Prefix) -> None:
         """Delete every queue and exchange under the prefix. A drill cleans up with this."""
@@ -62,16 +63,22 @@ class Broker:
                 await bounded(channel.queue_delete(delay))
                 await bounded(channel.exchange_delete(delay))
 
+    def _queue(self, destination: str, kind: str) -> str:
+        return self.topology.queue(self._storage_name(destination), kind)
+
 
 @asynccontextmanager
 async def open_broker(
-    config: settings.Broker, supervisor: Supervisor | None = None, prefix: Prefix | None = None
+    config: settings.Broker,
+    supervisor: Supervisor | None = None,
+    prefix: Prefix | None = None,
+    storage_name: Callable[[str], str] = str,
 ) -> AsyncIterator[Broker]:
     """Connect in the background, because intake must work while the broker is down.
 
     With `prefix`, no connection is used unless the prefix is this deployment's.
     """
-    broker = Broker(config)
+    broker = Broker(config, storage_name)
 
     async def run(link: Link) -> None:
         if prefix and link is not broker.spooling:

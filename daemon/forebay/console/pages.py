@@ -1,5 +1,6 @@
 """The pages on how things stand. Those on submissions and on batches have files of their own."""
 
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
@@ -18,6 +19,7 @@ from forebay.operations.actions import history
 from forebay.operations.actions.access import audit_choices, audit_log
 from forebay.operations.actions.overview import overview, recent_samples
 from forebay.operations.actions.schedules import schedules
+from forebay.operations.context import Context
 from forebay.operations.status.diagnosis import REMEDIES, troubles
 from forebay.operations.status.report import Status
 from forebay.operations.status.warnings import warnings
@@ -86,7 +88,14 @@ class Pages:
     async def _dead(self, request: web.Request) -> web.Response:
         rows = await history.dead(request[CONTEXT], request.query.get("destination") or None, None, _DEAD_LISTED)
         groups, cut = history.by_cause(rows), len(rows) == _DEAD_LISTED
-        return render(request, "dead", groups=groups, cut=cut, remedies=REMEDIES, queue_url=self._queue_url)
+        return render(
+            request,
+            "dead",
+            groups=groups,
+            cut=cut,
+            remedies=REMEDIES,
+            queue_url=partial(self._queue_url, request[CONTEXT]),
+        )
 
     async def _schedules(self, request: web.Request) -> web.Response:
         return render(request, "schedules", states=await schedules(request[CONTEXT]), settings=self._config.schedules)
@@ -107,13 +116,13 @@ class Pages:
             config=self._config,
         )
 
-    def _queue_url(self, destination: str) -> str | None:
+    def _queue_url(self, context: Context, destination: str) -> str | None:
         """Where the broker's own port is unusual, its UI's cannot be guessed."""
         broker = self._config.broker
         node, site = URL(broker.url[0].get_secret_value()), broker.management_url
         if not site and node.explicit_port in _USUAL_AMQP_PORTS:
             site = str(URL.build(scheme="http", host=node.host or "", port=15672))
-        queue = Topology(broker.prefix).queue(destination, DEAD)
+        queue = Topology(broker.prefix).queue(context.ledger.names.destinations.stored(destination), DEAD)
         return site and f"{site.rstrip('/')}/#/queues/{quote(node.path[1:] or '/', safe='')}/{queue}"
 
 

@@ -7,7 +7,6 @@ import orjson
 
 from forebay.config.routing import directories
 from forebay.config.settings import Config
-from forebay.contacts.scopes import under_present_names
 from forebay.ledger import Ledger
 from forebay.ledger.people.opt_outs import OptOuts, Reach
 from forebay.ledger.submissions.store import Submissions
@@ -53,7 +52,6 @@ class Consent:
                 await opt_outs.shown(report.email, report.source)
             if not (reach := await opt_outs.begin_sync(report.email, again=not from_directory)):
                 return []
-            reach = under_present_names(reach, self._config)
             revived, new = [], []
             for name, directory in self._directories.items():
                 sent = [each for each in reach.deliveries if each.destination in directory.destinations]

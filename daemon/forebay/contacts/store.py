@@ -37,6 +37,7 @@ class ContactStore:
     def __init__(self, config: Config, ledger: Ledger, clock: Clock = SYSTEM_CLOCK) -> None:
         self.config = config
         self.clock = clock
+        self.names = ledger.names
         self.consent = Consent(config, ledger)
         self.records = ContactRecords(ledger)
         self.directories = directories(config.destinations)
@@ -51,7 +52,7 @@ class ContactStore:
     ) -> AsyncIterator["Contact"]:
         """The contact, for the delivery with this key. `on_wait` is called if another delivery has it first."""
         person = email or phone or ""
-        name = person_of(person), scope
+        name = person_of(person), self.names.stored_scope(scope)
         waiters = self._waiters.setdefault(name, _Waiters())
         if waiters.count >= _MOST_WAITING:
             waiters.deferred += 1
@@ -80,7 +81,9 @@ class Contact:
     ) -> None:
         self._store = store
         self._stored = stored
-        self._is_shown = stored.scope in consent.shown_by
+        self._scope = store.names.configured_scope(stored.scope)
+        self.storage_name = store.names.destinations.stored  # `state` must refer to a destination by this name
+        self._is_shown = self._scope in consent.shown_by
         self.now = store.clock.unix  # the clock of the times in `state`
         self._person = email or phone or ""
         # One of these two may be None.
@@ -109,7 +112,7 @@ class Contact:
 
     async def first_submission(self, current: Submission, key: str) -> Submission:
         """The person's earliest that may be sent to this directory at all."""
-        config, names = self._store.config, self._store.directories[self._stored.scope].destinations
+        config, names = self._store.config, self._store.directories[self._scope].destinations
         earlier = None
         while earlier := await self._store.records.next_submission(self._person, names, earlier):
             form = config.forms.get(earlier.form)
@@ -125,6 +128,6 @@ class Contact:
         if not self.email:
             return  # opt-outs are kept by address
         if opted_out and not self._is_shown:
-            await self._store.consent.opt_out(OptOut(self.email, self._stored.scope, spreads=False))
+            await self._store.consent.opt_out(OptOut(self.email, self._scope, spreads=False))
         elif self.opted_back_in and not opted_out:
-            await self._store.consent.no_longer_shown(self.email, self._stored.scope)
+            await self._store.consent.no_longer_shown(self.email, self._scope)

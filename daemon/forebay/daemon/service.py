@@ -52,7 +52,9 @@ async def _serve(config: Config, reloader: Reloader) -> None:
         startup = Startup(config, ledger, stop)
         try:
             await startup.try_database()
-            async with open_broker(config.broker, supervisor, startup.prefix) as broker:
+            async with open_broker(
+                config.broker, supervisor, startup.prefix, ledger.names.destinations.stored
+            ) as broker:
                 await startup.try_broker(broker)
                 for signal_number in (signal.SIGTERM, signal.SIGINT):
                     asyncio.get_running_loop().add_signal_handler(signal_number, stop.set)
@@ -114,7 +116,7 @@ class _Daemon:
         """All that may fail is made first. It is then put in place without a pause, so nothing sees half of it."""
         before = self._intake
         fronts, dispatch = await self._make_fronts(config, before), self._ownership.context.with_config(config)
-        self._ledger.key_names.adopt(config.forms)
+        self._ledger.names.adopt(config)
         self._serve_with(fronts)
         self._ownership.adopt(dispatch)
         background.adjust(fronts.context.spool)

@@ -17,7 +17,6 @@ from forebay.dispatch.context import DispatchContext
 from forebay.dispatch.dispatcher import Dispatcher
 from forebay.dispatch.leases import Leases
 from forebay.dispatch.limits.limiter import Limiter
-from forebay.dispatch.renaming import held_back
 from forebay.ledger.cluster.leases import Cluster
 from forebay.model.errors import LedgerAway
 
@@ -112,8 +111,8 @@ class Ownership:
     async def _heartbeat(self, tasks: asyncio.TaskGroup) -> None:
         cluster, context, held = self._cluster, self.context, self._leases.held
         await self._leases.renew({name: each.report() for name, each in self.dispatchers.items()})
-        renaming, connected = await held_back(context.config, context.ledger), context.broker.consuming.is_up
-        offers = {name: n for name, n in self._offers(context.config, connected).items() if name not in renaming}
+        connected = context.broker.consuming.is_up
+        offers = self._offers(context.config, connected)
         while self._announced is not context or not await cluster.check_in(
             self.instance, offers, connected, self._supervisor.recent_crashes()
         ):
@@ -123,9 +122,13 @@ class Ownership:
         owners = assign(await cluster.offers(), await cluster.holders())
         self._leases.budget.divide_among(len(set(owners.values())) or 1)
         for name, limiter in held.items():
-            if owners.get(name, self.instance) != self.instance or name in renaming:
+            if owners.get(name, self.instance) != self.instance:
                 limiter.stop()
-        wanted = [name for name, owner in owners.items() if owner == self.instance and name not in held]
+        names = context.ledger.names.integrations
+        in_hand = names.all_stored(held)  # a lease may still be draining under the name that it had before a reload
+        wanted = [
+            name for name, owner in owners.items() if owner == self.instance and names.stored(name) not in in_hand
+        ]
         if wanted and context is self.context:  # a reload may have come during any wait above, or the one below
             for limiter in await self._leases.acquire(wanted):
                 self._runs_under[limiter.lease.integration] = context

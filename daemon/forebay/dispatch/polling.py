@@ -23,10 +23,6 @@ _OVERLAP = timedelta(minutes=10)  # covers a lagging search, and clocks that dif
 _PAGE_GAP_S = 0.25  # searches have stricter limits of their own
 
 
-def bookmark_of(directory: str) -> str:
-    return f"opt-outs polled\0{directory}"
-
-
 class Poller:
     def __init__(self, latest: Callable[[], DispatchContext], connector: Connector[Any], reader: Reader) -> None:
         context = latest()
@@ -49,7 +45,8 @@ class Poller:
 
     async def _poll(self, directory: str, settings: Destination) -> None:
         """The first poll reads them all."""
-        bookmark, began = bookmark_of(directory), datetime.now(UTC)
+        scope = self._latest().ledger.names.stored_scope(directory)
+        bookmark, began = f"opt-outs polled\0{scope}", datetime.now(UTC)
         last = await self._bookmarks.get(bookmark)
         since, page = datetime.fromisoformat(last) - _OVERLAP if last else None, None
         while True:

@@ -19,15 +19,16 @@ class Roster:
 
     def __init__(self, ledger: Ledger, integration: str, epoch: int) -> None:
         self._database = ledger.shared
-        self._integration = integration
+        self._stored = ledger.names.destinations.stored
+        self._integration = ledger.names.integrations.stored(integration)
         self._epoch = epoch
 
     async def inherit(self, destination: str) -> list[str]:
-        return [row[0] for row in await self._database.fetch(_INHERIT, destination, self._epoch)]
+        return [row[0] for row in await self._database.fetch(_INHERIT, self._stored(destination), self._epoch)]
 
     async def add(self, destination: str, worker: str) -> bool:
         """False if the integration has another owner by now."""
-        return bool(await self._database.value(_ADD, destination, worker, self._epoch, self._integration))
+        return bool(await self._database.value(_ADD, self._stored(destination), worker, self._epoch, self._integration))
 
     async def remove(self, destination: str, worker: str) -> None:
-        await self._database.fetch(_REMOVE, destination, worker, self._epoch)
+        await self._database.fetch(_REMOVE, self._stored(destination), worker, self._epoch)

@@ -9,7 +9,7 @@ from forebay.config.settings import Config
 from forebay.ledger.db import schema
 from forebay.ledger.db.database import Database, Watcher
 from forebay.ledger.db.encryption import Keys, unlock
-from forebay.ledger.names import KeyNames
+from forebay.ledger.names import StorageNames
 from forebay.model.errors import LedgerAway
 from forebay.tasks import Wakeup
 
@@ -39,7 +39,7 @@ class Ledger:
     shared: Database  # for everything else
     keys: LateKeys
     queued: Wakeup = field(default_factory=Wakeup)  # tells this process's relay that there is work to publish
-    key_names: KeyNames = field(default_factory=KeyNames)
+    names: StorageNames = field(default_factory=StorageNames)
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator["Ledger"]:
@@ -77,5 +77,5 @@ async def set_up(ledger: Ledger, config: Config, *, migrate: bool) -> None:
         else:
             await schema.require_current(connection, ledger.shared.schema)
         keys = await unlock(connection, config.security.secret_key, enrol=migrate)
-        await ledger.key_names.load(connection, config.forms)
+        await ledger.names.load(connection, config, save=migrate)
     ledger.keys.adopt(keys)

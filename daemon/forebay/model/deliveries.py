@@ -24,7 +24,7 @@ class Posting:
     """A delivery that the relay is about to publish."""
 
     ticket: Ticket
-    destination: str
+    destination: str  # its storage name
     lane: Lane
     delay_s: int
     queued_at: float  # when it reaches its work queue, by the database's clock

@@ -9,7 +9,7 @@ from jinja2 import nodes
 # A variable and the constant attributes or items under it. `reply.json['status']` is ("reply", "json", "status").
 VariablePath = tuple[str, ...]
 
-_PARSER = jinja2.Environment()  # noqa: S701 - it only parses
+_PARSER = jinja2.Environment()
 
 
 def as_template(expression: str) -> str:

@@ -10,6 +10,7 @@ from forebay.rehearsal.http_api import HttpApi
 from forebay.rehearsal.simulator import ActThenDrop, Reply, Reset, json_reply
 from tests.connectors.http.people_api import PeopleApi
 from tests.connectors.vendors import form
+from tests.harness.editing import reload
 from tests.harness.receiver import script, writes
 
 ANA = "ana@example.com"
@@ -132,3 +133,17 @@ async def test_enrich_then_find_or_create_then_a_notice(site, stack, api, crm, p
     )
     notices = Counter(tuple(call.json().values()) for call in writes(api) if call.acted)
     assert notices == Counter((email, str(records[email]["id"]), plan) for email in emails for plan in plans)
+
+
+async def test_a_replay_after_a_rename_does_not_overwrite_a_later_submission(site, crm):
+    crm.fault = script(Reply(422))
+    instance = await site.start(form("person") + crm.tables())
+    for plan in ("Old", "New"):
+        await site.post({"email": ANA, "plan": plan})
+    assert await site.settled() == {"dead": 1, "delivered": 1}
+    renaming = {'["person"]': '["lead"]', "[destinations.person]": '[destinations.lead]\nprevious_names = "person"'}
+    await reload(instance, renaming)
+    await site.cli("replay", "lead")
+
+    assert await site.settled() == {"delivered": 2}
+    assert [person["plan"] for person in crm.people.values()] == ["New"]

@@ -71,7 +71,7 @@ class Upsert:
         is_own = known.get("creator") == delivery.key and ("created_at" in known or self._contact.was_unclear)
         if update is None or is_own:
             return search.done(found, "" if is_own else "it was there already")
-        applied = known.get("applied", {}).get(delivery.destination, "")
+        applied = known.get("applied", {}).get(self._contact.storage_name(delivery.destination), "")
         corrects_itself = self._contact.is_resend and position(delivery.submission) == applied
         if position(delivery.submission) < applied or not (delivery.submission.overwrites or corrects_itself):
             return replace(search.done(found, "the record may be newer"), kept=["record"])
@@ -89,5 +89,6 @@ class Upsert:
         return answer.done(found)
 
     async def _note_applied(self) -> None:
-        self._known.setdefault("applied", {})[self._delivery.destination] = position(self._delivery.submission)
+        destination = self._contact.storage_name(self._delivery.destination)
+        self._known.setdefault("applied", {})[destination] = position(self._delivery.submission)
         await self._contact.save()

@@ -8,9 +8,7 @@ from forebay.broker import Broker
 from forebay.broker.dead_queue import SHOWN, DeadQueue
 from forebay.dispatch.dispatcher import Dispatcher
 from forebay.ledger.reports.queries import Reports
-from forebay.tasks import repeat
 
-_LOOK_S = 0.5
 # A queue that someone has emptied, or a broker that has lost its data, is noticed within this time.
 _RECHECK_S = 5
 # Rebuilding costs a publish for each message, so larger queues are touched less often.
@@ -31,10 +29,7 @@ class DeadLetters:
         self._dispatchers = dispatchers
         self._mirrors: dict[str, _Mirror] = {}
 
-    async def run(self) -> None:
-        await repeat(self._refresh, _LOOK_S)
-
-    async def _refresh(self) -> None:
+    async def refresh(self) -> None:
         self._mirrors = {
             name: self._mirrors.get(name) or _Mirror(self._broker.dead_queue(name))
             for dispatcher in self._dispatchers.values()

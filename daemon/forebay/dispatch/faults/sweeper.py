@@ -12,11 +12,9 @@ from forebay.ledger import Ledger
 from forebay.ledger.queue.claims import Claims
 from forebay.ledger.queue.publishing import Outbox
 from forebay.model.errors import BrokerAway
-from forebay.tasks import repeat
 
 log = structlog.get_logger()
 
-_SWEEP_S = 1
 # Time for a message to be confirmed and overtaken without being thought lost.
 _GRACE_S = 5
 # After the database comes back, outcomes that were kept waiting are recorded before any is presumed.
@@ -30,10 +28,7 @@ class Sweeper:
         self._outbox = Outbox(ledger)
         self._dispatchers = dispatchers
 
-    async def run(self) -> None:
-        await repeat(self._sweep, _SWEEP_S)
-
-    async def _sweep(self) -> None:
+    async def sweep(self) -> None:
         owned = {
             name: each
             for each in self._dispatchers.values()

@@ -131,8 +131,8 @@ class Posts:
             if all(value == "" for _, value in fields):
                 raise empty()
             if key is None and (entry.email or entry.phone):
-                lasting_name = self._context.ledger.key_names.of(name)
-                entry.fingerprint = lasting_name.encode() + _by_content(entry.data_json, uploads, links)
+                storage_name = self._context.ledger.names.forms.stored(name)
+                entry.fingerprint = storage_name.encode() + _by_content(entry.data_json, uploads, links)
         if uploads:
             entry.uploads, entry.comparable = uploads, _by_content(entry.comparable, uploads, links)
         return entry

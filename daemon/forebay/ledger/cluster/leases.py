@@ -100,9 +100,10 @@ class Cluster:
     def __init__(self, ledger: Ledger) -> None:
         self._steady = ledger.steady
         self._shared = ledger.shared
+        self._names = ledger.names.integrations
 
     async def enrol(self, integrations: Sequence[str]) -> None:
-        await self._steady.fetch(_ADD_LEASES, integrations)
+        await self._steady.fetch(_ADD_LEASES, self._names.all_stored(integrations))
 
     async def join(self, instance: str, digests: Mapping[str, str]) -> None:
         await self._steady.fetch(_JOIN, instance, __version__, digests)
@@ -111,35 +112,40 @@ class Cluster:
         self, instance: str, offers: Mapping[str, int], broker_ok: bool, crashes: Mapping[str, object]
     ) -> bool:
         """False if the instance is unknown, and must `join`."""
-        return bool(await self._steady.fetch(_CHECK_IN, instance, offers, broker_ok, crashes))
+        stored = {self._names.stored(name): score for name, score in offers.items()}
+        return bool(await self._steady.fetch(_CHECK_IN, instance, stored, broker_ok, crashes))
 
     async def leave(self, instance: str) -> None:
         await self._steady.fetch("delete from instance where id = $1", instance)
 
     async def offers(self) -> dict[str, dict[str, int]]:
-        return dict(map(tuple, await self._steady.fetch(_OFFERS)))
+        return {instance: self._names.by_name(each.items()) for instance, each in await self._steady.fetch(_OFFERS)}
 
     async def holders(self) -> dict[str, str]:
-        return dict(map(tuple, await self._steady.fetch(_HOLDERS)))
+        return self._names.by_name(await self._steady.fetch(_HOLDERS))
 
     async def forms(self) -> set[str]:
         """The forms that any running instance knows."""
         return {row[0] for row in await self._shared.fetch(_FORMS)}
 
     async def acquire(self, instance: str, integrations: Sequence[str]) -> list[Grant]:
-        rows = await self._steady.fetch(_ACQUIRE, instance, integrations)
-        return [Grant(Lease(*row[:2]), Orders(*row[2:4]), Handover(*row[4:])) for row in rows]
+        names = {self._names.stored(name): name for name in integrations}
+        rows = await self._steady.fetch(_ACQUIRE, instance, list(names))
+        return [Grant(Lease(names[row[0]], row[1]), Orders(*row[2:4]), Handover(*row[4:])) for row in rows]
 
     async def renew(self, instance: str, held: Sequence[tuple[Lease, float, dict[str, Any]]]) -> dict[str, Orders]:
         """Takes each lease with its cooldown and report. Returns the orders for those that are still held."""
-        rows = [(lease.integration, lease.epoch, cooldown_s, report) for lease, cooldown_s, report in held]
+        names = {self._names.stored(lease.integration): lease.integration for lease, *_ in held}
+        rows = [(self._names.stored(lease.integration), lease.epoch, *state) for lease, *state in held]
         renewed = await self._steady.fetch(_RENEW, instance, *zip(*rows, strict=True))
-        return {name: Orders(*orders) for name, *orders in renewed}
+        return {names[stored]: Orders(*orders) for stored, *orders in renewed}
 
     async def release(self, lease: Lease, handover: Handover) -> None:
-        await self._steady.fetch(_RELEASE, lease.integration, lease.epoch, handover.quiet_s, handover.cooldown_s)
+        stored = self._names.stored(lease.integration)
+        await self._steady.fetch(_RELEASE, stored, lease.epoch, handover.quiet_s, handover.cooldown_s)
 
     async def set_paused(self, integration: str, paused: bool) -> bool:
         """Whether that changed anything."""
-        await self._shared.fetch(_ADD_LEASES, [integration])
-        return bool(await self._shared.value(_PAUSE if paused else _RESUME, integration))
+        stored = self._names.stored(integration)
+        await self._shared.fetch(_ADD_LEASES, [stored])
+        return bool(await self._shared.value(_PAUSE if paused else _RESUME, stored))

@@ -29,13 +29,14 @@ _RESERVE = """
 class Quotas:
     def __init__(self, ledger: Ledger) -> None:
         self._database = ledger.shared
+        self._integrations = ledger.names.integrations
 
     async def reserve(
         self, block_id: str, integration: str, rates: Sequence[Rate], wanted: int, used_within_s: float
     ) -> tuple[int, float | None]:
         """How many of the wanted calls fit every rate and, if none, how long until some may."""
         [(granted, wait_s)] = await self._database.fetch(
-            _RESERVE, block_id, integration, *zip(*rates, strict=True), wanted, used_within_s
+            _RESERVE, block_id, self._integrations.stored(integration), *zip(*rates, strict=True), wanted, used_within_s
         )
         return granted, wait_s
 

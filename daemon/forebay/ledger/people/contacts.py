@@ -12,7 +12,7 @@ import orjson
 
 from forebay.ledger import Ledger
 from forebay.ledger.db.group_commit import GroupCommit
-from forebay.ledger.db.paging import BEFORE_EVERY_ID, STEP
+from forebay.ledger.db.paging import BEFORE_EVERY_ID
 from forebay.ledger.submissions.payloads import SUBMISSION_COLUMNS, open_submission
 from forebay.ledger.submissions.selection import IS_LEAD
 from forebay.model.contacts import SyncState
@@ -43,19 +43,6 @@ _KEEP = """
 _TAKE = "delete from memo where person = $1 returning scope, stamp, sealed"
 _ADD = "insert into memo values ($1, $2, $3, $4) on conflict do nothing"
 
-_IN_SCOPE = f"""
-    select page.person, m.sealed
-    from (select distinct person from memo where person > $2 order by person limit {STEP}) as page
-        left join lateral (select sealed from memo where person = page.person and scope = $1 limit 1) as m on true
-    order by page.person
-"""
-_RESCOPE = """
-    with gone as (delete from memo where person = any ($3::bytea[]) and scope = $1 returning person, stamp)
-    insert into memo select person, $2, stamp, sealed from gone join unnest($3, $4::bytea[]) as q (person, sealed)
-        using (person)
-    on conflict do nothing
-"""
-
 _NEXT_SUBMISSION = f"""
     select position, {SUBMISSION_COLUMNS}
     from unnest($1::bytea[], $2::text[], $3::timestamptz[], $4::uuid[])
@@ -76,7 +63,7 @@ class StoredContact:
     """A person's sync state as it was read, with what has happened to the delivery that asked for it."""
 
     person: bytes
-    scope: str
+    scope: str  # with storage names
     stamp: int | None
     state: SyncState
     history: Sequence[str]  # the outcomes in the delivery's attempt log
@@ -93,13 +80,15 @@ class _Write(NamedTuple):
 class ContactRecords:
     def __init__(self, ledger: Ledger) -> None:
         self._database = ledger.shared
+        self._names = ledger.names
         self._keys = ledger.keys
+        self._ledger = ledger
         self._reads = GroupCommit(self._read_all, patience_s=_PATIENCE_S)
         self._searches = GroupCommit(self._search_all, patience_s=_PATIENCE_S)
         self._writes = GroupCommit(self._keep_all)
 
     def read(self, email: str, scope: str, delivery_key: str) -> asyncio.Future[StoredContact]:
-        return self._reads.submit((self._keys.person(email), scope, delivery_key))
+        return self._reads.submit((self._keys.person(email), self._names.stored_scope(scope), delivery_key))
 
     async def save(self, stored: StoredContact) -> bool:
         """False if someone else has written the sync state since it was read. Waits as long as the database is away."""
@@ -114,13 +103,15 @@ class ContactRecords:
     ) -> asyncio.Future[Submission | None]:
         """Steps, oldest first, through those of a person's submissions that go to any of these destinations."""
         cursor = (after.received_at, after.id) if after else _BEFORE_ALL
-        return self._searches.submit((self._keys.person(email), " ".join(destinations), *cursor))
+        return self._searches.submit(
+            (self._keys.person(email), " ".join(self._names.destinations.all_stored(destinations)), *cursor)
+        )
 
     async def remote_ids(self, people: Sequence[bytes]) -> dict[str, str]:
         """By directory."""
         rows = await self._database.fetch("select person, scope, sealed from memo where person = any ($1)", people)
         states = [(scope, self._open(person, scope, sealed)) for person, scope, sealed in rows]
-        return {scope: state.remote_id for scope, state in states if state.remote_id}
+        return {self._names.configured_scope(scope): state.remote_id for scope, state in states if state.remote_id}
 
     async def refile(self, old: bytes, new: bytes) -> None:
         """Move what is remembered to another hash of the same person, unless that has its own."""
@@ -128,17 +119,6 @@ class ContactRecords:
             with suppress(LedgerFault):
                 plain = self._keys.unseal(sealed, _owner(old, scope))
                 await self._database.fetch(_ADD, new, scope, stamp, self._keys.seal(plain, _owner(new, scope)))
-
-    async def rescope(self, old: str, new: str) -> None:
-        """Move all that is remembered in one scope to another, except of people whom that already knows."""
-        after = b""
-        while rows := await self._database.fetch(_IN_SCOPE, old, after):
-            after, resealed = rows[-1][0], {}
-            for person, sealed in (row for row in rows if row[1]):
-                with suppress(LedgerFault):
-                    plain = self._keys.unseal(sealed, _owner(person, old))
-                    resealed[person] = self._keys.seal(plain, _owner(person, new))
-            await self._database.fetch(_RESCOPE, old, new, list(resealed), list(resealed.values()))
 
     async def _read_all(self, wanted: list[tuple[bytes, str, str]]) -> list[StoredContact]:
         rows = await self._database.fetch(_READ, *zip(*wanted, strict=True))
@@ -153,7 +133,7 @@ class ContactRecords:
 
     async def _search_all(self, wanted: list[tuple[Any, ...]]) -> list[Submission | None]:
         rows = await self._database.fetch(_NEXT_SUBMISSION, *zip(*wanted, strict=True))
-        found = {row["position"]: open_submission(self._keys, row) for row in rows}
+        found = {row["position"]: open_submission(self._ledger, row) for row in rows}
         return [found.get(position) for position in range(1, len(wanted) + 1)]
 
     def _open(self, person: bytes, scope: str, sealed: bytes) -> SyncState:

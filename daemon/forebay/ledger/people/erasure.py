@@ -82,6 +82,7 @@ class PersonsDelivery(NamedTuple):
 class Erasure:
     def __init__(self, ledger: Ledger) -> None:
         self._database = ledger.shared
+        self._destinations = ledger.names.destinations
 
     async def unfinished(self) -> list[bytes]:
         return [row[0] for row in await self._database.fetch("select person from erasure")]
@@ -99,7 +100,8 @@ class Erasure:
                 return 0, []  # someone else has finished it
             await connection.execute(_EMPTY, person)
             cancelled = len(await connection.fetch(_CANCEL, person))
-            deliveries = [PersonsDelivery(*row) for row in await connection.fetch(_DELIVERIES, person)]
+            rows = await connection.fetch(_DELIVERIES, person)
+            deliveries = [PersonsDelivery(self._destinations.configured(name), *rest) for name, *rest in rows]
             if all(each.emptied and each.state in ("delivered", "cancelled") for each in deliveries):
                 for statement in (*transitions.forget_what_came_back(_THEIRS), _FINISH):
                     await connection.execute(statement, person)

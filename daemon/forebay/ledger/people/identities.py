@@ -74,7 +74,7 @@ class Identities:
         self, hashes: Sequence[bytes], ids: Sequence[str] = (), limit: int | None = None
     ) -> list[dict[str, Any]]:
         """Newest first. It misses what is not yet indexed, so `catch_up` first."""
-        return [dict(row) for row in await self._ledger.shared.fetch(_FIND, hashes, ids, limit)]
+        return self._ledger.names.rows(await self._ledger.shared.fetch(_FIND, hashes, ids, limit))
 
     async def catch_up(self, *, patience_s: float = math.inf, rest: float = 0) -> bool:
         """Index all that has been stored so far. False if time ran out.
@@ -99,7 +99,7 @@ class Identities:
             found: list[tuple[bytes, str]] = []
             for row in await ledger.shared.fetch(_READ, ids):
                 try:
-                    stored = open_submission(self._keys, row)
+                    stored = open_submission(self._ledger, row)
                 except LedgerFault:
                     continue  # nobody can read it
                 found += ((each, stored.id) for each in await self._index(ledger, stored, row["person"]))

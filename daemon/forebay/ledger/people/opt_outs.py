@@ -89,6 +89,7 @@ class Reach(NamedTuple):
 class OptOuts:
     def __init__(self, ledger: Ledger) -> None:
         self._database = ledger.shared
+        self._names = ledger.names
         self._keys = ledger.keys
         self._statuses = GroupCommit(self._read_statuses, patience_s=_PATIENCE_S)
         self._consents = GroupCommit(self._log_consents, patience_s=_PATIENCE_S)
@@ -98,22 +99,23 @@ class OptOuts:
 
     def log_consent(self, email: str, submission: Submission, destination: str, field: str) -> asyncio.Future[None]:
         person = self._keys.person(email)
-        return self._consents.submit(
-            (person, submission.received_at, destination, submission.id, submission.form, field)
-        )
+        source, form = self._names.destinations.stored(destination), self._names.forms.stored(submission.form)
+        return self._consents.submit((person, submission.received_at, source, submission.id, form, field))
 
     async def opt_out(self, report: OptOut) -> bool:
         """Whether it was news."""
         person, spellings = self._keys.person(report.email), self._keys.spelt_each_way(report.email)
-        return bool(await self._database.value(_OPT_OUT, person, report.source, report.at, spellings))
+        source = self._names.stored_scope(report.source)
+        return bool(await self._database.value(_OPT_OUT, person, source, report.at, spellings))
 
     async def begin_sync(self, email: str, *, again: bool) -> Reach | None:
         """In a transaction. None if there is no opt-out, or it has been passed on and is not wanted `again`."""
         person = self._keys.spelt_each_way(email)
         for shown_by, known_to, sending_to in await self._database.fetch(_BEGIN_SYNC, person, again):
             rows = await self._database.fetch(_DELIVERIES, person)
-            deliveries = [OptOutDelivery(key, destination, State(state)) for key, destination, state in rows]
-            return Reach(shown_by, known_to, sending_to, deliveries)
+            scope, destination = self._names.configured_scope, self._names.destinations.configured
+            deliveries = [OptOutDelivery(key, destination(stored), State(state)) for key, stored, state in rows]
+            return Reach([*map(scope, shown_by)], [*map(scope, known_to)], [*map(destination, sending_to)], deliveries)
         return None
 
     async def revive(self, delivery: OptOutDelivery) -> bool:
@@ -126,13 +128,15 @@ class OptOuts:
         return bool(await self._database.value(_OPT_IN, person, source, spellings))
 
     async def shown(self, email: str, directory: str) -> None:
-        await self._database.fetch(_SHOW, self._keys.spelt_each_way(email), directory)
+        await self._database.fetch(_SHOW, self._keys.spelt_each_way(email), self._names.stored_scope(directory))
 
     async def no_longer_shown(self, email: str, directory: str) -> None:
-        await self._database.fetch(_UNSHOW, self._keys.typed_any_way(email), directory)
+        await self._database.fetch(_UNSHOW, self._keys.typed_any_way(email), self._names.stored_scope(directory))
 
     async def history(self, email: str) -> list[dict[str, Any]]:
-        return [dict(row) for row in await self._database.fetch(_HISTORY, self._keys.typed_any_way(email))]
+        rows = self._names.rows(await self._database.fetch(_HISTORY, self._keys.typed_any_way(email)))
+        sources = {"consent": self._names.destinations.configured}
+        return [row | {"source": sources.get(row["kind"], self._names.configured_scope)(row["source"])} for row in rows]
 
     def unsubscribe_token(self, email: str) -> str:
         return self._keys.seal(email.encode(), "an unsubscribe link").hex()
@@ -143,7 +147,9 @@ class OptOuts:
 
     async def _read_statuses(self, people: list[list[bytes]]) -> list[ConsentStatus]:
         rows = await self._database.fetch(_STANDINGS, [each for hashes in people for each in hashes])
-        known = {person: (opted_out, shown_by) for person, opted_out, shown_by in rows}
+        known = {
+            person: (opted_out, [*map(self._names.configured_scope, shown_by)]) for person, opted_out, shown_by in rows
+        }
         found = ([known[each] for each in hashes if each in known] for hashes in people)
         return [
             ConsentStatus(any(out for out, _ in each), tuple({name for _, shown_by in each for name in shown_by}))

@@ -62,18 +62,21 @@ _NO_RESULT = Done()
 class _Request(NamedTuple):
     key: str
     generation: int
-    destination: str
+    storage_name: str
     token: int
     integration: str
     epoch: int
     visibility_s: float
+    destination: str  # as the claim will name it; this is not sent to the database
 
 
 class Claims:
     def __init__(self, ledger: Ledger) -> None:
         self._steady = ledger.steady
         self._shared = ledger.shared
+        self._names = ledger.names
         self._keys = ledger.keys
+        self._ledger = ledger
         self._queued = ledger.queued
         self._claims = GroupCommit(self._claim_all)
         self._records = GroupCommit(self._record_all)
@@ -84,8 +87,12 @@ class Claims:
     ) -> asyncio.Future[Claim | None]:
         """Gives None if the ticket is stale or the lease has ended. Waits as long as the database is away."""
         token = random.getrandbits(63)
+        stored, integration = (
+            self._names.destinations.stored(destination),
+            self._names.integrations.stored(lease.integration),
+        )
         return self._claims.submit(
-            _Request(ticket.key, ticket.generation, destination, token, lease.integration, lease.epoch, visibility_s)
+            _Request(ticket.key, ticket.generation, stored, token, integration, lease.epoch, visibility_s, destination)
         )
 
     def record(self, transition: Transition) -> asyncio.Future[None]:
@@ -94,29 +101,36 @@ class Claims:
 
     def wake(self, submission_id: str, destination: str) -> asyncio.Future[None]:
         """End the wait of a delivery that comes after another."""
-        return self._wakes.submit((submission_id, destination))
+        return self._wakes.submit((submission_id, self._names.destinations.stored(destination)))
 
     async def renew(self, claims: Sequence[Claim], visibility_s: float) -> None:
         await self._shared.fetch(transitions.RENEW, [c.key for c in claims], [c.token for c in claims], visibility_s)
 
     async def expired(self, destinations: Sequence[str]) -> list[Claim]:
-        return [self._claim_from(row) for row in await self._shared.fetch(_EXPIRED, destinations)]
+        names = {self._names.destinations.stored(name): name for name in destinations}
+        return [
+            self._claim_from(row, names[row["destination"]]) for row in await self._shared.fetch(_EXPIRED, list(names))
+        ]
 
     async def unfinished(self, destination: str, runs: Collection[RunId] | None = None) -> list[Claim]:
         """The claims among `runs` that still lack a real outcome; without `runs`, all that are under way."""
-        query = (_UNFINISHED, destination, *zip(*runs, strict=True)) if runs else (_UNDER_WAY, destination)
+        stored = self._names.destinations.stored(destination)
+        query = (_UNFINISHED, stored, *zip(*runs, strict=True)) if runs else (_UNDER_WAY, stored)
         claims = []
         for row in await self._shared.fetch(*query):
-            claims.append(claim := self._claim_from(row))
+            claims.append(claim := self._claim_from(row, destination))
             claim.attempts = max(claim.attempts - row["was_presumed"], 0)
         return claims
 
     async def expire_overdue(self, max_ages: Mapping[str, float]) -> int:
-        return len(await self._shared.fetch(transitions.EXPIRE, list(max_ages), list(max_ages.values())))
+        stored = self._names.destinations.all_stored(max_ages)
+        return len(await self._shared.fetch(transitions.EXPIRE, stored, list(max_ages.values())))
 
     async def unblock(self, destinations: Sequence[str], config_digest: str) -> None:
         """Requeue the deliveries that were waiting for a setting under a different configuration."""
-        while await self._shared.fetch(transitions.UNBLOCK, destinations, config_digest):
+        while await self._shared.fetch(
+            transitions.UNBLOCK, self._names.destinations.all_stored(destinations), config_digest
+        ):
             self._queued.ring()
 
     async def _wake_all(self, deliveries: list[tuple[str, str]]) -> list[None]:
@@ -125,16 +139,18 @@ class Claims:
         return [None] * len(deliveries)
 
     async def _claim_all(self, requests: list[_Request]) -> list[Claim | None]:
-        rows = {row["claim"]: row for row in await self._steady.fetch(_CLAIM, *columns(requests, as_text=7))}
-        return [self._claim_from(rows[request.token]) if request.token in rows else None for request in requests]
+        rows = {row["claim"]: row for row in await self._steady.fetch(_CLAIM, *columns(requests, as_text=7)[:7])}
+        return [
+            self._claim_from(rows[each.token], each.destination) if each.token in rows else None for each in requests
+        ]
 
-    def _claim_from(self, row: Record) -> Claim:
+    def _claim_from(self, row: Record, destination: str) -> Claim:
         submission: Submission | None
         try:
-            submission = open_submission(self._keys, row)
+            submission = open_submission(self._ledger, row)
         except LedgerFault:
             submission = None
-        return Claim(row[0], row[1], row[2], Lane(row[3]), row[4], row[5], row[6], submission)
+        return Claim(row[0], row[1], destination, Lane(row[3]), row[4], row[5], row[6], submission)
 
     async def _record_all(self, changes: list[Transition]) -> list[None]:
         # An update takes only one of two rows for the same delivery, and the later must win.

@@ -93,7 +93,8 @@ _BACKFILL = f"""
 class Controls:
     def __init__(self, ledger: Ledger) -> None:
         self._database = ledger.shared
-        self._keys = ledger.keys
+        self._names = ledger.names
+        self._ledger = ledger
 
     async def select(
         self,
@@ -103,7 +104,7 @@ class Controls:
         reasons: Sequence[str] | None = None,
     ) -> list[Ticket]:
         """Oldest first. Needs a destination or ids."""
-        arguments = (*selection.arguments(), destination, states, reasons)
+        arguments = (*selection.arguments(self._names), self._names.destinations.stored(destination), states, reasons)
         if selection.ids:
             rows = await self._database.fetch(_SELECT_BY_ID, *arguments, selection.ids)
         else:
@@ -130,7 +131,7 @@ class Controls:
 
     async def delivered(self, destination: str, selection: Selection, before: datetime | None) -> list[Ticket]:
         """Those that can be sent again, oldest first."""
-        arguments = (*selection.arguments(), destination, before)
+        arguments = (*selection.arguments(self._names), self._names.destinations.stored(destination), before)
         if selection.ids:
             return [Ticket(*row) for row in await self._database.fetch(_DELIVERED_BY_ID, *arguments, selection.ids)]
         return [
@@ -157,16 +158,18 @@ class Controls:
 
     async def submission_of(self, key: str) -> Submission:
         [row] = await self._database.fetch(_SUBMISSION_OF, key)
-        return open_submission(self._keys, row)
+        return open_submission(self._ledger, row)
 
     async def lacking(self, destination: str, selection: Selection) -> AsyncIterator[list[str]]:
         """The ids of the selected submissions that have no delivery to `destination`, a page at a time."""
-        async for rows in pages(self._database, _LACKING, *selection.arguments(), destination, selection.ids):
+        arguments = (*selection.arguments(self._names), self._names.destinations.stored(destination), selection.ids)
+        async for rows in pages(self._database, _LACKING, *arguments):
             yield [submission_id for submission_id, lacks in rows if lacks]
 
     async def backfill(self, destination: str, submission_ids: Sequence[str]) -> list[str]:
         """Give each submission a delivery to `destination`, unless it has one."""
-        return await self._change(_BACKFILL, [new_id() for _ in submission_ids], submission_ids, destination)
+        stored = self._names.destinations.stored(destination)
+        return await self._change(_BACKFILL, [new_id() for _ in submission_ids], submission_ids, stored)
 
     async def _change(self, sql: str, *arguments: object) -> list[str]:
         return [row[0] for row in await self._database.fetch(sql, *arguments)]

@@ -46,11 +46,15 @@ class Ordering:
         self, ledger: Ledger, destination: str, setting: str, value_of: Callable[[Submission, str], str]
     ) -> None:
         self._ledger = ledger
-        self._destination = destination
+        self._name = destination
         self._setting = setting
         self._value_of = value_of
         self._is_declared = False
         self._firsts = GroupCommit(self._read_firsts)
+
+    @property
+    def _destination(self) -> str:
+        return self._ledger.names.destinations.stored(self._name)
 
     def key_of(self, submission: Submission, key: str) -> bytes | None:
         """None if it waits for nothing. Values that differ only in letter case are kept in one order."""
@@ -81,6 +85,6 @@ class Ordering:
 
     def _stored_key(self, row: Record) -> bytes | None:
         try:
-            return self.key_of(open_submission(self._ledger.keys, row), row["key"])
+            return self.key_of(open_submission(self._ledger, row), row["key"])
         except LedgerFault:
             return None

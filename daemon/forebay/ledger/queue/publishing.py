@@ -26,6 +26,7 @@ class Outbox:
     def __init__(self, ledger: Ledger) -> None:
         self._steady = ledger.steady
         self._shared = ledger.shared
+        self._destinations = ledger.names.destinations
         self.filled = ledger.queued
 
     async def take(self, limit: int, ladder: Sequence[int]) -> list[Posting]:
@@ -44,10 +45,12 @@ class Outbox:
 
     async def suspect_queues(self, destinations: Sequence[str], grace_s: float) -> list[tuple[str, Lane, float, float]]:
         """Queues that should hold a message older than `grace_s`: when the oldest arrived, and the time now."""
-        rows = await self._shared.fetch(_SUSPECT_QUEUES, destinations, grace_s)
-        return [(destination, Lane(lane), oldest, now) for destination, lane, oldest, now in rows]
+        names = {self._destinations.stored(name): name for name in destinations}
+        rows = await self._shared.fetch(_SUSPECT_QUEUES, list(names), grace_s)
+        return [(names[stored], Lane(lane), oldest, now) for stored, lane, oldest, now in rows]
 
     async def requeue_lost(self, destination: str, lane: Lane, queued_before: float) -> int:
-        count: int = await self._shared.value(transitions.REQUEUE_LOST, destination, lane.value, queued_before)
+        stored = self._destinations.stored(destination)
+        count: int = await self._shared.value(transitions.REQUEUE_LOST, stored, lane.value, queued_before)
         self.filled.ring()
         return count

@@ -46,11 +46,12 @@ def seal_result(keys: Keys, key: str, url: str | None, result: Any) -> bytes:
 class Replies:
     def __init__(self, ledger: Ledger) -> None:
         self._database = ledger.shared
+        self._destinations = ledger.names.destinations
         self._keys = ledger.keys
         self._reads = GroupCommit(self._read_results)
 
     def result_at(self, submission_id: str, destination: str) -> asyncio.Future[Result]:
-        return self._reads.submit((submission_id, destination))
+        return self._reads.submit((submission_id, self._destinations.stored(destination)))
 
     async def results(self, submission_id: str) -> dict[str, dict[str, Any]]:
         """By delivery key."""

@@ -12,7 +12,7 @@
     delivered                    -> dead         UNMARK_DELIVERED
     pending, dead                -> cancelled    CANCEL
     pending, dead, suppressed    -> cancelled    cancel_erased
-    pending, sending, dead       -> cancelled    CANCEL_SUPERSEDED (RENAME changes no state)
+    pending, sending, dead       -> cancelled    CANCEL_SUPERSEDED (MERGE changes no state)
     (any that has ended)         -> (gone)       delete
 
 Each statement checks the state that it starts from, so one that comes late or twice changes nothing. The functions give
@@ -358,12 +358,12 @@ TAKE_UP_EDIT = f"""
 CANCEL = _of_keys("cancelled", _CANCELLED, f"d.state in ('pending', 'dead') and ($2 or {_CARRIES_LEAD})")
 
 
-# Renaming. Each takes keys as $1, the destination's previous name as $2, and its present one as $3.
+# Merging. Each statement takes delivery keys as $1, their storage name as $2, and the one that they move to as $3.
 
 _HAS_TWIN = "(select true from delivery where submission_id = d.submission_id and destination = $3)"
 
-# Its message is in a queue of the previous name, so it needs a new one.
-RENAME = f"""
+# A pending delivery needs a new message, because its message is in the other destination's queue.
+MERGE = f"""
     update delivery d set destination = $3, generation = d.generation + (d.state = 'pending')::int, published = false,
         queued_at = case when d.state = 'pending' then now() else d.queued_at end
     where d.key = any ($1::uuid[]) and (d.destination = $2) is true and {_HAS_TWIN} is null

@@ -39,9 +39,11 @@ class Trial(NamedTuple):
 class Trials:
     def __init__(self, ledger: Ledger) -> None:
         self._database = ledger.shared
+        self._destinations = ledger.names.destinations
 
     async def pick(self, destinations: Sequence[str], position: float, after: str | None) -> Trial | None:
         """The one next to the key `after` if there is one, else that at `position`, from 0 (oldest) to 1 (newest)."""
-        for key, generation, destination, lane in await self._database.fetch(_PICK, destinations, position, after):
-            return Trial(Ticket(key, generation), destination, Lane(lane))
+        names = {self._destinations.stored(name): name for name in destinations}
+        for key, generation, stored, lane in await self._database.fetch(_PICK, list(names), position, after):
+            return Trial(Ticket(key, generation), names[stored], Lane(lane))
         return None

@@ -16,7 +16,7 @@ _LATEST = f"""
         union all
         select name, counter, n, at from tally_change where {IS_ACTIVITY}
     ) as parts
-    group by name, counter
+    group by name, counter order by max(at)
 """
 
 # In both, $1 has the destinations, and $2 when each last delivered. The oldest that wait are the first to be tried.
@@ -65,10 +65,12 @@ class Latest(NamedTuple):
 class Activity:
     def __init__(self, ledger: Ledger) -> None:
         self._database = ledger.shared
+        self._names = ledger.names
 
     async def latest(self) -> dict[tuple[str, str], Latest]:
         """By form and `received`, and by destination and `delivered` or `dead`."""
-        return {(name, counter): Latest(n, at) for name, counter, n, at in await self._database.fetch(_LATEST)}
+        rows = await self._database.fetch(_LATEST)
+        return {self._names.counted(name, counter): Latest(n, at) for name, counter, n, at in rows}
 
     async def failing(self, delivered_at: Mapping[str, datetime | None]) -> dict[str, Row]:
         """For each destination that has unfinished deliveries whose attempts have failed: how many, and since when.
@@ -82,5 +84,6 @@ class Activity:
         return await self._by_name(_DEATHS, delivered_at)
 
     async def _by_name(self, sql: str, delivered_at: Mapping[str, datetime | None]) -> dict[str, Row]:
-        rows = await self._database.fetch(sql, list(delivered_at), list(delivered_at.values())) if delivered_at else []
-        return {row.pop("name"): row for row in map(dict, rows)}
+        stored = self._names.destinations.all_stored(delivered_at)
+        rows = await self._database.fetch(sql, stored, list(delivered_at.values())) if stored else []
+        return {self._names.destinations.configured(row.pop("name")): row for row in map(dict, rows)}

@@ -58,7 +58,10 @@ _TAKE_NOTICE = """
 _NOTICE_SENT = """
     with sent as (delete from notice where channel = $1 and position = $2 returning content, at)
     insert into expiry_warning (place, raised_at)
-    select content ->> 'subject', at from sent where content @> '{"alert": "expiring", "status": "firing"}'
+    select coalesce((
+        select stored from storage_name where kind = 'destinations' and name = content ->> 'subject' and not is_merged
+    ), content ->> 'subject'), at
+    from sent where content @> '{"alert": "expiring", "status": "firing"}'
     on conflict do nothing
 """
 

@@ -89,7 +89,8 @@ _ROWS = """
 
 async def summaries(ledger: Ledger, ids: Sequence[str]) -> list[Row]:
     """Newest first, each with the state of its deliveries."""
-    return [dict(row) for row in await ledger.shared.fetch(_ROWS, ids)]
+    rows = ledger.names.rows(await ledger.shared.fetch(_ROWS, ids))
+    return [row | {"deliveries": ledger.names.rows(row["deliveries"])} for row in rows]
 
 
 class Inbox:
@@ -108,12 +109,22 @@ class Inbox:
             return [], None
         ceiling = id_at(wanted.until.timestamp()) if wanted.until else AFTER_EVERY_ID
         floor = id_at(wanted.since.timestamp()) if wanted.since else BEFORE_EVERY_ID
-        filters = wanted.form, wanted.batch_id, wanted.destination, state, wanted.reason, names, wanted.is_of_quarantine
+        forms, destinations = self._ledger.names.forms, self._ledger.names.destinations
+        filters = (
+            forms.stored(wanted.form),
+            wanted.batch_id,
+            destinations.stored(wanted.destination),
+            state,
+            wanted.reason,
+            destinations.all_stored(names),
+            wanted.is_of_quarantine,
+            forms.with_merged(hidden_forms),
+        )
         cursor: str | None = min(ceiling, (before or ceiling).replace("-", "").lower())
         step, deadline, ids = _step(source), time.monotonic() + _PATIENCE_S, list[str]()
         while True:
             room = limit + 1 - len(ids)  # one more tells whether there is a next page
-            [(more, cursor)] = await self._ledger.shared.fetch(step, cursor, floor, *filters, hidden_forms, room)
+            [(more, cursor)] = await self._ledger.shared.fetch(step, cursor, floor, *filters, room)
             ids += more
             if len(ids) > limit or not cursor or time.monotonic() > deadline:
                 break

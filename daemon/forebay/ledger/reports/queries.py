@@ -20,7 +20,7 @@ _KEPT = """
 
 async def values_kept(ledger: Ledger, batch_id: str) -> dict[str, int]:
     """For each destination that has any, how many of its own values the batch did not replace."""
-    return dict(map(tuple, await ledger.shared.fetch(_KEPT, batch_id)))
+    return ledger.names.destinations.by_name(await ledger.shared.fetch(_KEPT, batch_id))
 
 
 Row = dict[str, Any]
@@ -97,7 +97,7 @@ _LEASES = f"""
     select integration, paused, case when expires_at > now() then holder end as owner,
         {COOLDOWN_LEFT_S} as cooldown_s,
         case when expires_at > now() then report else '{{}}' end as report
-    from lease order by integration
+    from lease where integration <> all ($1) order by integration
 """
 
 _SUBMISSION = """
@@ -200,34 +200,40 @@ class Movement(NamedTuple):
 class Reports:
     def __init__(self, ledger: Ledger) -> None:
         self._database = ledger.shared
+        self._names = ledger.names
+        self._destinations = ledger.names.destinations
 
     async def fold_tallies(self) -> None:
         await self._database.fetch(_FOLD_TALLIES)
 
     async def totals(self) -> dict[tuple[str, str], int]:
         """By destination and state, and by form and `received`."""
-        return {(name, counter): n for name, counter, n in await self._database.fetch("select * from total")}
+        totals: dict[tuple[str, str], int] = defaultdict(int)
+        for name, counter, n in await self._database.fetch("select * from total"):
+            totals[self._names.counted(name, counter)] += n
+        return dict(totals)
 
     async def movements(self) -> dict[str, list[Movement]]:
         """By destination, for the last `RECENT_S`."""
         movements = defaultdict(list)
         for name, age_s, arrived, *ended in await self._database.fetch(_MOVEMENTS):
-            movements[name].append(Movement(age_s, arrived or 0, *ended))
+            movements[self._destinations.configured(name)].append(Movement(age_s, arrived or 0, *ended))
         return movements
 
     async def scheduled(self, destinations: Sequence[str]) -> dict[str, int]:
         """How many pending deliveries have not fallen due yet."""
-        return dict(map(tuple, await self._database.fetch(_SCHEDULED, destinations)))
+        return await self._by_destination(_SCHEDULED, destinations)
 
     async def lanes(self, destinations: Sequence[str]) -> dict[tuple[str, str], tuple[int, float]]:
         """By destination and lane, how many are waiting and the age of the oldest."""
-        return {(name, lane): (n, age_s) for name, lane, n, age_s in await self._database.fetch(_LANES, destinations)}
+        rows = await self._database.fetch(_LANES, self._destinations.all_stored(destinations))
+        return {(self._destinations.configured(name), lane): (n, age_s) for name, lane, n, age_s in rows}
 
     async def calls_reserved(self, integration: str, window_s: float) -> int:
-        return int(await self._database.value(_CALLS_RESERVED, integration, window_s))
+        return int(await self._database.value(_CALLS_RESERVED, self._names.integrations.stored(integration), window_s))
 
     async def oldest_ages(self, destinations: Sequence[str]) -> dict[str, float]:
-        return dict(map(tuple, await self._database.fetch(_OLDEST_AGES, destinations)))
+        return await self._by_destination(_OLDEST_AGES, destinations)
 
     async def instances(self) -> list[Row]:
         return await self._rows(_INSTANCES)
@@ -238,7 +244,7 @@ class Reports:
         return dict(map(tuple, await self._database.fetch(sql)))
 
     async def leases(self) -> list[Row]:
-        return await self._rows(_LEASES)
+        return await self._rows(_LEASES, list(self._names.integrations.merged))
 
     async def submission(self, id_or_key: str) -> Row | None:
         """A submission with its deliveries, found by its own id or by a delivery's key."""
@@ -256,33 +262,41 @@ class Reports:
         for batch in await self._rows(_BATCH, batch_id):
             destinations: dict[str, dict[str, int]] = {}
             for name, state, n in await self._database.fetch(_BATCH_COUNTS, batch_id):
-                destinations.setdefault(name, dict.fromkeys(map(str, State), 0))[state] = n
+                destinations.setdefault(self._destinations.configured(name), dict.fromkeys(map(str, State), 0))[
+                    state
+                ] = n
             return batch | {"destinations": destinations}
         return None
 
     async def dead(self, destinations: Sequence[str], *, reason: str | None = None, limit: int) -> list[Row]:
         """Newest first."""
-        return await self._rows(_DEAD, destinations, reason, limit)
+        return await self._rows(_DEAD, self._destinations.all_stored(destinations), reason, limit)
 
     async def dead_marks(self, destinations: Sequence[str]) -> dict[str, tuple[int, datetime | None]]:
         """For each destination, how many are dead, and when the latest died."""
-        return {name: (n, latest) for name, n, latest in await self._database.fetch(_DEAD_MARKS, destinations)}
+        names = {self._destinations.stored(name): name for name in destinations}
+        return {names[stored]: (n, at) for stored, n, at in await self._database.fetch(_DEAD_MARKS, list(names))}
 
     async def blocked(self, destination: str, earlier: Sequence[str]) -> tuple[int, str | None]:
         """How many deliveries wait there for one that is dead at any of the `earlier`, and the name of one of those."""
-        [(number, name)] = await self._database.fetch(_BLOCKED, destination, earlier)
-        return number, name
+        names = self._destinations
+        [(number, dead)] = await self._database.fetch(_BLOCKED, names.stored(destination), names.all_stored(earlier))
+        return number, names.configured(dead)
 
     async def needing_settings(self) -> dict[str, dict[str, int]]:
         """For each destination, how many deliveries wait for a setting, by reason. The commonest reason is first."""
         found: dict[str, dict[str, int]] = defaultdict(dict)
         for destination, reason, number in await self._database.fetch(_NEEDING_SETTINGS):
-            found[destination][reason] = number
+            found[self._destinations.configured(destination)][reason] = number
         return found
 
     async def left_out(self, destinations: Sequence[str], within_s: float) -> dict[str, list[str]]:
         """For each destination, the fields that its latest deliveries have left out, each with the reason."""
-        return dict(map(tuple, await self._database.fetch(_LEFT_OUT, destinations, within_s)))
+        return await self._by_destination(_LEFT_OUT, destinations, within_s)
 
     async def _rows(self, sql: str, *arguments: object) -> list[Row]:
-        return [dict(row) for row in await self._database.fetch(sql, *arguments)]
+        return self._names.rows(await self._database.fetch(sql, *arguments))
+
+    async def _by_destination(self, sql: str, destinations: Sequence[str], *arguments: object) -> dict[str, Any]:
+        rows = await self._database.fetch(sql, self._destinations.all_stored(destinations), *arguments)
+        return self._destinations.by_name(rows)

@@ -67,22 +67,25 @@ class Accepted(NamedTuple):
 class ReconciliationQueries:
     def __init__(self, ledger: Ledger) -> None:
         self._database = ledger.shared
-        self._keys = ledger.keys
+        self._ledger = ledger
 
     async def miscounts(self) -> list[Miscount]:
         """Where the counters disagree with the rows."""
         async with self._database.transaction(timeout_s=3600) as connection:
             await connection.execute("set local enable_seqscan = on")
-            found = [Miscount(*row) for row in await connection.fetch(_SUMS)]
+            found = [Miscount(*self._ledger.names.counted(*row[:2]), *row[2:]) for row in await connection.fetch(_SUMS)]
             if orphans := await connection.fetchval(_ORPHANS):
                 found.append(Miscount("deliveries", "without a submission", 0, orphans))
         return found
 
     async def deliveries(self, destination: str, since: datetime | None) -> AsyncIterator[list[Accepted]]:
         """A page at a time, oldest first, without those of erased submissions."""
-        async for rows in pages(self._database, _DELIVERIES, destination, since):
+        stored = self._ledger.names.destinations.stored(destination)
+        async for rows in pages(self._database, _DELIVERIES, stored, since):
             yield [Accepted(*row) for row in rows if row["key"]]
 
     async def submissions(self, keys: Sequence[str]) -> dict[str, Submission]:
         """By delivery key."""
-        return {row["key"]: open_submission(self._keys, row) for row in await self._database.fetch(_SUBMISSIONS, keys)}
+        return {
+            row["key"]: open_submission(self._ledger, row) for row in await self._database.fetch(_SUBMISSIONS, keys)
+        }

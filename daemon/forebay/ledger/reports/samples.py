@@ -26,12 +26,13 @@ _SAMPLES = """
 class Samples:
     def __init__(self, ledger: Ledger) -> None:
         self._database = ledger.shared
+        self._destinations = ledger.names.destinations
 
     async def take(self, destinations: list[str]) -> None:
-        await self._database.fetch(_SAMPLE, destinations)
+        await self._database.fetch(_SAMPLE, self._destinations.all_stored(destinations))
 
     async def recent(self, span_s: float) -> dict[str, list[Sample]]:
         samples = defaultdict(list)
         for destination, *values in await self._database.fetch(_SAMPLES, span_s):
-            samples[destination].append(Sample(*values))
+            samples[self._destinations.configured(destination)].append(Sample(*values))
         return samples

@@ -29,12 +29,15 @@ _SENT_TO = """
 class Strays:
     def __init__(self, ledger: Ledger) -> None:
         self._database = ledger.shared
+        self._destinations = ledger.names.destinations
 
     async def missing(self, pairs: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
         """Of these followers, each with a destination that it comes after, those that wait for no delivery at all."""
-        rows = await self._database.fetch(_MISSING, *zip(*pairs, strict=True)) if pairs else []
-        return sorted((follower, earlier) for follower, earlier in rows)
+        names = self._destinations
+        rows = await self._database.fetch(_MISSING, *map(names.all_stored, zip(*pairs, strict=True))) if pairs else []
+        return sorted((names.configured(follower), names.configured(earlier)) for follower, earlier in rows)
 
     async def sent_to(self, submission_ids: Sequence[str], destinations: Sequence[str]) -> dict[str, int]:
         """How many of the submissions have a delivery to each of these."""
-        return dict(map(tuple, await self._database.fetch(_SENT_TO, submission_ids, destinations)))
+        stored = self._destinations.all_stored(destinations)
+        return self._destinations.by_name(await self._database.fetch(_SENT_TO, submission_ids, stored))

@@ -25,27 +25,29 @@ _PAYLOADS_AT_ONCE = 200
 class Archive:
     def __init__(self, ledger: Ledger) -> None:
         self._database = ledger.shared
-        self._keys = ledger.keys
+        self._ledger = ledger
 
     async def one(self, submission_id: str) -> Submission | None:
         """None if it is unknown or erased."""
         rows = await self._database.fetch(_READ, [submission_id])
-        return open_submission(self._keys, rows[0]) if rows else None
+        return open_submission(self._ledger, rows[0]) if rows else None
 
     async def several(self, ids: Sequence[str]) -> dict[str, Submission]:
         """By id, without those that are unknown, erased or damaged."""
         found = {}
         for row in await self._database.fetch(_READ, ids):
             with suppress(LedgerFault):
-                found[row["submission_id"]] = open_submission(self._keys, row)
+                found[row["submission_id"]] = open_submission(self._ledger, row)
         return found
 
     async def read(self, selection: Selection, damaged: set[str], *, quarantined: bool) -> AsyncIterator[Submission]:
         """Leads that are not erased, oldest first. One that cannot be read is skipped, and its id put in `damaged`."""
-        async for rows in pages(self._database, _PAGE, *selection.arguments(), selection.ids, quarantined):
+        async for rows in pages(
+            self._database, _PAGE, *selection.arguments(self._ledger.names), selection.ids, quarantined
+        ):
             for ids in in_steps([submission_id for submission_id, matches in rows if matches], _PAYLOADS_AT_ONCE):
                 for row in await self._database.fetch(_READ, ids):
                     try:
-                        yield open_submission(self._keys, row)
+                        yield open_submission(self._ledger, row)
                     except LedgerFault:
                         damaged.add(row["submission_id"])

@@ -76,12 +76,14 @@ class Deadline(NamedTuple):
 class Batches:
     def __init__(self, ledger: Ledger, destinations: Mapping[str, Destination]) -> None:
         self._database = ledger.shared
+        self._names = ledger.names
         pairs = [(name, earlier) for name in destinations for earlier in blockers(name, destinations)]
-        self._blockers = [name for name, _ in pairs], [earlier for _, earlier in pairs]
+        self._blockers = [ledger.names.destinations.all_stored(pair[n] for pair in pairs) for n in range(2)]
 
     async def may_have_ended(self) -> list[tuple[str, str | None]]:
         """Each one's id and `on_finished`."""
-        return [(batch_id, form) for batch_id, form in await self._database.fetch(_MAY_HAVE_ENDED, *self._blockers)]
+        rows = await self._database.fetch(_MAY_HAVE_ENDED, *self._blockers)
+        return [(batch_id, self._names.forms.configured(form)) for batch_id, form in rows]
 
     async def finish(self, batch_id: str) -> bool:
         """Marks it if it has ended. That is true for one caller only."""
@@ -92,7 +94,8 @@ class Batches:
 
     async def deadlines(self) -> list[Deadline]:
         """Of the batches that have not ended."""
-        return [Deadline(*row) for row in await self._database.fetch(_DEADLINES)]
+        return [Deadline(*row.values()) for row in self._names.rows(await self._database.fetch(_DEADLINES))]
 
     async def remaining(self, batch_id: str) -> list[Remaining]:
-        return [Remaining(*row) for row in await self._database.fetch(_REMAINING, *self._blockers, batch_id)]
+        rows = await self._database.fetch(_REMAINING, *self._blockers, batch_id)
+        return [Remaining(*row.values()) for row in self._names.rows(rows)]

@@ -5,6 +5,7 @@ from typing import Any
 import orjson
 from asyncpg import Record
 
+from forebay.ledger import Ledger
 from forebay.ledger.db.encryption import Keys
 from forebay.model.addresses import address_in
 from forebay.model.submissions import Entry, Submission
@@ -21,12 +22,12 @@ def seal_submission(keys: Keys, submission: Submission) -> bytes:
     return _seal(keys, submission.id, submission, has_uploads=submission.has_uploads)
 
 
-def open_submission(keys: Keys, row: Record) -> Submission:
-    first_line, _, data_json = keys.unseal(row["payload"], row["submission_id"]).partition(b"\n")
+def open_submission(ledger: Ledger, row: Record) -> Submission:
+    first_line, _, data_json = ledger.keys.unseal(row["payload"], row["submission_id"]).partition(b"\n")
     about = orjson.loads(first_line)
     return Submission(
         row["submission_id"],
-        row["form"],
+        ledger.names.forms.configured(row["form"]),
         row["received_at"],
         address_in(about["email"]) or about["email"],  # the previous release kept what was pasted with an address
         data_json,

@@ -53,23 +53,25 @@ _DISCARD = """
 class Quarantine:
     def __init__(self, ledger: Ledger) -> None:
         self._database = ledger.shared
+        self._names = ledger.names
 
     async def held(
         self, selection: Selection, *, reason: str | None = None, limit: int | None = None
     ) -> list[dict[str, Any]]:
         """Newest first."""
-        rows = await self._database.fetch(_HELD, *selection.arguments(), selection.ids, reason, limit)
-        return [dict(row) for row in rows]
+        rows = await self._database.fetch(_HELD, *selection.arguments(self._names), selection.ids, reason, limit)
+        return self._names.rows(rows)
 
     async def release(self, ids: Sequence[str], forms: Mapping[str, Form], *, bulk: bool = False) -> list[str]:
         """Deliver these to their forms' present destinations. One whose form is gone stays. Returns those released."""
-        held = {each: forms[form] for each, form in await self._database.fetch(_FORMS_OF_HELD, ids) if form in forms}
+        rows = self._names.rows(await self._database.fetch(_FORMS_OF_HELD, ids))
+        held = {row["id"]: forms[row["form"]] for row in rows if row["form"] in forms}
         if not held:
             return []
         deliveries = [
             (new_id(), submission_id, destination, "bulk" if bulk else form.lane)
             for submission_id, form in held.items()
-            for destination in form.destinations
+            for destination in self._names.destinations.all_stored(form.destinations)
         ]
         columns = [[each[n] for each in deliveries] for n in range(4)]  # a form that only stores has no deliveries
         return [row[0] for row in await self._database.fetch(_RELEASE, list(held), *columns)]

@@ -50,6 +50,7 @@ class _Posted(NamedTuple):
 class Repeats:
     def __init__(self, ledger: Ledger) -> None:
         self._database = ledger.shared
+        self._forms = ledger.names.forms
         self._keys = ledger.keys
 
     async def among(self, posts: Sequence[Post]) -> dict[str, Receipt]:
@@ -62,7 +63,7 @@ class Repeats:
         for post in posts:
             if person := post.entry.email or post.entry.phone:
                 posted = _Posted(post.id, post.received_at, marks.get(post.id), post.entry.quarantine, is_stored=False)
-                histories[self._keys.person(person), post.entry.form].append(posted)
+                histories[self._keys.person(person), self._forms.stored(post.entry.form)].append(posted)
         times = [post.received_at for post in posts]
         span = min(times) - _WINDOW, max(times) + _WINDOW
         for row in await self._database.fetch(_POSTED, *zip(*histories, strict=True), *span):

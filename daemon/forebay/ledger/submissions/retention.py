@@ -101,6 +101,7 @@ _QUARANTINED = """
 class Purge:
     def __init__(self, ledger: Ledger, settings: Retention) -> None:
         self._database = ledger.shared
+        self._destinations = ledger.names.destinations
         self._settings = settings
 
     async def steps(self) -> AsyncIterator[int]:
@@ -118,7 +119,8 @@ class Purge:
             yield 0
 
     async def dead_soon_gone(self, destinations: Sequence[str]) -> dict[str, int]:
-        return dict(map(tuple, await self._database.fetch(_DEAD_FOR, destinations, self._warned_after_s)))
+        stored = self._destinations.all_stored(destinations)
+        return self._destinations.by_name(await self._database.fetch(_DEAD_FOR, stored, self._warned_after_s))
 
     async def quarantined(self, lately_s: float) -> tuple[int, int]:
         """How many of those held came lately, and how many will soon be gone."""

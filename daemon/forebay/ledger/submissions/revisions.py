@@ -48,13 +48,17 @@ class Revisions:
     def __init__(self, ledger: Ledger) -> None:
         self._database = ledger.shared
         self._keys = ledger.keys
+        self._ledger = ledger
 
     async def lock(self, submission_id: str) -> tuple[Submission | None, list[DeliveryState]]:
         """Until the transaction ends, nothing erases the lead or claims its deliveries. None if it has no data."""
         if not (rows := await self._database.fetch(_LOCK, submission_id)):
             return None, []
         deliveries = await self._database.fetch(_LOCK_DELIVERIES, submission_id)
-        return open_submission(self._keys, rows[0]), [DeliveryState(n, State(s), doubt) for n, s, doubt in deliveries]
+        return open_submission(self._ledger, rows[0]), [
+            DeliveryState(self._ledger.names.destinations.configured(name), State(state), in_doubt)
+            for name, state, in_doubt in deliveries
+        ]
 
     async def replace(self, corrected: Submission, identities: Sequence[str], actor: str) -> None:
         """`lock` it first. The hash of its data stays, so a sender's repeat of the original is still a duplicate."""
@@ -65,6 +69,6 @@ class Revisions:
     async def earlier(self, submission_id: str) -> list[dict[str, Any]]:
         """The original first."""
         return [
-            {"replaced_at": row["replaced_at"], "by": row["actor"], "data": open_submission(self._keys, row).data}
+            {"replaced_at": row["replaced_at"], "by": row["actor"], "data": open_submission(self._ledger, row).data}
             for row in await self._database.fetch(_EARLIER, submission_id)
         ]

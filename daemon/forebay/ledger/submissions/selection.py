@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from forebay.ledger.names import StorageNames
 from forebay.model.contacts import OPT_OUT_FORM
 
 
@@ -17,9 +18,9 @@ class Selection:
     since: datetime | None = None
     until: datetime | None = None
 
-    def arguments(self) -> tuple[object, ...]:
+    def arguments(self, names: StorageNames) -> tuple[object, ...]:
         """Those of `SUBMISSION_MATCHES`."""
-        return self.forms, self.batch_id, self.since, self.until
+        return self.forms and names.forms.with_merged(self.forms), self.batch_id, self.since, self.until
 
 
 # Both are conditions on the table `submission`, named `s`.

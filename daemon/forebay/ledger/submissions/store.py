@@ -110,7 +110,7 @@ _FREE_ENDED_KEYS = """
 _IS_ERASED_SINCE = "select exists (select from past_erasure where person = any ($1::bytea[]) and asked_at >= $2)"
 
 _OPEN_BATCH = """
-    insert into batch (id, form, key_hash, data_hash, on_finished, deadline)
+    insert into batch (id, key_hash, data_hash, form, on_finished, deadline)
     values ($1, $2, $3, $4, $5, now() + $6 * interval '1 second')
     on conflict (key_hash) do update set form = batch.form
     returning id::text, data_hash
@@ -140,7 +140,7 @@ class Submissions:
         self._steady = ledger.steady
         self._shared = ledger.shared
         self._keys = ledger.keys
-        self._key_names = ledger.key_names
+        self._names = ledger.names
         self._queued = ledger.queued
         self.spikes = Spikes()
         # Posts with files are written apart, so that no other waits for them.
@@ -175,7 +175,7 @@ class Submissions:
         batch_id = new_id()
         key_hash, data_hash = self._hashes("batch", form, key, comparable)
         [(known_id, known_hash)] = await self._shared.fetch(
-            _OPEN_BATCH, batch_id, form, key_hash, data_hash, ending.on_finished, ending.deadline_s
+            _OPEN_BATCH, batch_id, key_hash, data_hash, *self._batch(form, ending)
         )
         return _receipt(batch_id, data_hash, known_id, known_hash)
 
@@ -201,15 +201,18 @@ class Submissions:
         Returns the new batch's id, and how many of the entries are in it.
         """
         batch_id, stored = new_id(), 0
-        await transaction.execute(_OPEN_BATCH, batch_id, form, None, None, ending.on_finished, ending.deadline_s)
+        await transaction.execute(_OPEN_BATCH, batch_id, None, None, *self._batch(form, ending))
         await transaction.execute(_MARK_STORED, batch_id)
         for step in in_steps(entries):
             rows = await self._rows(step)
             await transaction.execute(_FREE_ENDED_KEYS, [row.key_hash for row in rows], settled_before)
             ids = set(await transaction.fetchval(_STORE, *_arguments(rows, batch_id, self.spikes.forms())))
-            _trace(rows, ids)
+            self._trace(rows, ids)
             stored += len(ids)
         return batch_id, stored
+
+    def _batch(self, form: str, ending: Ending) -> tuple[object, ...]:
+        return self._names.forms.stored(form), self._names.forms.stored(ending.on_finished), ending.deadline_s
 
     async def _rows(self, entries: Sequence[Entry]) -> list[_Row]:
         rows = []
@@ -224,11 +227,11 @@ class Submissions:
         if tracing.tracer:
             tracing.tracer.storing(submission_id)
         key_hash, data_hash = self._hashes("key", entry.form, entry.key, entry.comparable)
-        destinations = () if entry.quarantine else entry.destinations
+        destinations = () if entry.quarantine else self._names.destinations.all_stored(entry.destinations)
         person, others = keys.index(entry.email or entry.phone, entry.identities)
         return _Row(
             submission_id,
-            entry.form,
+            self._names.forms.stored(entry.form),
             person,
             key_hash,
             data_hash,
@@ -245,7 +248,7 @@ class Submissions:
     ) -> tuple[bytes, bytes] | tuple[None, None]:
         if key is None:
             return None, None
-        key_hash = self._keys.hash(purpose, f"{self._key_names.of(form)}\0{key}".encode(errors="surrogatepass"))
+        key_hash = self._keys.hash(purpose, f"{self._names.forms.stored(form)}\0{key}".encode(errors="surrogatepass"))
         return key_hash, self._keys.hash("data", key_hash + comparable)
 
     async def _write_posts(self, rows: list[_Row]) -> list[Receipt]:
@@ -258,7 +261,7 @@ class Submissions:
     async def _write(self, database: Database, rows: list[_Row], batch_id: str | None) -> list[Receipt]:
         stored = set(await database.value(_STORE, *_arguments(rows, batch_id, self.spikes.forms())))
         self._queued.ring()
-        _trace(rows, stored)
+        self._trace(rows, stored)
         # The row that won a conflict may be invisible to the statement that lost it.
         taken = {row.key_hash for row in rows if row.key_hash and row.id not in stored}
         found = await database.fetch(_HOLDERS, list(taken)) if taken else ()
@@ -274,12 +277,11 @@ class Submissions:
 
         return [Receipt(row.id, Verdict.RECEIVED) if row.id in stored else not_stored(row) for row in rows]
 
-
-def _trace(rows: list[_Row], stored: set[str]) -> None:
-    if tracing.tracer:
-        for row in rows:
-            if row.id in stored:
-                tracing.tracer.stored(row.id, row.form, row.quarantine)
+    def _trace(self, rows: list[_Row], stored: set[str]) -> None:
+        if tracing.tracer:
+            for row in rows:
+                if row.id in stored:
+                    tracing.tracer.stored(row.id, self._names.forms.configured(row.form), row.quarantine)
 
 
 def _size(row: _Row) -> int:

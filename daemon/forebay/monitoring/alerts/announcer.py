@@ -1,6 +1,7 @@
 """Built-in alerts. They need nothing of RabbitMQ."""
 
 import time
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import partial
 
@@ -8,14 +9,13 @@ import structlog
 
 from forebay.config.settings import Config
 from forebay.ledger import Ledger
-from forebay.ledger.cluster.locks import Locks
 from forebay.ledger.reports.alerts import AlertBook
 from forebay.ledger.reports.queries import Row
 from forebay.model.ids import new_id
 from forebay.monitoring.alerts import channels
 from forebay.monitoring.alerts.conditions import AT_ONCE, conditions
 from forebay.spool.watch import Watch
-from forebay.tasks import Step
+from forebay.tasks import Periodic
 
 log = structlog.get_logger()
 
@@ -29,14 +29,11 @@ class Alerts:
         self._ledger = ledger
         self._book = AlertBook(ledger)
 
-    def evaluating(self) -> list[tuple[str, Step, float]]:
-        """Each job with its name and its period."""
+    def tasks(self) -> Iterator[Periodic]:
         every_s = _period_s(self._config)
-        return [("alerts", partial(Locks(self._ledger).run_if_free, "alerts", self._evaluate, every_s), every_s)]
-
-    def announcing(self) -> list[tuple[str, Step, float]]:
-        every_s = _period_s(self._config)
-        return [(f"alerts to {name}", partial(self._announce, name), every_s) for name in self._settings.channels]
+        yield Periodic("alerts", self._evaluate, every_s, settings=self._config, on_one_instance=True)
+        for name in self._settings.channels:
+            yield Periodic(f"alerts to {name}", partial(self._announce, name), every_s, settings=self._settings)
 
     async def _evaluate(self) -> None:
         found, settings = await conditions(self._config, self._ledger), self._settings
@@ -62,11 +59,10 @@ class DatabaseAlert:
         self._instance = instance
         self._told: dict[str, Row] = {}  # by channel
 
-    def jobs(self) -> list[tuple[str, Step, float]]:
-        every_s = _period_s(self._config)
-        return [
-            (f"database alert to {name}", partial(self._announce, name), every_s) for name in self._settings.channels
-        ]
+    def tasks(self) -> Iterator[Periodic]:
+        for name in self._settings.channels:
+            announce, every_s = partial(self._announce, name), _period_s(self._config)
+            yield Periodic(f"database alert to {name}", announce, every_s, settings=self._settings, needs_ledger=False)
 
     async def _announce(self, channel: str) -> None:
         since, told = self._watch.outage_since, self._told.get(channel)

@@ -204,7 +204,7 @@ async def backfill(
         raise ConfigError(f'no form lists the destination "{destination}"')
     for name in selection.forms or ():
         require_name(f"form for {destination} named", name, forms)
-    await require_settled_names(context.config, context.ledger)
+    await require_settled_names(context.ledger)
     pages = partial(Controls(context.ledger).lacking, destination, replace(selection, forms=selection.forms or forms))
     if dry_run:
         number = sum([len(ids) async for ids in pages()])

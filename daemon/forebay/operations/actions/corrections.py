@@ -9,7 +9,6 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from forebay.config.forms import Form
-from forebay.config.renames import present_name
 from forebay.config.settings import Config
 from forebay.contacts.identity import identities, own_address, own_phone
 from forebay.intake.entries import make_entry, require_size
@@ -112,7 +111,7 @@ def _corrected(
 ) -> tuple[Submission, tuple[str, ...]]:
     """With the addresses and numbers in it. It must pass what a post must, but only in the fields that are touched."""
     unknown_form = Form.model_construct(destinations=(), public=False)
-    form = config.forms.get(present_name(stored.form, config.forms), unknown_form)
+    form = config.forms.get(stored.form, unknown_form)
     pairs = [(name, value) for name, value in (stored.data | dict(changes)).items() if name not in remove]
     try:
         as_stored = form.model_copy(update={"rename": {}})  # the stored names have been renamed already

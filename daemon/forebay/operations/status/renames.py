@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import AsyncIterator, Collection, Mapping
 
-from forebay.config.renames import present_name, renames_in
 from forebay.config.settings import Config
 from forebay.ledger import Ledger
-from forebay.ledger.renames import Renames
+from forebay.ledger.queue.merging import unmerged
 from forebay.ledger.reports.queries import Row
 from forebay.ledger.reports.strays import Strays
 from forebay.model.errors import ForebayError
@@ -19,8 +18,8 @@ class LooksRenamed(ForebayError):
 
 async def rename_notices(config: Config, ledger: Ledger, destinations: Mapping[str, Row]) -> dict[str, list[str]]:
     """Sentences for the status. What is `stranded` waits for a person, and what is `renaming` does not."""
-    moving = await Renames(ledger).unfinished(renames_in(config))
-    gone = [name for name in destinations if present_name(name, config.destinations) not in config.destinations]
+    moving = {old: ledger.names.destinations.configured(new) for old, new in (await unmerged(ledger)).items()}
+    gone = [name for name in destinations if name not in config.destinations]
     stranded = [
         f"{name} is not in this configuration; its backlog of {left:,} is kept. If it was renamed, "
         f'add previous_names = ["{name}"] under its new name. If not, `forebay cancel` ends them.'
@@ -31,7 +30,7 @@ async def rename_notices(config: Config, ledger: Ledger, destinations: Mapping[s
         (name, earlier)
         for name, each in config.destinations.items()
         for earlier in each.after
-        if destinations[name]["backlog"] and all(earlier != rename.new for rename in moving)
+        if destinations[name]["backlog"] and earlier not in moving.values()
     ]
     for follower, earlier in await Strays(ledger).missing(waiting):
         guess = f" If it used to be {' or '.join(gone)}, add that to its previous_names." if gone else ""
@@ -39,17 +38,13 @@ async def rename_notices(config: Config, ledger: Ledger, destinations: Mapping[s
             f"{follower} waits for {earlier}, which has no delivery of the same submissions.{guess} "
             f"If it is new, run `forebay backfill {earlier}`."
         )
-    renaming = [
-        f"{old} is being renamed to {new}. Its deliveries go on once no instance has the old name, and all has moved."
-        for _, old, new in moving
-    ]
+    renaming = [f"The stranded deliveries of {old} are being moved to {new}." for old, new in moving.items()]
     return {"stranded": stranded, "renaming": renaming}
 
 
-async def require_settled_names(config: Config, ledger: Ledger) -> None:
-    for group, old, new in await Renames(ledger).unfinished(renames_in(config)):
-        if group != "integrations":
-            raise ForebayError(f"{old} is still being renamed to {new}; reload every instance, and try again shortly")
+async def require_settled_names(ledger: Ledger) -> None:
+    for old in await unmerged(ledger):
+        raise ForebayError(f"the deliveries of {old} are still being moved; reload the daemon, and try again shortly")
 
 
 async def require_no_sign_of_a_rename(
