@@ -18,9 +18,12 @@ class Management:
             return json.loads(await reply.read() or "null") if reply.status < 300 else None
 
     async def queues(self):
+        """Without the temporary inboxes of tunnels, which belong to a connection."""
         every = await self.request("GET", "queues?disable_stats=true")
         return {
-            q["name"].removeprefix(f"{self._prefix}."): q for q in every if q["name"].startswith(f"{self._prefix}.")
+            q["name"].removeprefix(f"{self._prefix}."): q
+            for q in every
+            if q["name"].startswith(f"{self._prefix}.") and not q["exclusive"]
         }
 
     async def wait_for_queues(self, names):

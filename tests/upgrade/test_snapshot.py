@@ -1,11 +1,15 @@
-"""What the release left behind works in the present code."""
+"""What each release left behind works in the present code."""
 
 import re
 
 import pytest
 
 from tests.harness.site import forebay
-from tests.upgrade import scenario, snapshot
+from tests.upgrade import snapshot
+from tests.upgrade.release import RELEASES
+from tests.upgrade.scenario import Scenario
+
+pytestmark = pytest.mark.parametrize("released", RELEASES, ids=str)
 
 CONFIGURATIONS = ("contact-form", "nightly-clean-up", "demo", "init")
 VARIABLES = {
@@ -21,17 +25,18 @@ VARIABLES = {
 }
 
 
-async def test_the_releases_store_and_queues_open_whole(site, stack):
-    notes = await snapshot.restore(site)
-    await scenario.verify(site, await scenario.Receivers.start(stack), notes)
+async def test_the_releases_store_and_queues_open_whole(site, stack, released):
+    notes = await snapshot.restore(site, released)
+    await (await Scenario.start(stack, released)).verify(site, notes)
 
 
 @pytest.mark.parametrize("name", CONFIGURATIONS)
-async def test_the_releases_configurations_pass_check(name):
-    path = snapshot.FOLDER / "configurations" / f"{name}.toml"
+async def test_the_releases_configurations_pass_check(released, name):
+    path = released.files / "configurations" / f"{name}.toml"
     secrets = {each: f"a long enough secret for {each}" for each in re.findall(r"\$\{(\w+)\}", path.read_text())}
 
     ran = await forebay("check", "--json", "--config", path, env=secrets | VARIABLES)
 
     assert ran.code == 0, ran.err
-    assert ran.json()["valid"] and ran.json()["destinations"]
+    assert ran.json()["valid"]
+    assert set(ran.json()["destinations"]) == set(re.findall(r"^\[destinations\.([\w-]+)]", path.read_text(), re.M))

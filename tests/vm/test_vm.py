@@ -8,7 +8,7 @@ import pytest
 
 from scripts.binary import environment
 from tests.harness.tools import ROOT, binary
-from tests.upgrade import release
+from tests.upgrade.release import LATEST
 from tests.vm.guest import STEPS
 from tests.vm.machine import boot
 
@@ -21,7 +21,7 @@ def test_a_fresh_machine_installs_serves_reloads_restarts_and_upgrades(tmp_path)
     shutil.copytree(ROOT / "systemd", files / "new/systemd")
     shutil.copytree(binary().parent, files / "new/dist")
     shutil.copytree(ROOT / "daemon", files / "new/daemon")
-    shutil.copytree(release.built(), files / "released")
+    shutil.copytree(LATEST.built(), files / "released")
     shutil.copytree(environment(), files / "python", symlinks=True)  # for the worker
     shutil.copy(Path(__file__).with_name("guest.py"), files)
 
