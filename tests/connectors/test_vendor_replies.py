@@ -115,6 +115,52 @@ async def test_salesforces_duplicate_alert_validation_rule_and_heavy_trigger_cos
     assert any(len(call.json()["records"]) > 12 for call in salesforce.writes)
 
 
+async def test_salesforces_maintenance_holds_leads_and_opt_outs_without_using_attempts(site, stack):
+    [salesforce] = await start(site, stack, ["salesforce"], destination="max_attempts = 1")
+    api = salesforce.api
+    await deliver(site, salesforce)
+    api.quirks.in_maintenance = True
+    await site.cli("opt-out", ANA)
+    await site.post_many(8)
+    await api.wait_until(lambda: len(salesforce.writes) > 1 and salesforce.writes[-1].status)
+    await site.until(lambda report: not report["destinations"]["salesforce"]["sending"])
+    api.quirks.in_maintenance = False
+
+    assert await site.settled() == {"delivered": 10}
+    assert (len(api.org.records["Lead"]), api.opted_out(ANA)) == (9, True)
+
+
+async def test_a_salesforce_record_that_may_not_be_edited_delays_no_other_lead(site, stack):
+    [salesforce] = await start(site, stack, ["salesforce"])
+    salesforce.api.org.read_only.add(salesforce.plant(ANA))
+    held = await site.post({"email": ANA, "title": "Buyer"})
+    await eventually(lambda: is_held_for(site, held, "Modify All"))
+
+    await deliver(site, salesforce, email=BO)
+    salesforce.api.org.read_only.clear()
+
+    assert await site.settled() == {"delivered": 2}
+    assert salesforce.held(ANA) == {"title": "Buyer"}
+
+
+async def test_an_org_with_person_accounts_gets_no_placeholder_company(site, stack):
+    [salesforce] = await start(site, stack, ["salesforce"])
+    salesforce.api.org.enable_person_accounts()
+    await deliver(site, salesforce)
+
+    [lead] = salesforce.api.records_for(ANA)
+    assert (lead.get("Company"), lead["LastName"]) == (None, "[not provided]")
+
+
+async def test_hubspots_sensitive_properties_can_be_mapped(site, stack):
+    [hubspot] = await start(site, stack, ["hubspot"])
+    hubspot.api.portal.define("jobtitle", sensitivity="sensitive")
+    hubspot.api.portal.define("first_source", sensitivity="highly_sensitive")
+    await deliver(site, hubspot, title="Patient", source="clinic")
+
+    assert hubspot.held(ANA) == {"title": "Patient", "source": "clinic"}
+
+
 async def test_salesforces_converted_lead_is_followed_and_a_hidden_flag_spoils_only_its_own_kind(site, stack):
     [salesforce] = await start(site, stack, ["salesforce"])
     api, org = salesforce.api, salesforce.api.org

@@ -1,9 +1,9 @@
 """Headers and OAuth credentials, wherever Forebay is told to call an HTTP API."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, SecretStr
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, model_validator
 
 from forebay.config.section import Section, WebUrl
 from forebay.templates import escaping
@@ -37,6 +37,13 @@ class OAuth(Section):
     refresh_token: SecretStr | None = None
     scope: str | None = None
     client_auth: Literal["body", "basic"] = "body"
+    parameters: dict[str, SecretStr] = Field(default_factory=dict)  # more fields for the token request
+
+    @model_validator(mode="after")
+    def _parameters_are_extra(self) -> Self:
+        for name in sorted(self.parameters.keys() & {"client_id", "client_secret", "refresh_token", "scope"}):
+            raise ValueError(f"parameters: set {name} beside parameters, not inside it")
+        return self
 
 
 class ServiceAccountKey(BaseModel):

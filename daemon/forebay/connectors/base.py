@@ -195,8 +195,12 @@ class Connector(ABC, Generic[Settings]):
     def attempt_ended(self, claim: Claim, *, recorded: bool) -> None:
         """Called when the engine has finished with a claim. `recorded` says whether the outcome is in the ledger."""
 
-    async def verify(self, delivery: Delivery[Settings]) -> Done:
-        """Find out whether an unclear send happened. Raises `Absent` if it did not."""
+    async def verify(self, delivery: Delivery[Settings]) -> Done | None:
+        """Find out what an unclear attempt did. The engine calls this before any further `send` of that delivery.
+
+        Returns `Done` if the delivery is complete, and None if `send` may safely run now. Raises `Absent` if there is
+        no trace of the attempt; the engine then sends again once `settle` has passed.
+        """
         raise Rejected("it cannot be checked")
 
     async def inspect(self, delivery: Delivery[Settings]) -> list[Finding]:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
 
 from forebay.model.addresses import address_in, spellings
 
@@ -21,12 +20,21 @@ def is_address(text: str) -> bool:
 
 
 @dataclass(slots=True)
+class Write:
+    """A write to a remote record that must not be made twice. Times are Unix times."""
+
+    delivery_key: str | None
+    unclear_until: float = 0  # until `finished_at` is set, a search may miss the write up to this time
+    finished_at: float | None = None  # when the write was confirmed
+    remote_id: str | None = field(default=None, repr=False)
+
+
+@dataclass(slots=True)
 class SyncState:
-    """What is remembered of one person in one directory. Times are Unix times."""
+    """What Forebay remembers about one person at one CRM or API. Times are Unix times."""
 
     remote_id: str | None = field(default=None, repr=False)
-    # Writes that may yet turn out to have happened, and until when each may stay invisible.
-    doubts: dict[str, float] = field(default_factory=dict)
+    writes: dict[str, Write] = field(default_factory=dict)  # by name; see connectors/writes.py
     first_seen: str | None = None  # the position of the person's earliest submission, which outlives it
     applied: str | None = None  # the position of the newest submission written
     written_at: float = 0
@@ -35,7 +43,8 @@ class SyncState:
     # By field, a digest of the value that the record last showed, and a time since which it has held that value.
     seen: dict[str, tuple[str, float]] = field(default_factory=dict)
     first_conversion: dict[str, str] = field(default_factory=dict)  # a digest of each field's value
-    records: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)  # by a digest of their search
+    # Like `applied`, for destinations with `find`: by a digest of the search, and then by destination.
+    applied_by_search: dict[str, dict[str, str]] = field(default_factory=dict)
     mailed: dict[str, float] = field(default_factory=dict)  # recent mail, by delivery key
 
 

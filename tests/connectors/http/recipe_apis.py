@@ -116,6 +116,8 @@ class Sheets(Simulator):
         cells = [cell for row in rows for cell in row]
         if option not in ("RAW", "USER_ENTERED") or any(isinstance(cell, list | dict) for cell in cells):
             return self._error(400, "INVALID_ARGUMENT")
+        if any(len(str(cell)) > 50_000 for cell in cells):
+            return self._error(400, "INVALID_ARGUMENT")
         self.formulas += [cell for cell in cells if option == "USER_ENTERED" and str(cell).startswith(("=", "+"))]
         self.rows += [["" if cell is None else cell for cell in row] for row in rows]
         return json_reply(200, {"spreadsheetId": "YourSpreadsheetId", "updates": {"updatedRows": len(rows)}})
@@ -125,12 +127,12 @@ class Sheets(Simulator):
 
 
 class TeamsWorkflow(Simulator):
-    """It accepts any call that is signed, and only then tries to post the card."""
+    """It accepts any call that is signed, and only then tries to post the card: 25 in five minutes at most."""
 
     QUERY = "api-version=1&sp=%2Ftriggers%2Fmanual%2Frun&sv=1.0&sig=a-b_c"
 
     def __init__(self):
-        super().__init__(quotas=[(4, 1)])
+        super().__init__()
         self.cards = []
 
     @property
@@ -149,7 +151,7 @@ class TeamsWorkflow(Simulator):
                         "content": {"type": "AdaptiveCard"} as card,
                     }
                 ],
-            } if len(call.body) <= 28 << 10:
+            } if len(call.body) <= 28 << 10 and len(self.cards) < 25:
                 self.cards.append(card["body"])
         return Reply(202)
 

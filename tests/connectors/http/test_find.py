@@ -3,7 +3,9 @@
 import asyncio
 import random
 from collections import Counter
+from contextlib import suppress
 
+import aiohttp
 import pytest
 
 from forebay.rehearsal.http_api import HttpApi
@@ -14,6 +16,7 @@ from tests.harness.editing import reload
 from tests.harness.receiver import script, writes
 
 ANA = "ana@example.com"
+QUICK = 'backoff = "50ms"'
 
 
 @pytest.fixture
@@ -64,6 +67,47 @@ async def test_a_replay_does_not_overwrite_a_later_submission(site, crm):
 
     assert [person["plan"] for person in crm.people.values()] == ["paid"]
     assert (await site.delivery(old, "person"))["kept"] == ["record"]
+
+
+@pytest.mark.parametrize("newer_write", ["create", "update"])
+async def test_a_replay_does_not_overwrite_a_later_write_whose_reply_was_lost(site, crm, newer_write):
+    crm.search_lag = 0
+    await site.start(form("person") + crm.tables(destination="max_attempts = 1"))
+    if newer_write == "update":
+        await site.outcome(await site.post({"email": ANA, "plan": "first"}), "person")
+    crm.fault = script(Reply(422), ActThenDrop())
+    old = await site.post({"email": ANA, "plan": "trial"})
+    await site.post({"email": ANA, "plan": "paid"})
+    await site.settled()
+
+    await site.cli("replay", "person", "--id", old)
+
+    assert (await site.outcome(old, "person"))["kept"] == ["record"]
+    assert [person["plan"] for person in crm.people.values()] == ["paid"]
+
+
+@pytest.mark.parametrize("cause", ["lost reply", "crash"])
+async def test_an_unclear_update_by_post_is_held(site, crm, cause):
+    crm.search_lag = 0
+    tables = crm.tables(integration='timeout = "2s"\njob_timeout = "5s"\nvisibility = "6.5s"', destination=QUICK)
+    first = await site.start(form("person") + tables.replace('"PUT"', '"POST"'))
+    await site.outcome(await site.post({"email": ANA, "plan": "trial"}), "person")
+
+    def fault(call):
+        if call.method == "POST" and cause == "crash" and first.process.running:
+            first.process.kill()
+        return ActThenDrop() if call.method == "POST" else None
+
+    crm.fault = fault
+    with suppress(aiohttp.ClientError):  # the crash may come before the reply to this post
+        await site.post({"email": ANA, "plan": "paid"})
+    if cause == "crash":
+        await crm.wait_until(lambda: len(writes(crm)) == 2)
+        await site.start()
+
+    assert await site.settled() == {"delivered": 1, "dead": 1}
+    assert [row["reason"] for row in (await site.cli("dead", "--json")).json()] == ["unclear"]
+    assert len(writes(crm)) == 2
 
 
 @pytest.mark.parametrize("reply", [Reply(200, body=b"<html>"), json_reply(200, {"ok": False}), Reply(500), Reply(400)])

@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from forebay.rehearsal.http_api import HttpApi
-from forebay.rehearsal.simulator import json_reply
+from forebay.rehearsal.simulator import Reply, json_reply
 from tests.connectors.vendors import DIRECTORIES, form, simulate
 from tests.harness.receiver import assert_each_once, busiest, writes
 from tests.harness.site import one_hook
@@ -42,6 +42,62 @@ async def test_any_call_of_a_vendors_api_has_its_credentials_and_quota(site, sta
     assert len({call.headers["Authorization"] for call in vendor.api.calls}) == 1
     assert busiest(vendor.api.calls, 1) <= 20
     await site.cli("check", "--live")
+
+
+def salesforce_errors(code):
+    record = {"success": False, "errors": [{"statusCode": code, "message": "Try later.", "fields": []}]}
+    return [json_reply(400, [{"errorCode": code, "message": "Try later."}]), json_reply(200, [record])]
+
+
+@pytest.mark.parametrize(
+    ("kind", "refusals"),
+    [
+        ("hubspot", [Reply(477, {"Retry-After": "1"}), Reply(423)]),
+        ("salesforce", salesforce_errors("UNABLE_TO_LOCK_ROW")),
+        ("mailchimp", [Reply(403)]),
+        ("close", [Reply(402)]),
+    ],
+)
+async def test_a_vendors_temporary_refusals_make_any_call_wait(site, stack, kind, refusals):
+    vendor = await simulate(stack, kind)
+    remaining = {"deals": iter(refusals), "due": iter(refusals[:1])}
+    usual = {"deals": json_reply(201, {"id": "d1"}), "due": json_reply(200, [{"id": "1"}])}
+    vendor.api.fault = lambda call: next(remaining[last], usual[last]) if (last := call.segments[-1]) in usual else None
+    deal = f'[destinations.deal]\nintegration = "{kind}"\ntype = "http"\npath = "/deals"\nbackoff = "50ms"\n'
+    schedule = f"""
+        [schedules.due]
+        form = "contact"
+        cron = "0 0 1 1 *"
+        source = {{ integration = "{kind}", url = "/due" }}
+    """
+    await site.start(form("deal") + vendor.tables() + deal + schedule)
+    await site.post({"email": ANA})
+    assert await site.settled() == {"delivered": 1}
+    statuses = [call.status for call in vendor.api.calls if call.route.endswith("/deals")]
+    assert statuses == [*(each.status for each in refusals), 201]
+
+    if kind != "close":  # a full plan needs an operator, so a listing fails and does not wait
+        await site.cli("schedule", "run", "due")
+        await site.until(lambda report: report["destinations"]["deal"]["delivered"] == 2)
+
+
+async def test_a_locked_row_in_a_batch_at_salesforce_is_retried_alone(site, stack):
+    vendor, locked, saved = await simulate(stack, "salesforce"), set(), []
+
+    def save(record):
+        if record["n"] % 2 and record["n"] not in locked:
+            locked.add(record["n"])
+            return {"success": False, "errors": [{"statusCode": "UNABLE_TO_LOCK_ROW", "fields": []}]}
+        saved.append(record["n"])
+        return {"id": f"006{record['n']}", "success": True, "errors": []}
+
+    vendor.api.fault = lambda call: json_reply(200, list(map(save, call.json()))) if call.route == "/deals" else None
+    deal = '[destinations.deal]\nintegration = "salesforce"\ntype = "http"\npath = "/deals"\nbackoff = "50ms"\n'
+    await site.start(form("deal") + vendor.tables() + deal + 'body.n = "{{ data.n }}"\nbatch.size = 10')
+    await site.batch(10)
+
+    assert await site.settled() == {"delivered": 10}
+    assert sorted(saved) == list(range(10))
 
 
 async def test_an_application_hears_of_each_opt_out_once_from_any_source(site, stack, api):

@@ -63,8 +63,9 @@ async def test_pipedrive(site, stack, monkeypatch):
         await site.post(post | {"company": "=1+1"})
     await pipedrive.wait_until(lambda: pipedrive.persons)
     await site.post({"email": f"di{ANA}"})
+    await site.post({"name": "No address"})
 
-    assert await site.settled() == {"delivered": 8}
+    assert await site.settled() == {"delivered": 8, "suppressed": 2}
     assert [(each["name"], [e["value"] for e in each["emails"]]) for each in pipedrive.persons.values()] == [
         (NAME, [ANA]),
         (f"di{ANA}", [f"di{ANA}"]),
@@ -119,10 +120,11 @@ async def test_google_sheets(site, stack, tmp_path, monkeypatch):
         await site.post({"email": ANA, "name": NAME, "message": MESSAGE}): [ANA, NAME, MESSAGE],
         await site.post({"message": "+44 20 7946 0958"}): ["", "", "+44 20 7946 0958"],
         await site.post([("email", BO), ("name", "=A1"), ("name", "@b")]): [BO, "=A1, @b", ""],
+        (await site.batch([{"data": {"message": "x" * 60_000}}]))["items"][0]["id"]: ["", "", "x" * 25_000],
     }
     batch = await site.batch([{"data": {"name": f"={n}", "message": {"a": [n]}}} for n in range(200)])
 
-    assert await site.settled() == {"delivered": 203}
+    assert await site.settled() == {"delivered": 204}
     assert Counter(row[1] for row in sheets.rows) == Counter([*expected, *(item["id"] for item in batch["items"])])
     assert {row[1]: row[2:] for row in sheets.rows if row[1] in expected} == expected
     assert not sheets.formulas
@@ -144,3 +146,7 @@ async def test_microsoft_teams(site, stack, monkeypatch):
         ["New lead", f"Name: {'😀' * 200}", "Address: ", f"Message: {'😀' * 4000}"],
     ]
     assert not any(map(teams.links, teams.cards))
+
+    await site.post_many(30)
+    await site.until(lambda report: "quota" in str(report["integrations"]["teams"]) and len(teams.calls) == 25)
+    assert len(teams.cards) == len(teams.calls) == 25

@@ -6,6 +6,8 @@ import gzip
 
 import pytest
 
+from forebay.connectors.http.settings import HttpDestination
+from forebay.rehearsal.http_api import TOKEN_PATH
 from forebay.rehearsal.oauth import OAuthServer
 from forebay.rehearsal.simulator import ActThenDrop, Reply, json_reply
 from tests.connectors.http.test_http_connector import oauth_settings
@@ -54,6 +56,83 @@ async def test_done_when_and_retry_when(site, api):
         ([Reply(200, body=b"<html>")], ("dead", "unclear", 1)),
     ):
         assert ending((await strike(site, api, *replies))[1]) == expected
+
+
+@pytest.mark.parametrize("rule", ["reply.json.status != 'error'", "reply['status'] < 500"])
+async def test_a_401_or_429_is_never_a_success(site, api, rule):
+    await site.start(one_hook(api, destination=f'{QUICK}done_when = "{rule}"'))
+    for status in (429, 401):
+        _, delivery = await strike(site, api, json_reply(status, {"message": "no"}, {"Retry-After": "0.1"}))
+        assert (delivery["state"], [call.acted for call in writes(api)]) == ("delivered", [False, True])
+
+
+async def test_a_rule_over_the_body_is_not_applied_to_an_error_page(site, api):
+    rules = 'done_when = "reply.json.status != \'error\'"\nretry_when = "reply.json.message"'
+    await site.start(one_hook(api, destination=QUICK + rules))
+    for reply, expected in (
+        (json_reply(404, {}), ("dead", "rejected", 1)),
+        (Reply(200, body=b"<html>Sign in"), ("dead", "unclear", 1)),
+        (json_reply(504, {"message": "Endpoint request timed out"}), ("dead", "unclear", 1)),
+        (json_reply(400, {"message": "busy"}), ("delivered", None, 2)),
+        (Reply(204), ("delivered", None, 1)),
+    ):
+        assert ending((await strike(site, api, reply))[1]) == expected
+
+
+@pytest.mark.parametrize("status", [401, 429])
+def test_done_statuses_cannot_include_a_request_that_was_not_processed(status):
+    with pytest.raises(ValueError, match=f"remove {status}"):
+        HttpDestination(type="http", integration="acme", done_statuses=[409, status])
+
+
+async def test_a_check_that_gets_a_proxys_page_is_repeated_and_the_write_is_not(site, api):
+    lost, checks = script(ActThenDrop()), iter([Reply(200, body=b"<html>"), json_reply(200, {"total": 1})])
+    api.fault = lambda call: next(checks) if call.method == "GET" else lost(call)
+    rules = 'verify_path = "/?ref={{ key }}"\nsettle = "0"\nverify_when = "reply.json.total > 0"'
+    await site.start(one_hook(api, destination=QUICK + rules))
+
+    assert ((await site.outcome(await site.post({"n": "1"})))["state"], len(writes(api))) == ("delivered", 1)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "latin-1"])
+async def test_json_is_read_after_a_byte_order_mark_or_with_a_foreign_byte(site, api, encoding):
+    follower = '[destinations.next]\nintegration = "acme"\nafter = "hook"\npath = "/{{ results.hook.json.id }}"'
+    await site.start(one_hook(api, destination=QUICK).replace('["hook"]', '["hook", "next"]') + follower)
+    denied, saved = ('{"success": false, "why": "ungültig"}', '{"id": "r7", "name": "Zoë"}')
+    api.fault = script(Reply(200, body=saved.encode(encoding)))
+    submission = await site.post({"n": "1"})
+    await site.outcome(submission, "next")
+    assert writes(api)[-1].path == "/r7"
+    assert (await revealed(site, submission))["deliveries"][0]["result"]["id"] == "r7"
+
+    api.fault = script(Reply(200, body=denied.encode(encoding)))
+    assert ending(await site.outcome(await site.post({"n": "2"}))) == ("dead", "rejected", 1)
+
+
+async def test_a_token_without_a_lifetime_is_renewed_once_on_a_403(site, api):
+    api.oauth = oauth = OAuthServer(expires_in=None)
+    forbids_all = False
+
+    def gateway(call):
+        return Reply(403) if call.route != TOKEN_PATH and (forbids_all or not oauth.accepts(call)) else None
+
+    api.fault = gateway
+    settings = oauth_settings(api, ', parameters = { audience = "https://api.example.com" }')
+    await site.start(one_hook(api, integration=settings, destination=QUICK))
+    await site.post({"n": "1"})
+    await site.settled()
+    oauth.revoke_access_token()
+    await site.post_many(10)
+
+    assert await site.settled() == {"delivered": 11}
+    assert (len(api.writes), api.doubled, oauth.tokens_issued) == (11, [], 2)
+    assert {call.form()["audience"] for call in api.calls if call.route == TOKEN_PATH} == {"https://api.example.com"}
+
+    forbids_all = True
+    for _ in range(2):
+        await site.post({"n": "refused"})
+    await api.wait_until(lambda: sum(b"refused" in call.body and call.status == 403 for call in api.calls) >= 3)
+    assert oauth.tokens_issued == 3
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from forebay.connectors.base import Attempt, Delivery, Finding, Mismatch, OptOutPage, Vault
-from forebay.connectors.close.replies import judge
+from forebay.connectors.close.replies import judge, retry_rules
 from forebay.connectors.close.settings import CLOSE_FIELDS, CloseDestination, CloseIntegration
 from forebay.connectors.crm.connector import Crm, moment
 from forebay.connectors.crm.fields import Field, Kind, Schema
@@ -37,7 +37,7 @@ class CloseConnector(Crm[CloseDestination]):
 
     def __init__(self, config: CloseIntegration, destinations: Mapping[str, CloseDestination], vault: Vault) -> None:
         authorization = basic(config.api_key.get_secret_value(), "") if config.api_key else None
-        super().__init__(config, destinations, JsonApi(config, vault, authorization, judge))
+        super().__init__(config, destinations, JsonApi(config, vault, authorization, retry_rules, judge))
 
     async def describe(self, destinations: list[CloseDestination], attempt: Attempt) -> Schema:
         """Only what is mapped is asked for, so the standard fields cost no call."""
@@ -89,14 +89,13 @@ class CloseConnector(Crm[CloseDestination]):
     async def follow_up(self, delivery: CloseDelivery, record: Record, *, is_new: bool) -> dict[str, str]:
         if not (note := _note(delivery)):
             return {}
-        contact, step = delivery.contact, f"note {delivery.key}"
-        may_exist = step in contact.state.doubts or contact.was_unclear or contact.is_replay
-        if may_exist and not is_new and await self._count_notes(delivery, record):
-            contact.state.doubts.pop(step, None)
-        else:
-            async with self.once(delivery, step):
+        contact, write = delivery.contact, self.write_once(delivery, f"note {delivery.key}")
+        may_exist = write.latest or contact.was_unclear or contact.is_replay
+        if not (may_exist and not is_new and await self._count_notes(delivery, record)):
+            async with write.making():
                 body = {"lead_id": _lead_id(record), "contact_id": record.native["id"], "note": note}
                 await self.api.write("POST", "/activity/note/", delivery.attempt, body, proof="id")
+        write.forget()
         await contact.save()
         return {}
 

@@ -11,10 +11,12 @@ _WRAPPERS = ("errors", "field-errors")
 _MAPPED_AS = {"phones": "phone", "emails": "email"}
 
 
+def retry_rules(reply: Reply) -> NotDone | None:
+    return Unauthorized("HTTP 402: the plan's limit is reached", 402) if reply.status == 402 else None
+
+
 def judge(reply: Reply) -> NotDone | None:
     match reply.status, reply.json():
-        case 402, _:
-            return Unauthorized("HTTP 402: the plan's limit is reached", 402)
         case (400, {"field-errors": {"lead": _}}) | (404, _):
             return Failed(f"HTTP {reply.status}: not found, or just deleted", reply.status)
         case 400, {"field-errors": dict(errors)} if errors:

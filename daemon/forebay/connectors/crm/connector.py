@@ -6,7 +6,7 @@ Every attempt reads the record and writes only what is lacking, so it may be cut
 import time
 from abc import abstractmethod
 from collections.abc import Collection, Mapping
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from typing import Any, ClassVar, TypeVar
@@ -14,16 +14,16 @@ from typing import Any, ClassVar, TypeVar
 from forebay.connectors.base import Attempt, Connector, Delivery, Finding, Mismatch
 from forebay.connectors.crm.fields import Schema, as_held
 from forebay.connectors.crm.mapping import Doubt, Fitted, SchemaCache, faults_of, fit, leave_out, mapped_by, with_held
-from forebay.connectors.crm.once import once
 from forebay.connectors.crm.outcomes import Refused, Stale
 from forebay.connectors.crm.phones import is_same_number, one_person
 from forebay.connectors.crm.settings import CrmDestination, CrmIntegration
 from forebay.connectors.net.auth import Client
 from forebay.connectors.net.json_api import JsonApi
+from forebay.connectors.writes import WriteOnce
 from forebay.contacts import merging
 from forebay.contacts.merging import Record, Values
 from forebay.contacts.store import NO_ADDRESS
-from forebay.model.outcomes import Deferred, Done, Forbidden, Rejected, Suppressed
+from forebay.model.outcomes import Done, Forbidden, Rejected, Suppressed
 from forebay.templates.render import Variables
 
 Settings = TypeVar("Settings", bound=CrmDestination)
@@ -128,6 +128,20 @@ class Crm(Connector[Settings]):
             return await self._pass_on_opt_out(delivery)
         return await self._pass_on_opt_out(delivery)
 
+    async def verify(self, delivery: Delivery[Settings]) -> None:
+        """`send` writes only what is missing, so it may run again as soon as the person's record is accounted for.
+
+        Until then the delivery stays marked as unclear, which `edit`, `erase` and expiry all take into account.
+        """
+        if delivery.locked_contact is None or delivery.submission.is_opt_out:
+            return
+        self._require_person(delivery)
+        if records := await self._records(delivery):
+            delivery.contact.state.remote_id = records[0].id
+            await delivery.contact.save()
+        else:
+            self.write_once(delivery, _CREATE).require_settled()
+
     async def inspect(self, delivery: Delivery[Settings]) -> list[Finding]:
         if not (records := await self._records(delivery, every=True)):
             return [Finding(Mismatch.MISSING, "no record")]
@@ -164,8 +178,8 @@ class Crm(Connector[Settings]):
     async def aclose(self) -> None:
         await self.api.close()
 
-    def once(self, delivery: Delivery[Settings], step: str) -> AbstractAsyncContextManager[None]:
-        return once(delivery.contact, step, self._timeout_s, delivery.settings.settle)
+    def write_once(self, delivery: Delivery[Settings], name: str) -> WriteOnce:
+        return WriteOnce(delivery, name, self._timeout_s)
 
     def _require_person(self, delivery: Delivery[Settings]) -> None:
         if not delivery.submission.email and not self.phone_field:
@@ -228,7 +242,7 @@ class Crm(Connector[Settings]):
             await contact.save()
             record = await self.create(delivery, values)
         else:
-            async with self.once(delivery, _CREATE):
+            async with self.write_once(delivery, _CREATE).making():
                 record = await self.create(delivery, values)
         record.values = values | record.values
         state.written_at, state.unedited, state.seen = contact.now(), {}, {}
@@ -287,7 +301,7 @@ class Crm(Connector[Settings]):
     def _remember(self, delivery: Delivery[Settings], record: Record) -> None:
         state = delivery.contact.state
         state.remote_id = record.id
-        state.doubts.pop(_CREATE, None)
+        self.write_once(delivery, _CREATE).forget()
         for name in delivery.settings.first_conversion_names & record.values.keys():
             state.first_conversion.setdefault(name, merging.digest(record.values[name]))
 
@@ -297,8 +311,7 @@ class Crm(Connector[Settings]):
         if records := await self.find(delivery, every=True):
             await self._show_opt_out(delivery, records)
             return Done("opt-out")
-        if (left_s := delivery.contact.state.doubts.get(_CREATE, 0) - delivery.contact.now()) > 0:
-            raise Deferred("an earlier write is unclear", wait_s=left_s)
+        self.write_once(delivery, _CREATE).require_settled()
         raise Suppressed("no_record")
 
     async def _show_opt_out(self, delivery: Delivery[Settings], records: list[Record]) -> None:

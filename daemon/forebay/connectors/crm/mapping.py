@@ -16,6 +16,7 @@ from forebay.contacts.merging import Record, Values
 from forebay.model.outcomes import Forbidden, Rejected
 from forebay.model.submissions import Submission
 from forebay.model.typed_values import DateOrder, Unfit
+from forebay.templates.inspection import paths_read, text_around_expressions
 from forebay.templates.render import FieldMap, Variables
 
 # No longer than polls overlap, so that a poll learns of a new opt-out field before it has missed anything.
@@ -156,10 +157,10 @@ def _unsuited(name: str, described: Field, settings: CrmDestination) -> str | No
 def _can_fit(source: object, described: Field, order: DateOrder) -> bool:
     """Tries what the template gives with no answers at all: a constant, a default, the address or the time."""
     text = str(source)
-    own_words = re.search(r"[^\W\d]", re.sub(r"\{\{.*?\}\}", "", text, flags=re.DOTALL))
-    if described.kind in _WITHOUT_WORDS and own_words and "{{" in text and "{%" not in text:
+    own_words = re.search(r"[^\W\d]", text_around_expressions(text) or "")
+    if described.kind in _WITHOUT_WORDS and own_words:
         return False
-    if described.options and re.search(r"\{.*\bform\b", text):
+    if described.options and ("form",) in paths_read(text):
         return True  # a form's name may well be one of the choices
     blank = Submission("id", "form", datetime.now(UTC), "someone@example.com", b"{}")
     fitted = fit(FieldMap("fields", {"": source}).render(Variables(blank, "key")), {"": described}, order)

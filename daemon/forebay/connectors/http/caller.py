@@ -25,6 +25,7 @@ HttpDelivery = Delivery[HttpDestination]
 class Caller:
     def __init__(self, client: Client, base: URL, headers: Mapping[str, str], signing_keys: Sequence[bytes]) -> None:
         self._client = client
+        self.retry_rules = client.retry_rules
         self._base = base.with_fragment(None)
         self._headers = headers
         self._signing_keys = signing_keys

@@ -9,7 +9,7 @@ from typing import Any, Self
 from yarl import URL
 
 from forebay.config.integrations import Integration
-from forebay.connectors.base import Attempt, Connector, Vault
+from forebay.connectors.base import Attempt, Connector, Finding, Mismatch, Vault
 from forebay.connectors.http.caller import Caller, HttpDelivery
 from forebay.connectors.http.requests import batch_body
 from forebay.connectors.http.settings import Batch, HttpDestination, HttpIntegration, signing_key
@@ -19,9 +19,10 @@ from forebay.connectors.net.auth import Client, Tokens, basic
 from forebay.connectors.net.batcher import Batcher
 from forebay.connectors.net.pages import Page, PageRequest
 from forebay.connectors.net.transport import Request, Transport
-from forebay.model.outcomes import Absent, Done, Forbidden, Rejected, Scope, Suppressed
+from forebay.model.outcomes import Absent, Done, Forbidden, NotDone, Rejected, Scope, Suppressed
 
 _BATCH_KEYS = uuid.UUID("6f1c0f0e-5d0b-4b7e-9a55-0c7b1f3f6a21")  # the namespace of batches' idempotency keys
+_NOT_FOUND = "not found by a check"
 
 
 class HttpConnector(Connector[HttpDestination]):
@@ -47,7 +48,7 @@ class HttpConnector(Connector[HttpDestination]):
     async def send(self, delivery: HttpDelivery) -> Done:
         settings, requests = delivery.settings, delivery.settings.requests
         if requests.find:
-            return await Upsert(self._caller, delivery, self._timeout_s).run(requests.find)
+            return await Upsert(self._caller, delivery, requests.find, self._timeout_s).send()
         if batch := settings.batch:
             if delivery.destination not in self._batchers:
                 self._batchers[delivery.destination] = Batcher(partial(self._send_batch, batch), batch.size)
@@ -62,15 +63,22 @@ class HttpConnector(Connector[HttpDestination]):
             raise Suppressed("opted_in")
         return await self.send(delivery)
 
-    async def verify(self, delivery: HttpDelivery) -> Done:
+    async def verify(self, delivery: HttpDelivery) -> Done | None:
         requests = delivery.settings.requests
-        if not (template := requests.verify or requests.find):
+        if requests.find:
+            return await Upsert(self._caller, delivery, requests.find, self._timeout_s).verify()
+        if not requests.verify:
             return await super().verify(delivery)
-        answer = await self._caller.call(delivery, template, writes=False)
-        was_delete = requests.send.method(delivery.variables()) == "DELETE"
-        if not (answer.found_id() if requests.find else answer.shows_it_happened(was_delete=was_delete)):
-            raise Absent("not found by a check", answer.reply.status)
+        answer = await self._caller.call(delivery, requests.verify, writes=False)
+        if not answer.shows_it_happened(was_delete=requests.send.method(delivery.variables()) == "DELETE"):
+            raise Absent(_NOT_FOUND, answer.reply.status)
         return answer.done(answer.remote_id(), "found by a check")
+
+    async def inspect(self, delivery: HttpDelivery) -> list[Finding]:
+        if not (find := delivery.settings.requests.find):
+            return await super().inspect(delivery)
+        search = await self._caller.call(delivery, find, writes=False)
+        return [] if search.found_id() else [Finding(Mismatch.MISSING, _NOT_FOUND)]
 
     async def probe(self, attempt: Attempt) -> Done:
         if not (reply := await self._caller.probe(self._config.probe_path, attempt)).ok:
@@ -102,7 +110,7 @@ class HttpConnector(Connector[HttpDestination]):
 
     async def _send_batch(
         self, batch: Batch, members: list[tuple[HttpDelivery, Request]], attempt: Attempt
-    ) -> list[Done | Rejected]:
+    ) -> list[Done | NotDone]:
         first, request = members[0]
         key = str(uuid.uuid5(_BATCH_KEYS, " ".join(delivery.key for delivery, _ in members)))
         body = batch_body(batch.body, [each.body or b"null" for _, each in members])
@@ -113,16 +121,15 @@ class HttpConnector(Connector[HttpDestination]):
         except Forbidden as refused:  # it may be one member's fault, so the batch is halved as for any refusal
             raise Rejected(refused.cause, refused.status).blaming(Scope.UNKNOWN) from None
         answers = (Answer(share_of(reply, n, len(members)), delivery) for n, (delivery, _) in enumerate(members))
-        return list(map(_outcome_in_batch, answers))
+        return list(map(self._outcome_in_batch, answers))
 
-
-def _outcome_in_batch(share: Answer) -> Done | Rejected:
-    """Some APIs take a batch in part, and say so in each item's entry."""
-    try:
-        share.require_no_denial()
-    except Rejected as denial:
-        return denial
-    return share.done(share.remote_id())
+    def _outcome_in_batch(self, share: Answer) -> Done | NotDone:
+        """Some APIs accept only part of a batch, and report each item's result in its own entry."""
+        try:
+            share.require_no_denial()
+        except Rejected as denial:
+            return self._caller.retry_rules(share.reply) or denial
+        return share.done(share.remote_id())
 
 
 def _credentials(config: HttpIntegration, transport: Transport, vault: Vault) -> str | Tokens | None:

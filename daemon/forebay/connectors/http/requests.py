@@ -10,6 +10,7 @@ import orjson
 from forebay.model import exact_json
 from forebay.model.submissions import Submission
 from forebay.templates import escaping
+from forebay.templates.inspection import paths_read_in
 from forebay.templates.render import JsonTable, Template, Variables
 
 Body = str | dict[str, Any] | list[Any]
@@ -41,7 +42,7 @@ class RequestTemplate:
         self._source = body
         self._is_json = "json" in content_type.lower()
         self._body = self._compile_body(f"{prefix}body", body, content_type.lower(), extras)
-        self.is_constant = self._path.constant is not None and "{{" not in str(body)
+        self.is_constant = not paths_read_in([path, body])
 
     def method(self, values: Variables) -> str:
         if (method := self._method.render(values).strip().upper()) not in _METHODS:

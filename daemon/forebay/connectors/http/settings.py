@@ -15,9 +15,11 @@ from forebay.config.http import HeaderName, HeaderSecret, OAuth, ServiceAccount
 from forebay.config.integrations import Integration
 from forebay.config.section import OneOrMore, Section, WebUrl
 from forebay.connectors.http.requests import ITEMS, Body, Requests, RequestTemplate, UpdateTemplate, batch_body
+from forebay.connectors.net.statuses import NOT_PROCESSED
 from forebay.model.contacts import person_of
 from forebay.model.submissions import Submission
 from forebay.templates import escaping
+from forebay.templates.inspection import as_template, paths_read, paths_read_in
 from forebay.templates.render import Expression, Template, Variables
 
 
@@ -165,11 +167,23 @@ class HttpDestination(Destination):
         )
 
     @cached_property
-    def expressions(self) -> dict[str, Expression]:
-        """Over `reply`, by setting; only those that are set."""
+    def _expression_sources(self) -> dict[str, str]:
         sources = {name: getattr(self, name) for name in ("done_when", "retry_when", "verify_when", "remote_id")}
         sources["find.id"] = self.find and self.find.id
-        return {name: Expression(name, source, ["reply"]) for name, source in sources.items() if source is not None}
+        return {name: source for name, source in sources.items() if source is not None}
+
+    @cached_property
+    def expressions(self) -> dict[str, Expression]:
+        """The configured expressions over `reply`, by the name of their setting."""
+        return {name: Expression(name, source, ["reply"]) for name, source in self._expression_sources.items()}
+
+    @cached_property
+    def reply_parts_read(self) -> dict[str, set[str]]:
+        """For each configured expression, which of "status", "headers" and "json" it reads from `reply`."""
+        return {
+            name: {path[1] for path in paths_read(as_template(source)) if path[0] == "reply" and len(path) > 1}
+            for name, source in self._expression_sources.items()
+        }
 
     @cached_property
     def link_template(self) -> Template | None:
@@ -184,11 +198,13 @@ class HttpDestination(Destination):
         for one, other in (("find", "batch"), ("find", "verify_path"), ("find", "opt_outs")):
             if getattr(self, one) and getattr(self, other):
                 raise ValueError(f"set only one of {one} and {other}")
+        for status in set(self.done_statuses).intersection(NOT_PROCESSED):
+            raise ValueError(f"done_statuses: remove {status}, which means that the API did not process the request")
         if requests.verify and requests.verify.is_constant:
             raise ValueError('verify_path: must name the one delivery, as in "/leads/{{ key }}"')
         if requests.find and requests.find.is_constant:
             raise ValueError('find: must search for a value of the submission, as in "/people?email={{ email }}"')
-        if self.update and "found" not in f"{self.update.path} {self.update.body}":
+        if self.update and ("found",) not in paths_read_in([self.update.path, self.update.body, self.body]):
             raise ValueError('update: must name the record, as in "/people/{{ found }}"')
         if self.batch:
             if "{" in f"{self.method} {self.path} {' '.join(self.headers.values())}":

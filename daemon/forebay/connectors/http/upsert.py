@@ -1,94 +1,121 @@
-"""Find, then update or create. The delivery holds its record's lock throughout."""
+"""Search for a record, then update or create it. The delivery holds the record's lock throughout."""
 
 import hashlib
-import math
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 
-from forebay.connectors.crm.once import once, wait_out
-from forebay.connectors.crm.outcomes import Moved
 from forebay.connectors.http.caller import Caller, HttpDelivery
 from forebay.connectors.http.requests import RequestTemplate
 from forebay.connectors.http.verdicts import Answer
+from forebay.connectors.writes import WriteOnce
 from forebay.contacts.merging import position
-from forebay.model.outcomes import Abandoned, Done, Unclear
-from forebay.model.states import Reason
+from forebay.model.outcomes import Done, Failed, NotDone, Rejected, Unclear
 
-# How long the id of a record that Forebay has made stands in for a search that does not show it.
+# For this long, the id of a record that Forebay created is used even if the search does not show the record.
 _REMEMBERED_S = 3600
 
 
-class Upsert:
-    """One attempt."""
+class _RecordMissing(Failed):
+    """The record to update was deleted, or the API does not know its id yet."""
 
-    def __init__(self, caller: Caller, delivery: HttpDelivery, timeout_s: float) -> None:
+
+class Upsert:
+    """One attempt at a destination that has `find`."""
+
+    def __init__(self, caller: Caller, delivery: HttpDelivery, find: RequestTemplate, timeout_s: float) -> None:
         self._caller = caller
         self._delivery = delivery
+        self._find = find
         self._settings = settings = delivery.settings
         self._contact = delivery.contact
-        self._timeout_s = timeout_s
+        self._position = position(delivery.submission)
         search = hashlib.sha256(settings.search_for(delivery.submission, delivery.key).encode()).hexdigest()[:24]
-        self._create_step = f"create {search}"
-        # Its keys: `id`, `created_at` and `creator` (a delivery's key), and `applied` by destination.
-        self._known = self._contact.state.records.setdefault(search, {})
+        self._creation = WriteOnce(delivery, f"create {search}", timeout_s)
+        self._applied = self._contact.state.applied_by_search.setdefault(search, {})
+        self._destination = self._contact.storage_name(delivery.destination)
 
-    async def run(self, find: RequestTemplate) -> Done:
-        answer = await self._caller.call(self._delivery, find, writes=False)
-        if found := answer.found_id():
-            self._contact.state.doubts.pop(self._create_step, None)
-            return await self._update(found, answer)
-        age_s = self._contact.now() - self._known.get("created_at", -math.inf)
-        if self._known.get("id") and age_s < max(_REMEMBERED_S, self._settings.settle):
-            try:
-                return await self._update(self._known["id"], answer)
-            except Moved:
-                pass  # it has been deleted, or else the API does not know it yet
-        wait_out(self._settings.settle - age_s, self._settings.settle, "the search does not show the new record yet")
-        if (
-            self._known.get("creator") == self._delivery.key
-            and "created_at" in self._known
-            and not self._contact.is_replay
-        ):
-            return answer.done(None, "created, but find does not show it")
-        return await self._create(find)
+    async def send(self) -> Done:
+        search, found = await self._search()
+        if found:
+            return await self._update(found, search)
+        if remembered := self._remembered_id():
+            with suppress(_RecordMissing):
+                return await self._update(remembered, search)
+        self._creation.require_settled()
+        created = self._creation.latest
+        if created and created.finished_at and self._creation.is_own and not self._contact.is_replay:
+            return search.done(None, "created, but find does not show it")
+        return await self._create()
 
-    async def _create(self, find: RequestTemplate) -> Done:
-        delivery, known = self._delivery, self._known
+    async def verify(self) -> Done | None:
+        """Find out what an unclear attempt did. None means that `send` may safely run again."""
+        if self._creation.is_own:
+            search, found = await self._search()
+            if found:
+                return search.done(found, "found by a check")
+            if not self._remembered_id():
+                self._creation.require_settled()
+            return None
+        update, began_update = self._settings.requests.update, self._applied.get(self._destination) == self._position
+        # Repeating a PUT or a PATCH leaves the same record. A POST might add something twice.
+        if update and began_update and update.method(self._delivery.variables()) == "POST":
+            raise Rejected("an update by POST cannot be checked")
+        return None
+
+    async def _search(self) -> tuple[Answer, str | None]:
+        search = await self._caller.call(self._delivery, self._find, writes=False)
+        if (found := search.found_id()) and (created := self._creation.latest) and not created.remote_id:
+            self._creation.finish(found)
+            await self._contact.save()
+        return search, found
+
+    def _remembered_id(self) -> str | None:
+        if not ((created := self._creation.latest) and created.finished_at):
+            return None
+        is_recent = self._contact.now() - created.finished_at < max(_REMEMBERED_S, self._settings.settle)
+        return created.remote_id if is_recent else None
+
+    async def _create(self) -> Done:
+        delivery = self._delivery
         request = self._caller.request(delivery, self._settings.requests.send, writes=True)
-        async with once(self._contact, self._create_step, self._timeout_s, self._settings.settle, self._begin_create):
+        self._applied.clear()  # any positions refer to a record that no longer exists
+        async with self._applying(), self._creation.making():
             answer = Answer(await self._caller.send(request, delivery.key, delivery.attempt), delivery)
             answer.require_done()
-        known |= {"id": answer.remote_id(), "created_at": self._contact.now()}
-        await self._note_applied()
-        # If the reply gives no id, the search must, for the destinations that come after this one.
-        return answer.done(known["id"]) if known["id"] else await self.run(find)
-
-    def _begin_create(self) -> None:
-        self._known.clear()
-        self._known["creator"] = self._delivery.key
+        self._creation.finish(remote_id := answer.remote_id())
+        await self._contact.save()
+        # Destinations that come after this one need the id. If the reply has none, search for it.
+        return answer.done(remote_id) if remote_id else await self.send()
 
     async def _update(self, found: str, search: Answer) -> Done:
-        delivery, update, known = self._delivery, self._settings.requests.update, self._known
-        is_own = known.get("creator") == delivery.key and ("created_at" in known or self._contact.was_unclear)
-        if update is None or is_own:
-            return search.done(found, "" if is_own else "it was there already")
-        applied = known.get("applied", {}).get(self._contact.storage_name(delivery.destination), "")
-        corrects_itself = self._contact.is_resend and position(delivery.submission) == applied
-        if position(delivery.submission) < applied or not (delivery.submission.overwrites or corrects_itself):
+        delivery, update = self._delivery, self._settings.requests.update
+        if update is None or self._creation.is_own:
+            return search.done(found, "" if self._creation.is_own else "it was there already")
+        applied = self._applied.get(self._destination, "")
+        corrects_itself = self._contact.is_resend and self._position == applied
+        if self._position < applied or not (delivery.submission.overwrites or corrects_itself):
             return replace(search.done(found, "the record may be newer"), kept=["record"])
-        try:
+        async with self._applying():
+            await self._contact.save()
             answer = await self._caller.call(delivery, update, writes=True, found=found)
             if answer.reply.status in (404, 410):
-                raise Moved(f"update: HTTP {answer.reply.status}", answer.reply.status)
+                raise _RecordMissing(f"update: HTTP {answer.reply.status}", answer.reply.status)
             answer.require_done()
-        except Unclear as unclear:
-            # Repeating a PUT or a PATCH leaves the same record. A POST might add something twice.
-            if update.method(delivery.variables()) == "POST" and self._settings.when_unclear == "hold":
-                raise Abandoned(unclear.cause, unclear.status, reason=Reason.UNCLEAR) from None
-            raise
-        await self._note_applied()
         return answer.done(found)
 
-    async def _note_applied(self) -> None:
-        destination = self._contact.storage_name(self._delivery.destination)
-        self._known.setdefault("applied", {})[destination] = position(self._delivery.submission)
-        await self._contact.save()
+    @asynccontextmanager
+    async def _applying(self) -> AsyncIterator[None]:
+        """Mark this submission as the newest one written, and undo that if the write certainly failed.
+
+        The mark is saved before the call, so an older submission cannot overwrite a write whose reply was lost.
+        """
+        before = self._applied.get(self._destination, "")
+        self._applied[self._destination] = self._position
+        try:
+            yield
+        except NotDone as outcome:
+            if not isinstance(outcome, Unclear):
+                self._applied[self._destination] = before
+                await self._contact.save()
+            raise

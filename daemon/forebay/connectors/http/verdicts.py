@@ -9,7 +9,7 @@ import orjson
 
 from forebay.connectors.base import Delivery
 from forebay.connectors.http.settings import HttpDestination
-from forebay.connectors.net.statuses import Reply, refusal, retry_after
+from forebay.connectors.net.statuses import MAY_HAVE_ACTED, NOT_PROCESSED, Reply, refusal, retry_after
 from forebay.model.outcomes import Done, Failed, Forbidden, NotDone, Rejected, Scope, Unclear
 from forebay.templates.values import interpreted
 
@@ -36,30 +36,49 @@ class Answer:
             raise Unclear(fault.cause, self.reply.status) from None
 
     def require_done(self) -> None:
-        reply, settings = self.reply, self._settings
+        """Raises the outcome that the reply to a write means, unless the write succeeded."""
+        reply, settings, cause = self.reply, self._settings, f"HTTP {self.reply.status}"
+        if reply.status in NOT_PROCESSED:
+            raise refusal(reply)
         if self.value("retry_when"):
-            raise Failed(f"HTTP {reply.status}: retry_when holds", reply.status, retry_after(reply.headers))
+            if reply.ok and self._lacks_input_for("retry_when"):
+                raise Unclear(f"{cause}: retry_when needs JSON, and the reply is not JSON", reply.status)
+            # A gateway's error page is not the API's answer, so its body cannot show that the write failed.
+            if reply.status not in MAY_HAVE_ACTED or settings.reply_parts_read["retry_when"] != {"json"}:
+                raise Failed(f"{cause}: retry_when holds", reply.status, retry_after(reply.headers))
         if reply.status in settings.done_statuses:
             return
+        parts_read = settings.reply_parts_read.get("done_when", set())
         if not reply.ok:
-            # A rule that ignores the status would take many an error page for a success.
-            if "status" in (settings.done_when or "") and reply.status < 500 and self.value("done_when"):
+            # A rule that does not read the status, such as `reply.json.state != 'error'`, is true of most error pages.
+            if "status" in parts_read and reply.status < 500 and self.value("done_when"):
                 return
             raise unknown_refusal(reply, checkable=settings.can_verify)
         if settings.done_when is None:
             self.require_no_denial()
-        elif not self.value("done_when"):
-            if self.json is None and "json" in settings.done_when:
-                raise Unclear(f"HTTP {reply.status}: done_when needs JSON, and the reply is none", reply.status)
-            raise Rejected(f"HTTP {reply.status}: done_when does not hold", reply.status)
+            if isinstance(self.json, list) and len(self.json) == 1:  # the result of a collection call with one record
+                Answer(share_of(reply, 0, 1), self._delivery).require_no_denial()
+        elif self._lacks_input_for("done_when") or not self.value("done_when"):
+            if self.json is None and "json" in parts_read:
+                raise Unclear(f"{cause}: done_when needs JSON, and the reply is not JSON", reply.status)
+            raise Rejected(f"{cause}: done_when does not hold", reply.status)
 
     def require_no_denial(self) -> None:
-        """Like a 403, it may be about the account or about this one lead."""
-        content = self.json if isinstance(self.json, dict) else {}
+        """Refuse `"ok": false` and `"success": false`. Like a 403, these may be about the account or about one lead."""
+        if not isinstance(self.json, dict):
+            return
         for name in ("ok", "success"):
-            if content.get(name) is False or content.get(name) == "false":
+            if self.json.get(name) is False or self.json.get(name) == "false":
                 cause = f'HTTP {self.reply.status}, but "{name}" is false'
                 raise Rejected(cause, self.reply.status).blaming(Scope.UNKNOWN)
+
+    @property
+    def _is_other_than_json(self) -> bool:
+        """Whether the reply has a body that is not JSON, such as a proxy's sign-in page."""
+        return self.json is None and self.reply.body.strip() not in (b"", b"null")
+
+    def _lacks_input_for(self, setting: str) -> bool:
+        return self._settings.reply_parts_read[setting] == {"json"} and self._is_other_than_json
 
     def shows_it_happened(self, *, was_delete: bool) -> bool:
         """For the reply to `verify_path`."""
@@ -70,6 +89,8 @@ class Answer:
             return was_delete
         self.require_no_denial()
         if self._settings.verify_when is not None:
+            if self._is_other_than_json and "json" in self._settings.reply_parts_read["verify_when"]:
+                raise Failed("verify_when needs JSON, and the reply is not JSON", reply.status)
             return bool(self.value("verify_when"))
         if _lists_nothing(self.json):
             raise Rejected("an empty list proves nothing; set verify_when to say what it means", reply.status)
@@ -99,7 +120,7 @@ class Answer:
         if template and remote_id:
             with suppress(Rejected):
                 url = template.render(self._delivery.variables(found=remote_id))
-        result = None if self.json is None else orjson.Fragment(self.reply.body)
+        result = None if self.json is None else orjson.Fragment(self.reply.text)
         return Done(cause, self.reply.status, remote_id, url, result)
 
 

@@ -1,6 +1,7 @@
 """HubSpot: one contact for each person, read and written in batches."""
 
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from forebay.connectors.crm.mapping import mapped_by
 from forebay.connectors.crm.outcomes import Moved
 from forebay.connectors.crm.phones import is_same_number, national_digits
 from forebay.connectors.hubspot.properties import OPTED_OUT, as_property, opt_out_properties, schema_of
-from forebay.connectors.hubspot.replies import Conflict, judge, refusal
+from forebay.connectors.hubspot.replies import Conflict, judge, refusal, retry_rules
 from forebay.connectors.hubspot.settings import DATED_VERSION, HubSpotDestination, HubSpotIntegration
 from forebay.connectors.net.batcher import Batcher, TooMany
 from forebay.connectors.net.json_api import Json, JsonApi, segment
@@ -47,7 +48,7 @@ class HubSpotConnector(Crm[HubSpotDestination]):
 
     def __init__(self, config: HubSpotIntegration, destinations: Mapping[str, HubSpotDestination], vault: Vault):
         authorization = f"Bearer {config.token.get_secret_value()}" if config.token else None
-        super().__init__(config, destinations, JsonApi(config, vault, authorization, judge))
+        super().__init__(config, destinations, JsonApi(config, vault, authorization, retry_rules, judge))
         version, size = config.api_version, config.deliveries_per_call
         self._contacts, self._properties = (
             f"/crm/v3/{kind}/contacts" if version == "v3" else f"/crm/{kind}/{version}/contacts"
@@ -64,7 +65,14 @@ class HubSpotConnector(Crm[HubSpotDestination]):
         self._updates = Batcher(partial(self._write_all, "update"), size)
 
     async def describe(self, destinations: list[HubSpotDestination], attempt: Attempt) -> Schema:
-        schema = schema_of((await self.api.read(self._properties, attempt))["results"], self._subscription_types)
+        properties = (await self.api.read(self._properties, attempt))["results"]
+        # HubSpot lists sensitive properties only on request, one level at a time.
+        for level in ("sensitive", "highly_sensitive"):
+            if mapped_by(destinations).difference(each["name"] for each in properties):
+                with suppress(Rejected):  # the account may lack this feature
+                    listed = await self.api.read(self._properties, attempt, {"dataSensitivity": level})
+                    properties += listed["results"]
+        schema = schema_of(properties, self._subscription_types)
         self._wanted.update(opt_out_properties(schema))
         return schema
 

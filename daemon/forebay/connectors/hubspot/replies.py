@@ -18,18 +18,20 @@ class Conflict(Rejected):
     existing_id: str | None = None
 
 
-def judge(reply: Reply) -> NotDone | None:
-    body = reply.json()
-    match reply.status, body:
+def retry_rules(reply: Reply) -> NotDone | None:
+    match reply.status, None if reply.ok else reply.json():
         case 429, {"policyName": "DAILY"}:
             return Throttled("HTTP 429: the daily quota is spent", 429, retry_after(reply.headers) or _DAILY_WAIT_S)
-        case 423 | 477, _:
+        case 423 | 477, _:  # a short lock, or the account is moving to another data centre
             return Throttled(f"HTTP {reply.status}", reply.status, retry_after(reply.headers) or 2)
         case 402, _:
             return Unauthorized("HTTP 402: the plan's limit is reached", 402)
-        case 400 | 409, dict():
-            return refusal(body, reply.status)
     return None
+
+
+def judge(reply: Reply) -> NotDone | None:
+    body = reply.json()
+    return refusal(body, reply.status) if reply.status in (400, 409) and isinstance(body, dict) else None
 
 
 def refusal(error: Json, status: int | None = None) -> NotDone:

@@ -49,7 +49,7 @@ class MailchimpConnector(Crm[MailchimpDestination]):
 
     def __init__(self, config: MailchimpIntegration, destinations: Mapping[str, MailchimpDestination], vault: Vault):
         authorization = basic("forebay", config.api_key.get_secret_value())
-        super().__init__(config, destinations, JsonApi(config, vault, authorization, _judge))
+        super().__init__(config, destinations, JsonApi(config, vault, authorization, _retry_rules, _judge))
         self._app = config.root.removesuffix("/3.0").replace(".api.", ".admin.")
 
     async def describe(self, destinations: list[MailchimpDestination], attempt: Attempt) -> Schema:
@@ -228,18 +228,23 @@ def _tags(delivery: MailchimpDelivery) -> dict[str, str | None]:
     return dict(convert(each, _TAG) for value in rendered for each in answers(value))
 
 
-def _judge(reply: Reply) -> NotDone | None:
-    match reply.status, reply.json():
+def _retry_rules(reply: Reply) -> NotDone | None:
+    match reply.status, None if reply.ok else reply.json():
         case 403, None:
             return Throttled("HTTP 403 under load", 403)
+        case 400, {"detail": str(detail)} if "a lot of lists" in detail:
+            return Deferred("the address has joined too many lists recently", 400, _SIGN_UP_WAIT_S)
+    return None
+
+
+def _judge(reply: Reply) -> NotDone | None:
+    match reply.status, reply.json():
         case 404, _:
             return Forbidden("HTTP 404: no such audience", 404)  # a member who is not found is no refusal
         case 400, {"title": "Member In Compliance State"}:
             return Suppressed("compliance", 400)
         case 400, {"title": "Forgotten Email Not Subscribed"}:
             return Suppressed("forgotten", 400)
-        case 400, {"detail": str(detail)} if "a lot of lists" in detail:
-            return Deferred("the address has joined too many lists lately", 400, _SIGN_UP_WAIT_S)
         case 400, {"detail": str(detail)} if "looks fake or invalid" in detail:
             return Rejected("the address is refused", 400)
         case 400, {"errors": list(errors)}:

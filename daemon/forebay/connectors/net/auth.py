@@ -1,12 +1,11 @@
-"""Signing in to an HTTP API, with one token refresh on a 401."""
+"""Signing in to an HTTP API, and renewing an access token that the API refuses."""
 
 import asyncio
 import base64
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
 from urllib.parse import quote_plus, urlencode
 
 from yarl import URL
@@ -19,6 +18,10 @@ from forebay.model.errors import LedgerAway
 from forebay.model.outcomes import Failed, NotDone, Rejected, Unauthorized, Unclear, Withheld
 
 _FAILURE_SHARED_FOR_S = 0.5
+_NEW_FOR_S = 60
+
+# Recognises a vendor's own ways of saying "try again later". Returns None for every other reply.
+RetryRules = Callable[[Reply], NotDone | None]
 
 
 def basic(username: str, password: str) -> str:
@@ -37,7 +40,8 @@ class Tokens:
         self._renew_at = 0.0
         self._failure: NotDone | None = None
         self._failed_at = -math.inf
-        self.grant: dict[str, Any] = {}
+        self._issued_at = 0.0
+        self._has_worked = False
 
     async def header(self, attempt: Attempt, *, refused: str | None = None) -> str:
         """The Authorization header; a new one if the API has just `refused` the current one."""
@@ -48,6 +52,21 @@ class Tokens:
                 if time.monotonic() >= self._renew_at:
                     await self._refresh_once(attempt)
         return self._header
+
+    def note_reply(self, header: str, reply: Reply) -> None:
+        self._has_worked |= reply.status not in (401, 403) and header == self._header
+
+    def may_have_expired(self, header: str, reply: Reply) -> bool:
+        """Whether a call that was made with this Authorization header should be repeated with a new token.
+
+        Some APIs answer an expired token with 403, which matters if the token's lifetime is unknown. But a new token
+        that has only ever received 403 lacks a permission, and renewing it for every call would waste the quota.
+        """
+        if reply.status != 403 or "Retry-After" in reply.headers:
+            return reply.status == 401
+        if header != self._header or not self._renew_at:  # another call has found that the token expired
+            return True
+        return self._renew_at == math.inf and (self._has_worked or time.monotonic() > self._issued_at + _NEW_FOR_S)
 
     async def _refresh_once(self, attempt: Attempt) -> None:
         if self._failure and time.monotonic() < self._failed_at + _FAILURE_SHARED_FOR_S:
@@ -72,7 +91,7 @@ class Tokens:
         reply = await self._transport.call(request, attempt)
         match reply.json():
             case {"access_token": str(token)} as grant if reply.ok and token.isprintable():
-                self.grant = grant
+                self._issued_at, self._has_worked = time.monotonic(), False
             case _:
                 raise _no_token(reply)
         if refresh_token and (rotated := grant.get("refresh_token")) and rotated != refresh_token:
@@ -88,6 +107,7 @@ def _token_request(config: OAuth, refresh_token: str | None) -> Request:
         "grant_type": "refresh_token" if refresh_token else "client_credentials",
         "refresh_token": refresh_token,
         "scope": config.scope,
+        **{name: value.get_secret_value() for name, value in config.parameters.items()},
     }
     if config.client_auth == "basic":
         return _sign_in(config.token_url, form, authorization=basic(quote_plus(config.client_id), quote_plus(secret)))
@@ -127,19 +147,25 @@ def _no_token(reply: Reply) -> NotDone:
 
 
 class Client:
-    """Makes an integration's calls with its credentials: a fixed Authorization header, or tokens."""
+    """Makes every call of one integration, with its credentials and under its vendor's retry rules."""
 
-    def __init__(self, transport: Transport, credentials: str | Tokens | None) -> None:
+    def __init__(
+        self, transport: Transport, credentials: str | Tokens | None, retry_rules: RetryRules = lambda reply: None
+    ) -> None:
         self._transport = transport
         self._credentials = credentials
+        self.retry_rules = retry_rules
 
     async def call(self, request: Request, attempt: Attempt) -> Reply:
-        if not isinstance(self._credentials, Tokens):
-            return await self._call_as(self._credentials, request, attempt)
-        header = await self._credentials.header(attempt)
+        """Raises `NotDone` if no reply comes, or if the retry rules recognise the reply."""
+        if not isinstance(tokens := self._credentials, Tokens):
+            return await self._call_as(tokens, request, attempt)
+        header = await tokens.header(attempt)
         reply = await self._call_as(header, request, attempt)
-        if reply.status == 401:
-            reply = await self._call_as(await self._credentials.header(attempt, refused=header), request, attempt)
+        if tokens.may_have_expired(header, reply):
+            header = await tokens.header(attempt, refused=header)
+            reply = await self._call_as(header, request, attempt)
+        tokens.note_reply(header, reply)
         return reply
 
     async def close(self) -> None:
@@ -148,4 +174,7 @@ class Client:
     async def _call_as(self, authorization: str | None, request: Request, attempt: Attempt) -> Reply:
         if authorization:
             request = replace(request, headers={**request.headers, "authorization": authorization})
-        return await self._transport.call(request, attempt)
+        reply = await self._transport.call(request, attempt)
+        if outcome := self.retry_rules(reply):
+            raise outcome
+        return reply

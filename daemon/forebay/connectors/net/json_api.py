@@ -11,7 +11,7 @@ from yarl import URL
 
 from forebay.connectors.base import Attempt, Vault
 from forebay.connectors.crm.settings import CrmIntegration, OAuthIntegration
-from forebay.connectors.net.auth import Client, Tokens
+from forebay.connectors.net.auth import Client, RetryRules, Tokens
 from forebay.connectors.net.statuses import Reply, refusal
 from forebay.connectors.net.transport import Request, Transport
 from forebay.model.outcomes import NotDone, Unclear
@@ -21,14 +21,23 @@ Json = dict[str, Any]
 
 class JsonApi:
     def __init__(
-        self, config: CrmIntegration, vault: Vault, authorization: str | None, judge: Callable[[Reply], NotDone | None]
+        self,
+        config: CrmIntegration,
+        vault: Vault,
+        authorization: str | None,
+        retry_rules: RetryRules,
+        judge: Callable[[Reply], NotDone | None],
     ) -> None:
-        """`judge` knows the vendor's exceptions to the usual meaning of a status."""
+        """`retry_rules` apply to every call on the account, also those of `http` destinations and of listings.
+
+        `judge` explains the other error replies, but only for the endpoints that the CRM's own connector calls.
+        """
         self.root = config.root
         self._judge = judge
         self._transport = Transport(config.timeout, config.ca_file)
         oauth = config.oauth if isinstance(config, OAuthIntegration) else None
-        self.client = Client(self._transport, Tokens(oauth, self._transport, vault) if oauth else authorization)
+        credentials = Tokens(oauth, self._transport, vault) if oauth else authorization
+        self.client = Client(self._transport, credentials, retry_rules)
         # Where deliveries share calls, limiting the deliveries does not limit the calls.
         self._slots = asyncio.Semaphore(config.concurrency)
 

@@ -15,7 +15,9 @@ from forebay.model.outcomes import Failed, Forbidden, NotDone, Rejected, Throttl
 
 LONGEST_WAIT_S = 86400
 # A gateway lost the API's reply; or the API points to another page, as many do after taking a write.
-_MAY_HAVE_ACTED = (302, 303, 502, 504, 520, 524)
+MAY_HAVE_ACTED = (302, 303, 502, 504, 520, 524)
+# The API did not look at the request, so no setting of a destination can reinterpret these.
+NOT_PROCESSED = (401, 429)
 _FOR_NOW = (403, 409, 423, 425)  # if they come with Retry-After
 _LIMIT_PREFIXES = ("RateLimit-", "X-RateLimit-", "X-Rate-Limit-")
 
@@ -31,10 +33,15 @@ class Reply:
     def ok(self) -> bool:
         return 200 <= self.status < 300
 
+    @property
+    def text(self) -> str:
+        """Bytes that are not UTF-8 are replaced, so one message in another encoding does not spoil a JSON reply."""
+        return self.body.decode(errors="replace")
+
     def json(self) -> Any:
         """None if the body is not JSON."""
         try:
-            return orjson.loads(self.body)
+            return orjson.loads(self.text)
         except orjson.JSONDecodeError:
             return None
 
@@ -46,7 +53,7 @@ def refusal(reply: Reply, *, checkable: bool = False) -> NotDone:
         return Throttled(cause, status, retry_after(reply.headers) or exhausted_for(reply.headers))
     if status in _FOR_NOW and (wait_s := retry_after(reply.headers)) is not None:
         return (Throttled if status == 403 else Failed)(cause, status, wait_s)
-    if status in _MAY_HAVE_ACTED or (status >= 500 and checkable):
+    if status in MAY_HAVE_ACTED or (status >= 500 and checkable):
         return Unclear(cause, status, retry_after(reply.headers))
     if status >= 500 or status == 408:
         return Failed(cause, status, retry_after(reply.headers))

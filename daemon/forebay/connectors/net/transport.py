@@ -5,7 +5,9 @@ requests a second time of its own accord, and leaves no moment at which to use a
 """
 
 import asyncio
+import codecs
 import os
+import re
 import zlib
 from collections.abc import Mapping
 from contextlib import suppress
@@ -32,6 +34,7 @@ _LONGEST_HEADER = 64 << 10
 _MOST_HEADERS = 1000
 _LONGEST_REPLY = 8 << 20
 _GZIP_OR_ZLIB = 32
+_UTF8_MARKS = re.compile(b"^(?:%b)+" % codecs.BOM_UTF8)
 _UNMETERED = Attempt()
 _UNTIMED = aiohttp.ClientTimeout()
 
@@ -177,3 +180,11 @@ async def _read_into(reply: Reply, protocol: ResponseHandler, longest: int) -> N
     if head.compression in ("gzip", "deflate"):
         with suppress(zlib.error):
             reply.body = zlib.decompressobj(zlib.MAX_WBITS | _GZIP_OR_ZLIB).decompress(body, longest + 1)
+    reply.body = _without_byte_order_mark(reply.body)
+
+
+def _without_byte_order_mark(body: bytes) -> bytes:
+    """Some servers start a reply with one mark or several, which JSON parsers refuse. UTF-16 becomes UTF-8."""
+    if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return body.decode("utf-16", errors="replace").encode()
+    return _UTF8_MARKS.sub(b"", body) if body.startswith(codecs.BOM_UTF8) else body

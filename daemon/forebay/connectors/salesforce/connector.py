@@ -11,8 +11,8 @@ from forebay.connectors.crm.mapping import mapped_by
 from forebay.connectors.crm.phones import is_same_number, national_digits
 from forebay.connectors.net.batcher import Batcher
 from forebay.connectors.net.json_api import Json, JsonApi
-from forebay.connectors.salesforce.objects import KINDS, NOT_PROVIDED, OPTED_OUT, PLACEHOLDERS, Objects
-from forebay.connectors.salesforce.replies import judge, refusal
+from forebay.connectors.salesforce.objects import KINDS, NOT_PROVIDED, OPTED_OUT, Objects
+from forebay.connectors.salesforce.replies import judge, refusal, retry_rules
 from forebay.connectors.salesforce.settings import SalesforceDestination, SalesforceIntegration
 from forebay.contacts.merging import Record, Values
 from forebay.model.contacts import person_of
@@ -36,7 +36,7 @@ class SalesforceConnector(Crm[SalesforceDestination]):
 
     def __init__(self, config: SalesforceIntegration, destinations: Mapping[str, SalesforceDestination], vault: Vault):
         authorization = f"Bearer {config.token.get_secret_value()}" if config.token else None
-        super().__init__(config, destinations, JsonApi(config, vault, authorization, judge))
+        super().__init__(config, destinations, JsonApi(config, vault, authorization, retry_rules, judge))
         self._data, size = f"/services/data/{config.api_version}", config.deliveries_per_call
         self._names = mapped_by(destinations.values())
         self._objects = Objects({})
@@ -72,7 +72,7 @@ class SalesforceConnector(Crm[SalesforceDestination]):
     async def create(self, delivery: SalesforceDelivery, values: Values) -> Record:
         schema = await self.schema(delivery.settings, delivery.attempt)
         address = {"Email": delivery.contact.email} if delivery.contact.email else {}
-        row = self._objects.row("Lead", dict.fromkeys(PLACEHOLDERS, NOT_PROVIDED) | address | values)
+        row = self._objects.row("Lead", self._objects.placeholders() | address | values)
         defaults = self.values_in(delivery, schema, {name: each.default for name, each in schema.items()})
         lead_id = await self._creates.submit(row, delivery.attempt)
         return Record(lead_id, defaults | values, native="Lead", url=self._link(lead_id))
@@ -174,7 +174,8 @@ class SalesforceConnector(Crm[SalesforceDestination]):
         }
         body = {"allOrNone": False, "records": rows}
         results = await self.api.write(method, f"{self._data}/composite/sobjects", attempt, body, headers=headers)
-        return [each["id"] if each["success"] is True else refusal(each["errors"], self._names) for each in results]
+        refused = partial(refusal, mapped=self._names, is_update=method == "PATCH")
+        return [each["id"] if each["success"] is True else refused(each["errors"]) for each in results]
 
 
 def _has(row: Json, number: str) -> bool:

@@ -38,6 +38,15 @@ class Objects:
     def can_update(self, kind: str, name: str) -> bool:
         return bool(self._fields[kind].get(name.lower(), {}).get("updateable"))
 
+    def placeholders(self) -> Values:
+        """Values for the required fields that a submission may lack.
+
+        In an org with person accounts, `Company` is optional, and only a lead without one becomes a person account.
+        """
+        company = self._fields["Lead"].get("company", {})
+        has_person_accounts = self.has("Contact", "IsPersonAccount") and company.get("nillable")
+        return dict.fromkeys(["LastName"] if has_person_accounts else PLACEHOLDERS, NOT_PROVIDED)
+
     def schema(self, mapped: Collection[str]) -> Schema:
         """A lead's fields, under the mapping's own spelling of their names, and a contact's under `Contact.`."""
         spelt = {name.lower() for name in mapped}

@@ -15,7 +15,7 @@ from forebay.ledger.db.group_commit import GroupCommit
 from forebay.ledger.db.paging import BEFORE_EVERY_ID
 from forebay.ledger.submissions.payloads import SUBMISSION_COLUMNS, open_submission
 from forebay.ledger.submissions.selection import IS_LEAD
-from forebay.model.contacts import SyncState
+from forebay.model.contacts import SyncState, Write
 from forebay.model.errors import LedgerFault
 from forebay.model.submissions import Submission
 
@@ -69,7 +69,7 @@ class StoredContact:
     history: Sequence[str]  # the outcomes in the delivery's attempt log
 
 
-class _Write(NamedTuple):
+class _Save(NamedTuple):
     person: bytes
     scope: str
     stamp: int
@@ -93,7 +93,7 @@ class ContactRecords:
     async def save(self, stored: StoredContact) -> bool:
         """False if someone else has written the sync state since it was read. Waits as long as the database is away."""
         sealed = self._keys.seal(orjson.dumps(asdict(stored.state)), _owner(stored.person, stored.scope))
-        write = _Write(stored.person, stored.scope, secrets.randbits(63), sealed, stored.stamp)
+        write = _Save(stored.person, stored.scope, secrets.randbits(63), sealed, stored.stamp)
         if kept := await self._writes.submit(write):
             stored.stamp = write.stamp
         return kept
@@ -127,7 +127,7 @@ class ContactRecords:
             for (person, scope, _), (stamp, sealed, history) in zip(wanted, rows, strict=True)
         ]
 
-    async def _keep_all(self, writes: list[_Write]) -> list[bool]:
+    async def _keep_all(self, writes: list[_Save]) -> list[bool]:
         kept = {row[0] for row in await self._database.fetch(_KEEP, *zip(*writes, strict=True))}
         return [write.stamp in kept for write in writes]
 
@@ -138,8 +138,9 @@ class ContactRecords:
 
     def _open(self, person: bytes, scope: str, sealed: bytes) -> SyncState:
         stored = orjson.loads(self._keys.unseal(sealed, _owner(person, scope)))
-        known = stored.keys() & _STATE_FIELDS  # a newer release may have added some
-        return SyncState(**{name: stored[name] for name in known})
+        stored["writes"] = {name: Write(**write) for name, write in stored.get("writes", {}).items()}
+        # Rows that an upgrade had no need to rewrite still have empty fields that are no longer used.
+        return SyncState(**{name: stored[name] for name in stored.keys() & _STATE_FIELDS})
 
 
 def _owner(person: bytes, scope: str) -> str:

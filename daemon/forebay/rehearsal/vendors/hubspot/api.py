@@ -70,7 +70,7 @@ class HubSpotApi(VendorApi, Directory):
             ("POST", CONTACTS + "/search", partial(search_contacts, self.portal)),
             ("GET", CONTACTS, partial(list_contacts, self.portal)),
             ("GET", CONTACTS + "/{}", self._read),
-            ("GET", PROPERTIES, lambda call: ok({"results": list(self.portal.properties.values())})),
+            ("GET", PROPERTIES, self._list_properties),
             *self.preferences.routes(),
         ]
 
@@ -118,6 +118,10 @@ class HubSpotApi(VendorApi, Directory):
 
     def _write(self, contact: Contact | None, properties: Json) -> Contact:
         return self.portal.write(contact, self.portal.checked(properties, contact))
+
+    def _list_properties(self, call: Call) -> Reply:
+        level = call.query.get("dataSensitivity", "non_sensitive")
+        return ok({"results": [each for each in self.portal.properties.values() if each["dataSensitivity"] == level]})
 
     def _read(self, call: Call, key: str) -> Reply:
         if (contact := self.portal.find(key, call.query.get("idProperty"))) is None:

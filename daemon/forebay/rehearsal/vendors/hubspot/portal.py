@@ -151,6 +151,7 @@ class Portal:
         field_type: str | None = None,
         read_only: bool = False,
         hidden: bool = False,
+        sensitivity: str = "non_sensitive",
     ) -> None:
         """`options` may map each value to its label. The `field_type` of several choices is "checkbox"."""
         labels = options if isinstance(options, Mapping) else {value: value for value in options}
@@ -163,6 +164,7 @@ class Portal:
             "fieldType": field_type or FIELD_TYPES.get(type, "text"),
             "options": [{"label": label, "value": value, "hidden": False} for value, label in labels.items()],
             "hidden": hidden,
+            "dataSensitivity": sensitivity,
             "modificationMetadata": {
                 "archivable": False,
                 "readOnlyDefinition": False,

@@ -17,6 +17,7 @@ ASSIGNED_QUEUE = "00G000000000001EAA"
 
 @dataclass(slots=True)
 class Quirks:
+    in_maintenance: bool = False  # the org can be read, but every record of a write fails
     query_page: int = 2000
     long_call_s: float = 20  # from this latency on, calls count against the limit below
     max_long_calls: int = 25
@@ -57,6 +58,7 @@ class Org:
         self.quirks = quirks
         self.records: dict[str, dict[str, Json]] = {kind: {} for kind in ID_PREFIXES}
         self.locked: set[str] = set()  # ids that another transaction holds
+        self.read_only: set[str] = set()  # ids that sharing rules let the API's user see but not edit
         self._fields = {
             "Lead": {field.name.lower(): field for field in LEAD_FIELDS},
             "Contact": {field.name.lower(): field for field in PERSON_FIELDS},
@@ -70,6 +72,10 @@ class Org:
 
     def define(self, kind: str, field: Field) -> None:
         self._fields[kind][field.name.lower()] = field
+
+    def enable_person_accounts(self) -> None:
+        self.define("Lead", Field("Company"))
+        self.define("Contact", Field("IsPersonAccount", "boolean", writable=False))
 
     def hide(self, kind: str, name: str) -> None:
         """To the API's user, a field that is hidden does not exist."""

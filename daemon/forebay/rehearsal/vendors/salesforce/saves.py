@@ -26,6 +26,10 @@ class Saves:
         return self._collection(call, check)
 
     def _check(self, call: Call, kind: str, record: Json | None, body: Json) -> Save:
+        if self.org.quirks.in_maintenance:
+            raise Problem("INSERT_UPDATE_DELETE_NOT_ALLOWED_DURING_MAINTENANCE", "The org is read-only for now.")
+        if record and record["Id"] in self.org.read_only:
+            raise Problem("INSUFFICIENT_ACCESS_OR_READONLY", "The user may not edit this record.")
         save = self.org.check(kind, record, body)
         self.org.apply_duplicate_rule(
             save, allow_save="allowSave=true" in call.headers.get("Sforce-Duplicate-Rule-Header", "")
