@@ -3,8 +3,7 @@
 import pytest
 
 from forebay.rehearsal.simulator import Reply, json_reply
-from forebay.rehearsal.vendors.salesforce.org import ASSIGNED_QUEUE
-from forebay.rehearsal.vendors.salesforce.schema import Field
+from forebay.rehearsal.vendors.salesforce.org import ASSIGNED_QUEUE, Field
 from tests.connectors.vendors import form, simulate, start
 from tests.harness.receiver import busiest
 

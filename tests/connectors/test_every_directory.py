@@ -8,7 +8,7 @@ import pytest
 import tomli_w
 
 from forebay.ledger.people.opt_outs import OptOuts
-from forebay.rehearsal.vendors.salesforce.schema import Field
+from forebay.rehearsal.vendors.salesforce.org import Field
 from tests.connectors.vendors import CRMS, DIRECTORIES, form, next_second, simulate, start
 from tests.harness.waiting import eventually
 

@@ -3,7 +3,7 @@
 import pytest
 
 from forebay.ledger.people.opt_outs import OptOuts
-from forebay.rehearsal.vendors.salesforce.schema import Field
+from forebay.rehearsal.vendors.salesforce.org import Field
 from tests.connectors.vendors import form, simulate, start
 from tests.harness.waiting import eventually
 

@@ -10,7 +10,8 @@ import orjson
 import pytest
 
 from forebay.config.load import load
-from forebay.connectors.base import Attempt, Delivery, OptOutPage
+from forebay.connectors.attempt import Attempt
+from forebay.connectors.base import Delivery, OptOutPage
 from forebay.connectors.offline import NoVault
 from forebay.connectors.registry import TYPES, Connectors
 from forebay.contacts.store import ContactStore

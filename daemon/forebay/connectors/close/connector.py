@@ -1,24 +1,23 @@
 """Close: a lead with the person as its contact, and a note for each submission."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from forebay.connectors.base import Attempt, Delivery, Finding, Mismatch, OptOutPage, Vault
-from forebay.connectors.close.replies import judge, retry_rules
+from forebay.connectors.attempt import Attempt, Vault
+from forebay.connectors.base import Delivery, Finding, Mismatch, OptOutPage
 from forebay.connectors.close.settings import CLOSE_FIELDS, CloseDestination, CloseIntegration
-from forebay.connectors.crm.connector import Crm, moment
+from forebay.connectors.crm.api import Json, JsonApi, Refused, cause_of, segment
+from forebay.connectors.crm.connector import Crm, is_same_number, moment
 from forebay.connectors.crm.fields import Field, Kind, Schema
 from forebay.connectors.crm.mapping import mapped_by
-from forebay.connectors.crm.outcomes import Refused
-from forebay.connectors.crm.phones import is_same_number
 from forebay.connectors.net.auth import basic
-from forebay.connectors.net.json_api import Json, JsonApi, segment
+from forebay.connectors.net.statuses import Reply
 from forebay.contacts.merging import Record, Values
 from forebay.contacts.store import Contact
 from forebay.model.contacts import person_of
-from forebay.model.outcomes import Done, Rejected
+from forebay.model.outcomes import Done, Failed, Forbidden, NotDone, Rejected, Unauthorized
 
 CloseDelivery = Delivery[CloseDestination]
 
@@ -27,6 +26,8 @@ _EVENTS_KEPT = timedelta(days=29)
 _LIST = "list "  # marks a page of the list of opt-outs, as against one of the event log
 _KINDS = {"number": Kind.NUMBER, "date": Kind.DATE, "datetime": Kind.TIME}
 _CHOICE_TYPES = ("choices", "user", "contact", "custom_object")
+_WRAPPERS = ("errors", "field-errors")
+_MAPPED_AS = {"phones": "phone", "emails": "email"}
 
 
 class CloseConnector(Crm[CloseDestination]):
@@ -262,3 +263,30 @@ def _search_body(by: str, value: str | None) -> Json:
         "sort": [{"direction": "asc", "field": field("contact", "date_created")}],
         "_limit": 200,
     }
+
+
+def retry_rules(reply: Reply) -> NotDone | None:
+    return Unauthorized("HTTP 402: the plan's limit is reached", 402) if reply.status == 402 else None
+
+
+def judge(reply: Reply) -> NotDone | None:
+    match reply.status, reply.json():
+        case (400, {"field-errors": {"lead": _}}) | (404, _):
+            return Failed(f"HTTP {reply.status}: not found, or just deleted", reply.status)
+        case 400, {"field-errors": dict(errors)} if errors:
+            messages = dict(_messages(errors))
+            if unknown := [name for name, text in messages.items() if "Custom Field" in text and "not exist" in text]:
+                return Forbidden(cause_of(["no such field"], unknown), 400)
+            needed = [name for name, text in messages.items() if "is required" in text]
+            return Refused(dict.fromkeys(messages, "HTTP 400"), 400, needed)
+    return None
+
+
+def _messages(errors: Json, prefix: str = "") -> Iterator[tuple[str, str]]:
+    """By each field's name in a mapping. Those of a new lead's contact are nested under its position."""
+    for key, inner in errors.items():
+        if key == "contacts" or key in _WRAPPERS or key.isdigit():
+            if isinstance(inner, dict):
+                yield from _messages(inner, "contact." if key == "contacts" else prefix)
+        else:
+            yield prefix + _MAPPED_AS.get(key, key), str(inner)

@@ -1,8 +1,9 @@
-"""Delivering to a directory, which keeps one record for each person.
+"""Delivering to a CRM, which keeps one record for each person.
 
-Every attempt reads the record and writes only what is lacking, so it may be cut off and repeated at any step.
+Every attempt reads the record and writes only what is missing, so an attempt may be interrupted and repeated anywhere.
 """
 
+import re
 import time
 from abc import abstractmethod
 from collections.abc import Collection, Mapping
@@ -11,14 +12,13 @@ from datetime import datetime
 from functools import partial
 from typing import Any, ClassVar, TypeVar
 
-from forebay.connectors.base import Attempt, Connector, Delivery, Finding, Mismatch
+from forebay.connectors.attempt import Attempt
+from forebay.connectors.base import Connector, Delivery, Finding, Mismatch
+from forebay.connectors.crm.api import JsonApi, Refused, Stale
 from forebay.connectors.crm.fields import Schema, as_held
 from forebay.connectors.crm.mapping import Doubt, Fitted, SchemaCache, faults_of, fit, leave_out, mapped_by, with_held
-from forebay.connectors.crm.outcomes import Refused, Stale
-from forebay.connectors.crm.phones import is_same_number, one_person
 from forebay.connectors.crm.settings import CrmDestination, CrmIntegration
 from forebay.connectors.net.auth import Client
-from forebay.connectors.net.json_api import JsonApi
 from forebay.connectors.writes import WriteOnce
 from forebay.contacts import merging
 from forebay.contacts.merging import Record, Values
@@ -323,3 +323,26 @@ class Crm(Connector[Settings]):
 
 def moment(text: str | None) -> datetime | None:
     return datetime.fromisoformat(text) if text else None
+
+
+def national_digits(number: str) -> str:
+    """Of a number in E.164, the digits that every way of writing it has."""
+    import phonenumbers  # slow to import, and most people have an address
+
+    return phonenumbers.national_significant_number(phonenumbers.parse(number))
+
+
+def is_same_number(written: object, number: str | None) -> bool:
+    """One that is written without a country code is read as being from the country of `number`."""
+    import phonenumbers
+
+    if not (number and re.search(r"\d", text := str(written or ""))):
+        return False
+    matches = (phonenumbers.MatchType.EXACT_MATCH, phonenumbers.MatchType.NSN_MATCH)
+    return phonenumbers.is_number_match(phonenumbers.parse(number), re.sub(r"^\s*00", "+", text)) in matches
+
+
+def one_person(records: list[Record], remembered: str | None) -> list[Record]:
+    """Of the records with a number, those that are the person's. Several with addresses are people who share a line."""
+    unaddressed = [each for each in records if each.id == remembered or not each.has_address]
+    return sorted(unaddressed, key=lambda each: each.id != remembered) or (records if len(records) == 1 else [])

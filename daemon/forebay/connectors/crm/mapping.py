@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from forebay.connectors.base import Attempt
+from forebay.connectors.attempt import Attempt
+from forebay.connectors.crm.api import Refused
 from forebay.connectors.crm.fields import NEEDED_ADDRESS_PARTS, Field, Kind, Schema, convert
-from forebay.connectors.crm.outcomes import Refused
 from forebay.connectors.crm.settings import CrmDestination
 from forebay.connectors.net.batcher import Batcher
 from forebay.contacts.merging import Record, Values

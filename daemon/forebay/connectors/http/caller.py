@@ -8,7 +8,8 @@ from functools import lru_cache
 
 from yarl import URL
 
-from forebay.connectors.base import Attempt, Delivery
+from forebay.connectors.attempt import Attempt
+from forebay.connectors.base import Delivery
 from forebay.connectors.http.requests import RequestTemplate, default_body
 from forebay.connectors.http.settings import HttpDestination
 from forebay.connectors.http.verdicts import Answer

@@ -9,7 +9,8 @@ from typing import Any, Self
 from yarl import URL
 
 from forebay.config.integrations import Integration
-from forebay.connectors.base import Attempt, Connector, Finding, Mismatch, Vault
+from forebay.connectors.attempt import Attempt, Vault
+from forebay.connectors.base import Connector, Finding, Mismatch
 from forebay.connectors.http.caller import Caller, HttpDelivery
 from forebay.connectors.http.requests import batch_body
 from forebay.connectors.http.settings import Batch, HttpDestination, HttpIntegration, signing_key

@@ -1,27 +1,28 @@
 """HubSpot: one contact for each person, read and written in batches."""
 
+import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 
+import orjson
 from aiolimiter import AsyncLimiter
 
-from forebay.connectors.base import Attempt, Delivery, OptOutPage, Vault
-from forebay.connectors.crm.connector import Crm, moment
+from forebay.connectors.attempt import Attempt, Vault
+from forebay.connectors.base import Delivery, OptOutPage
+from forebay.connectors.crm.api import Json, JsonApi, Moved, Refused, cause_of, segment
+from forebay.connectors.crm.connector import Crm, is_same_number, moment, national_digits
 from forebay.connectors.crm.fields import Schema
 from forebay.connectors.crm.mapping import mapped_by
-from forebay.connectors.crm.outcomes import Moved
-from forebay.connectors.crm.phones import is_same_number, national_digits
 from forebay.connectors.hubspot.properties import OPTED_OUT, as_property, opt_out_properties, schema_of
-from forebay.connectors.hubspot.replies import Conflict, judge, refusal, retry_rules
 from forebay.connectors.hubspot.settings import DATED_VERSION, HubSpotDestination, HubSpotIntegration
 from forebay.connectors.net.batcher import Batcher, TooMany
-from forebay.connectors.net.json_api import Json, JsonApi, segment
+from forebay.connectors.net.statuses import Reply, retry_after
 from forebay.contacts.merging import Record, Values
 from forebay.model.contacts import person_of
-from forebay.model.outcomes import Done, NotDone, Rejected, Unclear
+from forebay.model.outcomes import Done, Forbidden, NotDone, Rejected, Throttled, Unauthorized, Unclear
 
 HubSpotDelivery = Delivery[HubSpotDestination]
 Rule = tuple[str, str, str | list[str]]  # a search's property, operator and value
@@ -33,6 +34,9 @@ _MOST_FILTER_GROUPS = 5
 _MOST_HISTORIES = 50
 # HubSpot searches by the digits of each without its country code.
 _PHONES = {"phone": "hs_searchable_calculated_phone_number", "mobilephone": "hs_searchable_calculated_mobile_number"}
+_MAPPING_FAULTS = {"PROPERTY_DOESNT_EXIST", "READ_ONLY_VALUE"}
+# The daily quota returns at midnight in the account's time zone, which a reply does not give.
+_DAILY_WAIT_S = 600
 
 
 class _Write(NamedTuple):
@@ -268,3 +272,52 @@ def _addresses(contact: Json) -> list[str]:
 
 def _has(contact: Json, number: str | None) -> bool:
     return any(is_same_number(contact["properties"].get(name), number) for name in _PHONES)
+
+
+class Conflict(Rejected):
+    existing_id: str | None = None
+
+
+def retry_rules(reply: Reply) -> NotDone | None:
+    match reply.status, None if reply.ok else reply.json():
+        case 429, {"policyName": "DAILY"}:
+            return Throttled("HTTP 429: the daily quota is spent", 429, retry_after(reply.headers) or _DAILY_WAIT_S)
+        case 423 | 477, _:  # a short lock, or the account is moving to another data centre
+            return Throttled(f"HTTP {reply.status}", reply.status, retry_after(reply.headers) or 2)
+        case 402, _:
+            return Unauthorized("HTTP 402: the plan's limit is reached", 402)
+    return None
+
+
+def judge(reply: Reply) -> NotDone | None:
+    body = reply.json()
+    return refusal(body, reply.status) if reply.status in (400, 409) and isinstance(body, dict) else None
+
+
+def refusal(error: Json, status: int | None = None) -> NotDone:
+    codes = _codes(error)
+    cause = cause_of(codes.values() or [error.get("category")], codes)
+    if error.get("category") == "CONFLICT":
+        conflict = Conflict(cause, status)
+        conflict.existing_id = next(iter(re.findall(r"Existing ID: (\d+)", error.get("message", ""))), None)
+        return conflict
+    if error.get("category") == "OBJECT_NOT_FOUND":
+        return Moved(cause, status)
+    if _MAPPING_FAULTS.intersection(codes.values()):
+        return Forbidden(cause, status)
+    needed = [name for name, code in codes.items() if code.startswith("MISSING_")]
+    return Refused(codes, status, needed) if codes else Rejected(cause, status)
+
+
+def _codes(error: Json) -> dict[str, str]:
+    """By property. They come as nested errors, or only as a list in JSON inside the message."""
+    codes = {
+        name: str(each.get("code"))
+        for each in error.get("errors") or []
+        for name in each.get("context", {}).get("propertyName", [])
+    }
+    _, bracket, rest = str(error.get("message")).partition("[")
+    try:
+        return {each["name"]: str(each["error"]) for each in orjson.loads(bracket + rest)} | codes
+    except (orjson.JSONDecodeError, LookupError, TypeError):
+        return codes

@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection
 from decimal import Decimal
 
+from forebay.connectors.crm.api import Json
 from forebay.connectors.crm.fields import Field, Kind, Schema
-from forebay.connectors.net.json_api import Json
 from forebay.model.answers import as_text
 
 OPTED_OUT = "hs_email_optout"

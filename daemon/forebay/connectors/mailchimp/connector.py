@@ -1,26 +1,30 @@
-"""Mailchimp: a member of an audience, with merge fields, groups and tags. Only they can resubscribe themselves."""
+"""Mailchimp: a member of an audience, with merge fields, groups and tags; and the webhook that reports opt-outs."""
 
 import hashlib
-from collections.abc import Mapping
-from datetime import datetime
+import hmac
+import re
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import SecretStr
 
-from forebay.connectors.base import Attempt, Callback, Delivery, Finding, Mismatch, OptOutPage, Vault
+from forebay.connectors.attempt import Attempt, Vault
+from forebay.connectors.base import Callback, Delivery, Finding, Mismatch, OptOutPage
+from forebay.connectors.callbacks import NewAddress
+from forebay.connectors.crm.api import Json, JsonApi, Refused, segment
 from forebay.connectors.crm.connector import Crm, moment
 from forebay.connectors.crm.fields import Field, Kind, Schema, convert
 from forebay.connectors.crm.mapping import mapped_by
-from forebay.connectors.crm.outcomes import Refused
-from forebay.connectors.mailchimp import webhooks
 from forebay.connectors.mailchimp.settings import GROUP, MailchimpDestination, MailchimpIntegration
 from forebay.connectors.net.auth import basic
-from forebay.connectors.net.json_api import Json, JsonApi, segment
 from forebay.connectors.net.statuses import Reply
 from forebay.contacts.merging import Record, Values
-from forebay.model.answers import answers
+from forebay.model.answers import answers, as_text
 from forebay.model.contacts import OptOut, person_of
-from forebay.model.outcomes import Deferred, Done, Forbidden, NotDone, Rejected, Suppressed, Throttled
+from forebay.model.outcomes import Deferred, Done, Forbidden, NotDone, Rejected, Suppressed, Throttled, Unauthorized
 
 MailchimpDelivery = Delivery[MailchimpDestination]
 
@@ -39,6 +43,7 @@ _KINDS = {
     "radio": Kind.CHOICE,
     "dropdown": Kind.CHOICE,
 }
+_TOLERANCE_S = 300
 
 
 class MailchimpConnector(Crm[MailchimpDestination]):
@@ -149,7 +154,7 @@ class MailchimpConnector(Crm[MailchimpDestination]):
 
     @classmethod
     def opt_outs_in(cls, callback: Callback) -> list[OptOut]:
-        return webhooks.opt_outs_in(callback)
+        return _reported_opt_outs(callback)
 
     def _record(self, delivery: MailchimpDelivery, schema: Schema, member: Json) -> Record:
         joined = member.get("interests") or {}
@@ -249,4 +254,39 @@ def _judge(reply: Reply) -> NotDone | None:
             return Rejected("the address is refused", 400)
         case 400, {"errors": list(errors)}:
             return Refused({str(each.get("field")): "HTTP 400" for each in errors}, 400)
+    return None
+
+
+def _reported_opt_outs(callback: Callback) -> list[OptOut]:
+    if secrets := callback.config.webhook_signing_secret:
+        _require_signature(callback, secrets)
+    event = {name: as_text(value) for name, value in callback.fields.items()}
+    email, directory = event.get("data[email]", ""), f"{callback.integration}/{event.get('data[list_id]')}"
+    match event.get("type"):
+        # Mailchimp also says "unsubscribe" when the audience's owner deletes or archives a member.
+        case "unsubscribe" if event.get("data[action]") not in ("delete", "archive"):
+            return [OptOut(email, directory, _fired_at(event))]
+        # The other reason is a bounce, which says nothing of what the person wants.
+        case "cleaned" if event.get("data[reason]") == "abuse":
+            return [OptOut(email, directory, _fired_at(event))]
+        case "upemail":
+            source = f"a change of address at {directory}"
+            return [NewAddress(event.get("data[new_email]", ""), source, former=event.get("data[old_email]", ""))]
+    return []
+
+
+def _require_signature(callback: Callback, secrets: Sequence[SecretStr]) -> None:
+    header = callback.headers.get("X-Mailchimp-Signature", "")
+    stamp, offered = re.search(r"\bt=([0-9]{1,12})\b", header), re.findall(r"\bv1=([0-9a-f]{64})\b", header)
+    if not stamp or abs(int(stamp[1]) - time.time()) > _TOLERANCE_S:
+        raise Unauthorized("the signature is missing or too old")
+    signed = f"{stamp[1]}.".encode() + callback.body
+    expected = [hmac.digest(secret.get_secret_value().encode(), signed, "sha256").hex() for secret in secrets]
+    if not any(hmac.compare_digest(each, other) for each in offered for other in expected):
+        raise Unauthorized("the signature is wrong")
+
+
+def _fired_at(event: dict[str, str]) -> datetime | None:
+    with suppress(ValueError):
+        return datetime.fromisoformat(event.get("fired_at", "")).replace(tzinfo=UTC)
     return None

@@ -11,7 +11,7 @@ from urllib.parse import quote_plus, urlencode
 from yarl import URL
 
 from forebay.config.http import OAuth, ServiceAccount, ServiceAccountKey
-from forebay.connectors.base import Attempt, Vault
+from forebay.connectors.attempt import Attempt, Vault
 from forebay.connectors.net.statuses import Reply, refusal
 from forebay.connectors.net.transport import Request, Transport
 from forebay.model.errors import LedgerAway

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Generic, NamedTuple, TypeVar
 
-from forebay.connectors.base import Attempt, Permit
+from forebay.connectors.attempt import Attempt, Permit
 from forebay.model.outcomes import Failed, Forbidden, NotDone, Rejected, Unclear
 from forebay.tasks import Wakeup
 
@@ -129,7 +129,7 @@ class _SharedAttempt(Attempt):
     def __exit__(self, *_: object) -> None:
         self.close()
         # A call for several quotes them all, and could not be erased with any one of them.
-        self._leader.last_call = None if self._others else self.last_call
+        self._leader.describe_last_call = None if self._others else self.describe_last_call
         for attempt in self._others:
             attempt.spent_s += self._leader.spent_s - self.spent_s
             if self._leader.sent_at != self.sent_at:

@@ -1,36 +1,28 @@
 """What is kept of a call that failed, for an operator to read."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote
 
 from pydantic import BaseModel, SecretStr
 
 from forebay.connectors.net.statuses import Reply
 
-if TYPE_CHECKING:
-    from forebay.connectors.net.transport import Request
-
 _LONGEST_TEXT = 16 << 10
 _HIDDEN = "***"
 _SHORTEST_SECRET = 6  # hiding a shorter one would hide ordinary words
 
 
-def describe(request: "Request", reply: Reply) -> dict[str, Any]:
-    """Of the request's headers only the names are kept, since any of them may be a credential."""
-    sent = {
-        "method": request.method,
-        "path": request.url.raw_path_qs if request.shown_path is None else request.shown_path,
-        "headers": sorted(request.headers),
-        "body": _text(request.body or b""),
-    }
-    headers = {
+def describe(method: str, path: str, headers: Mapping[str, str], body: bytes | None, reply: Reply) -> dict[str, Any]:
+    """Only the names of the request's headers are kept, since any of their values may be a credential."""
+    sent = {"method": method, "path": path, "headers": sorted(headers), "body": _text(body or b"")}
+    shown = {
         str(name): value[:200] for name, value in islice(reply.headers.items(), 50) if name.lower() != "set-cookie"
     }
-    received = {"status": reply.status, "headers": headers, "body": _text(reply.body)} if reply.status else None
+    received = {"status": reply.status, "headers": shown, "body": _text(reply.body)} if reply.status else None
     # An API may quote the token that it refused.
-    token = request.headers.get("authorization", "").rpartition(" ")[2]
+    token = headers.get("authorization", "").rpartition(" ")[2]
     exchange: dict[str, Any] = without([token], {"request": sent, "reply": received})
     return exchange
 

@@ -19,7 +19,7 @@ from aiosmtplib import (
 )
 
 from forebay.config.mail import MailServer
-from forebay.connectors.base import Attempt, Vault
+from forebay.connectors.attempt import Attempt, Vault
 from forebay.connectors.net.auth import Tokens
 from forebay.connectors.net.mail_replies import Stage, TooManyConnections, refusal
 from forebay.connectors.net.statuses import Reply

@@ -12,7 +12,9 @@ import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from typing import Any
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
@@ -22,7 +24,8 @@ from pydantic import SecretStr
 from yarl import URL
 
 from forebay import __version__
-from forebay.connectors.base import Attempt, Permit
+from forebay.connectors.attempt import Attempt, Permit
+from forebay.connectors.net.exchanges import describe
 from forebay.connectors.net.statuses import Reply, exhausted_for
 from forebay.model.outcomes import Failed, Unclear
 from forebay.model.tls import tls_context
@@ -47,7 +50,11 @@ class Request:
     body: bytes | None = field(default=None, repr=False)
     harmless: bool = False  # it changes nothing, so losing its reply leaves no doubt
     shown_path: str | None = field(default=None, repr=False)  # for operators, if the URL may hold a secret
-    is_sign_in: bool = False  # nothing of it is kept
+    is_sign_in: bool = False  # it carries credentials, so it is never stored with a failure
+
+    def describe(self, reply: Reply) -> dict[str, Any]:
+        path = self.url.raw_path_qs if self.shown_path is None else self.shown_path
+        return describe(self.method, path, self.headers, self.body, reply)
 
 
 @dataclass(slots=True)
@@ -101,7 +108,7 @@ class Transport:
             if span:
                 span.end_call(call.reply.status)
             if attempt is not _UNMETERED:
-                attempt.last_call = None if request.is_sign_in else (request, call.reply)
+                attempt.describe_last_call = None if request.is_sign_in else partial(request.describe, call.reply)
             call.permit.close(timed_out=timed_out and call.sent, exhausted_for_s=exhausted_for(call.reply.headers))
         return call.reply
 

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
+from forebay.connectors.crm.api import Json
 from forebay.connectors.crm.fields import Field, Kind, Schema
-from forebay.connectors.net.json_api import Json
 from forebay.contacts.merging import Values
 from forebay.model.outcomes import Forbidden
 

@@ -6,7 +6,8 @@ from typing import Any
 
 import orjson
 
-from forebay.connectors.base import Attempt, Connector, Delivery, Vault
+from forebay.connectors.attempt import Attempt, Vault
+from forebay.connectors.base import Connector, Delivery
 from forebay.connectors.net.statuses import Reply, refusal
 from forebay.connectors.net.transport import Request, Transport
 from forebay.connectors.slack.settings import SlackDestination, SlackIntegration

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from forebay.connectors.base import Attempt, Connector, Delivery, Vault
+from forebay.connectors.attempt import Attempt, Vault
+from forebay.connectors.base import Connector, Delivery
 from forebay.connectors.net.mail_client import AsciiOnly, Mail, MailClient, NoRecipient
 from forebay.connectors.net.mail_replies import ContentRefused
 from forebay.connectors.smtp.mime import compose

@@ -1,23 +1,56 @@
-"""HubSpot's CRM API, under its v3 and dated paths."""
+"""HubSpot's CRM API under its v3 and dated paths, with contact search and communication preferences."""
 
 import math
+import operator
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Unpack
+from urllib.parse import parse_qsl
 
 from forebay.rehearsal.meter import Meter, Quota
 from forebay.rehearsal.oauth import OAuthServer
 from forebay.rehearsal.simulator import Call, Reply, json_reply
-from forebay.rehearsal.vendors.base import DAY_S, Directory, Json, Options, Route, VendorApi, has_bearer, ok
+from forebay.rehearsal.vendors.base import (
+    DAY_S,
+    Directory,
+    Json,
+    Options,
+    Route,
+    VendorApi,
+    age,
+    has_bearer,
+    is_number,
+    ok,
+    parse_time,
+)
 from forebay.rehearsal.vendors.hubspot.batches import Batches
-from forebay.rehearsal.vendors.hubspot.portal import Contact, Portal, Quirks, error_reply, not_found, view
-from forebay.rehearsal.vendors.hubspot.preferences import Preferences
-from forebay.rehearsal.vendors.hubspot.search import asked_properties, list_contacts, search_contacts
+from forebay.rehearsal.vendors.hubspot.portal import (
+    Contact,
+    Portal,
+    Problem,
+    Quirks,
+    error_reply,
+    invalid,
+    not_found,
+    timestamp,
+    view,
+)
 
 CONTACTS = "/crm/(?:v3/objects|objects/2026-0[39])/contacts"
 PROPERTIES = "/crm/(?:v3/properties|properties/2026-0[39])/contacts"
 CATEGORIES = {401: "INVALID_AUTHENTICATION", 404: "OBJECT_NOT_FOUND"}
+MAX_RESULTS = 10_000
+MAX_GROUPS = 5
+MAX_FILTERS = 18
+COMPARISONS = {
+    "EQ": operator.eq,
+    "GT": operator.gt,
+    "GTE": operator.ge,
+    "LT": operator.lt,
+    "LTE": operator.le,
+}
+PREFIX = "/communication-preferences/(?:v4|2026-03|2026-09)"
 
 
 class HubSpotApi(VendorApi, Directory):
@@ -131,3 +164,104 @@ class HubSpotApi(VendorApi, Directory):
 
 def _is_search(call: Call) -> bool:
     return call.route.endswith("/contacts/search")
+
+
+def asked_properties(call: Call) -> list[str]:
+    """The names may come in one parameter, with commas, or in several."""
+    pairs = parse_qsl(call.path.partition("?")[2])
+    return [name for key, names in pairs if key == "properties" for name in names.split(",")]
+
+
+def list_contacts(portal: Portal, call: Call) -> Reply:
+    names = portal.shown(asked_properties(call))
+    return ok(_page(list(portal.contacts.values()), call.query, names, most=100))
+
+
+def search_contacts(portal: Portal, call: Call) -> Reply:
+    body = call.json()
+    groups = [group["filters"] for group in body.get("filterGroups", [])] or [[]]
+    if len(groups) > MAX_GROUPS or sum(map(len, groups)) > MAX_FILTERS:
+        raise invalid(f"A search takes at most {MAX_GROUPS} groups and {MAX_FILTERS} filters.")
+    if any(rule["propertyName"] not in portal.properties for group in groups for rule in group):
+        raise invalid("A filter names an unknown property.")
+    if int(body.get("after", 0)) >= MAX_RESULTS:
+        raise invalid(f"A search returns at most {MAX_RESULTS} results.")
+    found = [
+        contact
+        for contact in portal.contacts.values()
+        if any(all(_passes(portal, contact, rule) for rule in group) for group in groups)
+        and age(contact["lastmodifieddate"]) >= portal.quirks.search_lag
+    ]
+    for order in body.get("sorts", [])[:1]:
+        rule = {"propertyName": order} if isinstance(order, str) else order
+        name, descending = rule["propertyName"], rule.get("direction") == "DESCENDING"
+        found.sort(key=lambda contact: _comparable(portal, name, contact.get(name, "0")), reverse=descending)
+    return ok({"total": len(found)} | _page(found, body, portal.shown(body.get("properties", [])), most=200))
+
+
+def _passes(portal: Portal, contact: Contact, rule: Json) -> bool:
+    name, value = rule["propertyName"], contact.get(rule["propertyName"])
+    match rule["operator"]:
+        case "HAS_PROPERTY":
+            return value is not None
+        case "NOT_HAS_PROPERTY":
+            return value is None
+        case "IN":
+            return value is not None and value.lower() in rule["values"]
+    compare, wanted = COMPARISONS[rule["operator"]], _comparable(portal, name, str(rule["value"]))
+    return value is not None and bool(compare(_comparable(portal, name, value), wanted))
+
+
+def _comparable(portal: Portal, name: str, value: str) -> float | str:
+    if portal.properties[name]["type"] not in ("number", "date", "datetime"):
+        return value.lower()
+    return float(value) if is_number(value) else round(parse_time(value).timestamp() * 1000)
+
+
+def _page(contacts: list[Contact], asked: Json, names: list[str], most: int) -> Json:
+    start, limit = int(asked.get("after", 0)), int(asked.get("limit", 10))
+    if limit > most:
+        raise invalid(f"A page holds at most {most} results.")
+    page: Json = {"results": [view(contact, names) for contact in contacts[start : start + limit]]}
+    if start + limit < len(contacts):
+        page["paging"] = {"next": {"after": str(start + limit)}}
+    return page
+
+
+class Preferences:
+    def __init__(self, portal: Portal) -> None:
+        self.portal = portal
+
+    def routes(self) -> list[Route]:
+        return [
+            ("GET", PREFIX + "/statuses/{}/unsubscribe-all", self._wide_status),
+            ("POST", PREFIX + "/statuses/{}/unsubscribe-all", self._unsubscribe_all),
+        ]
+
+    def _wide_status(self, call: Call, email: str) -> Reply:
+        email = self._subscriber(email, call.query)
+        if email not in self.portal.opted_out:
+            return _results([])
+        status = {"status": "UNSUBSCRIBED", "wideStatusType": "PORTAL_WIDE", "channel": "EMAIL"}
+        return _results([status | {"subscriberIdString": email, "timestamp": self.portal.opted_out[email]}])
+
+    def _unsubscribe_all(self, call: Call, email: str) -> Reply:
+        email = self._subscriber(email, call.query)
+        status = self.portal.quirks.repeated_opt_out_status
+        if email in self.portal.opted_out and status != 200:
+            raise Problem(status, "VALIDATION_ERROR", "The address is already unsubscribed.")
+        self.portal.opt_out(email)
+        status_of_type = {"subscriptionId": 7, "status": "UNSUBSCRIBED", "channel": "EMAIL", "timestamp": timestamp()}
+        return _results([status_of_type | {"subscriberIdString": email, "source": "Public status API"}])
+
+    def _subscriber(self, email: str, asked: Json) -> str:
+        if asked.get("channel") != "EMAIL":
+            raise invalid("The channel must be EMAIL.")
+        status = self.portal.quirks.unknown_address_status
+        if status != 200 and self.portal.with_address(email) is None:
+            raise Problem(status, "OBJECT_NOT_FOUND", "No such subscriber.")
+        return email.lower()
+
+
+def _results(results: list[Json]) -> Reply:
+    return ok({"status": "COMPLETE", "results": results, "startedAt": timestamp(), "completedAt": timestamp()})

@@ -3,16 +3,15 @@
 import copy
 import hmac
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Unpack
 from urllib.parse import urlencode
 
 from forebay.rehearsal.meter import Quota
 from forebay.rehearsal.oauth import basic_credentials
 from forebay.rehearsal.simulator import Call, Reply
-from forebay.rehearsal.vendors.base import Directory, Json, Options, Route, VendorApi, has_bearer, now, ok
-from forebay.rehearsal.vendors.mailchimp import members
-from forebay.rehearsal.vendors.mailchimp.audience import Audience, Problem, Quirks, not_found
+from forebay.rehearsal.vendors.base import Directory, Json, Options, Route, VendorApi, has_bearer, now, ok, parse_time
+from forebay.rehearsal.vendors.mailchimp.audience import Audience, Problem, Quirks, invalid, not_found
 
 TITLES = {
     400: "Invalid Resource",
@@ -20,6 +19,7 @@ TITLES = {
     404: "Resource Not Found",
     405: "Method Not Allowed",
 }
+MAX_PAGE = 1000
 
 
 class MailchimpApi(VendorApi, Directory):
@@ -95,11 +95,11 @@ class MailchimpApi(VendorApi, Directory):
             ("GET", "/merge-fields", _list_merge_fields),
             ("GET", "/interest-categories", _list_groups),
             ("GET", "/interest-categories/{}/interests", _list_interests),
-            ("GET", "/members", members.list_members),
-            ("GET", "/members/{}", members.read),
-            ("PUT", "/members/{}", members.upsert),
-            ("PATCH", "/members/{}", members.patch),
-            ("POST", "/members/{}/tags", members.change_tags),
+            ("GET", "/members", list_members),
+            ("GET", "/members/{}", read),
+            ("PUT", "/members/{}", upsert),
+            ("PATCH", "/members/{}", patch),
+            ("POST", "/members/{}/tags", change_tags),
         ]
         return [
             *((method, "/lists/{}" + path, self._with_audience(handler)) for method, path, handler in in_audience),
@@ -139,15 +139,86 @@ class MailchimpApi(VendorApi, Directory):
 
 
 def _list_merge_fields(audience: Audience, call: Call) -> Reply:
-    return members.page(call, "merge_fields", list(audience.merge_fields.values()))
+    return page(call, "merge_fields", list(audience.merge_fields.values()))
 
 
 def _list_groups(audience: Audience, call: Call) -> Reply:
     groups = [{key: group[key] for key in ("id", "title", "type")} for group in audience.groups.values()]
-    return members.page(call, "categories", groups)
+    return page(call, "categories", groups)
 
 
 def _list_interests(audience: Audience, call: Call, group_id: str) -> Reply:
     if group_id not in audience.groups:
         raise not_found()
-    return members.page(call, "interests", audience.groups[group_id]["interests"])
+    return page(call, "interests", audience.groups[group_id]["interests"])
+
+
+def page(call: Call, name: str, items: Sequence[Json]) -> Reply:
+    offset, count = int(call.query.get("offset", 0)), min(int(call.query.get("count", 10)), MAX_PAGE)
+    return show(call, {name: list(items[offset : offset + count]), "total_items": len(items)})
+
+
+def show(call: Call, body: Json) -> Reply:
+    paths = call.query.get("fields")
+    return ok(_trimmed(body, paths.split(",")) if paths else body)
+
+
+def _trimmed(value: object, paths: list[str]) -> object:
+    if isinstance(value, list):
+        return [_trimmed(item, paths) for item in value]
+    if not isinstance(value, dict) or "" in paths:
+        return value
+    inner = {key: [path.partition(".")[2] for path in paths if path.partition(".")[0] == key] for key in value}
+    return {key: _trimmed(value[key], rest) for key, rest in inner.items() if rest}
+
+
+def list_members(audience: Audience, call: Call) -> Reply:
+    query, members = call.query, list(audience.members.values())
+    statuses = [query["status"]] if "status" in query else None
+    members = [m for m in members if (m["status"] in statuses if statuses else m["status"] != "archived")]
+    if "unsubscribed_since" in query:
+        if statuses != ["unsubscribed"]:
+            raise invalid("unsubscribed_since needs status=unsubscribed.")
+        since = parse_time(query["unsubscribed_since"])
+        members = [member for member in members if parse_time(audience.unsubscribed_at[member["id"]]) > since]
+    return page(call, "members", members)
+
+
+def read(audience: Audience, call: Call, key: str) -> Reply:
+    return show(call, audience.member(key))
+
+
+def upsert(audience: Audience, call: Call, key: str) -> Reply:
+    body, interests = call.json(), _interests(audience, call)
+    status, status_if_new, merge_fields = body.get("status"), body.get("status_if_new"), body.get("merge_fields", {})
+    if (member := audience.find(key)) is None:
+        member = audience.add(body["email_address"], status_if_new or status, merge_fields, validate=_validates(call))
+    else:
+        if member["status"] == "archived":
+            status = (status or status_if_new) if audience.quirks.put_restores_archived else None
+        audience.update(member, status, merge_fields, validate=_validates(call))
+    member["interests"] |= interests
+    return ok(member)
+
+
+def patch(audience: Audience, call: Call, key: str) -> Reply:
+    body, interests, member = call.json(), _interests(audience, call), audience.member(key)
+    audience.update(member, body.get("status"), body.get("merge_fields", {}), validate=_validates(call))
+    member["interests"] |= interests
+    return ok(member)
+
+
+def _validates(call: Call) -> bool:
+    return call.query.get("skip_merge_validation", "").lower() != "true"
+
+
+def _interests(audience: Audience, call: Call) -> Json:
+    interests: Json = call.json().get("interests", {})
+    if unknown := interests.keys() - audience.interests().keys():
+        raise invalid(f"Invalid interest ID: '{unknown.pop()}'.")
+    return interests
+
+
+def change_tags(audience: Audience, call: Call, key: str) -> Reply:
+    audience.tag(audience.member(key), call.json()["tags"])
+    return Reply(204)

@@ -12,8 +12,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from forebay.rehearsal.vendors.base import Json, is_number, is_time, parse_time
-from forebay.rehearsal.vendors.salesforce.org import Org
-from forebay.rehearsal.vendors.salesforce.schema import Field, Problem, timestamp
+from forebay.rehearsal.vendors.salesforce.org import Field, Org, Problem, timestamp
 
 TOKEN = re.compile(r"\s*('(?:[^'\\\r\n]|\\.)*'|[\w:.+-]+|[<>!]=|[=<>(),])\s*")
 ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f", '"': '"', "'": "'", "\\": "\\"}

@@ -1,4 +1,4 @@
-"""A vendor's JSON API, whose every refusal is raised as the outcome that it means."""
+"""A CRM's JSON API, which raises each error reply as an outcome, and the outcomes that a delivery can recover from."""
 
 import asyncio
 import re
@@ -9,12 +9,12 @@ from urllib.parse import quote
 import orjson
 from yarl import URL
 
-from forebay.connectors.base import Attempt, Vault
+from forebay.connectors.attempt import Attempt, Vault
 from forebay.connectors.crm.settings import CrmIntegration, OAuthIntegration
 from forebay.connectors.net.auth import Client, RetryRules, Tokens
 from forebay.connectors.net.statuses import Reply, refusal
 from forebay.connectors.net.transport import Request, Transport
-from forebay.model.outcomes import NotDone, Unclear
+from forebay.model.outcomes import Failed, NotDone, Rejected, Unclear
 
 Json = dict[str, Any]
 
@@ -113,3 +113,24 @@ def cause_of(codes: Iterable[object], fields: Collection[object] = ()) -> str:
         return ", ".join(sorted({str(word) for word in words if re.fullmatch(r"[A-Za-z][\w. ]{0,80}", str(word))}))
 
     return ": ".join(filter(None, (names(filter(None, codes)) or "refused", names(fields))))
+
+
+class Stale(NotDone):
+    """The directory has changed since it was read. It is read once more before this outcome stands."""
+
+
+class Moved(Stale, Failed):
+    """The record is not where it was a moment ago."""
+
+
+class Duplicate(Stale, Rejected):
+    """A duplicate rule has met a record, which may have been made since the look-up."""
+
+
+class Refused(Rejected):
+    """The vendor has named the fields that it objects to. The write is made again without their values."""
+
+    def __init__(self, codes: Mapping[str, str], status: int | None = None, needed: Iterable[str] = ()) -> None:
+        super().__init__(cause_of(codes.values(), codes), status)
+        self.codes = {name: cause_of([code]) for name, code in codes.items()}
+        self.needed = set(needed)  # those to whose lack of a value it objects
