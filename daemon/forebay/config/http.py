@@ -47,7 +47,7 @@ class OAuth(Section):
 
 
 class ServiceAccountKey(BaseModel):
-    """The parts of the file that Google gives out which signing in needs."""
+    """The fields of Google's JSON key file that are needed to request a token."""
 
     model_config = ConfigDict(hide_input_in_errors=True, defer_build=True)
 
@@ -68,7 +68,7 @@ def _service_account_key(key: SecretStr) -> SecretStr:
 
 
 class ServiceAccount(Section):
-    """Google's way to sign in as a program: a token is asked for with a signed claim."""
+    """A Google service account, which requests tokens with a signed JWT."""
 
     key: Annotated[SecretStr, AfterValidator(_service_account_key)]
     scope: str

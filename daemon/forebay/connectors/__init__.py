@@ -1,1 +1,1 @@
-"""The interface that the engine calls, the HTTP plumbing, and one folder for each type of integration."""
+"""The interface that the engine calls, code that connectors share, and one folder for each type of integration."""

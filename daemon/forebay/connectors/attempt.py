@@ -20,49 +20,53 @@ class Permit:
     """Permission to make one call."""
 
     def use(self) -> None:
-        """Call this just before the first byte leaves. Raises `NotDone` if the call must not go after all."""
+        """Call this just before the first byte is sent. Raises `NotDone` if the call is no longer allowed."""
 
     def close(self, *, timed_out: bool = False, exhausted_for_s: float | None = None) -> None:
-        """Always call this. `exhausted_for_s` is how long the reply says that the quota stays empty."""
+        """Call this when the call ends, even if it was never sent.
+
+        `exhausted_for_s` is how long the quota stays empty, if the reply's rate-limit headers say so.
+        """
 
 
 class Attempt:
-    """One try at a delivery or a read, which asks for a permit before each call.
+    """One try at a delivery or a read. The connector asks the attempt for a permit before each API call.
 
-    This base class grants every permit, for calls that no quota covers. An integration's limiter makes the others.
+    This base class grants every permit, for calls that no quota covers. Deliveries get a subclass that enforces the
+    integration's limits.
     """
 
-    sent_at: float | None = None  # of its latest call
+    sent_at: float | None = None  # when the latest call was sent
     spent_s = 0.0
     describe_last_call: Callable[[], dict[str, Any]] | None = None  # builds the exchange kept with a failure
-    span: "Span | None" = None  # if it is being traced
+    span: "Span | None" = None  # set only when tracing is on
 
     async def permit(self) -> Permit:
-        """Wait for quota. Raises `NotDone` if the integration closes first."""
+        """Wait for quota. Raises `NotDone` if the integration is paused or stopped first."""
         return Permit()
 
     def close(self) -> None:
-        """Say that no permit is about to be asked for."""
+        """Tell the limiter that this attempt will not ask for a permit soon, so that another delivery can be claimed."""
 
     def has_room_for_batch(self, members: int) -> bool:
-        """Whether `concurrency` allows a call for this many deliveries, which may be too few to hold a whole worker."""
+        """Whether `concurrency` has room for one more batch call. A partly filled batch takes a whole slot."""
         return True
 
     def count_batch(self, members: int, *, in_flight: bool) -> None:
-        """Told when such a call starts, and when it ends."""
+        """Called when a batch call with this many deliveries starts, and again when it ends."""
 
     def ended(self, outcome: NotDone) -> None:
-        """Told how it ended, unless it succeeded."""
+        """Called with the attempt's outcome, unless the attempt succeeded."""
 
     async def run(self, work: Awaitable[T]) -> T | NotDone:
-        """The one place where an attempt ends. Whatever a connector raises, on any reply, becomes an outcome."""
+        """Run a connector's coroutine, and turn any exception that it raises into an outcome."""
         try:
             return await work
         except NotDone as outcome:
             self.ended(outcome)
-            return self._with_exchange(outcome.with_traceback(None))  # its frames would keep the lead in memory
+            return self._with_exchange(outcome.with_traceback(None))  # the traceback would keep the lead in memory
         except LedgerAway:
-            return Deferred("database away", wait_s=1)
+            return Deferred("database unavailable", wait_s=1)
         except Exception as error:
             log.exception("an attempt crashed")
             cause = f"internal error: {type(error).__name__}"

@@ -1,4 +1,4 @@
-"""What a connector is given, and what it must do. It knows no SQL or AMQP."""
+"""The interface between the engine and a connector. Connectors use neither SQL nor AMQP."""
 
 import math
 from abc import ABC, abstractmethod
@@ -32,14 +32,14 @@ Settings = TypeVar("Settings", bound=Destination)
 
 @dataclass(slots=True)
 class Delivery(Generic[Settings]):
-    """One submission at one destination, with all that its connector needs for one attempt."""
+    """One submission at one destination, with everything that the connector needs for one attempt."""
 
     key: str
     destination: str
     settings: Settings
     submission: Submission
     attempt: Attempt = field(default_factory=Attempt)
-    claim: Claim | None = None  # unless it is only being previewed or looked for
+    claim: Claim | None = None  # None for a preview or a reconciliation
     # The engine fills these in if the destination's settings ask for them.
     locked_contact: Contact | None = None
     unsubscribe_url: str = ""
@@ -47,14 +47,14 @@ class Delivery(Generic[Settings]):
 
     @property
     def contact(self) -> Contact:
-        """Whom a delivery to a directory is about."""
+        """The locked person whom this delivery is about. Raises `Rejected` if the submission identifies nobody."""
         if self.locked_contact is None:
             raise Rejected(NO_ADDRESS)
         return self.locked_contact
 
     @property
     def results(self) -> Mapping[str, Mapping[str, Any]]:
-        """Of each destination that it comes after and that has been delivered: its `id`, `url` and `json`."""
+        """The `id`, `url` and `json` of each delivered destination that this destination comes `after`."""
         return self.submission.results
 
     def variables(self, **extras: Any) -> Variables:
@@ -62,7 +62,7 @@ class Delivery(Generic[Settings]):
 
 
 class OptOutPage(NamedTuple):
-    found: list[tuple[str, datetime | None]]  # addresses, each with the earliest that it can have opted out
+    found: list[tuple[str, datetime | None]]  # each address, with the earliest possible time of its opt-out
     next: str | None
 
 
@@ -85,17 +85,17 @@ class Mismatch(StrEnum):
 
 class Finding(NamedTuple):
     kind: Mismatch
-    detail: str  # like an outcome's cause, it holds no field value
+    detail: str  # must not quote a field value
 
 
 class Check(NamedTuple):
     name: str
-    ok: bool | None  # None if it could not be made
+    ok: bool | None  # None if the check could not be run
     detail: str = ""
 
 
 class Connector(ABC, Generic[Settings]):
-    """One integration's API. Each method returns its result, or raises the `NotDone` that says why it has none."""
+    """One integration's API. Each method returns its result, or raises a `NotDone` outcome that says why it failed."""
 
     # True while calls that the integration's previous owner began may still be running in other processes.
     # Until it is false, the engine does not treat an expired claim as unclear.
@@ -134,7 +134,7 @@ class Connector(ABC, Generic[Settings]):
         raise Rejected("it cannot be checked")
 
     async def inspect(self, delivery: Delivery[Settings]) -> list[Finding]:
-        """How the destination differs from what a finished delivery should have left there."""
+        """For reconciliation: how the destination's data differs from what a finished delivery should have written."""
         try:
             await self.verify(delivery)
         except Absent as absent:
@@ -142,7 +142,7 @@ class Connector(ABC, Generic[Settings]):
         return []
 
     async def probe(self, attempt: Attempt) -> Done | None:
-        """A read that shows whether the API is back. None if it has no such thing."""
+        """Make a harmless call to see whether the API is available. None if the API has no such call."""
         return None
 
     async def sign_in(self, attempt: Attempt) -> Done | None:
@@ -150,31 +150,37 @@ class Connector(ABC, Generic[Settings]):
         return await self.probe(attempt)
 
     async def mapping_faults(self, settings: Settings, attempt: Attempt) -> list[str] | None:
-        """What is wrong with a destination's fields, each named. None if the API has no fields to ask about."""
+        """One message for each problem in a destination's field mapping.
+
+        None if the API does not describe its fields.
+        """
         return None
 
     async def send_opt_out(self, delivery: Delivery[Settings]) -> Done:
         """Tell the destination that the submission's person has opted out."""
-        raise Rejected("it takes no opt-outs")
+        raise Rejected("this destination does not accept opt-outs")
 
     async def poll_opt_outs(
         self, settings: Settings, since: datetime | None, page: str | None, attempt: Attempt
     ) -> OptOutPage:
-        """Who has opted out there. Earlier ones may be included."""
+        """Fetch one page of the people who opted out at the destination.
+
+        It may include opt-outs from before `since`.
+        """
         return OptOutPage([], None)
 
     async def get_page(self, request: "PageRequest", attempt: Attempt) -> "Page":
         """Fetch one page of a listing from this API."""
-        raise Rejected("it cannot fetch a listing")
+        raise Rejected("this type of integration cannot fetch a listing")
 
     def account(self) -> tuple["Client", str]:
-        """A client that signs in, and the API's root URL, if its integration has `other_types`."""
-        raise TypeError("it lends its account to no other type")
+        """The authenticated client and the API's root URL, for destinations of the integration's `other_types`."""
+        raise TypeError("other types cannot use this integration")
 
     @classmethod
     def on_account(cls, config: Integration, client: "Client", root: str) -> "Connector[Any]":
-        """One that makes its calls with another connector's `account`."""
-        raise TypeError("it needs an integration of its own")
+        """Build a connector that makes its calls with the result of another connector's `account()`."""
+        raise TypeError("this type needs an integration of its own")
 
     @classmethod
     def callback_secret(cls, config: Any) -> SecretStr | None:
@@ -183,5 +189,5 @@ class Connector(ABC, Generic[Settings]):
 
     @classmethod
     def opt_outs_in(cls, callback: Callback) -> list[OptOut]:
-        """The opt-outs that the vendor reports in such a call. Raises `Unauthorized` if its signature is wrong."""
+        """Read the opt-outs from a vendor's webhook request. Raises `Unauthorized` if its signature is wrong."""
         return []

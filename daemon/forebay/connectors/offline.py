@@ -10,7 +10,7 @@ from forebay.model.outcomes import Rejected, Withheld
 
 
 class NoVault:
-    """Refuses, since a refresh token must not be spent where its successor cannot be stored."""
+    """Refuses all access. Using a refresh token may rotate it, and the new token could not be stored."""
 
     async def get(self, name: str) -> str | None:
         raise Withheld("a refresh token can be tried only after `forebay serve` has set up the database")
@@ -20,7 +20,7 @@ class NoVault:
 
 
 async def preview(config: Config, delivery: Delivery[Any]) -> dict[str, Any]:
-    """What would be sent. Raises `NotDone` if nothing could be."""
+    """Show what the delivery would send. Raises `NotDone` if the request cannot be built."""
     if delivery.submission.is_opt_out:
         return {"opt_out": delivery.submission.email}
     async with aclosing(Connectors(config, delivery.settings.integration, NoVault())) as connectors:

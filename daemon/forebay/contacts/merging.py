@@ -1,4 +1,4 @@
-"""Which of a submission's values may be written over what a directory already holds."""
+"""Decides which of a submission's values may overwrite the values that a CRM already holds."""
 
 import hashlib
 from collections.abc import Collection, Mapping
@@ -16,21 +16,21 @@ Values = dict[str, Any]  # by the destination's names, each in its field's type;
 
 @dataclass(slots=True)
 class Record:
-    """A person as a directory holds them."""
+    """A person's record in a CRM."""
 
     id: str
     values: Values = field(default_factory=dict, repr=False)
     modified_at: datetime | None = None
     opted_out: bool = False
-    native: Any = field(default=None, repr=False)  # whatever else its connector needs
+    native: Any = field(default=None, repr=False)  # any other data that the connector needs
     lacks: Collection[str] = ()  # mapped fields that this kind of record does not have
     has_address: bool = True
-    opted_out_in_part: bool = False  # of some kinds of mail only, so there is more to unsubscribe from
+    opted_out_in_part: bool = False  # opted out of only some kinds of mail
     url: str | None = field(default=None, repr=False)  # its page in the vendor's application
 
 
 def position(submission: Submission) -> str:
-    """Sorts in the order of receipt."""
+    """A string that sorts submissions in order of receipt."""
     return f"{submission.received_at.astimezone(UTC):%Y%m%d%H%M%S%f} {submission.id}"
 
 
@@ -44,10 +44,10 @@ def changes(held: Values, fields: Values, first_conversion: Values, overwritable
 
 
 def changed_by(record: Record, *, is_prompt: bool) -> float:
-    """The latest time at which the record can last have changed.
+    """The latest possible time of the record's last change.
 
-    Some vendors keep whole seconds. A change within a lead's own second counts as the later of the two, unless the
-    lead is being delivered so promptly that nobody can have acted on it.
+    Some vendors store whole seconds. A change in the same second as the lead then counts as newer than the lead, unless
+    the lead is delivered so promptly that nobody could have reacted to it.
     """
     if record.modified_at is None:
         return datetime.now(UTC).timestamp()
@@ -55,10 +55,10 @@ def changed_by(record: Record, *, is_prompt: bool) -> float:
 
 
 def note_seen(state: SyncState, values: Mapping[str, Any], since: float) -> dict[str, float]:
-    """Returns, for each value, a time since which the record has held it; 0 for one that Forebay wrote.
+    """For each field, return a time since which the record has held its value; 0 if Forebay wrote that value.
 
-    A record has one time for all its fields, which every write moves, Forebay's own too. So the time at which a value
-    was first seen is remembered.
+    A record has one modification time for all its fields, and Forebay's own writes change it too. So `state` remembers
+    when each value was first seen.
     """
     times = {}
     for name, value in values.items():
@@ -76,12 +76,12 @@ def note_written(state: SyncState, values: Mapping[str, Any]) -> None:
 
 
 def is_outdated(submission: Submission, state: SyncState) -> bool:
-    """Whether one of the person's newer submissions has been written already."""
+    """Whether a newer submission from this person has already been written."""
     return position(submission) < (state.applied or "")
 
 
 def is_last_applied(submission: Submission, state: SyncState) -> bool:
-    """Whether no value that Forebay wrote can have a better source than this one. Any lead is better than old data."""
+    """Whether no better submission has been written: no newer lead or, if this is an import, no live lead at all."""
     return not is_outdated(submission, state) if submission.overwrites else not state.applied
 
 
@@ -91,7 +91,7 @@ def is_reviewed(submission: Submission, state: SyncState, changed_at: float) -> 
 
 
 def digest(value: object) -> str:
-    """The same for the forms in which a vendor may hand a value back: cut, re-spaced, or as a tick, number or time."""
+    """A hash of a value that ignores how vendors reformat it: truncation, spacing, case, booleans and dates."""
     text = as_text(value).strip().encode()[:255].decode(errors="ignore").casefold()
     text = "1" if text in YES else text
     with suppress(ValueError):

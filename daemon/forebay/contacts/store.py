@@ -1,4 +1,7 @@
-"""One writer for each person and directory. Only an integration's owner writes, so a lock in memory is enough."""
+"""Lets one delivery at a time write to each person in each CRM.
+
+Only the instance that owns an integration writes to it, so a lock in memory is enough.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -19,7 +22,7 @@ from forebay.model.submissions import Submission
 
 NO_ADDRESS = "the submission has no e-mail address"
 
-# More of one person's deliveries than this would only keep workers from everyone else.
+# Beyond this many, a person's deliveries are deferred, so that they do not occupy slots while waiting for the lock.
 _MOST_WAITING = 4
 _SPACING_S = 0.25
 _LONGEST_DEFERRAL_S = 300
@@ -50,7 +53,7 @@ class ContactStore:
     async def lock(
         self, email: str | None, scope: str, key: str, on_wait: Callable[[], None], *, phone: str | None = None
     ) -> AsyncIterator["Contact"]:
-        """The contact, for the delivery with this key. `on_wait` is called if another delivery has it first."""
+        """Lock and load a person for the delivery `key`. `on_wait` is called if another delivery holds the lock."""
         person = email or phone or ""
         name = person_of(person), self.names.stored_scope(scope)
         waiters = self._waiters.setdefault(name, _Waiters())
@@ -74,7 +77,7 @@ class ContactStore:
 
 
 class Contact:
-    """A person in one directory. No other delivery there touches them while this is held."""
+    """A locked person in one CRM. No other delivery to that CRM writes to the person while the lock is held."""
 
     def __init__(
         self, store: ContactStore, email: str | None, phone: str | None, stored: StoredContact, consent: ConsentStatus
@@ -86,13 +89,13 @@ class Contact:
         self._is_shown = self._scope in consent.shown_by
         self.now = store.clock.unix  # the clock of the times in `state`
         self._person = email or phone or ""
-        # One of these two may be None.
+        # Either the address or the phone number may be None.
         self.email = email and with_ascii_domain(email)
         self.phone = phone
         self.state = stored.state
         self.opted_out = consent.opted_out
-        self.opted_back_in = self._is_shown and not consent.opted_out  # the directory may still show the opt-out
-        # These are about the delivery that holds the lock.
+        self.opted_back_in = self._is_shown and not consent.opted_out  # the CRM may still show the opt-out
+        # The following describe the history of the delivery that holds the lock.
         self.is_replay = any(outcome in stored.history for outcome in _REPLAYS)
         self.is_resend = "resent" in stored.history
         self.is_retry = bool(stored.history)
@@ -100,7 +103,7 @@ class Contact:
 
     @property
     def address(self) -> str:
-        """For a call that cannot be made without one."""
+        """The e-mail address, for a call that requires one. Raises `Rejected` if there is none."""
         if not self.email:
             raise Rejected(NO_ADDRESS)
         return self.email
@@ -111,7 +114,7 @@ class Contact:
             raise Deferred("another instance has written to this person", wait_s=1)
 
     async def first_submission(self, current: Submission, key: str) -> Submission:
-        """The person's earliest that may be sent to this directory at all."""
+        """The person's earliest submission that the routing and consent settings allow to reach this CRM."""
         config, names = self._store.config, self._store.directories[self._scope].destinations
         earlier = None
         while earlier := await self._store.records.next_submission(self._person, names, earlier):
@@ -124,7 +127,7 @@ class Contact:
         return current
 
     async def saw(self, *, opted_out: bool) -> None:
-        """Report what the directory shows."""
+        """Update Forebay's opt-out list from the opt-out status that the CRM shows for this person."""
         if not self.email:
             return  # opt-outs are kept by address
         if opted_out and not self._is_shown:

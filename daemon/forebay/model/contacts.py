@@ -1,21 +1,21 @@
-"""What Forebay knows about a person, who is an e-mail address or else a phone number: plain data, no I/O."""
+"""Plain data about a person, who is identified by an e-mail address or else by a phone number."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from forebay.model.addresses import address_in, spellings
 
-# An opt-out reaches other integrations as a submission to this form. No configured name can start so.
+# An opt-out is sent to other integrations as a submission to this form. Configured names cannot start with "_".
 OPT_OUT_FORM = "_opt-out"
 
 
 def person_of(address: str) -> str:
-    """The one spelling that all spellings of an address share. A number in E.164 is its own."""
+    """Normalise an address, so that all of its spellings are equal. A phone number in E.164 is returned unchanged."""
     return spellings(address)[0]
 
 
 def is_address(text: str) -> bool:
-    """For an opt-out or an opt-in, which names a bare address: `Ana <ana@example.com>` is refused."""
+    """Whether the text is a bare address, as an opt-out or opt-in requires. `Ana <ana@example.com>` is refused."""
     return "<" not in text and address_in(text) is not None
 
 
@@ -35,7 +35,7 @@ class SyncState:
 
     remote_id: str | None = field(default=None, repr=False)
     writes: dict[str, Write] = field(default_factory=dict)  # by name; see connectors/writes.py
-    first_seen: str | None = None  # the position of the person's earliest submission, which outlives it
+    first_seen: str | None = None  # the position of the earliest submission; kept after that is purged
     applied: str | None = None  # the position of the newest submission written
     written_at: float = 0
     # By field, a digest of the value that Forebay last wrote. While the record has that value, nobody has edited it.
@@ -53,16 +53,17 @@ class Directory:
     """A CRM account or an audience: a place that keeps one record for each person."""
 
     destinations: list[str]
-    # It mails its members by itself, so it hears of every opt-out, even of a person whom Forebay never sent it.
+    # True if the service mails its members itself. It is then sent every opt-out, even for a person whom Forebay never
+    # delivered there.
     is_mailing_list: bool
-    # It is the owner's own application, which also hears of those that a CRM reported.
+    # True for the user's own application, which is also sent the opt-outs that a CRM reported.
     hears_all: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class ConsentStatus:
     opted_out: bool = False
-    shown_by: tuple[str, ...] = ()  # the directories that hold the opt-out, even if it has been lifted here
+    shown_by: tuple[str, ...] = ()  # the CRMs that hold the opt-out, even if it was lifted at Forebay
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,9 +71,9 @@ class OptOut:
     """A report that someone has opted out."""
 
     email: str = field(repr=False)
-    source: str  # a directory, or one of Forebay's own ways in
+    source: str  # the CRM that reported it, or the Forebay feature that received it
     at: datetime | None = None  # None if the source cannot say when
-    spreads: bool = True  # if not, only directories that Forebay has delivered the person to hear of it
+    spreads: bool = True  # if false, it is sent only to CRMs that Forebay has delivered the person to
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "email", address_in(self.email) or self.email)

@@ -51,7 +51,7 @@ class HttpApi(Simulator):
             return json_reply(401, {"error": "unauthorized"})
         if call.method in ("GET", "HEAD"):
             return json_reply(200, {}) if self._exists(call) else _not_found()
-        # Records stay in use once the last of them has been deleted.
+        # Once a test has used `records`, keep answering 404 for unknown paths, even after the last record is deleted.
         if call.method == "DELETE" and (self.records or self._has_deleted):
             if (path := unquote(call.route)) not in self.records:
                 return _not_found()

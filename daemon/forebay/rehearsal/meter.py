@@ -7,7 +7,7 @@ Quota = tuple[int, float]  # calls, seconds
 
 
 def peak(times: Iterable[float], window: float) -> int:
-    """The most of these times that fall in any one sliding window."""
+    """The largest number of these times that fall within one sliding window."""
     ordered = sorted(times)
     return max((n - bisect_right(ordered, at - window) for n, at in enumerate(ordered, 1)), default=0)
 

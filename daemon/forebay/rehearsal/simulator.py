@@ -26,7 +26,7 @@ class Call:
     path: str  # as sent, with the query
     headers: Mapping[str, str]  # names match in any letter case
     body: bytes
-    status: int | None = None  # None until answered, and for good if it never is
+    status: int | None = None  # None until the call is answered
     acted: bool = False  # the API carried it out, whatever the client was told
 
     def json(self) -> Any:
@@ -51,7 +51,7 @@ class Call:
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """An answer. As a fault: give it without acting."""
+    """An HTTP reply. When used as a fault, the simulator sends it without carrying out the call."""
 
     status: int
     headers: Mapping[str, str] = field(default_factory=dict)
@@ -95,7 +95,7 @@ def json_reply(status: int, payload: object, headers: Mapping[str, str] | None =
 
 
 class _HttpServer(web.Server):
-    """Tells a hanging call when its client has gone; other calls run on regardless."""
+    """Wakes a hanging call when its client disconnects. Other calls keep running after a disconnect."""
 
     def __init__(self, handler: Callable[[web.BaseRequest], Any]) -> None:
         super().__init__(handler, access_log=None, max_line_size=32768)
@@ -108,9 +108,9 @@ class _HttpServer(web.Server):
 
 
 class Simulator(LoopbackServer[Call]):
-    """An HTTP API. A call meets the fault, then the quotas, then `handle`.
+    """A simulated HTTP API. Each call passes through `fault`, then the quotas, then `handle`.
 
-    `Reply`, `Hang` and `Reset` strike in front of the API, so those calls use no quota.
+    The faults `Reply`, `Hang` and `Reset` occur before the call reaches the API, so those calls use no quota.
     """
 
     def __init__(

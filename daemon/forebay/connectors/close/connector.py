@@ -23,7 +23,7 @@ CloseDelivery = Delivery[CloseDestination]
 
 _PHONE = "contact.phone"
 _EVENTS_KEPT = timedelta(days=29)
-_LIST = "list "  # marks a page of the list of opt-outs, as against one of the event log
+_LIST = "list "  # prefixes the cursor when a poll reads the opt-out list and not the event log
 _KINDS = {"number": Kind.NUMBER, "date": Kind.DATE, "datetime": Kind.TIME}
 _CHOICE_TYPES = ("choices", "user", "contact", "custom_object")
 _WRAPPERS = ("errors", "field-errors")
@@ -31,7 +31,7 @@ _MAPPED_AS = {"phones": "phone", "emails": "email"}
 
 
 class CloseConnector(Crm[CloseDestination]):
-    """A record's id is its lead's and its contact's; its `native` is the contact."""
+    """A record's `id` is the lead's id and the contact's id, joined by a space. Its `native` is the contact."""
 
     keeps_addresses_unique = False
     phone_field = _PHONE
@@ -41,7 +41,7 @@ class CloseConnector(Crm[CloseDestination]):
         super().__init__(config, destinations, JsonApi(config, vault, authorization, retry_rules, judge))
 
     async def describe(self, destinations: list[CloseDestination], attempt: Attempt) -> Schema:
-        """Only what is mapped is asked for, so the standard fields cost no call."""
+        """Fetch only the kinds of field that are mapped. A mapping of standard fields needs no call."""
         schema, mapped = dict.fromkeys(CLOSE_FIELDS, Field()), mapped_by(destinations)
         for kind, prefix in (("lead", "custom."), ("contact", "contact.custom.")):
             if any(name.startswith(prefix) for name in mapped):
@@ -69,7 +69,7 @@ class CloseConnector(Crm[CloseDestination]):
 
     async def create(self, delivery: CloseDelivery, values: Values) -> Record:
         schema, email = await self.schema(delivery.settings, delivery.attempt), delivery.contact.email
-        emails = [{"email": person_of(email), "type": "office"}] if email else []  # as a search will spell it
+        emails = [{"email": person_of(email), "type": "office"}] if email else []  # normalised, as in searches
         body = _lead_fields(values) | {"contacts": [_contact_fields(delivery, values, []) | {"emails": emails}]}
         lead = await self.api.write("POST", "/lead/", delivery.attempt, body, proof="id")
         record = self._record(delivery, schema, lead, lead["contacts"][0])
@@ -135,7 +135,8 @@ class CloseConnector(Crm[CloseDestination]):
             for event in log["data"]
             if (email := (event.get("data") or {}).get("email"))
         ]
-        # A key that is not an admin's sees an event's address for an hour only. The whole list then stands in.
+        # Unless the API key is an admin's, events older than an hour omit the address. Then read the whole opt-out list
+        # instead.
         return OptOutPage(found, log.get("cursor_next") if len(found) == len(log["data"]) else f"{_LIST}0")
 
     async def probe(self, attempt: Attempt) -> Done:
@@ -174,7 +175,10 @@ class CloseConnector(Crm[CloseDestination]):
         return await within(contact["lead_id"]) if contact else None
 
     async def _search(self, delivery: CloseDelivery) -> list[tuple[str, str]]:
-        """Oldest first. Close matches words, so it also finds addresses that only contain this one."""
+        """The lead and contact ids that match the person, oldest first.
+
+        Close matches words, so its results are filtered to drop addresses that merely contain the person's address.
+        """
         person, matches = delivery.contact, []
         body = _search_body("email", person_of(person.email)) if person.email else _search_body("phone", person.phone)
         while True:
@@ -209,7 +213,7 @@ def _lead_id(record: Record) -> str:
 
 
 def _entries(contact: Json, person: Contact) -> list[Json]:
-    """Those of a contact's addresses, or else numbers, that are the person's."""
+    """The contact's e-mail entries that match the person; or its phone entries, if the person has no address."""
     if not person.email:
         return [entry for entry in contact.get("phones") or [] if is_same_number(entry["phone"], person.phone)]
     return [entry for entry in contact.get("emails") or [] if person_of(entry["email"]) == person_of(person.email)]
@@ -222,10 +226,10 @@ def _lead_fields(values: Values) -> Json:
 def _contact_fields(delivery: CloseDelivery, values: Values, phones: list[Json]) -> Json:
     fields: Json = {name.removeprefix("contact."): values[name] for name in values.keys() - _lead_fields(values).keys()}
     if phone := fields.pop("phone", None):
-        # Close would take a number without a country code for one of its own country.
+        # Prefer the international form: Close assumes its own country for a number without a country code.
         if (known := delivery.submission.phone) and is_same_number(phone, known):
             phone = known
-        # The list that is sent replaces the stored one, so the other numbers go with it.
+        # The list that is sent replaces the stored list, so include the contact's other numbers.
         others = [each for each in phones if re.sub(r"\D", "", each["phone"]) != re.sub(r"\D", "", phone)]
         kept = ({"phone": each["phone"], "type": each.get("type", "office")} for each in others)
         fields["phones"] = [{"phone": phone, "type": "office"}, *kept]
@@ -283,7 +287,10 @@ def judge(reply: Reply) -> NotDone | None:
 
 
 def _messages(errors: Json, prefix: str = "") -> Iterator[tuple[str, str]]:
-    """By each field's name in a mapping. Those of a new lead's contact are nested under its position."""
+    """Yield each error message with its field's mapped name.
+
+    Errors for a new lead's contact are nested under its index.
+    """
     for key, inner in errors.items():
         if key == "contacts" or key in _WRAPPERS or key.isdigit():
             if isinstance(inner, dict):

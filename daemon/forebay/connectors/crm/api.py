@@ -38,17 +38,17 @@ class JsonApi:
         oauth = config.oauth if isinstance(config, OAuthIntegration) else None
         credentials = Tokens(oauth, self._transport, vault) if oauth else authorization
         self.client = Client(self._transport, credentials, retry_rules)
-        # Where deliveries share calls, limiting the deliveries does not limit the calls.
+        # Batched deliveries make calls in several stages at once, so the calls need a limit of their own.
         self._slots = asyncio.Semaphore(config.concurrency)
 
     async def read(
         self, path: str, attempt: Attempt, query: Mapping[str, str] | None = None, body: object = None
     ) -> Any:
-        """A GET, or a POST that only asks."""
+        """Make a call that changes nothing: a GET, or a POST if there is a body."""
         return await self._call(self._request("GET" if body is None else "POST", path, query, body, {}), attempt, True)
 
     async def find(self, path: str, attempt: Attempt, query: Mapping[str, str] | None = None) -> Any:
-        """None if there is no such thing."""
+        """Like `read`, but returns None on a 404."""
         try:
             return await self.read(path, attempt, query)
         except NotDone as outcome:
@@ -67,7 +67,7 @@ class JsonApi:
         headers: Mapping[str, str] | None = None,
         proof: str | None = None,
     ) -> Any:
-        """`proof` is a key that the reply to a successful write has. A reply without it leaves the write unclear."""
+        """Make a write. If `proof` is given and the reply lacks that JSON member, the outcome is `Unclear`."""
         content = await self._call(self._request(method, path, query, body, headers or {}), attempt, False)
         if proof and not (isinstance(content, dict) and content.get(proof)):
             raise Unclear(f'the reply has no "{proof}"')
@@ -107,7 +107,10 @@ def segment(text: str) -> str:
 
 
 def cause_of(codes: Iterable[object], fields: Collection[object] = ()) -> str:
-    """A vendor's messages quote the lead, so only its codes and field names are passed on."""
+    """Build an outcome's cause from error codes and field names.
+
+    A vendor's messages are omitted, as they quote the lead.
+    """
 
     def names(words: Iterable[object]) -> str:
         return ", ".join(sorted({str(word) for word in words if re.fullmatch(r"[A-Za-z][\w. ]{0,80}", str(word))}))
@@ -116,21 +119,21 @@ def cause_of(codes: Iterable[object], fields: Collection[object] = ()) -> str:
 
 
 class Stale(NotDone):
-    """The directory has changed since it was read. It is read once more before this outcome stands."""
+    """The CRM's data changed after it was read. The delivery reads it again, once, before this outcome is recorded."""
 
 
 class Moved(Stale, Failed):
-    """The record is not where it was a moment ago."""
+    """The record was deleted, merged or converted after it was read."""
 
 
 class Duplicate(Stale, Rejected):
-    """A duplicate rule has met a record, which may have been made since the look-up."""
+    """A duplicate rule matched a record, which may have been created after the search."""
 
 
 class Refused(Rejected):
-    """The vendor has named the fields that it objects to. The write is made again without their values."""
+    """The vendor refused the values of specific fields. The write is repeated without those values."""
 
     def __init__(self, codes: Mapping[str, str], status: int | None = None, needed: Iterable[str] = ()) -> None:
         super().__init__(cause_of(codes.values(), codes), status)
         self.codes = {name: cause_of([code]) for name, code in codes.items()}
-        self.needed = set(needed)  # those to whose lack of a value it objects
+        self.needed = set(needed)  # required fields that had no value

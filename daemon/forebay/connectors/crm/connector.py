@@ -16,7 +16,16 @@ from forebay.connectors.attempt import Attempt
 from forebay.connectors.base import Connector, Delivery, Finding, Mismatch
 from forebay.connectors.crm.api import JsonApi, Refused, Stale
 from forebay.connectors.crm.fields import Schema, as_held
-from forebay.connectors.crm.mapping import Doubt, Fitted, SchemaCache, faults_of, fit, leave_out, mapped_by, with_held
+from forebay.connectors.crm.mapping import (
+    Fitted,
+    SchemaCache,
+    Suspicion,
+    faults_of,
+    fit,
+    leave_out,
+    mapped_by,
+    with_held,
+)
 from forebay.connectors.crm.settings import CrmDestination, CrmIntegration
 from forebay.connectors.net.auth import Client
 from forebay.connectors.writes import WriteOnce
@@ -33,11 +42,12 @@ _PROMPT_S = 0.5
 
 
 class Crm(Connector[Settings]):
-    # Whether the vendor itself refuses a second record for an address, so that a create is safe to repeat.
+    # True if the vendor refuses a second record for an address, which makes a create safe to repeat.
     keeps_addresses_unique: ClassVar[bool]
-    # Where the number of a person without an address goes. None if the vendor needs an address.
+    # The field for the phone number of a person who has no address. None if the vendor requires an address.
     phone_field: ClassVar[str | None] = None
-    # Whether `follow_up` has the vendor ask someone who opted out there, and has been opted in here, to confirm.
+    # True if `follow_up` asks the vendor to send a confirmation request to a person who opted out at the vendor and has
+    # since been opted in at Forebay.
     invites_back: ClassVar[bool] = False
 
     def __init__(self, config: CrmIntegration, destinations: Mapping[str, Settings], api: JsonApi) -> None:
@@ -51,18 +61,18 @@ class Crm(Connector[Settings]):
 
     @abstractmethod
     async def describe(self, destinations: list[Settings], attempt: Attempt) -> Schema:
-        """Fetch the fields of the one directory that these destinations share."""
+        """Fetch the field definitions of the account or audience that these destinations share."""
 
     @abstractmethod
     async def find(self, delivery: Delivery[Settings], *, every: bool = False) -> list[Record]:
-        """The records with the person's address, or else number; the one to write to first.
+        """Find the records with the person's address, or else phone number. The record to write to comes first.
 
-        Without `every`, that one is enough for an address.
+        Unless `every` is true, a search by address may return only that first record.
         """
 
     @abstractmethod
     async def create(self, delivery: Delivery[Settings], values: Values) -> Record:
-        """The record's `values` need only have what the vendor filled in or rewrote."""
+        """Create the person's record. The result's `values` need hold only what the vendor filled in or changed."""
 
     @abstractmethod
     async def update(self, delivery: Delivery[Settings], record: Record, values: Values) -> None: ...
@@ -71,22 +81,32 @@ class Crm(Connector[Settings]):
     async def unsubscribe(self, delivery: Delivery[Settings], record: Record) -> None: ...
 
     async def follow_up(self, delivery: Delivery[Settings], record: Record, *, is_new: bool) -> dict[str, str]:
-        """The last step, once the record holds the fields. Returns what it left out."""
+        """Do any further work once the record has its fields, such as adding a note.
+
+        Returns what was left out, and why.
+        """
         return {}
 
     async def edited_since(self, delivery: Delivery[Settings], record: Record, names: set[str]) -> Collection[str]:
-        """Of fields that may have changed since the submission, those that did, if the vendor keeps a history."""
+        """Which of these fields were edited after the submission.
+
+        Without a history from the vendor, assume all of them.
+        """
         return names
 
     def public_id(self, record: Record) -> str:
-        """The id that the vendor's other calls take."""
+        """The id to publish in `results`, which the vendor's other endpoints accept."""
         return record.id
 
-    async def schema(self, settings: Settings, attempt: Attempt, doubt: Doubt | None = None) -> Schema:
-        return await self._schemas[settings.directory].get(attempt, doubt)
+    async def schema(self, settings: Settings, attempt: Attempt, suspicion: Suspicion | None = None) -> Schema:
+        return await self._schemas[settings.directory].get(attempt, suspicion)
 
     def values_in(self, delivery: Delivery[Settings], schema: Schema, held: Mapping[str, Any]) -> Values:
-        """Those that other destinations map are included, so that a write here is not taken for an edit there."""
+        """Extract the mapped fields from a vendor's record.
+
+        Fields that other destinations map are included, so that one destination's write is not mistaken for a person's
+        edit.
+        """
         names = self._mapped[delivery.settings.directory]
         values = ((name, as_held(held.get(name), schema.get(name))) for name in names)
         return {name: value for name, value in values if value is not None}
@@ -103,8 +123,8 @@ class Crm(Connector[Settings]):
         is_prompt = not contact.is_retry and contact.now() - delivery.submission.received_at.timestamp() < _PROMPT_S
         rendered = settings.render(settings.field_map, delivery.variables()) | await self._first_conversion(delivery)
         schema = await self.schema(settings, delivery.attempt)
-        if (fitted := fit(rendered, schema, settings.date_order)).doubts:
-            schema = await self.schema(settings, delivery.attempt, Doubt(began, fitted.doubts))
+        if (fitted := fit(rendered, schema, settings.date_order)).problems:
+            schema = await self.schema(settings, delivery.attempt, Suspicion(began, fitted.problems))
             fitted = fit(rendered, schema, settings.date_order)
         has_read_again = False
         while not fitted.faults:
@@ -115,7 +135,9 @@ class Crm(Connector[Settings]):
                     raise
                 has_read_again = True
             except Rejected as rejection:
-                if (newer := await self.schema(settings, delivery.attempt, Doubt(began, [rejection.cause]))) != schema:
+                if (
+                    newer := await self.schema(settings, delivery.attempt, Suspicion(began, [rejection.cause]))
+                ) != schema:
                     schema, fitted = newer, fit(rendered, newer, settings.date_order)
                 elif isinstance(rejection, Refused):
                     leave_out(fitted, rejection, settings)
@@ -195,7 +217,7 @@ class Crm(Connector[Settings]):
     async def _deliver(self, delivery: Delivery[Settings], schema: Schema, fitted: Fitted, *, is_prompt: bool) -> Done:
         contact, values, left_out = delivery.contact, dict(fitted.values), dict(fitted.left_out)
         own_number = {self.phone_field: contact.phone} if self.phone_field and not contact.email else {}
-        # Like an address, the number that identifies a record is written once, in the form in which it is looked for.
+        # A phone number that identifies the record is written only on create, in the form that searches use.
         for name in own_number.keys() & values.keys():
             if not is_same_number(values.pop(name), contact.phone):
                 left_out[name] = "it holds the number that the person is known by"
@@ -209,7 +231,7 @@ class Crm(Connector[Settings]):
             for name in values.keys() & record.lacks:
                 del values[name]
                 left_out[name] = "this kind of record has no such field"
-            # A first-conversion field that has its value has lost nothing.
+            # Do not report a first-conversion field as left out if the record already has a value for it.
             for name in delivery.settings.first_conversion_names & record.values.keys():
                 left_out.pop(name, None)
             kept = await self._merge_into(delivery, record, with_held(values, record, schema), is_prompt=is_prompt)
@@ -228,13 +250,13 @@ class Crm(Connector[Settings]):
         state = delivery.contact.state
         first = await delivery.contact.first_submission(delivery.submission, delivery.key)
         if state.first_seen and state.first_seen < merging.position(first):
-            return {}  # the real first one is past retention
+            return {}  # retention has deleted the person's real first submission
         state.first_seen = merging.position(first)
         return delivery.settings.render(delivery.settings.first_conversion_map, Variables(first, delivery.key))
 
     async def _add(self, delivery: Delivery[Settings], values: Values) -> Record:
         contact, state, submission = delivery.contact, delivery.contact.state, delivery.submission
-        # Stored before the write, so that not even a crash lets an older submission overwrite this one.
+        # Save this before the write, so that an older submission cannot overwrite this one even after a crash.
         state.applied = merging.position(submission) if submission.overwrites else None
         state.first_conversion = {}
         merging.note_written(state, values)
@@ -252,7 +274,10 @@ class Crm(Connector[Settings]):
     async def _merge_into(
         self, delivery: Delivery[Settings], record: Record, wanted: Values, *, is_prompt: bool
     ) -> list[str]:
-        """Returns the fields in which the record keeps another value."""
+        """Update an existing record.
+
+        Returns the fields that were not overwritten because the record's value may be newer.
+        """
         contact, state, submission = delivery.contact, delivery.contact.state, delivery.submission
         first = {name: wanted[name] for name in delivery.settings.first_conversion_names & wanted.keys()}
         fields = {name: value for name, value in wanted.items() if name not in first}
@@ -260,9 +285,9 @@ class Crm(Connector[Settings]):
         kept = await self._may_be_newer(delivery, record, contested, is_prompt=is_prompt)
         values = merging.changes(record.values, fields, first, contested - kept)
         applied = state.applied
-        if submission.overwrites:  # old data is no reason to hold back a lead that came just before it
+        if submission.overwrites:  # an import must not block a live lead that was received just before it
             state.applied = max(applied or "", merging.position(submission))
-        # Stored before the write, so that what a write that broke off has left is not taken for an edit.
+        # Save this before the write, so that the values of an interrupted write are not mistaken for a person's edit.
         merging.note_written(state, values)
         if values:
             await contact.save()
@@ -280,18 +305,18 @@ class Crm(Connector[Settings]):
     async def _may_be_newer(
         self, delivery: Delivery[Settings], record: Record, contested: set[str], *, is_prompt: bool
     ) -> set[str]:
-        """Those of the contested fields that the submission must not overwrite."""
+        """Of the fields where the record and the submission differ, return those that must not be overwritten."""
         contact, state, submission = delivery.contact, delivery.contact.state, delivery.submission
         changed_at = merging.changed_by(record, is_prompt=is_prompt)
         held_since = merging.note_seen(state, record.values, changed_at)
         if contact.is_resend and merging.is_last_applied(submission, state):
-            # What Forebay itself wrote, and nobody has changed since, is what a resend is there to correct.
+            # A resend exists to correct Forebay's own values, so it may overwrite those that nobody has edited.
             contested = {name for name in contested if held_since[name]}
         if not submission.overwrites:
             return contested
         contested = contested.difference(delivery.settings.recovery_fields)
         edited = {name for name, since in held_since.items() if since > submission.received_at.timestamp()}
-        # A replay may come weeks later, when a value that someone has looked at and left is as good as newer.
+        # A replay may come weeks later. If anyone has edited the record since the submission, keep all of its values.
         is_late = contact.is_replay or contact.is_resend
         is_reviewed = is_late and (edited or merging.is_reviewed(submission, state, changed_at))
         if is_reviewed or merging.is_outdated(submission, state):
@@ -326,14 +351,14 @@ def moment(text: str | None) -> datetime | None:
 
 
 def national_digits(number: str) -> str:
-    """Of a number in E.164, the digits that every way of writing it has."""
+    """The digits of an E.164 number without its country code, which every way of writing that number contains."""
     import phonenumbers  # slow to import, and most people have an address
 
     return phonenumbers.national_significant_number(phonenumbers.parse(number))
 
 
 def is_same_number(written: object, number: str | None) -> bool:
-    """One that is written without a country code is read as being from the country of `number`."""
+    """Compare a number as someone typed it with an E.164 number. A missing country code counts as a match."""
     import phonenumbers
 
     if not (number and re.search(r"\d", text := str(written or ""))):
@@ -343,6 +368,10 @@ def is_same_number(written: object, number: str | None) -> bool:
 
 
 def one_person(records: list[Record], remembered: str | None) -> list[Record]:
-    """Of the records with a number, those that are the person's. Several with addresses are people who share a line."""
+    """Choose the caller's own records from those that have their phone number.
+
+    If several records with e-mail addresses have the number, they are different people who share a line, and none is
+    chosen.
+    """
     unaddressed = [each for each in records if each.id == remembered or not each.has_address]
     return sorted(unaddressed, key=lambda each: each.id != remembered) or (records if len(records) == 1 else [])

@@ -1,4 +1,4 @@
-"""The types of a directory's fields, and how an answer becomes a value of each."""
+"""The types of a CRM's fields, and how an answer is converted to each type."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,10 +14,10 @@ _LARGEST_INTEGER = 2**31 - 1
 
 
 class Kind(StrEnum):
-    """Each is worded to follow "it takes"."""
+    """Each value completes the sentence "this field takes ..." in error messages."""
 
     TEXT = "text"
-    EXACT_TEXT = "text that cannot be cut"  # a link, a phone number or an id, which would then be another one
+    EXACT_TEXT = "text that cannot be cut"  # a link, phone number or id, which cutting would corrupt
     YES_NO = "yes or no"
     CHOICE = "one choice"
     CHOICES = "several choices"
@@ -37,12 +37,12 @@ class Field:
     kind: Kind = Kind.TEXT
     options: Mapping[str, str] = field(default_factory=dict)  # each choice's label, by its value
     is_open: bool = False  # a choice need not be among the options
-    only_adds: bool = False  # choices that the record has already are kept
+    only_adds: bool = False  # a write adds choices, and never removes any
     length: int | None = None
-    counts_bytes: bool = False  # else its length is in UTF-16 units, of which an emoji takes two
+    counts_bytes: bool = False  # otherwise `length` counts UTF-16 units, of which an emoji takes two
     writable: bool = True
     hidden: bool = False
-    required: bool = False  # and nothing fills it unless the mapping does
+    required: bool = False  # true only if the field also has no default
     default: Any = None  # what a new record holds if nothing is written
 
 
@@ -50,7 +50,10 @@ Schema = Mapping[str, Field]  # by the names that a mapping uses
 
 
 def convert(value: Any, to: Field, order: DateOrder = None) -> tuple[Any, str | None]:
-    """The value to write, and why some of the answer is not in it. Raises `Unfit` if none can be written."""
+    """Returns the converted value, and a reason if part of the answer was lost.
+
+    Raises `Unfit` if it cannot be converted.
+    """
     match to.kind:
         case Kind.TEXT | Kind.EXACT_TEXT:
             return _text(as_text(value).strip(), to)
@@ -65,11 +68,11 @@ def convert(value: Any, to: Field, order: DateOrder = None) -> tuple[Any, str | 
 
 
 def as_held(value: Any, of: Field | None) -> Any:
-    """What a record holds, in the form that `convert` gives, so that the two can be compared. None if it is empty."""
+    """Normalise a record's value as `convert` does, so that the two can be compared. None if the value is empty."""
     if not answers(value):
         return None
     if of and of.kind in (Kind.NUMBER, Kind.INTEGER) and isinstance(value, str):
-        value = float(value) if value.replace(".", "", 1).lstrip("-").isdecimal() else value  # APIs write no thousands
+        value = float(value) if value.replace(".", "", 1).lstrip("-").isdecimal() else value  # no digit groups
     try:
         converted, loss = convert(value, of or Field(), "mdy")
     except Unfit:
@@ -130,7 +133,7 @@ def _option(text: str, to: Field) -> str | None:
     if text in to.options:
         return text
     folded = text.casefold()
-    # An option that is a digit may be a count, and so is no yes or no.
+    # An option such as "1" may be a count, so it does not match "yes" or "no".
     synonyms = next((set(words) for words in (YES, NO) if folded in words), set()) - {"0", "1"}
     for wanted, fold in (({text}, str), ({folded}, str.casefold), (synonyms, str.casefold)):
         if found := [value for value, label in to.options.items() if wanted & {fold(value), fold(label.strip())}]:
@@ -143,13 +146,13 @@ def _choices(value: Any, to: Field) -> tuple[list[str], str | None]:
     found = [_option(part, to) or (part if to.is_open else None) for part in given]
     if not (chosen := dict.fromkeys(filter(None, found))):
         raise Unfit("not among its choices")
-    # In the field's own order, as vendors hand them back.
+    # Use the field's own order, which is how vendors return the choices.
     ordered = [*(each for each in to.options if each in chosen), *(each for each in chosen if each not in to.options)]
     return ordered, None if all(found) else "some answers are not among its choices"
 
 
 def _separated(text: str, to: Field) -> list[str]:
-    """A template or a spreadsheet may have joined several choices, yet a choice may hold a comma of its own."""
+    """Split text that joins several choices with ";" or ",", without splitting a choice that contains a comma."""
     if _option(text, to):
         return [text]
     parts = [part.strip() for part in text.split(";" if ";" in text else ",") if part.strip()]

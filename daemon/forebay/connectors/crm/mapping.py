@@ -1,4 +1,4 @@
-"""A destination's mapping, held against the account's fields: for one lead, and for `check --live`."""
+"""Checks a destination's mapping against the account's fields, both for each lead and for `check --live`."""
 
 import re
 import time
@@ -19,17 +19,18 @@ from forebay.model.typed_values import DateOrder, Unfit
 from forebay.templates.inspection import paths_read, text_around_expressions
 from forebay.templates.render import FieldMap, Variables
 
-# No longer than polls overlap, so that a poll learns of a new opt-out field before it has missed anything.
+# The cache's lifetime must not exceed the overlap between opt-out polls. Otherwise a poll could miss opt-outs that are
+# recorded in a new field.
 _FRESH_S = 600
 _LONGEST_GAP_S = 60
 _EVERYONE = 1_000_000
 
 
-class Doubt(NamedTuple):
+class Suspicion(NamedTuple):
     """A reason to think that the account's fields have changed."""
 
-    since: float  # by `time.monotonic`; a schema that was fetched after this settles it
-    about: Collection[str]  # each a field and what went wrong with it
+    since: float  # by `time.monotonic`; a schema fetched after this time needs no refresh
+    about: Collection[str]  # the problems seen, each naming a field
 
 
 class SchemaCache:
@@ -40,30 +41,34 @@ class SchemaCache:
         self._fetched_at = -float("inf")
         self._gaps_s: dict[str, float] = {}
 
-    async def get(self, attempt: Attempt, doubt: Doubt | None = None) -> Schema:
-        """Each fetch that a doubt makes in vain doubles the wait for its like, so odd answers spend little quota."""
-        return await self._fetches.submit(doubt, attempt) if self._is_due(doubt) else self._schema
+    async def get(self, attempt: Attempt, suspicion: Suspicion | None = None) -> Schema:
+        """Return the schema, fetching it again if it is old or may have changed.
 
-    def _is_due(self, doubt: Doubt | None) -> bool:
+        When a fetch finds no change, the wait before the same problem causes another fetch doubles. So unusual answers
+        use little quota.
+        """
+        return await self._fetches.submit(suspicion, attempt) if self._is_due(suspicion) else self._schema
+
+    def _is_due(self, suspicion: Suspicion | None) -> bool:
         age_s = time.monotonic() - self._fetched_at
-        about = doubt.about if doubt and doubt.since > self._fetched_at else ()
+        about = suspicion.about if suspicion and suspicion.since > self._fetched_at else ()
         return age_s >= _FRESH_S or any(age_s >= self._gaps_s.get(each, 0) for each in about)
 
-    async def _fetch_for(self, doubts: list[Doubt | None], attempt: Attempt) -> list[Schema]:
-        if any(map(self._is_due, doubts)):
+    async def _fetch_for(self, suspicions: list[Suspicion | None], attempt: Attempt) -> list[Schema]:
+        if any(map(self._is_due, suspicions)):
             try:
                 schema = await self._describe(attempt)
             except Forbidden:
                 raise
-            except Rejected as rejection:  # no lead is to blame
+            except Rejected as rejection:  # this is not the lead's fault
                 raise Forbidden(f"its fields cannot be read: {rejection.cause}", rejection.status) from None
             if schema != self._schema or self._is_due(None):
                 self._gaps_s.clear()
             else:
-                for each in {each for doubt in doubts if doubt for each in doubt.about}:
+                for each in {each for suspicion in suspicions if suspicion for each in suspicion.about}:
                     self._gaps_s[each] = min(max(2 * self._gaps_s.get(each, 0), 1), _LONGEST_GAP_S)
             self._schema, self._fetched_at = schema, time.monotonic()
-        return [self._schema] * len(doubts)
+        return [self._schema] * len(suspicions)
 
 
 _WITHOUT_WORDS = (Kind.YES_NO, Kind.NUMBER, Kind.INTEGER)
@@ -75,11 +80,11 @@ class Fitted:
 
     values: Values = field(default_factory=dict, repr=False)
     left_out: dict[str, str] = field(default_factory=dict)
-    faults: list[str] = field(default_factory=list)  # of the mapping, not of the lead
+    faults: list[str] = field(default_factory=list)  # problems with the mapping, as opposed to this lead's values
 
     @property
-    def doubts(self) -> list[str]:
-        """What a newer schema may put right."""
+    def problems(self) -> list[str]:
+        """The problems that a freshly fetched schema might resolve."""
         return [*self.faults, *(f"{name}: {reason}" for name, reason in self.left_out.items())]
 
 
@@ -103,7 +108,7 @@ def mapped_by(destinations: Iterable[CrmDestination]) -> set[str]:
 
 
 def leave_out(fitted: Fitted, refusal: Refused, settings: CrmDestination) -> None:
-    """Drops the values that the vendor has refused, or raises whatever else the refusal means."""
+    """Drop the values that the vendor refused. Raises if dropping values cannot fix the refusal."""
     if unmapped := sorted(refusal.needed.difference(settings.mapped)):
         raise Forbidden(f"required, but not mapped: {', '.join(unmapped)}", refusal.status)
     if not (names := refusal.codes.keys() & fitted.values.keys() - refusal.needed):
@@ -114,7 +119,7 @@ def leave_out(fitted: Fitted, refusal: Refused, settings: CrmDestination) -> Non
 
 
 def with_held(values: Values, record: Record, schema: Schema) -> Values:
-    """Where choices are only ever added, the record's own are part of what is wanted."""
+    """For fields whose choices are only ever added, include the choices that the record already has."""
     adding = (name for name in values.keys() & record.values.keys() if schema[name].only_adds)
     return values | {
         name: [each for each in schema[name].options if each in values[name] or each in record.values[name]]
@@ -123,7 +128,7 @@ def with_held(values: Values, record: Record, schema: Schema) -> Values:
 
 
 def faults_of(settings: CrmDestination, schema: Schema) -> list[str]:
-    """Whatever can be told without a lead."""
+    """The problems in a mapping that can be found without a lead."""
 
     def faults() -> Iterator[str | None]:
         for name in settings.mapped:
@@ -155,7 +160,7 @@ def _unsuited(name: str, described: Field, settings: CrmDestination) -> str | No
 
 
 def _can_fit(source: object, described: Field, order: DateOrder) -> bool:
-    """Tries what the template gives with no answers at all: a constant, a default, the address or the time."""
+    """Whether a template could give a value of the field's type, judged by rendering it for an empty submission."""
     text = str(source)
     own_words = re.search(r"[^\W\d]", text_around_expressions(text) or "")
     if described.kind in _WITHOUT_WORDS and own_words:

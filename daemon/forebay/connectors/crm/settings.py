@@ -36,7 +36,7 @@ class CrmIntegration(Integration):
 
     @property
     def root(self) -> str:
-        """The API's own path may be left off `base_url`."""
+        """The API's root URL. If `base_url` has no path, the vendor's usual path is added."""
         url = URL(self.base_url)
         return str(url.origin()) + (url.raw_path.rstrip("/") or self.base_path)
 
@@ -92,7 +92,7 @@ class CrmDestination(Destination):
     @cached_property
     def sources(self) -> Mapped:
         """Every template, by the name under which it is written in the configuration."""
-        # The address is what identifies the record. Writing it again could replace a primary one.
+        # Skip the address field. It identifies the record, and writing it again could replace the primary address.
         table = self.fields | self.first_conversion
         return {name: source for name, source in table.items() if name.lower() != self.address_field}
 
@@ -105,11 +105,11 @@ class CrmDestination(Destination):
         return set(map(self.field_of, self.first_conversion))
 
     def field_of(self, name: str) -> str:
-        """A name may be that of one part of a field, such as `ADDRESS.city`."""
+        """The field that a mapped name belongs to. A name such as `ADDRESS.city` maps one part of a field."""
         return name
 
     def render(self, field_map: FieldMap, variables: Variables) -> dict[str, Any]:
-        """By field, with each one's parts gathered in a dict."""
+        """Render a mapping into values by field. The parts of one field are gathered in a dict."""
         rendered: dict[str, Any] = {}
         for name, value in field_map.render(variables).items():
             if (whole := self.field_of(name)) == name:

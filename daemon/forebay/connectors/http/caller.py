@@ -33,7 +33,7 @@ class Caller:
         self.url = lru_cache(maxsize=64)(self._url)  # most destinations have one fixed path
 
     def request(self, delivery: HttpDelivery, template: RequestTemplate, *, writes: bool, **extras: str) -> Request:
-        """Without the integration's own headers."""
+        """Render a request. `send` adds the integration's own headers later."""
         requests, values = delivery.settings.requests, delivery.variables(**extras)
         method, path, body = template.render(values)
         headers = {"idempotency-key": delivery.key} if writes else {}
@@ -60,7 +60,7 @@ class Caller:
         return sorted({*self._headers, *request.headers})
 
     async def probe(self, path: str | None, attempt: Attempt) -> Reply:
-        # The root, and not `base_url` itself, where some services would take any request for a delivery.
+        # By default, probe the host's root and not `base_url`, where some services treat any request as a delivery.
         method, url = (
             ("HEAD", self._base.origin()) if path is None else ("GET", self.url(escaping.URL_PATH.literal(path)))
         )
@@ -73,7 +73,7 @@ class Caller:
         elif (url := URL(address)).origin() != self._base.origin():
             raise Rejected("the page is on another host, which must not see the credentials")
         elif lacking := {name: value for name, value in self._base.query.items() if name not in url.query}:
-            url = url.update_query(lacking)  # the query of `base_url` may hold a key
+            url = url.update_query(lacking)  # `base_url` may have an API key in its query
         request = Request(page.method, url, {**self._headers, **page.headers}, body, harmless=True)
         return page_of(url, await self._client.call(request, attempt))
 
@@ -89,7 +89,7 @@ class Caller:
 
 
 def _webhook_headers(key: str, body: bytes | None, signing_keys: Sequence[bytes]) -> dict[str, str]:
-    """Standard Webhooks. While a secret is being rotated, there is a signature for each."""
+    """The Standard Webhooks headers. While a secret is being rotated, the old and new secrets each add a signature."""
     timestamp = str(int(time.time()))
     headers = {"webhook-id": key, "webhook-timestamp": timestamp}
     if signing_keys:

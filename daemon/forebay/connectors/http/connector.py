@@ -36,7 +36,7 @@ class HttpConnector(Connector[HttpDestination]):
 
     @classmethod
     def on_account(cls, config: Integration, client: Client, root: str) -> Self:
-        """It only sends. The account's own connector probes, checks and closes."""
+        """The result is used only for calls. The vendor's own connector does the probing, checking and closing."""
         connector = cls.__new__(cls)
         connector._use(Caller(client, URL(root), {}, ()), config)
         return connector
@@ -119,7 +119,7 @@ class HttpConnector(Connector[HttpDestination]):
         reply = await self._caller.send(request, key, attempt)
         try:
             Answer(reply, first).require_done()
-        except Forbidden as refused:  # it may be one member's fault, so the batch is halved as for any refusal
+        except Forbidden as refused:  # one member may be the cause, so let the batcher split the batch
             raise Rejected(refused.cause, refused.status).blaming(Scope.UNKNOWN) from None
         answers = (Answer(share_of(reply, n, len(members)), delivery) for n, (delivery, _) in enumerate(members))
         return list(map(self._outcome_in_batch, answers))

@@ -28,7 +28,7 @@ _LANDINGS = {
 
 
 class RequestTemplate:
-    """`prefix` goes before a setting's name in errors."""
+    """The method, path and body of one request. `prefix`, such as "find.", goes before a setting's name in errors."""
 
     def __init__(
         self, prefix: str, method: str, path: str, body: Body | None, content_type: str, extras: Sequence[str]
@@ -50,7 +50,7 @@ class RequestTemplate:
         return method
 
     def render(self, values: Variables) -> tuple[str, str, bytes | None]:
-        """The method, the path with its query, and the body if it has a template."""
+        """Returns the method, the path with its query, and the body, which is None if no body is configured."""
         path = self._path.render(values)
         if "." in path and any(unquote(segment) in (".", "..") for segment in path.partition("?")[0].split("/")):
             raise self._path.rejection('a segment is "." or ".."')
@@ -76,7 +76,10 @@ class RequestTemplate:
 
 
 class UpdateTemplate(RequestTemplate):
-    """A body that is a table leaves out what was not answered, which would clear that field of the record."""
+    """An update.
+
+    If the body is a table, unanswered fields are omitted, since sending them would clear stored values.
+    """
 
     def render(self, values: Variables) -> tuple[str, str, bytes | None]:
         method, path, body = super().render(values)
@@ -88,11 +91,13 @@ class UpdateTemplate(RequestTemplate):
 def _answered(source: Any, rendered: Any) -> Any:
     if not isinstance(source, dict):
         return rendered
-    return {name: _answered(each, rendered[name]) for name, each in source.items() if _is_due(each, rendered[name])}
+    return {
+        name: _answered(each, rendered[name]) for name, each in source.items() if _should_send(each, rendered[name])
+    }
 
 
-def _is_due(source: Any, rendered: Any) -> bool:
-    """Whether it has no template in it, or one that gave something."""
+def _should_send(source: Any, rendered: Any) -> bool:
+    """Whether to send this part of the body: it is constant, or one of its templates gave a value."""
     results = list(_results_of_templates(source, rendered))
     return not results or any(each.strip() if isinstance(each, str) else each not in (None, []) for each in results)
 
@@ -115,7 +120,7 @@ class Requests(NamedTuple):
 
 
 def batch_body(shape: Body, items: Sequence[bytes]) -> bytes:
-    """`items` are the deliveries' own JSON bodies."""
+    """Build a batch's body from the configured shape. `items` are the JSON bodies of the deliveries."""
 
     def filled(value: Any) -> Any:
         match value:

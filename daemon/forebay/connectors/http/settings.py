@@ -120,14 +120,17 @@ class HttpDestination(Destination):
 
     @property
     def ordering(self) -> str | None:
-        """Deliveries to one record go in order, unless `order_by` says otherwise."""
+        """Deliveries with the same search are sent in order, unless `order_by` is set."""
         return self.order_by or (repr(self.find) if self.find and not results_named_in(dict(self.find)) else None)
 
     def order_value(self, submission: Submission, key: str) -> str:
         return super().order_value(submission, key) if self.order_by else self.search_for(submission, key)
 
     def contact_for(self, submission: Submission, key: str) -> tuple[str, str] | None:
-        """A search for the person is remembered under them, and so is erased with them."""
+        """What to lock during a delivery: the person if the search names them, or else the search itself.
+
+        State that is stored under the person is deleted when that person is erased.
+        """
         if self.find is None and not self.opt_outs:
             return None
         search, person = self.search_for(submission, key), submission.email or submission.phone
@@ -135,7 +138,7 @@ class HttpDestination(Destination):
         return person if person and is_personal else f"search {search}", f"records at {self.integration}"
 
     def search_for(self, submission: Submission, key: str) -> str:
-        """What `find` asks, as one text that is the same for every spelling of the person's address."""
+        """The rendered `find` request as one string, with the person's address normalised so that spellings match."""
         if not (request := self.requests.find):
             return ""
         _, path, body = request.render(Variables(submission, key))

@@ -1,4 +1,4 @@
-"""What a reply says of a call to an API that Forebay does not know: by its own settings, or else by safe defaults."""
+"""Interprets the replies to an `http` destination, using its settings or else safe defaults."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -17,7 +17,7 @@ _LONGEST_ID = 255
 
 
 class Answer:
-    """A reply, with the settings and values with which it is read."""
+    """A reply, together with the delivery whose settings say how to interpret it."""
 
     def __init__(self, reply: Reply, delivery: Delivery[HttpDestination]) -> None:
         self.reply = reply
@@ -26,13 +26,13 @@ class Answer:
         self._settings = delivery.settings
 
     def value(self, setting: str) -> Any:
-        """None if the setting is not set, or finds nothing."""
+        """Evaluate the expression in the named setting. None if the setting is absent or gives no value."""
         if not (expression := self._settings.expressions.get(setting)):
             return None
         reply = SimpleNamespace(status=self.reply.status, headers=self.reply.headers, json=interpreted(self.json))
         try:
             return expression.value(self._delivery.variables(reply=reply))
-        except Rejected as fault:  # the call has been made, so a fault in the setting does not show that it failed
+        except Rejected as fault:  # the expression failed, but the call itself may have succeeded
             raise Unclear(fault.cause, self.reply.status) from None
 
     def require_done(self) -> None:
@@ -81,7 +81,7 @@ class Answer:
         return self._settings.reply_parts_read[setting] == {"json"} and self._is_other_than_json
 
     def shows_it_happened(self, *, was_delete: bool) -> bool:
-        """For the reply to `verify_path`."""
+        """Whether this reply to `verify_path` shows that the unclear write happened."""
         reply = self.reply
         if not reply.ok:
             if reply.status not in (404, 410):
@@ -97,7 +97,7 @@ class Answer:
         return not was_delete
 
     def found_id(self) -> str | None:
-        """For the reply to `find`."""
+        """The id of the record that this reply to `find` shows, or None if there is no record."""
         if self.reply.status == 404:
             return None
         if not self.reply.ok:
@@ -112,7 +112,7 @@ class Answer:
             return _usual_id(self.json)
         try:
             return _as_id(self.value("remote_id"))
-        except Unclear:  # the lead has arrived all the same
+        except Unclear:  # the lead was delivered even if its id cannot be read
             return None
 
     def done(self, remote_id: str | None, cause: str = "") -> Done:
@@ -125,17 +125,20 @@ class Answer:
 
 
 def unknown_refusal(reply: Reply, *, checkable: bool = False) -> NotDone:
-    """At an API that Forebay does not know, a 403 may be about the account or about this one lead."""
+    """Like `refusal`, but a 403 from an unknown API may be about either the account or this one lead."""
     outcome = refusal(reply, checkable=checkable)
     return outcome.blaming(Scope.UNKNOWN) if isinstance(outcome, Forbidden) else outcome
 
 
 def share_of(reply: Reply, index: int, count: int) -> Reply:
-    """One delivery's part of the reply to a batch: its entry in a list that has one for each. The rest is others'."""
+    """Extract one delivery's entry from the reply to a batch.
+
+    The body is empty if no list has one entry for each item.
+    """
     content = reply.json()
     members = content.values() if isinstance(content, dict) else [content]
     lists = [each for each in members if isinstance(each, list) and len(each) == count]
-    # Beside the records, there may be a list of the ids of those that were new.
+    # Prefer a list of objects: the reply may also list the ids of the new records.
     entries = max(lists, key=lambda each: isinstance(each[0], dict), default=None)
     return replace(reply, body=orjson.dumps(entries[index]) if entries else b"")
 
@@ -153,7 +156,7 @@ def _usual_id(content: object) -> str | None:
 
 
 def _lists_nothing(content: object) -> bool:
-    """Whether it looks like a search that found nothing, as opposed to a record that has some empty list."""
+    """Whether the reply looks like an empty search result, and not like a record that contains an empty list."""
     if not isinstance(content, dict):
         return content == []
     if _usual_id(content):

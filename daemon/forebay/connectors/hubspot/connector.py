@@ -32,7 +32,7 @@ _SEARCH_PAGE = 200
 _SEARCH_GAP_S = 0.25  # searches have a limit of their own, of 5 a second
 _MOST_FILTER_GROUPS = 5
 _MOST_HISTORIES = 50
-# HubSpot searches by the digits of each without its country code.
+# For each phone property, the property that HubSpot searches, which holds the digits without the country code.
 _PHONES = {"phone": "hs_searchable_calculated_phone_number", "mobilephone": "hs_searchable_calculated_mobile_number"}
 _MAPPING_FAULTS = {"PROPERTY_DOESNT_EXIST", "READ_ONLY_VALUE"}
 # The daily quota returns at midnight in the account's time zone, which a reply does not give.
@@ -45,7 +45,7 @@ class _Write(NamedTuple):
 
 
 class HubSpotConnector(Crm[HubSpotDestination]):
-    """It creates and updates by id instead of upserting, which HubSpot does not promise to do in part by address."""
+    """Creates and updates by id, because HubSpot does not support partial upserts by e-mail address."""
 
     keeps_addresses_unique = True
     phone_field = "phone"
@@ -90,10 +90,11 @@ class HubSpotConnector(Crm[HubSpotDestination]):
         if person.email:
             contacts = await self._by_address.submit(person_of(person.email), attempt)
         else:
-            # A search lags, so it only says where to look.
+            # Search results may be stale, so each match is read again by id.
             ids = [each for each in await self._by_number.submit(person.phone or "", attempt) if each != remembered]
             contacts = [contact for each in ids if (contact := await self._read(each, attempt))]
-        # A read by address may lag too. Ids are only numbers: in another account, a remembered one is someone else's.
+        # A read by address may lag too, so also try the remembered id. That id is checked against the person below,
+        # because in another HubSpot account the same number is someone else.
         if remembered and not (contacts and person.email) and (contact := await self._read(remembered, attempt)):
             contacts = [contact, *(each for each in contacts if each["id"] != contact["id"])]
         return [self._record(delivery, schema, each) for each in contacts if is_theirs(each)]
@@ -114,7 +115,7 @@ class HubSpotConnector(Crm[HubSpotDestination]):
         await self._updates.submit(_write(record.id, values), delivery.attempt)
 
     async def edited_since(self, delivery: HubSpotDelivery, record: Record, names: set[str]) -> Collection[str]:
-        """HubSpot changes a contact by itself, as when they view a page, so the record's own time says little."""
+        """Use each property's history. The contact's own timestamp also changes for events such as page views."""
         history = await self._histories.submit((record.id, names), delivery.attempt)
         received_at = delivery.submission.received_at
 
@@ -138,7 +139,9 @@ class HubSpotConnector(Crm[HubSpotDestination]):
     async def poll_opt_outs(
         self, settings: HubSpotDestination, since: datetime | None, page: str | None, attempt: Attempt
     ) -> OptOutPage:
-        """A page is a position among the opt-out properties, of which a search takes only a few, and a contact's id."""
+        """The cursor is an index into the opt-out properties, since a search takes only five, and the last contact id
+        seen.
+        """
         first, after = map(int, (page or "0 0").split())
         names, following = opt_out_properties(await self.schema(settings, attempt)), first + _MOST_FILTER_GROUPS
         recent: list[Rule] = [("lastmodifieddate", "GTE", str(int(since.timestamp() * 1000)))] if since else []
@@ -195,7 +198,7 @@ class HubSpotConnector(Crm[HubSpotDestination]):
         return [by_id.get(contact_id) or {} for contact_id, _ in wanted]
 
     async def _search(self, groups: list[list[Rule]], names: list[str], after: int, attempt: Attempt) -> list[Json]:
-        """One page. Paging by id is not subject to the limit of 10,000 results."""
+        """Fetch one page of a search. Paging by id avoids HubSpot's limit of 10,000 results."""
         later: Rule = ("hs_object_id", "GT", str(after))
         search = {
             "filterGroups": [{"filters": [_filter(*rule) for rule in (*group, later)]} for group in groups],
@@ -208,7 +211,7 @@ class HubSpotConnector(Crm[HubSpotDestination]):
         return contacts
 
     async def _search_numbers(self, numbers: list[str], attempt: Attempt) -> list[list[str]]:
-        """For each, the ids of a few contacts: enough to tell one person from a line that several share."""
+        """For each number, the ids of up to two contacts, which is enough to detect a shared phone line."""
         groups: list[list[Rule]] = [[(name, "IN", list(map(national_digits, numbers)))] for name in _PHONES.values()]
         groups.append([("phone", "IN", numbers)])  # as Forebay writes it
         contacts = page = await self._search(groups, ["email", *_PHONES], 0, attempt)
@@ -219,13 +222,13 @@ class HubSpotConnector(Crm[HubSpotDestination]):
         return [[each["id"] for each in contacts if _has(each, number)][:2] for number in numbers]
 
     async def _write_all(self, action: str, writes: list[_Write], attempt: Attempt) -> list[Json | NotDone]:
-        """Results come in any order, and an input that is in neither list was perhaps not written."""
+        """Write a batch. Results come in any order, and an input with neither a result nor an error is unclear."""
         inputs = [
             {_TRACE: str(number), "properties": write.properties} | ({"id": write.id} if write.id else {})
             for number, write in enumerate(writes)
         ]
         reply = await self.api.write("POST", f"{self._contacts}/batch/{action}", attempt, {"inputs": inputs})
-        # Trace ids are promised only in the errors of a create.
+        # HubSpot guarantees trace ids only in the errors of a create, so also match by id and by address.
         written: dict[str, Json] = {}
         errors: dict[str, Json] = {}
         for result in reply.get("results", []):
@@ -246,7 +249,7 @@ class HubSpotConnector(Crm[HubSpotDestination]):
                 return Unclear("the reply leaves it out")
             if len(writes) == 1:
                 return refusal(reply["errors"][0])
-            # An update is safe to repeat, and an error that names no input is explained once its input is alone.
+            # An update is safe to repeat, so split the batch until the error can be attributed to one contact.
             return TooMany("an error names no contact") if write.id else Unclear("the reply leaves it out")
 
         return [result_of(number, write) for number, write in enumerate(writes)]
@@ -310,7 +313,7 @@ def refusal(error: Json, status: int | None = None) -> NotDone:
 
 
 def _codes(error: Json) -> dict[str, str]:
-    """By property. They come as nested errors, or only as a list in JSON inside the message."""
+    """The error code for each property. HubSpot gives these as nested errors, or as a JSON list inside the message."""
     codes = {
         name: str(each.get("code"))
         for each in error.get("errors") or []

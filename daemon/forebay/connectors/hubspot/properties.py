@@ -1,4 +1,4 @@
-"""HubSpot's properties as fields, and values as HubSpot writes them."""
+"""Converts HubSpot's property definitions to fields, and values to HubSpot's text format."""
 
 import re
 from collections.abc import Collection
@@ -24,12 +24,12 @@ _NOT_MARKETING = ("One to One", "Customer Service Communication")
 
 
 def schema_of(properties: list[Json], subscription_types: Collection[int] | None) -> Schema:
-    """It leaves out the opt-outs from subscription types that do not count."""
+    """Build the schema, omitting the opt-out properties of subscription types that are not marketing."""
     return {each["name"]: _field(each) for each in properties if not _is_ignored(each, subscription_types)}
 
 
 def opt_out_properties(schema: Schema) -> list[str]:
-    """The one for all mail, and then one for each subscription type."""
+    """The property for opting out of all mail, followed by one property for each subscription type."""
     return [OPTED_OUT, *sorted(name for name in schema if _subscription_type(name))]
 
 

@@ -29,7 +29,7 @@ from forebay.model.outcomes import Deferred, Done, Forbidden, NotDone, Rejected,
 MailchimpDelivery = Delivery[MailchimpDestination]
 
 _PAGE = 1000
-_GONE = ("cleaned", "archived")  # they get no mail, and a write could bring an archived member back
+_UNREACHABLE = ("cleaned", "archived")  # these members get no mail, and a write could restore an archived one
 _SIGN_UP_WAIT_S = 3600
 _LONGEST_TEXT = 255
 _TAG = Field(length=100)
@@ -47,7 +47,7 @@ _TOLERANCE_S = 300
 
 
 class MailchimpConnector(Crm[MailchimpDestination]):
-    """A record's `native` is the member. Its id is the one that stays when the member changes their address."""
+    """A record's `native` is the member. Its `id` is the contact id, which survives a change of address."""
 
     keeps_addresses_unique = True
     invites_back = True
@@ -78,7 +78,7 @@ class MailchimpConnector(Crm[MailchimpDestination]):
         member = await self.api.find(_member_path(delivery), delivery.attempt)
         if not member and remembered:
             member = await self.api.find(_member_path(delivery, remembered), delivery.attempt)
-        if member and member["status"] in _GONE and not every:
+        if member and member["status"] in _UNREACHABLE and not every:
             raise Suppressed(member["status"])
         return [self._record(delivery, schema, member)] if member else []
 
@@ -93,7 +93,7 @@ class MailchimpConnector(Crm[MailchimpDestination]):
 
     async def update(self, delivery: MailchimpDelivery, record: Record, values: Values) -> None:
         body = _member_fields(values, record.values)
-        # Mailchimp does not say that merge fields which are left out are kept.
+        # Resend the existing merge fields, since Mailchimp does not promise to keep omitted ones.
         held = {tag: value for tag, value in record.native["merge_fields"].items() if value != ""}
         body["merge_fields"] = held | body["merge_fields"]
         await self._write("PATCH", _member_path(delivery, record.native["id"]), delivery, body, values)
@@ -121,7 +121,7 @@ class MailchimpConnector(Crm[MailchimpDestination]):
             await self._set_status(delivery, record, "unsubscribed")
 
     async def shows_opt_out(self, delivery: MailchimpDelivery, record: Record) -> bool:
-        return record.opted_out or record.native["status"] in _GONE
+        return record.opted_out or record.native["status"] in _UNREACHABLE
 
     async def poll_opt_outs(
         self, settings: MailchimpDestination, since: datetime | None, page: str | None, attempt: Attempt
@@ -137,7 +137,8 @@ class MailchimpConnector(Crm[MailchimpDestination]):
         path = f"/lists/{settings.audience}/members"
         members = (await self.api.read(path, attempt, query))["members"]
         following = str(int(page or 0) + _PAGE) if len(members) == _PAGE else None
-        # These have all unsubscribed lately, so their last change is the opt-out, or close to it.
+        # With `since`, every member listed unsubscribed recently, so `last_changed` approximates the time of the
+        # opt-out.
         found = [(each["email_address"], since and (moment(each.get("last_changed")) or since)) for each in members]
         return OptOutPage(found, following)
 
@@ -160,7 +161,7 @@ class MailchimpConnector(Crm[MailchimpDestination]):
         joined = member.get("interests") or {}
         groups = (name for name in schema if name.startswith(GROUP))
         held = member["merge_fields"] | {name: list(filter(joined.get, schema[name].options)) for name in groups}
-        # Someone who has been asked to confirm their return is out until they do.
+        # A person who was asked to confirm a new subscription counts as opted out until they confirm.
         is_asked_back = member["status"] == "pending" and delivery.contact.opted_back_in
         return Record(
             member.get("contact_id") or member["id"],
@@ -172,7 +173,7 @@ class MailchimpConnector(Crm[MailchimpDestination]):
         )
 
     async def _write(self, method: str, path: str, delivery: MailchimpDelivery, body: Json, values: Values) -> Any:
-        """Mailchimp also checks the fields that a write leaves alone. If only those are refused, it is told not to."""
+        """Write a member. Mailchimp also validates unchanged fields; if only those fail, retry with validation off."""
         try:
             return await self.api.write(method, path, delivery.attempt, body, proof="id")
         except Refused as refused:
@@ -182,7 +183,7 @@ class MailchimpConnector(Crm[MailchimpDestination]):
 
     async def _set_status(self, delivery: MailchimpDelivery, record: Record, status: str) -> None:
         member, body = record.native, {"status": status}
-        if is_archived := member["status"] == "archived":  # only an upsert reaches one
+        if is_archived := member["status"] == "archived":  # only a PUT can change an archived member
             body |= {"email_address": member["email_address"], "status_if_new": status}
         method, path = "PUT" if is_archived else "PATCH", _member_path(delivery, member["id"])
         await self.api.write(method, path, delivery.attempt, body, query=_UNCHECKED, proof="id")
@@ -204,7 +205,7 @@ def _field(described: Json) -> Field:
 
 
 def _member_fields(values: Values, held: Values) -> Json:
-    """A group that takes one choice loses the one that it held."""
+    """Build a member's merge fields and interests. In a single-choice group, the previous choice is turned off."""
     groups = [name for name in values if name.startswith(GROUP)]
     interests = {each: False for name in groups for each in answers(held.get(name))}
     interests |= {each: True for name in groups for each in answers(values[name])}
@@ -220,15 +221,15 @@ def _status_after_sign_up(delivery: MailchimpDelivery, record: Record) -> str:
     status: str = record.native["status"]
     if status == "transactional":  # a shop's customer, who has never been asked
         return _new_status(delivery)
-    if not delivery.submission.overwrites:  # old data says nothing of what the person wants now
+    if not delivery.submission.overwrites:  # an import does not show what the person wants now
         return status
-    if record.opted_out:  # and opted in here since, or it would have been suppressed
+    if record.opted_out:  # the person has since opted in at Forebay, or the delivery would have been suppressed
         return "pending"
     return _new_status(delivery) if status == "pending" else status
 
 
 def _tags(delivery: MailchimpDelivery) -> dict[str, str | None]:
-    """Each answer is a tag of its own. With each, why it is not whole."""
+    """One tag for each answer, mapped to the reason why it was shortened, or to None."""
     rendered = delivery.settings.tag_map.render(delivery.variables()).values()
     return dict(convert(each, _TAG) for value in rendered for each in answers(value))
 
@@ -245,7 +246,8 @@ def _retry_rules(reply: Reply) -> NotDone | None:
 def _judge(reply: Reply) -> NotDone | None:
     match reply.status, reply.json():
         case 404, _:
-            return Forbidden("HTTP 404: no such audience", 404)  # a member who is not found is no refusal
+            # A missing member also gives 404, but `JsonApi.find` catches that.
+            return Forbidden("HTTP 404: no such audience", 404)
         case 400, {"title": "Member In Compliance State"}:
             return Suppressed("compliance", 400)
         case 400, {"title": "Forgotten Email Not Subscribed"}:
@@ -261,16 +263,16 @@ def _reported_opt_outs(callback: Callback) -> list[OptOut]:
     if secrets := callback.config.webhook_signing_secret:
         _require_signature(callback, secrets)
     event = {name: as_text(value) for name, value in callback.fields.items()}
-    email, directory = event.get("data[email]", ""), f"{callback.integration}/{event.get('data[list_id]')}"
+    email, audience = event.get("data[email]", ""), f"{callback.integration}/{event.get('data[list_id]')}"
     match event.get("type"):
         # Mailchimp also says "unsubscribe" when the audience's owner deletes or archives a member.
         case "unsubscribe" if event.get("data[action]") not in ("delete", "archive"):
-            return [OptOut(email, directory, _fired_at(event))]
+            return [OptOut(email, audience, _fired_at(event))]
         # The other reason is a bounce, which says nothing of what the person wants.
         case "cleaned" if event.get("data[reason]") == "abuse":
-            return [OptOut(email, directory, _fired_at(event))]
+            return [OptOut(email, audience, _fired_at(event))]
         case "upemail":
-            source = f"a change of address at {directory}"
+            source = f"a change of address at {audience}"
             return [NewAddress(event.get("data[new_email]", ""), source, former=event.get("data[old_email]", ""))]
     return []
 

@@ -12,7 +12,7 @@ from forebay.connectors.crm.fields import ADDRESS_PARTS
 from forebay.connectors.crm.settings import CrmDestination, CrmIntegration, Mapped
 from forebay.templates.render import FieldMap
 
-GROUP = "groups."  # among the fields, a group's name is this and its title or id
+GROUP = "groups."  # a group is mapped as this prefix followed by its title or id
 
 
 class MailchimpIntegration(CrmIntegration):

@@ -44,7 +44,7 @@ class Tokens:
         self._has_worked = False
 
     async def header(self, attempt: Attempt, *, refused: str | None = None) -> str:
-        """The Authorization header; a new one if the API has just `refused` the current one."""
+        """The Authorization header. If `refused` is the current header, fetch a new token first."""
         if refused == self._header:
             self._renew_at = 0
         if time.monotonic() >= self._renew_at:
@@ -74,7 +74,7 @@ class Tokens:
         try:
             await self._refresh(attempt)
         except LedgerAway:
-            raise Withheld("database away") from None
+            raise Withheld("database unavailable") from None
         except (Failed, Unauthorized) as failure:
             self._failure, self._failed_at = failure, time.monotonic()
             raise
@@ -84,7 +84,8 @@ class Tokens:
         configured = (
             config.refresh_token.get_secret_value() if isinstance(config, OAuth) and config.refresh_token else None
         )
-        # Stored under the configured token, so that configuring a new one sets the stored one aside.
+        # The vault's entry is named after the configured token, so configuring a new token makes Forebay ignore the old
+        # entry.
         stored_as = f"refresh token\0{configured}"
         refresh_token = configured and (await self._vault.get(stored_as) or configured)
         request = _token_request(config, refresh_token) if isinstance(config, OAuth) else _signed_request(config)
@@ -134,7 +135,7 @@ def _sign_in(url: str, form: Mapping[str, str | None], **headers: str) -> Reques
 
 
 def _no_token(reply: Reply) -> NotDone:
-    """Whatever the token endpoint did, the delivery itself was not sent."""
+    """The outcome of a failed token request. It is never `Unclear`, because the delivery itself was not sent."""
     if reply.ok:
         return Failed("token endpoint: no access token in the reply", reply.status)
     cause = f"token endpoint: HTTP {reply.status}"

@@ -1,4 +1,4 @@
-"""One call for whatever deliveries have gathered while it waited for quota, or for the previous call."""
+"""Combines deliveries into one API call. A batch fills while it waits for quota or for the previous call."""
 
 import asyncio
 import time
@@ -14,7 +14,7 @@ from forebay.tasks import Wakeup
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# How long a batch that is not full waits for the call ahead of it, which may have hung.
+# The longest that a partly filled batch waits for the previous call, which may have hung.
 _PATIENCE_S = 0.5
 _SMALLER_FOR_S = 600
 
@@ -30,7 +30,7 @@ class _Member(NamedTuple, Generic[Item, Result]):
 
 
 class Batcher(Generic[Item, Result]):
-    """An item that finds the API idle goes at once. `call` gives each item its result, or its own refusal."""
+    """Sends an item at once if no call is in progress. `call` returns a result or a refusal for each item."""
 
     def __init__(self, call: Callable[[list[Item], Attempt], Awaitable[Sequence[Result | NotDone]]], size: int):
         self._call = call
@@ -56,8 +56,8 @@ class Batcher(Generic[Item, Result]):
 
     async def _start_calls(self) -> None:
         while self._waiting:
-            await self._let_gather()
-            # The first in line takes the permit, so its lane and its retry budget pay for the call.
+            await self._wait_to_fill()
+            # The first waiting delivery takes the permit, so the call counts against its lane and retry budget.
             try:
                 permit = await self._waiting[0].attempt.permit()
             except Exception as error:
@@ -72,7 +72,7 @@ class Batcher(Generic[Item, Result]):
                 member.attempt.close()
         self._starter = None
 
-    async def _let_gather(self) -> None:
+    async def _wait_to_fill(self) -> None:
         deadline = time.monotonic() + _PATIENCE_S
         while self._calls and len(self._waiting) < self._size and (left_s := deadline - time.monotonic()) > 0:
             await self._changed.wait(left_s)
@@ -85,7 +85,10 @@ class Batcher(Generic[Item, Result]):
         self._changed.ring()
 
     async def _call_for(self, members: list[_Member[Item, Result]], permit: Permit | None = None) -> bool:
-        """Whether the API dealt with them in one call."""
+        """Make the call and give each member its result.
+
+        Returns False if the batch was refused or any member failed.
+        """
         results: Sequence[Result | Exception]
         try:
             with _SharedAttempt([member.attempt for member in members], permit) as attempt:
@@ -94,18 +97,18 @@ class Batcher(Generic[Item, Result]):
                     raise Unclear("the reply does not match the batch")
         except Exception as error:
             if len(members) > 1 and isinstance(error, Rejected) and not isinstance(error, Forbidden):
-                await self._call_in_halves(members)  # this isolates an item that is to blame, so that it fails alone
+                await self._call_in_halves(members)  # so that only the faulty item fails
                 return False
             results = [error] * len(members)
-        crowded = []
+        to_split = []
         for member, result in zip(members, results, strict=True):
             if isinstance(result, TooMany) and len(members) > 1:
-                crowded.append(member)
+                to_split.append(member)
             else:
                 _finish(member, result)
-        if crowded and await self._call_in_halves(crowded) and len(crowded) > 1:
-            # Both halves went through, so it was the size and not one of the items.
-            self._smaller, self._smaller_until = (len(crowded) + 1) // 2, time.monotonic() + _SMALLER_FOR_S
+        if to_split and await self._call_in_halves(to_split) and len(to_split) > 1:
+            # Both halves succeeded, so the batch was too large. Use smaller batches for a while.
+            self._smaller, self._smaller_until = (len(to_split) + 1) // 2, time.monotonic() + _SMALLER_FOR_S
         return not any(isinstance(result, Failed) for result in results)
 
     async def _call_in_halves(self, members: list[_Member[Item, Result]]) -> bool:
@@ -115,7 +118,7 @@ class Batcher(Generic[Item, Result]):
 
 
 class _SharedAttempt(Attempt):
-    """The first member's attempt, with its permit already granted. The call then counts as every member's own."""
+    """The attempt for a batch call. It uses the first member's permits, and adds the call's time to every member."""
 
     def __init__(self, attempts: list[Attempt], permit: Permit | None) -> None:
         self._leader, *self._others = attempts
@@ -128,7 +131,7 @@ class _SharedAttempt(Attempt):
 
     def __exit__(self, *_: object) -> None:
         self.close()
-        # A call for several quotes them all, and could not be erased with any one of them.
+        # Do not store the request of a batch: it quotes several people, and erasing one of them would not remove it.
         self._leader.describe_last_call = None if self._others else self.describe_last_call
         for attempt in self._others:
             attempt.spent_s += self._leader.spent_s - self.spent_s

@@ -1,4 +1,4 @@
-"""What is kept of a call that failed, for an operator to read."""
+"""The request and reply of a failed call, with secrets removed, which are stored for operators to read."""
 
 from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
@@ -11,7 +11,7 @@ from forebay.connectors.net.statuses import Reply
 
 _LONGEST_TEXT = 16 << 10
 _HIDDEN = "***"
-_SHORTEST_SECRET = 6  # hiding a shorter one would hide ordinary words
+_SHORTEST_SECRET = 6  # hiding shorter secrets would also hide ordinary words
 
 
 def describe(method: str, path: str, headers: Mapping[str, str], body: bytes | None, reply: Reply) -> dict[str, Any]:

@@ -27,7 +27,7 @@ from forebay.connectors.net.transport import Request, Transport
 from forebay.model.outcomes import Done, Failed, Forbidden, NotDone, Rejected, Unauthorized, Unclear
 from forebay.model.tls import tls_context
 
-_IDLE_S = 1  # long enough for a backlog, and too short to use up a server's connections
+_IDLE_S = 1  # keeps a connection open through a backlog, without tying up the server's connections
 _MOST_MESSAGES = 20  # Exchange's default limit for one connection
 
 
@@ -44,40 +44,40 @@ class IdleConnections:
         self._closing: set[asyncio.Task[None]] = set()
 
     def take(self) -> Conversation | None:
-        """The latest, so that any that are not needed run out of time."""
+        """Take the most recently used connection, so that surplus connections time out."""
         if not self._idle:
             return None
-        talk, timer = self._idle.popitem()
+        conversation, timer = self._idle.popitem()
         timer.cancel()
-        return talk
+        return conversation
 
-    async def put(self, talk: Conversation) -> None:
-        if 0 < talk.sent < _MOST_MESSAGES:
-            self._idle[talk] = asyncio.get_running_loop().call_later(_IDLE_S, self._close, talk)
+    async def put(self, conversation: Conversation) -> None:
+        if 0 < conversation.sent < _MOST_MESSAGES:
+            self._idle[conversation] = asyncio.get_running_loop().call_later(_IDLE_S, self._close, conversation)
         else:
-            await _quit(talk.smtp)  # before its successor connects, as servers count connections
+            await _quit(conversation.smtp)  # close it before the next one opens, as servers limit connections
 
     async def aclose(self) -> None:
-        for talk in list(self._idle):
-            self._close(talk)
+        for conversation in list(self._idle):
+            self._close(conversation)
         await asyncio.gather(*self._closing)
 
-    def _close(self, talk: Conversation) -> None:
-        self._idle.pop(talk).cancel()
-        self._closing.add(task := asyncio.create_task(_quit(talk.smtp)))
+    def _close(self, conversation: Conversation) -> None:
+        self._idle.pop(conversation).cancel()
+        self._closing.add(task := asyncio.create_task(_quit(conversation.smtp)))
         task.add_done_callback(self._closing.discard)
 
 
 async def _quit(smtp: SMTP) -> None:
     try:
-        with suppress(SMTPException, OSError):  # its messages are the server's by now
+        with suppress(SMTPException, OSError):  # the server has already accepted the messages
             await smtp.quit(timeout=1)
     finally:
         smtp.close()
 
 
 _ONE_CONNECTION_FOR_S = 300
-_UNMETERED = Attempt()  # the quota is for messages, and a token is none
+_UNMETERED = Attempt()  # the quota counts messages, not token requests
 
 
 class NoRecipient(Rejected):
@@ -88,8 +88,8 @@ class AsciiOnly(Rejected):
     """The server lacks SMTPUTF8, which one of the addresses needs."""
 
 
-class _UsedUp(Exception):
-    """A connection that had sent a message was closed, or took no more. Nothing of this one was sent."""
+class _ConnectionSpent(Exception):
+    """A reused connection was closed or refused another message, before any of this message was sent."""
 
 
 @dataclass(slots=True)
@@ -100,8 +100,8 @@ class Mail:
     recipients: list[str]
     message: EmailMessage
     copies: Mapping[str, str] = field(default_factory=dict)  # "cc" or "bcc", for the recipients that are not in `to`
-    optional: Collection[str] = ()  # recipients that the others do not wait for
-    left_out: dict[str, str] = field(default_factory=dict)  # of the message, as in `Done`
+    optional: Collection[str] = ()  # a temporary refusal of these does not delay the message
+    left_out: dict[str, str] = field(default_factory=dict)  # parts omitted from the message, as in `Done`
 
     @property
     def needs_utf8(self) -> bool:
@@ -109,7 +109,7 @@ class Mail:
 
 
 class _TokenTransport(Transport):
-    """Keeps no connection, since a token lasts about an hour."""
+    """Opens a new connection for each token request, since a token lasts about an hour."""
 
     async def call(self, request: Request, attempt: Attempt = _UNMETERED) -> Reply:
         async with aclosing(Transport(self._timeout_s, self._ca_file)) as transport:
@@ -117,7 +117,7 @@ class _TokenTransport(Transport):
 
 
 class _NothingStored:
-    """Alerts must go without the database, so they always use the configured refresh token."""
+    """A vault that stores nothing. Alerts must work without the database, so they use the configured refresh token."""
 
     async def get(self, name: str) -> str | None:
         return None
@@ -160,10 +160,11 @@ class MailClient:
             smtp.close()
 
     async def send(self, mail: Mail, attempt: Attempt) -> Done:
-        # Beyond its limit, Microsoft refuses every connection. If all came back together, none would ever get through.
+        # Over its connection limit, Microsoft refuses every connection. Retrying them all at once would fail again, so
+        # send one message at a time for a while.
         async with self._one_connection if time.monotonic() < self._one_connection_until else nullcontext():
             try:
-                with suppress(_UsedUp):
+                with suppress(_ConnectionSpent):
                     return await self._send(mail, attempt, reuse=True)
                 return await self._send(mail, attempt, reuse=False)
             except TooManyConnections:
@@ -172,18 +173,19 @@ class MailClient:
 
     async def _send(self, mail: Mail, attempt: Attempt, *, reuse: bool) -> Done:
         content, encoding = mail.message.as_bytes(), "utf-8" if mail.needs_utf8 else "ascii"
-        async with self._conversation(attempt, reuse=reuse) as talk:
-            talk.stage = Stage.SENDER
-            if mail.needs_utf8 and not talk.smtp.supports_extension("smtputf8"):
+        async with self._conversation(attempt, reuse=reuse) as conversation:
+            conversation.stage = Stage.SENDER
+            if mail.needs_utf8 and not conversation.smtp.supports_extension("smtputf8"):
                 raise AsciiOnly("the server does not take addresses beyond ASCII")
-            # Told the size, a server refuses early. One that hangs up in mid-message leaves the outcome unclear.
-            size = [f"SIZE={len(content)}"] * talk.smtp.supports_extension("size")
-            await talk.smtp.mail(mail.sender, options=size + ["SMTPUTF8"] * mail.needs_utf8, encoding=encoding)
-            talk.stage = Stage.RECIPIENT
-            refused = await _add_recipients(talk.smtp, mail, encoding)
-            talk.stage = Stage.MESSAGE
-            reply = await talk.smtp.data(content)
-            talk.sent += 1
+            # Declare the size, so that the server can refuse early. If it hung up in mid-message instead, the outcome
+            # would be unclear.
+            size = [f"SIZE={len(content)}"] * conversation.smtp.supports_extension("size")
+            await conversation.smtp.mail(mail.sender, options=size + ["SMTPUTF8"] * mail.needs_utf8, encoding=encoding)
+            conversation.stage = Stage.RECIPIENT
+            refused = await _add_recipients(conversation.smtp, mail, encoding)
+            conversation.stage = Stage.MESSAGE
+            reply = await conversation.smtp.data(content)
+            conversation.sent += 1
             left_out = dict(mail.left_out)
             for setting, count in Counter(mail.copies.get(address, "to") for address in refused).items():
                 left_out[setting] = "; ".join(filter(None, [left_out.get(setting), f"{count} refused by the server"]))
@@ -191,38 +193,38 @@ class MailClient:
 
     @asynccontextmanager
     async def _conversation(self, attempt: Attempt, *, reuse: bool) -> AsyncIterator[Conversation]:
-        """Connected and signed in. Raises the `NotDone` that any error means."""
+        """Give a connection that is signed in. SMTP and network errors inside the block are raised as outcomes."""
         permit = await attempt.permit()
-        talk = (self._idle.take() if reuse else None) or Conversation(self._client())
-        timed_out = is_fit = False
+        conversation = (self._idle.take() if reuse else None) or Conversation(self._client())
+        timed_out = is_reusable = False
         try:
             async with asyncio.timeout(self._timeout_s):
-                if not talk.sent:
-                    await self._connect(talk)
+                if not conversation.sent:
+                    await self._connect(conversation)
                 permit.use()
-                yield talk
-            is_fit = True
+                yield conversation
+            is_reusable = True
         except (SMTPException, OSError) as error:
-            if talk.sent and talk.stage is Stage.SENDER:
-                raise _UsedUp from None
-            timed_out = talk.stage is Stage.MESSAGE and isinstance(error, TimeoutError)
-            outcome = _judge(error, talk.stage)
-            if isinstance(error, SMTPResponseException) and talk.stage is not Stage.SIGN_IN:
+            if conversation.sent and conversation.stage is Stage.SENDER:
+                raise _ConnectionSpent from None
+            timed_out = conversation.stage is Stage.MESSAGE and isinstance(error, TimeoutError)
+            outcome = _judge(error, conversation.stage)
+            if isinstance(error, SMTPResponseException) and conversation.stage is not Stage.SIGN_IN:
                 outcome.exchange = {"reply": {"status": error.code, "body": error.message}}
             raise outcome from None
         finally:
-            if not is_fit:
-                talk.smtp.close()
+            if not is_reusable:
+                conversation.smtp.close()
             permit.close(timed_out=timed_out)
-        await self._idle.put(talk)
+        await self._idle.put(conversation)
 
-    async def _connect(self, talk: Conversation) -> None:
-        await talk.smtp.connect()
-        if talk.smtp.is_ehlo_or_helo_needed:
-            await talk.smtp.ehlo()
+    async def _connect(self, conversation: Conversation) -> None:
+        await conversation.smtp.connect()
+        if conversation.smtp.is_ehlo_or_helo_needed:
+            await conversation.smtp.ehlo()
         if self._config.username is not None:
-            talk.stage = Stage.SIGN_IN
-            await self._sign_in(talk.smtp, self._config.username)
+            conversation.stage = Stage.SIGN_IN
+            await self._sign_in(conversation.smtp, self._config.username)
 
     async def _sign_in(self, smtp: SMTP, username: str) -> None:
         if self._tokens is None:
@@ -234,7 +236,7 @@ class MailClient:
         except SMTPAuthenticationError as error:
             if error.code != 535:
                 raise
-            header = await self._tokens.header(_UNMETERED, refused=header)  # it may have been revoked early
+            header = await self._tokens.header(_UNMETERED, refused=header)  # the token may have been revoked
             await smtp.auth_xoauth2(username, header.removeprefix("Bearer "))
 
     def _client(self) -> SMTP:
@@ -250,18 +252,21 @@ class MailClient:
 
 
 async def _add_recipients(smtp: SMTP, mail: Mail, encoding: str) -> Collection[str]:
-    """Those that the message goes without. Raises `NotDone` if it must not go."""
+    """Add the recipients, and return those that the server refused.
+
+    Raises `NotDone` if the message must not be sent.
+    """
     refused: dict[str, NotDone] = {}
     for address in mail.recipients:
         try:
             await smtp.rcpt(address, encoding=encoding)
         except SMTPRecipientRefused as error:
             outcome = refused[address] = refusal(Stage.RECIPIENT, error.code, error.message)
-            is_spared = isinstance(outcome, Failed) and address in mail.optional and smtp.is_connected
-            if not (isinstance(outcome, Rejected) or is_spared):
+            can_be_skipped = isinstance(outcome, Failed) and address in mail.optional and smtp.is_connected
+            if not (isinstance(outcome, Rejected) or can_be_skipped):
                 raise outcome from None
     if all(address in refused or address in mail.copies for address in mail.recipients):
-        # An accepted copy does not show that the account may write to those whom the message is for.
+        # Only cc or bcc recipients were accepted, so the account may be forbidden to mail the main recipients.
         for outcome in refused.values():
             if isinstance(outcome, Forbidden):
                 raise outcome

@@ -1,7 +1,7 @@
-"""Whose fault a mail server's refusal is.
+"""Classifies a mail server's refusal as a problem with the message, the destination or the account.
 
-4xx is for now and 5xx for good, yet providers also answer 5xx to a spent quota, a blocked account or a wrong sender.
-Those must hold the mail, so the enhanced status code (RFC 3463) and the reply's words are read too.
+In SMTP, 4xx is temporary and 5xx is permanent. But providers also answer 5xx to a spent quota, a blocked account or a
+wrong sender, and then the mail must wait. So the enhanced status code (RFC 3463) and the reply's text are read too.
 """
 
 import re
@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from forebay.model.outcomes import Failed, Forbidden, NotDone, Rejected, Throttled, Unauthorized
 
-# A daily limit frees up as the last 24 hours roll on, and no reply says when.
+# A daily limit is a rolling 24-hour window, and no reply says when it frees up.
 _LIMIT_WAIT_S = 600
 _ENHANCED_CODE = re.compile(r"^[45]\.\d{1,3}\.\d{1,3}\b", re.MULTILINE)
 # Replies quote addresses and file names. A visitor chose those, so they must not count as the server's words.
@@ -40,7 +40,7 @@ class _Rule(NamedTuple):
     wait_s: float | None = None
 
 
-# The first that matches decides.
+# The first rule that matches decides.
 _RULES = (
     # Limits of the account.
     _Rule(
@@ -55,13 +55,13 @@ _RULES = (
     _Rule(r"^(?!recipient)\S+ 4.*(\brate\b|throttl|too many (?!recipients))", Throttled),
     _Rule(r"^\S+ 4.*(relay limit|too much mail)", Throttled),
     _Rule(r"^\S+ 4", Failed),
-    # The sender. Postfix, among others, says so only when it is given a recipient.
+    # Problems with the sender. Some servers, such as Postfix, report these only at the recipient stage.
     _Rule(
         r" 5\.7\.60 | 5\.2\.252 |exception:sendasdenied|sender (address rejected|verify failed)|is not verified",
         Forbidden,
         "the account may not send as `from`",
     ),
-    # The account.
+    # Problems with the account.
     _Rule(r"^(connect|sign-in) |^\S+ 53[0458] | 5\.7\.(30|57|139) ", Unauthorized),
     _Rule(r"^(?!recipient)\S+ 554 5\.2\.2 ", Unauthorized, "the account's own mailbox is full"),
     _Rule(
@@ -72,11 +72,12 @@ _RULES = (
     _Rule(r"relay(ing)? (\w+ )?(denied|not (permitted|allowed))|unable to relay", Forbidden, "relaying is denied"),
     _Rule(r"^(?!recipient)\S+ \d+ 5\.2\.2 ", Forbidden, "a mailbox is full"),
     _Rule(r"authentication (is )?required", Unauthorized),
-    # This message.
+    # Problems with this message.
     _Rule(r"^recipient (?!\d+ 5\.3\.4 )|exception:invalidrecipients", Rejected),
     _Rule(r"^\S+ 552 | 5\.(2\.3|3\.4|2\.270) |exceptionmaxsubmissionexceeded", ContentRefused, "too large or unwanted"),
     _Rule(r"^message .*\b(virus|malware|attachment)", ContentRefused, "too large or unwanted"),
-    # A policy that names nothing in the message, or a fault inside Microsoft's mail store, may meet every message.
+    # A policy refusal that does not mention the content, or a fault in Microsoft's mail store, may affect every
+    # message.
     _Rule(r"^message \d+ 5\.(7\.\d+|2\.0) (?!.*\b(spam|content)\b)", Forbidden),
     _Rule(r"^message ", Rejected),
     _Rule(r"", Forbidden),
@@ -84,7 +85,10 @@ _RULES = (
 
 
 def refusal(stage: Stage, code: int, text: str) -> NotDone:
-    """What a 4xx or 5xx reply means. Of its text, only the enhanced code goes into the cause."""
+    """The outcome for a 4xx or 5xx reply.
+
+    The cause quotes only the reply's codes, since its text may quote the lead.
+    """
     codes = " ".join([str(code), *_ENHANCED_CODE.findall(text)[:1]])
     words = " ".join(_QUOTED.sub("", _ENHANCED_CODE.sub("", text)).lower().split())
     rule = next(rule for rule in _RULES if re.search(rule.pattern, f"{stage} {codes} {words}"))

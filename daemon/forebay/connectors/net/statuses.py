@@ -1,4 +1,4 @@
-"""What an HTTP reply means, before any vendor's exceptions."""
+"""What an HTTP reply means by default. A connector may override this for its vendor."""
 
 import math
 import re
@@ -14,11 +14,12 @@ import orjson
 from forebay.model.outcomes import Failed, Forbidden, NotDone, Rejected, Throttled, Unauthorized, Unclear
 
 LONGEST_WAIT_S = 86400
-# A gateway lost the API's reply; or the API points to another page, as many do after taking a write.
+# After these statuses a write may have happened: either a gateway lost the API's reply, or the API redirected, as many
+# do after accepting a write.
 MAY_HAVE_ACTED = (302, 303, 502, 504, 520, 524)
 # The API did not look at the request, so no setting of a destination can reinterpret these.
 NOT_PROCESSED = (401, 429)
-_FOR_NOW = (403, 409, 423, 425)  # if they come with Retry-After
+_TEMPORARY = (403, 409, 423, 425)  # these are temporary if they come with Retry-After
 _LIMIT_PREFIXES = ("RateLimit-", "X-RateLimit-", "X-Rate-Limit-")
 
 
@@ -27,7 +28,7 @@ class Reply:
     status: int
     headers: Mapping[str, str]
     body: bytes = field(repr=False)
-    is_whole: bool = True  # False if the connection broke after the status had come
+    is_whole: bool = True  # False if the connection broke after the status arrived
 
     @property
     def ok(self) -> bool:
@@ -47,11 +48,15 @@ class Reply:
 
 
 def refusal(reply: Reply, *, checkable: bool = False) -> NotDone:
-    """What a status other than 2xx means. A 5xx is taken at its word only where the API cannot be asked."""
+    """The outcome for a status other than 2xx.
+
+    A write that gets a 5xx may still have happened. If the API is `checkable`, the outcome is `Unclear`, so that
+    Forebay checks before it retries. Otherwise most 5xx statuses count as a plain failure.
+    """
     status, cause = reply.status, f"HTTP {reply.status}"
     if status == 429:
         return Throttled(cause, status, retry_after(reply.headers) or exhausted_for(reply.headers))
-    if status in _FOR_NOW and (wait_s := retry_after(reply.headers)) is not None:
+    if status in _TEMPORARY and (wait_s := retry_after(reply.headers)) is not None:
         return (Throttled if status == 403 else Failed)(cause, status, wait_s)
     if status in MAY_HAVE_ACTED or (status >= 500 and checkable):
         return Unclear(cause, status, retry_after(reply.headers))
@@ -65,7 +70,7 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
     if (seconds := _number(text)) is not None:
         return _bounded(_from_now(seconds))
     if (until := _date(text)) is not None:
-        # The API's own clock is the one that its date refers to.
+        # Measure from the reply's Date header, since the API's clock may differ from ours.
         return _bounded(until - (_date(headers.get("Date", "")) or time.time()))
     return None
 

@@ -1,7 +1,7 @@
-"""Every HTTP call that the daemon makes. Each knows whether it was sent, and is never repeated or redirected unseen.
+"""The HTTP client for every outgoing call. It knows whether a request was sent, and never retries or redirects.
 
-They are made on aiohttp's connection pool, writer and parser, and not through its session. That would send some
-requests a second time of its own accord, and leaves no moment at which to use a permit.
+It uses aiohttp's connection pool, writer and parser directly. aiohttp's `ClientSession` silently repeats some requests,
+and has no hook for the moment just before the first byte is sent, which is when a permit must be used.
 """
 
 import asyncio
@@ -30,8 +30,8 @@ from forebay.connectors.net.statuses import Reply, exhausted_for
 from forebay.model.outcomes import Failed, Unclear
 from forebay.model.tls import tls_context
 
-# A request that meets a server closing an idle connection ends unclear, so ours must close first.
-# Some servers wait only a second, and the network's round trip comes off that.
+# If a server closes an idle connection just as a request is sent on it, the outcome is unclear, so Forebay must close
+# first. Some servers wait only a second, less the network's round trip.
 _IDLE_CONNECTION_S = 0.4
 _LONGEST_HEADER = 64 << 10
 _MOST_HEADERS = 1000
@@ -48,8 +48,8 @@ class Request:
     url: URL = field(repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     body: bytes | None = field(default=None, repr=False)
-    harmless: bool = False  # it changes nothing, so losing its reply leaves no doubt
-    shown_path: str | None = field(default=None, repr=False)  # for operators, if the URL may hold a secret
+    harmless: bool = False  # the request changes nothing, so it is safe to repeat
+    shown_path: str | None = field(default=None, repr=False)  # shown in place of a path that may hold a secret
     is_sign_in: bool = False  # it carries credentials, so it is never stored with a failure
 
     def describe(self, reply: Reply) -> dict[str, Any]:
@@ -59,7 +59,7 @@ class Request:
 
 @dataclass(slots=True)
 class _Call:
-    """How far a call has come. A status stands even if the body then breaks off."""
+    """The progress of one call. Once a status has arrived, it counts even if the body is cut off."""
 
     permit: Permit
     reply: Reply
@@ -124,7 +124,8 @@ class Transport:
         try:
             if (protocol := connection.protocol) is None or connection.closed:
                 raise aiohttp.ServerDisconnectedError
-            # The parser would drop the whole reply, status and all, for a header or an encoding that it does not take.
+            # With its defaults, the parser discards a whole reply, including its status, if a header is too long or the
+            # compression is invalid.
             protocol.set_response_params(
                 skip_payload=request.method == "HEAD",
                 read_until_eof=True,
@@ -134,21 +135,22 @@ class Transport:
                 max_headers=_MOST_HEADERS,
             )
             writer = StreamWriter(protocol, origin.loop)
-            # A proxy tunnels HTTPS, and is told the whole URL of anything else.
+            # A proxy tunnels HTTPS. For plain HTTP, it needs the whole URL in the request line.
             target = request.url.origin() if origin.proxy and not origin.is_ssl() else ""
             await writer.write_headers(f"{request.method} {target}{request.url.raw_path_qs} HTTP/1.1", headers)
             call.permit.use()  # The headers are only buffered, and nothing else can run before they leave.
             call.sent = True
             await writer.write(request.body or b"", drain=False)
             await _read_into(call.reply, protocol, self._longest_reply)
-            # An API may answer before it has read a large body, the rest of which would pass for a request.
+            # An API may answer before it has read a large body. Reuse the connection only if the whole body was sent,
+            # or the rest would be read as the next request.
             if protocol.transport and not protocol.transport.get_write_buffer_size():
                 connection.release()
         finally:
             connection.close()
 
     def _origin(self, url: URL) -> aiohttp.ClientRequest:
-        """What the pool knows a server by. It also has the headers that every request starts from."""
+        """The request object by which the pool identifies a server. It also holds the default headers."""
         if (key := (url.scheme, url.raw_authority)) not in self._origins:
             headers = {"User-Agent": f"Forebay/{__version__}", "Accept-Encoding": "gzip"}
             proxy, sign_in = _proxy_for(url)
@@ -160,13 +162,13 @@ class Transport:
 
 
 def use_proxy(url: SecretStr | None) -> None:
-    """The setting takes the place of the usual variables, for every call that this process makes."""
+    """Apply `server.outbound_proxy` to every call of this process, overriding the proxy environment variables."""
     if url:
         os.environ["https_proxy"] = os.environ["http_proxy"] = url.get_secret_value()
 
 
 def _proxy_for(url: URL) -> tuple[URL | None, dict[str, str]]:
-    """With the header that signs in to it."""
+    """The proxy for a URL, if any, and the header that authenticates to that proxy."""
     if not (address := getproxies().get(url.scheme)) or proxy_bypass(url.host_port_subcomponent or ""):
         return None, {}
     proxy = URL(address if "://" in address else f"http://{address}")

@@ -36,9 +36,9 @@ _TEMPORARY = {"QUERY_TIMEOUT", "SERVER_UNAVAILABLE", "UNKNOWN_EXCEPTION", "ENTIT
 
 
 class SalesforceConnector(Crm[SalesforceDestination]):
-    """It looks people up by address, since an upsert on a key of ours would miss those that others entered.
+    """Looks people up by address, since an upsert on an external id would miss records that others created.
 
-    A record's `native` is its kind.
+    A record's `native` is its kind: "Lead" or "Contact".
     """
 
     keeps_addresses_unique = False
@@ -54,7 +54,7 @@ class SalesforceConnector(Crm[SalesforceDestination]):
         self._by_id = Batcher(partial(self._read_all, "Id"), size)
         self._by_number = Batcher(self._read_numbers, _MOST_NUMBERS)
         self._creates = Batcher(partial(self._write_all, "POST"), size)
-        # A collection may switch between kinds only a few times.
+        # Batch each kind separately: Salesforce limits how often one collection may alternate between kinds.
         self._updates = {kind: Batcher(partial(self._write_all, "PATCH"), size) for kind in KINDS}
 
     async def describe(self, destinations: list[SalesforceDestination], attempt: Attempt) -> Schema:
@@ -71,7 +71,7 @@ class SalesforceConnector(Crm[SalesforceDestination]):
             rows = await self._by_number.submit(person.phone or "", attempt)
         if remembered and not rows:  # its address or number may have been corrected
             rows = await self._by_id.submit(remembered, attempt)
-        # A lead that is converted into an existing contact leaves that contact's own address as it is.
+        # A lead may have been converted into an existing contact with another address, so fetch that contact by id.
         ids = {row["Id"] for row in rows}
         for contact_id in dict.fromkeys(row.get("ConvertedContactId") for row in rows):
             if contact_id and contact_id not in ids:
@@ -97,7 +97,10 @@ class SalesforceConnector(Crm[SalesforceDestination]):
     async def poll_opt_outs(
         self, settings: SalesforceDestination, since: datetime | None, page: str | None, attempt: Attempt
     ) -> OptOutPage:
-        """A kind on which the flag is hidden comes last, and fails the poll only once the other has been read."""
+        """Read leads and contacts in turn.
+
+        If the opt-out field is hidden on one kind, read the other first and then fail.
+        """
         await self.schema(settings, attempt)
         kinds = sorted(KINDS, key=lambda kind: not self._objects.has(kind, OPTED_OUT))
         kind, _, path = (page or kinds[0]).partition(" ")
@@ -124,7 +127,7 @@ class SalesforceConnector(Crm[SalesforceDestination]):
         held = {name.lower(): value for name, value in row.items() if value != NOT_PROVIDED}
         values = self.values_in(delivery, schema, {name: held.get(name.lower()) for name in self._names})
         modified_at, kind = moment(row["LastModifiedDate"]), row["attributes"]["type"]
-        # The mapping is a lead's. A contact gets those of its fields that contacts have too.
+        # The mapping names lead fields. A contact receives only those that also exist on contacts.
         lacks = [name for name in delivery.settings.mapped if not self._objects.can_update(kind, name)]
         return Record(
             row["Id"],
@@ -141,7 +144,7 @@ class SalesforceConnector(Crm[SalesforceDestination]):
         return f"{self.api.root}/{record_id}"
 
     async def _select(self, condition: Callable[[str], str], attempt: Attempt) -> list[Json]:
-        """Contacts and then leads, oldest first. `condition` is given the kind."""
+        """Query contacts and then leads, oldest first. `condition` returns the WHERE clause for a kind."""
         wanted = ("Id", "Email", "LastModifiedDate", "IsConverted", "ConvertedContactId", OPTED_OUT, *_PHONES)
         rows = []
         for kind in KINDS:
@@ -157,7 +160,7 @@ class SalesforceConnector(Crm[SalesforceDestination]):
         return [found[each.lower()] for each in wanted]
 
     async def _read_numbers(self, numbers: list[str], attempt: Attempt) -> list[list[Json]]:
-        """Salesforce keeps a number as it was typed, so anything may stand between its digits."""
+        """Salesforce stores a phone number as it was typed, so the pattern allows any characters between the digits."""
         patterns = [f"'%{'%'.join(national_digits(number))}%'" for number in numbers]
 
         def condition(kind: str) -> str:
@@ -179,7 +182,8 @@ class SalesforceConnector(Crm[SalesforceDestination]):
         headers = {
             # Assignment rules would otherwise take an updated lead away from its owner.
             "Sforce-Auto-Assign": "TRUE" if method == "POST" else "FALSE",
-            # Without this, a rule that only alerts blocks the save, as the standard ones do for a namesake.
+            # Without this header, even a duplicate rule that only alerts would block the save. The standard rules alert
+            # on people with the same name.
             "Sforce-Duplicate-Rule-Header": "allowSave=true",
         }
         body = {"allOrNone": False, "records": rows}
@@ -260,7 +264,7 @@ def refusal(
         return Forbidden(cause, status)
     if by_field:
         return Refused(by_field, status, [name for name, code in by_field.items() if code == "REQUIRED_FIELD_MISSING"])
-    # Without a field, it is the same record twice in one call: one person under two addresses.
+    # "Duplicate id" means that one batch updates a record twice, for a person with two addresses. Split the batch.
     return (TooMany if "DUPLICATE_VALUE" in codes and "Duplicate id" in str(errors) else Rejected)(cause, status)
 
 

@@ -1,4 +1,4 @@
-"""Salesforce's leads and contacts, as the org describes them to this user. A hidden field is simply not listed."""
+"""The fields of Salesforce's leads and contacts. A field that is hidden from the API's user is not listed."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -48,7 +48,7 @@ class Objects:
         return dict.fromkeys(["LastName"] if has_person_accounts else PLACEHOLDERS, NOT_PROVIDED)
 
     def schema(self, mapped: Collection[str]) -> Schema:
-        """A lead's fields, under the mapping's own spelling of their names, and a contact's under `Contact.`."""
+        """The lead's fields, spelt as in the mapping, and the contact's fields with the prefix `Contact.`."""
         spelt = {name.lower() for name in mapped}
         leads = {each["name"]: _field(each) for name, each in self._fields["Lead"].items() if name not in spelt}
         leads |= {name: _field(self._fields["Lead"][name.lower()]) for name in mapped if self.has("Lead", name)}

@@ -16,7 +16,7 @@ class SalesforceIntegration(OAuthIntegration):
     token: HeaderSecret | None = None
     api_version: str = Field(default="v62.0", pattern=r"^v\d+\.0$")
     rate: OneOrMore[RateSetting] = (Rate(100_000, DAY_S),)
-    concurrency: int = Field(default=5, ge=1, le=10_000)  # the most slow calls that the smallest org allows
+    concurrency: int = Field(default=5, ge=1, le=10_000)  # the smallest orgs allow five long-running calls at once
 
     @property
     def deliveries_per_call(self) -> int:
@@ -24,4 +24,4 @@ class SalesforceIntegration(OAuthIntegration):
 
 
 class SalesforceDestination(CrmDestination):
-    """Its fields are those of a lead."""
+    """Its mapping names the fields of a Salesforce lead."""

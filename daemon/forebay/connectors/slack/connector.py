@@ -25,13 +25,13 @@ class SlackConnector(Connector[SlackDestination]):
         reply = await self._post(self.preview(delivery), delivery.attempt)
         if not reply.ok:
             raise _refusal(reply)
-        # Slack says "ok", and services that copy its webhooks say that or nothing. A proxy's page says something else.
+        # Slack answers "ok", and compatible services answer that or nothing. Any other body may be a proxy's page.
         if reply.body.strip() not in (b"ok", b""):
             raise Unclear('the reply is not "ok"', reply.status)
         return Done(status=reply.status)
 
     async def probe(self, attempt: Attempt) -> Done:
-        """Shows only whether Slack is up. Whether the webhook still works cannot be read."""
+        """Check whether Slack is available. No read can show whether the webhook itself still works."""
         reply = await self._transport.call(Request("HEAD", self._url.origin(), harmless=True), attempt)
         if reply.status >= 500:
             raise refusal(reply)
@@ -41,7 +41,7 @@ class SlackConnector(Connector[SlackDestination]):
         return await self._transport.handshake(self._url)
 
     async def sign_in(self, attempt: Attempt) -> Done:
-        """Posts an empty message. Only a webhook that works gets as far as objecting to that."""
+        """Post an empty message. A working webhook answers 400 because the text is missing, and posts nothing."""
         reply = await self._post({}, attempt)
         if not reply.ok and (reply.status != 400 or reply.body == b"invalid_token"):
             raise _refusal(reply)

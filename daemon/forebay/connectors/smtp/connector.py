@@ -19,7 +19,10 @@ class SmtpConnector(Connector[SmtpDestination]):
         self._address = config.host, config.port_number
 
     async def send(self, delivery: Delivery[SmtpDestination]) -> Done:
-        """A message that is refused for a part that it can spare goes again without that part."""
+        """Send the message.
+
+        If the server refuses its attachments or a non-ASCII copy address, send it again without them.
+        """
         mail, ascii_only = compose(delivery), False
         left_out: dict[str, str] = {}
         while True:
@@ -37,7 +40,7 @@ class SmtpConnector(Connector[SmtpDestination]):
                 ascii_only = True
             except NoRecipient as refused:
                 if any(to.constant for to in delivery.settings.templates.recipients["to"]):
-                    raise Forbidden(refused.cause, refused.status) from None  # every message would meet the same
+                    raise Forbidden(refused.cause, refused.status) from None  # a fixed recipient fails for every lead
                 raise
             mail = compose(delivery, ascii_only=ascii_only)
 

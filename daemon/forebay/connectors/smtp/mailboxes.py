@@ -11,7 +11,8 @@ from forebay.templates.values import text_of
 
 # No quotes, comments, commas or encoded words: nothing that could make one address into another, or two.
 _SENDABLE = re.compile(r"(?!.*=\?)[\w.!#$%&'*+/=?^`{|}~-]{1,64}@[A-Za-z0-9_.-]{1,253}")
-# Marks where a value was missing: a name can do without it, and an address cannot. No value holds it after `one_line`.
+# Stands in for a missing value, which is allowed in a display name but not in an address. `one_line` removes this
+# character from real values.
 _NO_ANSWER = "\0"
 
 
@@ -29,7 +30,7 @@ class Mailbox(NamedTuple):
 
 
 def _parse(text: str) -> Mailbox | None:
-    """`ana@example.com` or `Ana Ruiz <ana@example.com>`. The name is only ever text."""
+    """Parse `ana@example.com` or `Ana Ruiz <ana@example.com>`. The display name is treated as plain text."""
     name, bracket, rest = text.rpartition("<")
     if bracket:  # only punctuation may follow, as when an address was pasted with brackets of its own
         rest, _, after = rest.partition(">")
@@ -56,7 +57,7 @@ class MailboxTemplate(Template):
         raise self.rejection("a value is missing or empty")
 
     def optional_mailbox(self, values: Variables, left_out: dict[str, str]) -> Mailbox | None:
-        """For a header that the message can do without. An answer that makes no address is noted in `left_out`."""
+        """For an optional header. If the answer is not a valid address, the reason is added to `left_out`."""
         try:
             return self._if_answered(values)
         except Rejected as rejection:

@@ -22,12 +22,13 @@ _LONGEST_HEADER_TEXT = 500
 _NOTICE_SUBJECT = Template("subject", "{{ data._subject or 'New submission to ' ~ form }}", escaping.TEXT)
 _NOTICE_TEXT = Template("text", EVERY_FIELD, escaping.TEXT)
 _NOTICE_REPLY_TO = MailboxTemplate("reply_to", "{{ data._replyto or email }}")
-# Mail to an address that a visitor chose repeats nothing of theirs unasked, or the form would relay spam.
+# By default, mail to an address that a visitor chose quotes none of their text. Otherwise the form could be used to
+# relay spam.
 _RECEIPT = Template("text", "We have received your message", escaping.TEXT)
 
 
 class _CachedHeaders(HeaderRegistry):
-    """The library would make a new class for every header, and parse the same content types for every message."""
+    """Caches header classes and parsed headers, which the `email` package would rebuild for every message."""
 
     __getitem__ = lru_cache(maxsize=32)(HeaderRegistry.__getitem__)
     __call__ = lru_cache(maxsize=32)(HeaderRegistry.__call__)
@@ -37,7 +38,7 @@ _POLICY = policy.SMTP.clone(cte_type="7bit", refold_source="none", header_factor
 
 
 def compose(delivery: Delivery[SmtpDestination], *, ascii_only: bool = False) -> Mail:
-    """`ascii_only` leaves out the copies that only a server with SMTPUTF8 takes."""
+    """Build the message. With `ascii_only`, omit the cc and bcc addresses that need a server with SMTPUTF8."""
     settings = delivery.settings
     templates, values = settings.templates, delivery.variables()
     strangers = settings.strangers(values)
@@ -52,7 +53,8 @@ def compose(delivery: Delivery[SmtpDestination], *, ascii_only: bool = False) ->
     message = mail.message
     message.policy = _POLICY.clone(utf8=mail.needs_utf8)
 
-    # Set raw, since the library would decode any encoded word that a visitor typed, line breaks and all.
+    # Headers are set raw. Otherwise the `email` package would decode an encoded word that a visitor typed, which could
+    # inject line breaks.
     subject = _words(templates.subject.render(values)) if templates.subject else ""
     headers = {
         "From": _mailbox(sender),
@@ -119,6 +121,6 @@ def _with_anchor(markup: str, url: str) -> str:
 
 def _attach(message: EmailMessage, upload: Upload) -> None:
     maintype, _, subtype = upload.content_type.partition("/")
-    if maintype.lower() in ("multipart", "message"):  # a mail reader would take these apart
+    if maintype.lower() in ("multipart", "message"):  # a mail reader would parse these as parts of the message
         maintype, subtype = "application", "octet-stream"
     message.add_attachment(upload.content, maintype=maintype, subtype=subtype, filename=upload.name.replace("=?", "_"))

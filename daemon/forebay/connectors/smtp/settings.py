@@ -48,7 +48,10 @@ class MailTemplates:
 
 
 def _split(entry: str) -> list[str]:
-    """A list that the operator wrote with commas. One that a visitor wrote is never split."""
+    """Split a constant list of recipients at its commas.
+
+    A template is never split, so a visitor cannot add recipients.
+    """
     if "{" in entry or "," not in entry:
         return [entry]
     return [formataddr(pair) if pair[0].isascii() else "{} <{}>".format(*pair) for pair in getaddresses([entry])]
@@ -83,7 +86,7 @@ class SmtpDestination(Destination):
         return MailTemplates(self)
 
     def mailboxes(self, values: Variables) -> tuple[dict[Mailbox, str], dict[str, str]]:
-        """Each recipient once, with the setting that first names it; and why any copy is left out."""
+        """Returns each distinct recipient with the first setting that names it, and why any copies are omitted."""
         found: dict[str, tuple[Mailbox, str]] = {}
         left_out: dict[str, str] = {}
         for setting, templates in self.templates.recipients.items():
@@ -101,7 +104,7 @@ class SmtpDestination(Destination):
 
     @cached_property
     def _own(self) -> set[str]:
-        """The addresses, and the domains of each `{{ … }}@domain`, that the operator wrote as recipients."""
+        """The recipients that the operator chose: fixed addresses, and "@domain" for each `{{ … }}@domain`."""
         written = " ".join([*self.to, *self.cc, *self.bcc]).lower()
         parts = re.findall(r"(?:([\w.+-]+)|\})@([\w.-]+)", written)
         fixed = (each.fixed.address.lower() for each in self.templates.every_recipient if each.fixed)

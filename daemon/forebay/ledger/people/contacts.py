@@ -1,4 +1,4 @@
-"""What the ledger remembers of each person, read and written in groups like everything on a delivery's way."""
+"""Each person's encrypted sync state, in the table `memo`. Reads and writes use group commit."""
 
 import asyncio
 import secrets
@@ -60,7 +60,7 @@ _NEXT_SUBMISSION = f"""
 
 @dataclass(slots=True)
 class StoredContact:
-    """A person's sync state as it was read, with what has happened to the delivery that asked for it."""
+    """A person's sync state as it was read, with the history of the delivery that read it."""
 
     person: bytes
     scope: str  # with storage names
@@ -91,7 +91,10 @@ class ContactRecords:
         return self._reads.submit((self._keys.person(email), self._names.stored_scope(scope), delivery_key))
 
     async def save(self, stored: StoredContact) -> bool:
-        """False if someone else has written the sync state since it was read. Waits as long as the database is away."""
+        """Returns False if another instance has written the state since it was read.
+
+        Waits while the database is unavailable.
+        """
         sealed = self._keys.seal(orjson.dumps(asdict(stored.state)), _owner(stored.person, stored.scope))
         write = _Save(stored.person, stored.scope, secrets.randbits(63), sealed, stored.stamp)
         if kept := await self._writes.submit(write):
@@ -101,14 +104,14 @@ class ContactRecords:
     def next_submission(
         self, email: str, destinations: Sequence[str], after: Submission | None
     ) -> asyncio.Future[Submission | None]:
-        """Steps, oldest first, through those of a person's submissions that go to any of these destinations."""
+        """The person's oldest submission after `after` that has a delivery to any of these destinations."""
         cursor = (after.received_at, after.id) if after else _BEFORE_ALL
         return self._searches.submit(
             (self._keys.person(email), " ".join(self._names.destinations.all_stored(destinations)), *cursor)
         )
 
     async def remote_ids(self, people: Sequence[bytes]) -> dict[str, str]:
-        """By directory."""
+        """The ids of these people's remote records, by CRM."""
         rows = await self._database.fetch("select person, scope, sealed from memo where person = any ($1)", people)
         states = [(scope, self._open(person, scope, sealed)) for person, scope, sealed in rows]
         return {self._names.configured_scope(scope): state.remote_id for scope, state in states if state.remote_id}
@@ -144,5 +147,5 @@ class ContactRecords:
 
 
 def _owner(person: bytes, scope: str) -> str:
-    """Stored rows were sealed with these words, so they cannot change."""
+    """The associated data for encrypting a row. Changing this text would make stored rows unreadable."""
     return f"a memo for {scope} ({person.hex()})"

@@ -1,4 +1,4 @@
-"""What a delivery has done so far, kept sealed so that no later attempt does it again."""
+"""The results of a job's finished steps, stored encrypted so that a later attempt does not run those steps again."""
 
 import asyncio
 from typing import Any, NamedTuple
@@ -18,8 +18,8 @@ _READ = """
     order by position
 """
 
-# A step that has finished is kept even if its claim has ended since. The lock makes an erasure either wait for this
-# statement, or be seen by it.
+# A finished step is stored even if its claim has since ended. The row lock ensures that an erasure either waits for
+# this statement or is seen by it.
 _KEEP = """
     with offered as (
         select q.*, (d.claim = q.token and d.state <> 'cancelled') is true as is_current,
@@ -48,11 +48,11 @@ class FinishedSteps:
         self._writes = GroupCommit(self._keep_all, patience_s=patience_s)
 
     def read(self, run: RunId, only: str | None = None) -> asyncio.Future[Progress | None]:
-        """Gives None unless the run's claim is the delivery's latest."""
+        """Read a run's finished steps. The result is None if the delivery was cancelled or claimed again."""
         return self._reads.submit((*run, None if only is None else self._hash(run, only)))
 
     def keep(self, run: RunId, name: str, result: Any) -> asyncio.Future[bool]:
-        """The first result under a name stands. Gives whether the run may go on."""
+        """Store a step's result, unless that step already has one. The result says whether the run may continue."""
         sealed = self._keys.seal(exact_json.dumps([name, result]), f"a step of {run.key}")
         return self._writes.submit((*run, self._hash(run, name), sealed))
 

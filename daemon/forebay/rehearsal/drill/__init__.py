@@ -1,1 +1,1 @@
-"""A rehearsal of the worst day, with the user's own limits and none of their APIs."""
+"""`forebay drill`: a test of outages and spikes, with the user's own limits but only simulated APIs."""

@@ -1,4 +1,4 @@
-"""Ways in which an API that is up can fail. Each strikes the simulators of `http` integrations."""
+"""Failures of an API that still answers. The drill applies each to the simulators of `http` integrations."""
 
 from abc import ABC, abstractmethod
 

@@ -27,7 +27,7 @@ class Instance:
         self.id = ""
 
     async def __aenter__(self) -> Self:
-        # It must not speak to systemd in the name of whatever started the drill.
+        # Remove systemd's variables, so that this daemon does not notify systemd on behalf of the drill's parent.
         env = {name: value for name, value in os.environ.items() if not name.startswith(("NOTIFY_", "LISTEN_"))}
         self._process = await asyncio.create_subprocess_exec(
             *_FOREBAY, "serve", "--config", self.path, stderr=asyncio.subprocess.PIPE, env=env, start_new_session=True
@@ -37,7 +37,7 @@ class Instance:
         except BaseException:
             await self.kill()
             raise
-        self._reading = asyncio.create_task(self._process.communicate())  # a full pipe would block it
+        self._reading = asyncio.create_task(self._process.communicate())  # a full pipe would block the daemon
         return self
 
     async def __aexit__(self, *_: object) -> None:

@@ -1,4 +1,4 @@
-"""A TCP proxy on loopback. It lets a drill take a server away from its own instances, and from nobody else."""
+"""A TCP proxy on loopback, which lets the drill cut only its own instances off from a server."""
 
 import asyncio
 from contextlib import suppress

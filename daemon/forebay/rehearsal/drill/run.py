@@ -59,7 +59,10 @@ def fitting_spike(config: Config) -> int:
 
 
 class Drill:
-    """Entering it starts the simulators, and leaving it removes everything that it made."""
+    """An async context manager.
+
+    Entering starts the simulators, and leaving removes everything that the drill created.
+    """
 
     def __init__(self, config: Config, say: Callable[[str], None]) -> None:
         if not config.forms:
@@ -122,7 +125,7 @@ class Drill:
         broker = await stack.enter_async_context(open_broker(scratch.broker))
         prefix = Prefix(scratch.broker.prefix, SpoolKeys(scratch.security.secret_key).ids)
         clear_broker = partial(broker.delete_everything, scratch.destinations, prefix)
-        await _patiently(clear_broker)  # shows that it can be reached
+        await _patiently(clear_broker)  # checks that the broker is reachable
         ledger = await stack.enter_async_context(open_ledger(scratch, migrate=True))
         stack.push_async_callback(schema.drop, ledger.shared)
         stack.push_async_callback(_patiently, clear_broker)
@@ -132,7 +135,7 @@ class Drill:
         return ledger, instances
 
     async def _through_a_proxy(self, scratch: Config) -> str:
-        """The database's URL for the instances. It stays as it is if a proxy cannot stand in for that address."""
+        """The database URL for the instances: through a proxy if that works, or else the direct URL."""
         direct = scratch.database.url.get_secret_value()
         with suppress(ValueError, LedgerAway):
             url = URL(direct)
@@ -195,7 +198,7 @@ class Drill:
             await asyncio.gather(*(visitor(http, instances[n % len(instances)].url) for n in range(_VISITORS)))
 
     async def _kill_an_owner(self, ledger: Ledger, instances: Sequence[Instance]) -> Instance:
-        """Two thirds of the backlog is left, and the victim owns the largest part of it."""
+        """Wait until two thirds of the backlog is left, then kill the instance that owns the largest part of it."""
         backlog = (await _until(ledger, lambda _: True)).total()
         if left := await _until(ledger, lambda unsettled: unsettled.total() <= backlog * 2 / 3):
             [(destination, _)] = left.most_common(1)
@@ -209,7 +212,7 @@ class Drill:
 
 
 async def _until(ledger: Ledger, holds: Callable[[Counter[str]], bool]) -> Counter[str]:
-    """Wait on the number of unsettled deliveries at each destination."""
+    """Wait until `holds` is true of the number of pending and sending deliveries at each destination."""
     while True:
         unsettled: Counter[str] = Counter()
         for (destination, state), count in (await Reports(ledger).totals()).items():

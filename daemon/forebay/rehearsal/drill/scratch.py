@@ -1,4 +1,7 @@
-"""The drill's own configuration. It is built up from nothing, so no real address or credential can be in it."""
+"""The drill's configuration.
+
+Only limits are copied from the user's, so it contains no real API address or credential.
+"""
 
 import secrets
 from collections.abc import Iterable, Mapping

@@ -1,4 +1,4 @@
-"""The simulator that takes each type of integration's place."""
+"""The simulator that replaces each type of integration during a drill."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -16,28 +16,30 @@ from forebay.rehearsal.vendors.salesforce import SalesforceApi
 from forebay.rehearsal.vendors.slack import SlackApi
 from forebay.rehearsal.vendors.smtp import SmtpServer
 
-_LATENCY_S = 0.05  # so that the kill meets calls in flight
+_LATENCY_S = 0.05  # so that calls are in flight when an instance is killed
 
 
 class StandIn(ABC):
-    """It gives every setting but the limits, which are the only thing taken from the user's tables."""
+    """A simulator with the settings that point at it. Only the limits come from the user's configuration."""
 
     server: LoopbackServer[Any]
 
     @abstractmethod
     def integration(self) -> dict[str, Any]:
-        """Its type, address and credentials."""
+        """The integration's type, address and credentials."""
 
     @abstractmethod
     def destination(self, name: str, original: Destination) -> dict[str, Any]:
-        """What to send, given a lead with an `email` and a `name`; and a `settle` that fits the simulator."""
+        """A destination's settings for leads with an `email` and a `name`, including a `settle` that suits the
+        simulator.
+        """
 
     @abstractmethod
     def arrivals(self, destination: str) -> Counter[str]:
         """How many times the action was carried out for each address."""
 
     def call_times(self) -> list[float]:
-        """Of the calls that count against a quota."""
+        """The arrival times of the calls that count against a quota."""
         return [call.at for call in self.server.calls]
 
 
@@ -77,7 +79,7 @@ class _Close(StandIn):
         return {"fields": {"contact.name": "{{ data.name }}"}, "note": name, "settle": "5s"}
 
     def arrivals(self, destination: str) -> Counter[str]:
-        """A second lead is as much a double as a second note."""
+        """A second Close lead counts as a duplicate, as does a second note."""
         account = self.server.account
         addresses = {key: contact["emails"][0]["email"] for key, contact in account.contacts.items()}
         notes = Counter(
@@ -179,7 +181,7 @@ class _Slack(StandIn):
 
 
 def _field_of(destination: str) -> str:
-    """A name that every vendor accepts, and that tells this destination's writes from another's."""
+    """A field name that every vendor accepts, and that is unique to this destination."""
     return f"f{destination.encode().hex()}"
 
 

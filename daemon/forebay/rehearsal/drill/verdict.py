@@ -1,4 +1,4 @@
-"""What the simulators saw, set against what was accepted."""
+"""Compares what the simulators received with the submissions that Forebay accepted."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -23,7 +23,7 @@ class Verdict:
     accepted: int
     delivered: int = 0
     held: int = 0
-    left_unclear: int = 0  # calls that got a 504 or a 502, any of which may rightly be held
+    left_unclear: int = 0  # calls that got a 504 or a 502, whose deliveries may correctly be held
     lost: int = 0
     doubled: int = 0
     peaks: list[dict[str, object]] = field(default_factory=list)
@@ -33,7 +33,10 @@ class Verdict:
     def count_deliveries(
         self, config: Config, stand_ins: Mapping[str, StandIn], leads: Mapping[str, Lead], dead: Sequence[Row]
     ) -> None:
-        """`leads` is by submission id. Dead for any reason but doubt counts as lost: an outage must kill nothing."""
+        """Count the delivered, held, lost and doubled leads. `leads` is keyed by submission id.
+
+        A dead delivery counts as lost unless it is held as unclear, because an outage must not kill any delivery.
+        """
         held_at: Counter[str] = Counter()
         for name, destination in config.destinations.items():
             arrivals = stand_ins[destination.integration].arrivals(name)

@@ -1,6 +1,6 @@
-"""What the vendors' simulators share: routing, refusals, the token endpoint and a view for tests.
+"""What the vendors' simulators share: routing, error replies, the token endpoint and an interface for tests.
 
-Each has the calls that its connector makes, and no others.
+Each simulator implements only the calls that its connector makes.
 """
 
 import re
@@ -40,10 +40,10 @@ class Refusal(Exception):
         self.reply = reply
 
 
-class Directory(ABC):
-    """A vendor's people, as its own users see and change them. Addresses match in any letter case.
+class CrmView(ABC):
+    """Lets a test read and change a CRM's records, as the CRM's own users would. Addresses match in any letter case.
 
-    Fields go by the names that a destination's mapping uses.
+    Fields have the names that a destination's mapping uses.
     """
 
     @abstractmethod
@@ -95,7 +95,7 @@ class VendorApi(Simulator):
 
     @abstractmethod
     def error(self, status: int, message: str) -> Reply:
-        """The vendor's reply to a fault that any endpoint can meet."""
+        """The vendor's format for an error that any endpoint can return."""
 
     def usage_headers(self, call: Call) -> Mapping[str, str]:
         return {}
@@ -116,7 +116,8 @@ class VendorApi(Simulator):
         except Refusal as refusal:
             reply = refusal.reply
         except (AttributeError, LookupError, TypeError, ValueError) as fault:
-            # Handlers read a request as if it were well formed, and before they write anything.
+            # Handlers parse a request without validating it, before they write anything, so a parsing error means a bad
+            # request.
             reply = self.error(400, f"The request is malformed: {fault!r}")
         return replace(reply, headers={**self.usage_headers(call), **reply.headers})
 

@@ -24,7 +24,7 @@ class Gmail(SmtpServer):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(login=LOGIN, **options)
-        self.messages_a_day = 500  # the day never ends here: raise this to let more through
+        self.messages_a_day = 500  # the simulated limit never resets; raise it to allow more
         self.largest_message = 35_882_577
 
     def refusal(self, call: SmtpCall) -> Reply | None:
@@ -36,7 +36,10 @@ class Gmail(SmtpServer):
 
 
 class Microsoft365(SmtpServer):
-    """It judges a message only after the final dot. The delay that it adds beyond 30 messages a minute is left out."""
+    """Refuses a message only after the final dot.
+
+    The real service's delay beyond 30 messages a minute is not simulated.
+    """
 
     bad_credentials = smtp_reply(535, "5.7.3 Authentication unsuccessful")
     not_signed_in = smtp_reply(530, "5.7.57 Client not authenticated to send mail.")

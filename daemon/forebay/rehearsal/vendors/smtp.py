@@ -1,4 +1,4 @@
-"""A mail server, on aiosmtpd, that can fail at each step of a conversation."""
+"""A mail server, built on aiosmtpd, that can fail at each stage of an SMTP conversation."""
 
 import asyncio
 import base64
@@ -41,7 +41,7 @@ def smtp_reply(status: int, *lines: str) -> Reply:
 
 @dataclass
 class SmtpCall:
-    """One step of a conversation."""
+    """One stage of an SMTP conversation."""
 
     at: float
     stage: Stage
@@ -83,7 +83,7 @@ class SmtpServer(LoopbackServer[SmtpCall]):
         self.quotas = quotas
         self.latency = latency
         self.login = login  # the user name and password to require
-        self.oauth = oauth  # whose tokens that user may give, by XOAUTH2, in place of the password
+        self.oauth = oauth  # if set, the user may sign in by XOAUTH2 with this server's tokens
         self.fault: Callable[[SmtpCall], Fault | None] | None = None
         self.messages: list[SmtpCall] = []  # those accepted
         self._tls = tls
@@ -105,7 +105,7 @@ class SmtpServer(LoopbackServer[SmtpCall]):
         return sum(connection.is_signed_in for connection in self._connections)
 
     def refusal(self, call: SmtpCall) -> Reply | None:
-        """A provider's own rules, for a step that no fault has struck."""
+        """Apply a provider's own rules to a stage at which no fault was injected."""
         return None
 
     def records_for(self, email: str) -> list[Json]:
@@ -114,7 +114,7 @@ class SmtpServer(LoopbackServer[SmtpCall]):
         return [_flattened(call.message) for call in calls]
 
     def __dir__(self) -> list[str]:
-        """aiosmtpd finds the hooks below by reading every attribute, for each connection. `doubled` is costly."""
+        """Limit the attributes that aiosmtpd reads on each connection to find its hooks, since `doubled` is slow."""
         return [name for name in super().__dir__() if name.startswith("handle_")]
 
     async def handle_AUTH(self, connection: "_Connection", session: Session, _: Envelope, args: list[str]) -> object:
@@ -283,7 +283,8 @@ class _Connection(SMTP):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
-        # aiosmtpd writes a reply line by line, and each would wait for the last one's acknowledgement.
+        # aiosmtpd writes a reply line by line. Without TCP_NODELAY, each line would wait for the previous line's
+        # acknowledgement.
         transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.server._connections.add(self)
 

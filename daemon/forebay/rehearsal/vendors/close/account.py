@@ -23,7 +23,7 @@ PHONE = re.compile(r"\+?[\d ().-]{7,20}")
 @dataclass(slots=True)
 class Quirks:
     search_lag: float = 2  # seconds until a search sees a write or a deletion
-    list_lag: float = 0  # the same for new entries in lists of contacts, notes and events
+    list_lag: float = 0  # the same delay for lists of contacts, notes and events
     near_matches: bool = True  # a search for ana@example.com also finds ana@example.com.au
     search_ignores_case: bool = True
     newest_note_first: bool = True
@@ -201,7 +201,7 @@ class Account:
         self.index.record(lead["id"], lead)
 
     def _checked(self, kind: str, body: Json) -> Json:
-        """The writable fields of a request, once they have proved valid."""
+        """Validate a request and return its writable fields."""
         known = STANDARD_FIELDS[kind]
         fields = {key: value for key, value in body.items() if key in known or key.startswith("custom.")}
         if kind == "lead" and "status" in body:

@@ -17,7 +17,7 @@ from forebay.rehearsal.oauth import OAuthServer, basic_credentials
 from forebay.rehearsal.simulator import Call, Reply, json_reply
 from forebay.rehearsal.vendors.base import (
     EMAIL,
-    Directory,
+    CrmView,
     Json,
     Options,
     Route,
@@ -40,8 +40,8 @@ LIST_FILTERS = ("lead_id", "contact_id", "object_type", "object_id", "action")
 TIME_FILTERS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
 
 
-class CloseApi(VendorApi, Directory):
-    """In the `Directory` view a record is a lead, with its contact's fields under `contact.` and `notes`."""
+class CloseApi(VendorApi, CrmView):
+    """In the `CrmView` view a record is a lead, with its contact's fields under `contact.` and `notes`."""
 
     default_quotas = ((20, 1),)  # Close publishes no figure; this is its documentation's example.
     base_path = "/api/v1"
@@ -145,7 +145,7 @@ class CloseApi(VendorApi, Directory):
         body, quirks = call.json(), self.quirks
         search = Search(body["query"], quirks.near_matches, quirks.search_ignores_case)
         kind, found = "contact", search.run(self.account.index, quirks.search_lag)
-        # No order is promised without `sort`, so the one that a caller is least likely to want.
+        # Close promises no order without `sort`, so return newest first to expose a caller that relies on one.
         found.sort(key=operator.itemgetter("date_created"), reverse=True)
         for order in reversed(body.get("sort", [])):
             found.sort(key=operator.itemgetter(order["field"]["field_name"]), reverse=order["direction"] == "desc")
@@ -207,7 +207,7 @@ class CloseApi(VendorApi, Directory):
 
 
 def _split(fields: Json) -> tuple[Json, Json]:
-    """A mapping's fields for the lead, and those for its contact."""
+    """Split mapped fields into the lead's and the contact's."""
     lead = {key: value for key, value in fields.items() if not key.startswith("contact.")}
     return lead, {key.removeprefix("contact."): value for key, value in fields.items() if key not in lead}
 
@@ -239,14 +239,14 @@ class SearchIndex:
     def __init__(self) -> None:
         self._waiting: deque[tuple[float, str, bytes]] = deque()
         self._leads: dict[str, Json] = {}
-        # Only narrows a search, so words that a lead has since lost can stay.
+        # This index only narrows a search, so stale words in it do no harm.
         self._lead_ids_by_word: defaultdict[str, set[str]] = defaultdict(set)
 
     def record(self, lead_id: str, lead: Json | None) -> None:
         self._waiting.append((time.monotonic(), lead_id, orjson.dumps(lead)))
 
     def leads(self, lag: float, containing: str) -> list[Json]:
-        """The leads as they were `lag` seconds ago, without those that cannot hold the text."""
+        """The leads as they were `lag` seconds ago, omitting those that cannot match the text."""
         while self._waiting and self._waiting[0][0] + lag <= time.monotonic():
             _, lead_id, snapshot = self._waiting.popleft()
             if (lead := orjson.loads(snapshot)) is None:

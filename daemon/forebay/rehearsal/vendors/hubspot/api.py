@@ -13,7 +13,7 @@ from forebay.rehearsal.oauth import OAuthServer
 from forebay.rehearsal.simulator import Call, Reply, json_reply
 from forebay.rehearsal.vendors.base import (
     DAY_S,
-    Directory,
+    CrmView,
     Json,
     Options,
     Route,
@@ -53,7 +53,7 @@ COMPARISONS = {
 PREFIX = "/communication-preferences/(?:v4|2026-03|2026-09)"
 
 
-class HubSpotApi(VendorApi, Directory):
+class HubSpotApi(VendorApi, CrmView):
     """An address belongs to one contact at most. The daily quota slides; HubSpot's resets at midnight."""
 
     default_quotas = ((100, 10), (250_000, DAY_S))

@@ -55,7 +55,7 @@ class Batches:
         return self._write(call, inputs, self._update_target, 200)
 
     def _history(self, contact_id: str, name: str) -> list[Json]:
-        """Only its latest entry."""
+        """A property's history. The simulator keeps only the latest entry."""
         if (changed_at := self.portal.changed_at.get((contact_id, name))) is None:
             return []
         return [{"value": self.portal.contacts[contact_id].get(name, ""), "timestamp": changed_at, "sourceType": "API"}]
@@ -104,7 +104,7 @@ def _refuse_repeats(keys: Iterable[str | None]) -> None:
 
 
 def _completed(status: int, results: list[Json], errors: list[Json]) -> Reply:
-    # Rotated, so that no two or more results are ever in input order.
+    # Rotate the results, to expose a caller that relies on the input order.
     body: Json = {"status": "COMPLETE", "results": results[1:] + results[:1]}
     body |= {"startedAt": timestamp(), "completedAt": timestamp()}
     if errors:

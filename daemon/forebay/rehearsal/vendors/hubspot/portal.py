@@ -176,7 +176,7 @@ class Portal:
         return self.contacts.get(self._ids_by_address.get(email.lower(), ""))
 
     def find(self, key: str, id_property: str | None) -> Contact | None:
-        """By address, or by id, including one from before a merge."""
+        """Find a contact by address or by id. The id of a merged contact leads to the surviving one."""
         if id_property == "email":
             contact = self.with_address(key)
             return contact if contact and age(contact["createdate"]) >= self.quirks.read_lag else None
@@ -191,7 +191,7 @@ class Portal:
         return [name for name in names if name in self.properties] or list(SHOWN_BY_DEFAULT)
 
     def checked(self, properties: Json, contact: Contact | None, path: str = "") -> Contact:
-        """The values to write to a contact, or to a new one, once they have proved valid."""
+        """Validate properties, and return the values to write to a contact or to a new one."""
         values = {name: _as_text(value) for name, value in properties.items()}
         codes = {name: self._error_code(name, value) for name, value in values.items()}
         if "/2026-09/" in path:

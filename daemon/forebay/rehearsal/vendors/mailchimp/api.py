@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 from forebay.rehearsal.meter import Quota
 from forebay.rehearsal.oauth import basic_credentials
 from forebay.rehearsal.simulator import Call, Reply
-from forebay.rehearsal.vendors.base import Directory, Json, Options, Route, VendorApi, has_bearer, now, ok, parse_time
+from forebay.rehearsal.vendors.base import CrmView, Json, Options, Route, VendorApi, has_bearer, now, ok, parse_time
 from forebay.rehearsal.vendors.mailchimp.audience import Audience, Problem, Quirks, invalid, not_found
 
 TITLES = {
@@ -22,10 +22,10 @@ TITLES = {
 MAX_PAGE = 1000
 
 
-class MailchimpApi(VendorApi, Directory):
+class MailchimpApi(VendorApi, CrmView):
     """Limits calls at once, not calls a second.
 
-    In the `Directory` view a record is a member of any audience, with its merge fields at the top level
+    In the `CrmView` view a record is a member of any audience, with its merge fields at the top level
     and its `tags` and `groups` as names; `plant` adds to the first audience.
     """
 
@@ -82,7 +82,7 @@ class MailchimpApi(VendorApi, Directory):
         return self.webhook("unsubscribe", action="unsub", reason="manual", email=email)
 
     def webhook(self, type: str, *, age_s: float = 0, **data: str) -> tuple[dict[str, str], bytes]:
-        """The same for any event."""
+        """The headers and body that Mailchimp would post for any event."""
         event = {"type": type, "fired_at": now().strftime("%Y-%m-%d %H:%M:%S"), "data[list_id]": self.audience.id}
         body = urlencode(event | {f"data[{key}]": value for key, value in data.items()}).encode()
         stamp = int(time.time() - age_s)

@@ -22,7 +22,7 @@ class Quirks:
     keeps_omitted_merge_fields: bool = True
     ignores_unknown_merge_fields: bool = True
     max_text_bytes: int = 255  # longer text is cut
-    revives_api_unsubscribes: bool = True  # by `status`; people who left by themselves never are
+    revives_api_unsubscribes: bool = True  # never applies to people who unsubscribed themselves
     put_restores_archived: bool = True
 
 
@@ -85,7 +85,7 @@ class Audience:
         self.groups[group_id] = {"id": group_id, "title": title, "type": type, "interests": interests}
 
     def interests(self) -> dict[str, str]:
-        """Their names, by id."""
+        """The names of the interests, by id."""
         return {each["id"]: each["name"] for group in self.groups.values() for each in group["interests"]}
 
     def find(self, key: str) -> Json | None:
@@ -125,7 +125,7 @@ class Audience:
         self._ids_by_contact[member["contact_id"]] = member["id"]
 
     def update(self, member: Json, status: str | None, merge_fields: Json, *, validate: bool = True) -> Json:
-        """Every merge field is validated, also those that were not sent; or else none is."""
+        """Validation covers either all merge fields, including those that were not sent, or none."""
         if status is not None:
             self._check_status(member, status)
         kept = member["merge_fields"] if self.quirks.keeps_omitted_merge_fields or not merge_fields else {}

@@ -11,7 +11,7 @@ import orjson
 from forebay.rehearsal.meter import Quota
 from forebay.rehearsal.oauth import OAuthServer
 from forebay.rehearsal.simulator import Call, Reply, json_reply
-from forebay.rehearsal.vendors.base import DAY_S, Directory, Json, Options, Route, VendorApi, has_bearer, ok
+from forebay.rehearsal.vendors.base import DAY_S, CrmView, Json, Options, Route, VendorApi, has_bearer, ok
 from forebay.rehearsal.vendors.salesforce.org import (
     ASSIGNED_QUEUE,
     RUN_AS_USER,
@@ -36,8 +36,8 @@ ERROR_CODES = {
 MAX_RECORDS = 200
 
 
-class SalesforceApi(VendorApi, Directory):
-    """In the `Directory` view a record is a contact or an unconverted lead; `plant` makes a lead."""
+class SalesforceApi(VendorApi, CrmView):
+    """In the `CrmView` view a record is a contact or an unconverted lead; `plant` makes a lead."""
 
     default_quotas = ((100_000, DAY_S),)
     token_path = "/services/oauth2/token"

@@ -13,7 +13,7 @@ from forebay.rehearsal.vendors.base import EMAIL, Json, Refusal, is_number, is_t
 
 
 class Problem(Refusal):
-    """Refuses a call, or one record of a collection, where the code goes under another name."""
+    """An error for a whole call (`errorCode`), or for one record of a collection (`statusCode`)."""
 
     def __init__(self, code: str, message: str, *fields: str, status: int = 400, **details: object) -> None:
         error = {"message": message, "fields": fields, **details}
@@ -33,7 +33,7 @@ class Field:
     length: int = 255
     required: bool = False
     writable: bool = True
-    # It is restricted to these, if there are any. A mapping gives each one's label.
+    # The allowed values, if the field is restricted. A mapping also gives each value's label.
     picklist: Sequence[str] | Mapping[str, str] = ()
     default: str | None = None
 
@@ -76,7 +76,7 @@ class Field:
             case "date" if is_time(text):
                 return parse_time(text).date().isoformat()
         if self.type in ("boolean", "int", "double", "datetime", "date") or isinstance(value, dict | list):
-            # Raised while the body is read, so it sinks a whole collection.
+            # Salesforce finds this while parsing the body, so it fails the whole collection.
             raise ValueError(f"cannot read {self.name} as {self.type}")
         if len(text) > self.length:
             raise Problem("STRING_TOO_LONG", f"{self.name}: too long (max length={self.length})", self.name)
@@ -141,7 +141,7 @@ class Save:
     """A write that has proved valid."""
 
     kind: str
-    record: Json | None  # None: a new one
+    record: Json | None  # None for a new record
     values: Json
 
 
@@ -172,7 +172,7 @@ class Org:
         }
         self._deleted: set[str] = set()
         self.validation_rules: dict[str, Callable[[object], bool]] = {}  # what each field's value must satisfy
-        # These only narrow a look-up, so what a record has since lost can stay.
+        # These indexes only narrow a look-up, so stale entries do no harm.
         self._ids_by_address: defaultdict[str, set[str]] = defaultdict(set)
         self._ids_by_likeness: defaultdict[tuple[str, ...], set[str]] = defaultdict(set)
         self._serial = itertools.count(1)

@@ -51,7 +51,7 @@ class Query:
             raise malformed(f"unexpected token: {self._tokens[0]}")
 
     def run(self) -> list[Json]:
-        # No order is promised without ORDER BY, so the one that a caller is least likely to want.
+        # Salesforce promises no order without ORDER BY, so return newest first to expose a caller that relies on one.
         found = list(filter(self._where, reversed(self._org.records[self.kind].values())))
         for name, descending in reversed(self._order):
             found.sort(key=_nulls_first(name), reverse=descending)
