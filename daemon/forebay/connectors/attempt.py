@@ -46,7 +46,7 @@ class Attempt:
         return Permit()
 
     def close(self) -> None:
-        """Tell the limiter that this attempt will not ask for a permit soon, so that another delivery can be claimed."""
+        """Tell the limiter that this attempt will not ask for a permit soon, so another delivery can be claimed."""
 
     def has_room_for_batch(self, members: int) -> bool:
         """Whether `concurrency` has room for one more batch call. A partly filled batch takes a whole slot."""

@@ -9,7 +9,7 @@ from typing import Any
 
 from forebay.rehearsal.simulator import json_reply
 from forebay.rehearsal.vendors.base import EMAIL, Json, Refusal, is_number, is_time, now
-from forebay.rehearsal.vendors.close.api import SearchIndex
+from forebay.rehearsal.vendors.close.search import SearchIndex
 
 ORGANIZATION_ID = "orga_1"
 STATUSES = {"stat_1": "Potential", "stat_2": "Qualified", "stat_3": "Bad Fit"}
