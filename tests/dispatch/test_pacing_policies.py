@@ -1,4 +1,4 @@
-"""The window, the throttle and the workers, on a virtual clock."""
+"""The window, the throttle and the slots, on a virtual clock."""
 
 import heapq
 import math
@@ -132,40 +132,22 @@ def test_the_shares_of_the_retry_budget_never_add_up_to_more_than_it(calls, inst
     assert 0.45 * 60 * calls <= spent * instances <= 60 * calls + instances
 
 
-def limits_under_backlog(throughput, *, urgent=False):
-    workers, seen = Concurrency(2, 64, 1, 0), []
-    for tick in range(1, 200):
-        for _ in range(int(throughput(workers.limit) * 0.2)):
-            workers.start()
-            workers.finish()
-        workers.starved()
-        workers.adjust(tick * 0.2, urgent=urgent)
-        seen.append(workers.limit)
-    return seen
+def test_slots_grow_under_a_backlog_and_halve_after_a_429_and_when_idle():
+    slots = Concurrency(2, 64, 1, 0)
 
+    def limits(seconds, *, backlog):
+        seen = []
+        for now in seconds:
+            if backlog:
+                slots.starved()
+            slots.adjust(now)
+            seen.append(slots.limit)
+        return seen
 
-@pytest.mark.parametrize(("runs_dry", "then"), [(False, 8), (True, 32)])
-def test_a_rise_is_not_judged_by_a_round_that_ran_out_of_work(runs_dry, then):
-    workers = Concurrency(8, 64, 1, 0)
-    for tick, finished in enumerate([100, 50], 1):
-        for _ in range(finished):
-            workers.start()
-            workers.finish()
-        if runs_dry and tick == 2:
-            workers.ran_dry()
-        workers.starved()
-        workers.adjust(tick * 0.2, urgent=False)
-
-    assert workers.limit == then
-
-
-def test_workers_rise_only_while_more_of_them_bring_more_throughput():
-    assert limits_under_backlog(lambda limit: 100 * limit)[-1] == 64
-    assert set(limits_under_backlog(lambda limit: 100 * min(limit, 8))[10:]) == {8, 16}
-
-
-def test_work_nearing_its_target_gets_every_worker():
-    assert limits_under_backlog(lambda limit: 100 * min(limit, 8), urgent=True)[-1] == 64
+    assert limits(range(4), backlog=True) == [8, 32, 64, 64]
+    slots.back_off(cooldown_until=5)
+    assert limits(range(4, 8), backlog=True) == [32, 32, 32, 64]
+    assert limits(range(8, 20), backlog=False) == [64, 32, 32, 16, 16, 8, 8, 4, 4, 2, 2, 2]
 
 
 def test_an_imports_duration_counts_every_call_that_a_vendor_needs():

@@ -1,6 +1,7 @@
 """Outages, with default settings: nothing is killed by one, few leads are held, and other destinations go on."""
 
 import asyncio
+import itertools
 import re
 import time
 
@@ -8,7 +9,7 @@ import pytest
 
 from forebay.rehearsal.http_api import HttpApi
 from forebay.rehearsal.simulator import Hang, Reply
-from tests.dispatch.test_api_faults import one_hook_each
+from tests.dispatch.test_api_faults import by_key, one_hook_each
 from tests.harness.load import SteadyLoad
 from tests.harness.receiver import assert_each_once, received, writes
 from tests.harness.site import one_hook, states
@@ -106,6 +107,54 @@ async def test_the_fewest_leads_outlast_their_attempts(site, api, leads, fault):
     api.fault = None
 
     assert await site.settled() == {"delivered": leads}
+    assert_each_once(api, ids)
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(420)
+async def test_two_leads_that_always_get_500_back_off_and_a_new_lead_goes_at_once(site, api):
+    api.fault = lambda call: Reply(500) if b"poison" in call.body else None
+    await site.start(one_hook(api))
+    for n in range(2):
+        await site.post({"poison": n})
+    await site.until(outage)
+
+    await api.wait_until(lambda: min(map(len, by_key(api.calls).values())) == 7, timeout=240)
+
+    for calls in by_key(api.calls).values():
+        gaps = [later.at - earlier.at for earlier, later in itertools.pairwise(calls)]
+        assert all(gap >= 2**n for n, gap in enumerate(gaps)), gaps  # the least that backoff with jitter can be
+        assert gaps[-1] >= 64
+    await asyncio.sleep(6)  # the form is quiet for longer than the gap between two trials
+    posted_at = time.monotonic()
+    good = await site.post({"n": "new"})
+    assert (await site.outcome(good))["state"] == "delivered"
+    assert next(call for call in api.calls if call.acted).at - posted_at < 2
+
+    api.fault = None
+    assert await site.settled(timeout=40) == {"delivered": 3}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ended_by", ["the probe", "resume", "a new lead"])
+async def test_leads_that_are_backing_off_go_promptly_once_the_outage_is_seen_to_end(site, api, ended_by):
+    api.fault = failing(Reply(500))
+    await site.start(one_hook(api, destination='backoff = "1h"\nmax_attempts = 1'))
+    if ended_by == "the probe":
+        api.fault = lambda call: Reply(503)
+    ids = await site.post_many(2)
+    await site.until(lambda report: outage(report) and states(report) == {"pending": 2})
+    calls = len(api.calls)
+    await api.wait_until(lambda: len(api.calls) >= calls + 2, timeout=60)
+    assert len(writes(api)) <= 2, "only probes may be sent while both leads are backing off"
+
+    api.fault = None
+    if ended_by == "resume":
+        await site.cli("resume", "acme")
+    elif ended_by == "a new lead":
+        ids.append(await site.post({"n": "new"}))
+
+    assert await site.settled(timeout=45) == {"delivered": len(ids)}
     assert_each_once(api, ids)
 
 

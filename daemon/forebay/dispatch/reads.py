@@ -1,4 +1,4 @@
-"""Reads that belong to no delivery, such as polls. They use the integration's quota and workers, behind live leads."""
+"""API reads that belong to no delivery, such as polls. They share the integration's limits, and yield to live leads."""
 
 import asyncio
 import math
@@ -17,7 +17,7 @@ Read = Callable[[Attempt], Awaitable[T]]
 _RECHECK_S = 0.02
 _LONGEST_WAIT_S = 60
 _TRIES = 3
-# Reads take up at most this much of the quota at once, so a live lead that arrives waits no longer.
+# Concurrent reads use at most this many seconds of the quota, which bounds their delay to a new live lead.
 _QUOTA_SHARE_S = 0.2
 
 
@@ -30,7 +30,7 @@ class Reader:
         self._places = asyncio.Semaphore(calls * limiter.config.deliveries_per_call)
 
     async def read(self, read: Read[T]) -> T | NotDone:
-        """Waits out cooldowns, and tries again a few times after a failure."""
+        """Make a background read. Waits for cooldowns to end, and retries a few times after a failure."""
         failures = 0
         while True:
             async with self._places:
@@ -46,7 +46,7 @@ class Reader:
             await asyncio.sleep(failures / 2 + _RECHECK_S)
 
     async def read_now(self, read: Read[T]) -> T | NotDone:
-        """Once, ahead of waiting work, and even during an outage, because someone wants to know what is wrong."""
+        """Make a read that an operator is waiting for: one try, ahead of deliveries, and even during an outage."""
         if isinstance(attempt := await self._start(urgent=True), Withheld):
             return attempt
         with attempt:
@@ -58,10 +58,10 @@ class Reader:
             if closed_s > _LONGEST_WAIT_S:
                 return Withheld(f"the integration is {limiter.why_closed}")
             await asyncio.sleep(_RECHECK_S)
-        # Reserve a slot first, or deliveries starve this read.
+        # Take the slot before waiting for room. Otherwise a backlog of deliveries would starve this read.
         attempt = LimitedAttempt(limiter, lane, probing=urgent)
-        workers, per_call = limiter.workers, limiter.config.deliveries_per_call
-        while workers.busy > max(workers.limit - workers.lingering, 1) * per_call + urgent:
+        slots, per_call = limiter.slots, limiter.config.deliveries_per_call
+        while slots.busy > max(slots.limit - slots.lingering, 1) * per_call + urgent:
             await asyncio.sleep(_RECHECK_S)
         return attempt
 

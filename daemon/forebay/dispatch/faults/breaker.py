@@ -1,4 +1,8 @@
-"""A breaker for each destination and one for the account, and when to try an open one again."""
+"""Circuit breakers for each destination and for the account, and the schedule of their probes and trials.
+
+A probe is a harmless read. A trial is one real delivery. A failure is "costly" if it leaves its delivery held for a
+person, because the outcome is unclear and cannot be checked.
+"""
 
 import math
 from collections.abc import Iterable
@@ -7,81 +11,78 @@ from typing import Any
 import structlog
 
 from forebay.dispatch.faults.failures import Failures
+from forebay.model.clock import backoff
 from forebay.model.outcomes import NotDone, Scope
 
 log = structlog.get_logger()
 
-_FIRST_GAP_S = 1
 _LONGEST_PROBE_GAP_S = 30
 _LONGEST_TRIAL_GAP_S = 5
 _LONGEST_COSTLY_GAP_S = 900
-# A probe may fail while deliveries would work, so one delivery is tried this often whatever the probe says.
-_TRIAL_AT_LEAST_EVERY_S = 60
-# Many healthy APIs answer a request for their root with one of these.
+# A probe may fail although deliveries would succeed, so a trial is made this often even while the probe fails.
+_GAP_WHILE_PROBE_FAILS_S = 60
+# Many healthy APIs answer `HEAD /` with one of these statuses, so such a probe does not delay the first trial.
 _USUAL_AT_THE_ROOT = (401, 403, 500)
 
 
 class Breaker:
-    """While it is open, only probes and trials go. A trial is one real delivery, and its success closes the breaker.
-
-    A failure is costly if it leaves the delivery held for a person.
-    """
+    """While the breaker is open, only probes and trials are sent. A successful trial closes the breaker."""
 
     def __init__(self) -> None:
-        self.failure: NotDone | None = None  # what opened it, or what the latest trial met; None while it is closed
-        self.opened_at = self.due_at = self._last_trial_at = -math.inf
-        self.trials = self._probes = self._costly_trials = 0
-        self.probe_passed = self._is_costly = False
+        self.failure: NotDone | None = None  # the failure that opened it, or the latest trial's; None while closed
+        self.opened_at = self.probe_due_at = self.last_trial_at = -math.inf
+        self.probe_fails = self._is_costly = False
+        self._probes = self._trials = self._costly_trials = 0
+        self._trial_gap_s = 1.0
 
     @property
     def is_open(self) -> bool:
         return self.failure is not None
 
+    @property
+    def trial_due_at(self) -> float:
+        probe_may_mislead = not self._trials and self.failure and self.failure.status in _USUAL_AT_THE_ROOT
+        if self.probe_fails and self._is_costly:
+            return self.last_trial_at + _LONGEST_COSTLY_GAP_S
+        if self.probe_fails and not probe_may_mislead:
+            return self.last_trial_at + _GAP_WHILE_PROBE_FAILS_S
+        return self.last_trial_at + self._trial_gap_s
+
     def open(self, failure: NotDone, now: float, *, costly: bool) -> None:
-        self.failure, self._is_costly, self.probe_passed = failure, costly, False
-        self.opened_at, self._last_trial_at, self.due_at = now, now, now + _FIRST_GAP_S
-        self.trials = self._probes = self._costly_trials = 0
+        self.failure, self._is_costly, self.probe_fails = failure, costly, False
+        self._probes = self._trials = self._costly_trials = 0
+        self.opened_at = self.last_trial_at = now
+        self._trial_gap_s, self.probe_due_at = 1, now + 1
 
     def close(self) -> None:
         self.failure = None
 
     def try_at_once(self) -> None:
-        self.due_at = self._last_trial_at = -math.inf
+        self.probe_due_at = self.last_trial_at = -math.inf
 
-    def is_trial_overdue(self, now: float) -> bool:
-        """Whether a trial goes although the probe still fails."""
-        if self._is_costly:
-            return now - self._last_trial_at >= _LONGEST_COSTLY_GAP_S
-        may_mislead = not self.trials and self.failure is not None and self.failure.status in _USUAL_AT_THE_ROOT
-        return may_mislead or now - self._last_trial_at >= _TRIAL_AT_LEAST_EVERY_S
-
-    def probe_failed(self, now: float) -> None:
-        self._probes += 1
-        self.due_at = now + _grown(2, self._probes, _LONGEST_PROBE_GAP_S)
+    def probed(self, now: float, *, fails: bool) -> None:
+        self._probes, self.probe_fails = self._probes + 1, fails
+        self.probe_due_at = now + backoff(self._probes, 2, _LONGEST_PROBE_GAP_S)
 
     def trial_failed(self, failure: NotDone, now: float, *, costly: bool, sharing: int) -> None:
-        """`sharing` is how many breakers are open at this API. Together they call it no more often than one would."""
-        self.trials, self._costly_trials, self._last_trial_at = self.trials + 1, self._costly_trials + costly, now
-        if not self.probe_passed:
-            self.probe_failed(now)
-        elif costly:
-            self.due_at = now + _grown(4, self._costly_trials, _LONGEST_COSTLY_GAP_S)
+        """`sharing` is the number of open breakers at this API. They divide one breaker's rate of trials among them."""
+        self.failure, self._is_costly, self.last_trial_at = failure, costly, now
+        self._trials, self._costly_trials = self._trials + 1, self._costly_trials + costly
+        if costly:
+            self._trial_gap_s = backoff(self._costly_trials, 4, _LONGEST_COSTLY_GAP_S, factor=4)
         else:
-            self.due_at = now + _grown(1.5, self.trials, _LONGEST_TRIAL_GAP_S * sharing)
-        # A probe that has passed says nothing new about the same failure, and is repeated only to save a lead.
-        self.probe_passed &= not costly and self.failure is not None and failure.status == self.failure.status
-        self.failure, self._is_costly = failure, costly
+            self._trial_gap_s = backoff(self._trials, 2, _LONGEST_TRIAL_GAP_S * sharing)
 
 
 class Breakers:
-    """Those of one integration."""
+    """The breakers of one integration."""
 
     def __init__(self, integration: str, destinations: Iterable[str]) -> None:
         self._integration = integration
         self.account = Breaker()
         self.of = {name: Breaker() for name in destinations}
         self.failures = {name: Failures() for name in self.of}
-        self.succeeded_at = -math.inf  # when a delivery last did, at any destination
+        self.succeeded_at = -math.inf  # when a delivery last succeeded, at any of the destinations
 
     @property
     def all_open(self) -> bool:
@@ -92,32 +93,32 @@ class Breakers:
         return sum(each.is_open for each in self.of.values())
 
     def exempt(self, destination: str) -> None:
-        """For one whose calls Forebay does not make: they say nothing of the account, nor the account of them."""
+        """Remove a job's breaker. A worker makes the job's calls, so they are independent of the account's health."""
         self.of.pop(destination, None)
 
     def stop(self, destination: str | None) -> bool:
-        """Whether they stop a call to this destination or, without one, a read of the account."""
+        """Whether a breaker stops calls to this destination. With None, whether reads of the account are stopped."""
         if destination is None:
             return self.all_open
         own = self.of.get(destination)
         return own is not None and (self.account.failure is not None or own.failure is not None)
 
     def succeeded(self, destination: str, key: str, sent_at: float, now: float) -> None:
-        """The API took or refused a delivery on its merits. That says nothing of the time after `sent_at`."""
+        """The API accepted a delivery, or rejected its data. This closes only breakers that opened before `sent_at`."""
         self.succeeded_at, breaker = now, self.of[destination]
         if self.account.is_open and sent_at > self.account.opened_at:
             self.account.close()
             for each in self.of.values():
-                each.due_at = now
+                each.probe_due_at = now
+        if breaker.is_open and sent_at > breaker.opened_at:
+            breaker.close()
+            sent_at = now  # so that the run ends for calls that were still in flight when the trial was sent
+            log.info("breaker closed", integration=self._integration, destination=destination)
         if not breaker.is_open:
             self.failures[destination].succeeded(key, sent_at)
-        elif sent_at > breaker.opened_at:
-            breaker.close()
-            self.failures[destination].outage_ended(key, sent_at)
-            log.info("breaker closed", integration=self._integration, destination=destination)
 
     def open(self, destination: str, failure: NotDone, now: float, *, costly: bool) -> None:
-        """A fault of the account stops every destination, until a delivery to any of them shows otherwise."""
+        """A fault of the account stops every destination, until a delivery to any destination succeeds."""
         if self.of[destination].is_open:
             return
         self.of[destination].open(failure, now, costly=costly)
@@ -128,9 +129,11 @@ class Breakers:
     def try_at_once(self) -> None:
         for breaker in (self.account, *self.of.values()):
             breaker.try_at_once()
+        for failures in self.failures.values():
+            failures.restart_backoff()
 
     def report(self, now: float) -> dict[str, dict[str, Any]]:
-        """For each destination that is stopped: whose fault it is, what the API said, and for how long."""
+        """For each stopped destination: whose fault the outage is, its cause, and how long it has lasted."""
         stopping = {name: self.account if self.account.is_open else own for name, own in self.of.items()}
         return {
             name: {
@@ -141,7 +144,3 @@ class Breakers:
             for name, breaker in stopping.items()
             if breaker.failure
         }
-
-
-def _grown(factor: float, times: int, longest_s: float) -> float:
-    return min(_FIRST_GAP_S * factor ** min(times, 30), longest_s)

@@ -1,120 +1,138 @@
-"""Tells a destination's outage from deliveries that fail for reasons of their own."""
+"""Tracks a destination's consecutive failures, to distinguish an outage from deliveries that contain bad data."""
 
 import math
 from dataclasses import dataclass, replace
 from typing import Any
 
+from forebay.config.destinations import Destination
+from forebay.model.clock import backoff
 from forebay.model.deliveries import Claim
 from forebay.model.outcomes import NotDone, Scope
 
-_RUN = 5  # different deliveries that fail in a row, where the reply does not say whose fault it is
-_COSTLY_RUN = 3
-_LONG_RUN = 16
-_TOLERANCE_RISE = 4
-_TOLERANCE_DECAY = 0.98  # for each success
+# How many consecutive failures mean an outage, when the replies do not say whose fault they are.
+_OUTAGE_RUN = 5
+_COSTLY_RUN = 3  # if each failure leaves its delivery held for a person
+# A busy API that fails at random has short runs all the time, so just after a success the run must be longer.
+_RUN_AFTER_SUCCESS = 16
+RECENT_S = 2
+
+_TOLERANCE_DECAY = 0.75  # applied at each success
 _TOLERANCE_LASTS_S = 300
-_REMEMBERED = 10_000
+_MOST_REMEMBERED = 10_000
 
 
 @dataclass(slots=True)
 class Failure:
-    claim: Claim  # with the attempts that it had before this run of failures
+    """The latest failure of one delivery in the current run."""
+
+    claim: Claim  # `claim.attempts` is the count from before this run, which a refund restores
     outcome: NotDone
     at: float
-    is_own: bool  # it failed in the same way before another delivery succeeded, so it is to blame itself
+    is_own: bool  # the delivery got the same status both before and after another delivery succeeded
+    count: int  # how often the delivery has failed in this run
     is_refunded: bool = False
 
 
 class Failures:
-    """One destination's failures since its last success.
+    """The run of failures at one destination since its last success.
 
-    How long a run must be to count as an outage is multiplied by a tolerance. That rises when a success shows a run
-    to have been the deliveries' own, so that a block of bad rows is got through, and falls as deliveries succeed.
+    The run length that means an outage is multiplied by a tolerance. A success that ends a run of N failed deliveries
+    raises the tolerance to N + 1, so a large block of bad rows opens the breaker only a few times. Each further
+    success lowers the tolerance. After a real outage, the retries of the failed deliveries bring it back to 1.
     """
 
     def __init__(self) -> None:
-        self._run: dict[str, Failure] = {}  # by key, oldest first
-        self._evidence: dict[str, float] = {}  # those that point to an outage, with when each was sent
-        self._count = 0  # retries included
-        self._explained: dict[str, int | None] = {}  # failures that a success has followed, with their statuses
-        self._victims: set[str] = set()  # of the last outage
+        self._run: dict[str, Failure] = {}  # by delivery key, oldest first
+        self._evidence: dict[str, float] = {}  # send times of the deliveries whose failures suggest an outage
+        self._count = 0  # failures in the run, including retries
+        self._earlier_statuses: dict[str, int | None] = {}  # of deliveries that failed in a run that has ended
         self._tolerance = 1.0
-        self._last_success_sent_at = self._failed_at = -math.inf
+        self._last_success_sent_at = -math.inf
 
     def failed(self, claim: Claim, outcome: NotDone, sent_at: float, now: float) -> Failure:
-        if now - self._failed_at > _TOLERANCE_LASTS_S:
+        if now - self._last_success_sent_at > _TOLERANCE_LASTS_S:
             self._tolerance = 1
-        self._failed_at, self._count = now, self._count + 1
-        attempts = self.attempts_before_run(claim)
-        self._run.pop(claim.key, None)
-        is_own = claim.key in self._explained and self._explained[claim.key] == outcome.status
-        failure = Failure(replace(claim, attempts=attempts, submission=None), _without_exchange(outcome), now, is_own)
-        _remember(self._run, claim.key, failure)
-        # A call that hangs fails late. It is no sign of an outage if one sent after it has succeeded.
+        self._count += 1
+        before_run = replace(claim, attempts=self.attempts_before_run(claim), submission=None)
+        previous = self._run.pop(claim.key, None)
+        is_own = claim.key in self._earlier_statuses and self._earlier_statuses[claim.key] == outcome.status
+        failure = Failure(before_run, _without_exchange(outcome), now, is_own, previous.count + 1 if previous else 1)
+        remember(self._run, claim.key, failure)
+        # A call that hangs fails late. Its failure does not suggest an outage if a later call has succeeded.
         if not is_own and sent_at > self._last_success_sent_at:
-            _remember(self._evidence, claim.key, sent_at)
+            remember(self._evidence, claim.key, sent_at)
         return failure
+
+    def succeeded(self, key: str, sent_at: float) -> None:
+        """End the run, except for the failures that happened after the successful call was sent."""
+        self._last_success_sent_at = max(self._last_success_sent_at, sent_at)
+        self._tolerance = max(1, self._tolerance * _TOLERANCE_DECAY)
+        if self._run:
+            for ended in [each for each, failure in self._run.items() if failure.at <= sent_at]:
+                remember(self._earlier_statuses, ended, self._run.pop(ended).outcome.status)
+            later = {each: at for each, at in self._evidence.items() if at > sent_at}
+            self._tolerance = max(self._tolerance, 1 + len(self._evidence.keys() - later.keys() - {key}))
+            self._evidence, self._count = later, len(later)
+        self._earlier_statuses.pop(key, None)
 
     def attempts_before_run(self, claim: Claim) -> int:
         earlier = self._run.get(claim.key)
         return min(claim.attempts, earlier.claim.attempts) if earlier else claim.attempts
 
-    def are_an_outage(self, outcome: NotDone, *, costly: bool, is_last_attempt: bool) -> bool:
-        different = len(self._evidence)
+    def is_outage(self, outcome: NotDone, now: float, *, costly: bool, is_last_attempt: bool) -> bool:
+        """Whether the run, which has just grown by `outcome`, is long enough to open the breaker without a probe."""
+        deliveries = len(self._evidence)
         if outcome.scope is not Scope.UNKNOWN:
-            return different >= int(self._tolerance)
+            return deliveries >= int(self._tolerance)
         if costly:
-            return different >= _COSTLY_RUN
-        # A quiet form has few leads, so there their retries make up the run.
-        return different >= 2 and (self._count >= _RUN * self._tolerance or is_last_attempt)
+            return deliveries >= _COSTLY_RUN
+        # Retries count toward the run, because a quiet form may have only two leads.
+        is_long = self._has_reached(_OUTAGE_RUN, now - self._last_success_sent_at)
+        return deliveries > 1 and (is_long or is_last_attempt)
 
-    def are_worth_a_probe(self, *, lately_succeeded: bool, is_last_attempt: bool) -> bool:
-        """At each doubling of the run, so that probes stay a small share of the calls."""
-        shortest = _LONG_RUN if lately_succeeded else 2
-        return is_last_attempt or (self._count >= shortest and self._count.bit_count() == 1)
+    def should_probe(self, since_success_s: float, *, is_last_attempt: bool) -> bool:
+        """Whether to ask the probe about a run that is too short to prove an outage by itself."""
+        return is_last_attempt or self._has_reached(2, since_success_s)
 
     def to_refund(self) -> list[Failure]:
-        """The failures that an outage now explains. Each is returned once."""
+        """The failures whose attempts should be given back, now that an outage explains them. Each is returned once."""
         failures = [each for each in self._run.values() if not each.is_refunded]
         for each in failures:
             each.is_refunded = True
         return failures
 
-    def succeeded(self, key: str, sent_at: float) -> None:
-        self._last_success_sent_at = max(self._last_success_sent_at, sent_at)
-        self._tolerance = 1 + (self._tolerance - 1) * _TOLERANCE_DECAY
-        if self._run:
-            ended = self._end_run(sent_at)
-            self._tolerance = max(self._tolerance, 1 + _TOLERANCE_RISE * ended / _RUN)
-        self._explained.pop(key, None)
-        if key in self._victims:  # so that outage was real, and says nothing of the next
-            self._tolerance, self._victims = 1, set()
+    def backing_off(self, destination: Destination, now: float) -> set[str]:
+        """The keys of the deliveries that failed too recently to be used for a trial.
 
-    def outage_ended(self, key: str, sent_at: float) -> None:
-        """It may have been a block of bad rows. The tolerance rises until one of those that failed succeeds."""
-        self._victims = set(self._run)
-        self._end_run(math.inf)
-        self._tolerance = min(self._tolerance * _TOLERANCE_RISE, _REMEMBERED / _RUN)
-        self.succeeded(key, sent_at)
+        A delivery whose own data may be the cause backs off as an ordinary retry does. A delivery whose reply blamed
+        the destination or the account does not, so that it is sent promptly once that fault is fixed.
+        """
+        return {
+            key
+            for key, each in self._run.items()
+            if each.count
+            and each.outcome.scope is Scope.UNKNOWN
+            and now < each.at + backoff(each.count, destination.backoff, destination.max_backoff)
+        }
 
-    def _end_run(self, success_sent_at: float) -> int:
-        """Returns how much evidence the success has refuted."""
-        for key in [key for key, failure in self._run.items() if failure.at <= success_sent_at]:
-            _remember(self._explained, key, self._run.pop(key).outcome.status)
-        before = len(self._evidence)
-        self._evidence = {key: at for key, at in self._evidence.items() if at > success_sent_at}
-        self._count = len(self._evidence)
-        return before - self._count
+    def restart_backoff(self) -> None:
+        for failure in self._run.values():
+            failure.count = 0
+
+    def _has_reached(self, length: int, since_success_s: float) -> bool:
+        shortest = _RUN_AFTER_SUCCESS if since_success_s < RECENT_S else 0
+        return self._count >= max(shortest, length * int(self._tolerance))
 
 
 def _without_exchange(outcome: NotDone) -> NotDone:
-    """Thousands are remembered, and an exchange is large."""
+    """Drop the request and the reply, which are too large to keep for thousands of failures."""
     copy = replace(outcome, exchange=None)
     copy.scope = outcome.scope
     return copy
 
 
-def _remember(known: dict[str, Any], key: str, value: object) -> None:
+def remember(known: dict[str, Any], key: str, value: object) -> None:
+    """Add an entry, and drop the oldest entry if the dictionary is full."""
     known[key] = value
-    if len(known) > _REMEMBERED:
+    if len(known) > _MOST_REMEMBERED:
         del known[next(iter(known))]

@@ -1,4 +1,8 @@
-"""Finds out whether what an open breaker stopped works again: by a probe, and then by one delivery."""
+"""Sends the probes and trials of open breakers, to find out when an outage has ended."""
+
+import math
+import random
+from collections import defaultdict
 
 from forebay.dispatch.executor import Executor
 from forebay.dispatch.faults.breaker import Breaker
@@ -11,7 +15,6 @@ from forebay.model.outcomes import NotDone
 from forebay.model.states import Lane, Reason
 
 _RECHECK_S = 0.25
-_GOLDEN_RATIO = 0.618
 
 
 class Recovery:
@@ -21,52 +24,74 @@ class Recovery:
         self._probe = probe
         self._executor = executor
         self._trials = trials
-        self._last_good: dict[Breaker, str] = {}  # the key of the trial that last closed it
-        self._under_way: set[Breaker] = set()
+        self._recheck_at: dict[Breaker, float] = defaultdict(float)  # infinite while `try_again` is running
+        # Where in the backlog to take the next trial from. Good and bad rows both come in blocks, so the position
+        # stays the same after a successful trial, and is chosen again after a failed one.
+        self._positions: dict[Breaker, float] = defaultdict(random.random)
 
     def due(self) -> list[Breaker]:
-        """The breakers to pass to `try_again` now. While the account's is open, it stands for them all."""
+        """The breakers to pass to `try_again` now. While the account's breaker is open, only that one is tried."""
         breakers, now = self._breakers, self._limiter.now()
         candidates = [breakers.account] if breakers.account.is_open else breakers.of.values()
-        due = [each for each in candidates if each.is_open and now >= each.due_at and each not in self._under_way]
+        due = [
+            each
+            for each in candidates
+            if each.is_open and now >= max(self._recheck_at[each], min(each.probe_due_at, each.trial_due_at))
+        ]
         if not due or self._limiter.closed_for(Lane.LIVE, now):
             return []
-        self._under_way.update(due)
+        self._recheck_at |= dict.fromkeys(due, math.inf)
         return due
 
     async def try_again(self, breaker: Breaker) -> None:
-        breaker.due_at = self._limiter.now() + _RECHECK_S  # unless a probe or a trial sets a later time
+        """Send the breaker's probe if it is due, and then its trial if that is due."""
         try:
-            if (failure := breaker.failure) and (trial := await self._pick(breaker)):
-                if not breaker.probe_passed:
-                    if (is_down := await self._probe.meets(failure, self._limiter.now() - _RECHECK_S)) is None:
-                        return
-                    breaker.probe_passed = not is_down
-                if not breaker.probe_passed and not breaker.is_trial_overdue(self._limiter.now()):
-                    breaker.probe_failed(self._limiter.now())
-                elif await self._deliver(breaker, trial) and not breaker.probe_passed:
-                    await self._probe.distrust_if_still_failing(failure)
+            destinations = self._stopped_by(breaker)
+            trial = await self._pick(breaker, destinations)
+            if trial is None or not await self._probe_if_due(breaker, destinations):
+                return
+            if self._limiter.now() >= breaker.trial_due_at and trial.ticket.key not in self._backing_off(destinations):
+                await self._deliver(breaker, trial)
         finally:
-            self._under_way.remove(breaker)
+            self._recheck_at[breaker] = self._limiter.now() + _RECHECK_S
 
-    async def _pick(self, breaker: Breaker) -> Trial | None:
-        """Trials are spread over the backlog, since bad rows come in blocks, and so do good ones."""
-        of, has_room = self._breakers.of, self._limiter.workers.has_room_for
-        names = [name for name in of if breaker in (of[name], self._breakers.account) and has_room(name)]
-        # Every third is the newest, so that a lead that has just come does not wait behind bad ones.
-        position = 1 if breaker.trials % 3 == 1 else (0.5 + breaker.trials * _GOLDEN_RATIO) % 1
-        after = None if breaker.trials else self._last_good.get(breaker)
-        return await self._trials.pick(sorted(names, key=lambda name: of[name].is_open), position, after)
+    def _stopped_by(self, breaker: Breaker) -> list[str]:
+        """The destinations that the breaker stops. Destinations whose own breaker is closed come first."""
+        own = self._breakers.of
+        names = [name for name in own if breaker in (own[name], self._breakers.account)]
+        return sorted(names, key=lambda name: own[name].is_open)
 
-    async def _deliver(self, breaker: Breaker, trial: Trial) -> bool:
-        """Whether that closed the breaker."""
+    def _backing_off(self, destinations: list[str]) -> set[str]:
+        settings, now = self._executor.context.config.destinations, self._limiter.now()
+        return {key for name in destinations for key in self._breakers.failures[name].backing_off(settings[name], now)}
+
+    async def _pick(self, breaker: Breaker, destinations: list[str]) -> Trial | None:
+        return await self._trials.pick(
+            [name for name in destinations if self._limiter.slots.has_room_for(name)],
+            new_within_s=self._limiter.now() - max(breaker.last_trial_at, breaker.opened_at),
+            position=self._positions[breaker],
+            avoid=self._backing_off(destinations),
+        )
+
+    async def _probe_if_due(self, breaker: Breaker, destinations: list[str]) -> bool:
+        """Returns False if a probe is due but cannot be sent yet."""
+        if breaker.failure is None or self._limiter.now() < breaker.probe_due_at:
+            return True
+        fails = await self._probe.confirms(breaker.failure, since=self._limiter.now() - _RECHECK_S)
+        if fails is None:
+            return False
+        if breaker.probe_fails and not fails:  # the API has recovered, so its earlier failures predict nothing
+            for name in destinations:
+                self._breakers.failures[name].restart_backoff()
+        breaker.probed(self._limiter.now(), fails=fails)
+        return True
+
+    async def _deliver(self, breaker: Breaker, trial: Trial) -> None:
         with LimitedAttempt(self._limiter, trial.lane, trial.destination, probing=True) as attempt:
             transition = await self._executor.deliver(trial.ticket, trial.destination, attempt, lambda: False)
-        if not breaker.is_open:
-            self._last_good[breaker] = trial.ticket.key
-            return True
-        if transition and isinstance(failure := transition.outcome, NotDone) and may_be_outage(failure):
-            costly, sharing = transition.reason == Reason.UNCLEAR, self._breakers.open_count
-            sharing = 1 if breaker is self._breakers.account else sharing
+        failure = transition.outcome if transition else None
+        if transition and breaker.is_open and isinstance(failure, NotDone) and may_be_outage(failure):
+            costly = transition.reason == Reason.UNCLEAR
+            sharing = 1 if breaker is self._breakers.account else self._breakers.open_count
             breaker.trial_failed(failure, self._limiter.now(), costly=costly, sharing=sharing)
-        return False
+            self._positions[breaker] = random.random()

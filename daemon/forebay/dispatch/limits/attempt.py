@@ -1,4 +1,4 @@
-"""One attempt's worker and permits."""
+"""The slot and the permits of one attempt."""
 
 from typing import Self
 
@@ -11,7 +11,7 @@ from forebay.telemetry import counters
 
 
 class LimitedAttempt(Attempt):
-    """Holds a worker from when it is made until its `with` block ends. With `probing`, it passes open breakers."""
+    """Holds a slot from its creation until its `with` block ends. With `probing`, open breakers do not stop it."""
 
     def __init__(
         self,
@@ -20,42 +20,42 @@ class LimitedAttempt(Attempt):
         destination: str | None = None,
         *,
         probing: bool = False,
-        takes_worker: bool = True,
+        takes_slot: bool = True,
     ) -> None:
         self.destination = destination
-        self.takes_worker = takes_worker
+        self.takes_slot = takes_slot
         self.limiter = limiter
         self.lane = lane
         self.is_retry = False
         self.probing = probing
-        self._weight = limiter.workers.weight(destination)
+        self._weight = limiter.slots.weight(destination)
         self._expected = False
         self._expect(True)
-        if takes_worker:
-            limiter.workers.start(destination)
+        if takes_slot:
+            limiter.slots.start(destination)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
-        if self.takes_worker:
-            self.limiter.workers.finish(self.destination)
+        if self.takes_slot:
+            self.limiter.slots.finish(self.destination)
 
     def has_room_for_batch(self, members: int) -> bool:
-        unfilled = self.limiter.workers.left_unfilled(self.destination, members)
-        return not unfilled or self.limiter.workers.fits(unfilled)
+        unfilled = self.limiter.slots.left_unfilled(self.destination, members)
+        return not unfilled or self.limiter.slots.fits(unfilled)
 
     def count_batch(self, members: int, *, in_flight: bool) -> None:
-        unfilled = self.limiter.workers.left_unfilled(self.destination, members)
-        self.limiter.workers.unfilled += unfilled if in_flight else -unfilled
+        unfilled = self.limiter.slots.left_unfilled(self.destination, members)
+        self.limiter.slots.unfilled += unfilled if in_flight else -unfilled
 
     def ended(self, outcome: NotDone) -> None:
         if isinstance(outcome, Throttled):
             self.limiter.cool_down(outcome, self.sent_at)
 
     def require_open(self, *, has_permit: bool = False) -> float:
-        """Raises `Withheld` unless calls may go. Returns the time."""
+        """Raise `Withheld` if calls may not be sent. Otherwise return the current time."""
         now = self.limiter.now()
         if self.limiter.closed_for(self.lane, now, has_permit=has_permit) or (
             not self.probing and self.limiter.breakers.stop(self.destination)
@@ -65,7 +65,8 @@ class LimitedAttempt(Attempt):
 
     async def permit(self) -> Permit:
         limiter = self.limiter
-        # Time spent waiting for quota does not count. No call starts that would be cut short, and so end unclear.
+        # Do not start a call that `job_timeout` could interrupt, since its outcome would be unclear.
+        # `spent_s` excludes the time spent waiting for quota.
         if self.spent_s + limiter.config.timeout > limiter.config.job_timeout_s:
             raise Failed("job_timeout")
         draws_on_budget = self.is_retry and self.sent_at is None and not self.probing
@@ -88,6 +89,7 @@ class LimitedAttempt(Attempt):
             raise Deferred("retry budget spent", wait_s=wait_s)
 
     def _expect(self, expected: bool) -> None:
+        """Add this attempt to `limiter.expected`, or remove it. Repeating either has no effect."""
         self.limiter.expected += (expected - self._expected) * self._weight
         self._expected = expected
 
@@ -102,7 +104,7 @@ class _CountedPermit(Permit):
             window.reserve()
 
     def use(self) -> None:
-        # Checking again here is what stops an owner that was frozen until after its lease had ended.
+        # Check again just before sending, in case this process was frozen until after its lease expired.
         now = self._sent_at = self._attempt.sent_at = self._attempt.require_open(has_permit=True)
         self._attempt.limiter.pacer.last_call_at = now
         self._attempt.limiter.throttle.called(now)
@@ -120,7 +122,7 @@ class _CountedPermit(Permit):
                 window.answered(self._sent_at, None if timed_out else now)
         if self._sent_at is not None:
             limiter.call_times.observe(now - self._sent_at)
-        if timed_out and self._attempt.takes_worker:
-            limiter.workers.linger(now + limiter.config.timeout, self._attempt.destination)
+        if timed_out and self._attempt.takes_slot:
+            limiter.slots.linger(now + limiter.config.timeout, self._attempt.destination)
         if exhausted_for_s:
             limiter.throttle.exhausted(now, exhausted_for_s)

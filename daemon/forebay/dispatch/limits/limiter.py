@@ -24,8 +24,7 @@ from forebay.telemetry import counters
 
 log = structlog.get_logger()
 
-
-# A delivery is claimed only when its call is this near, so that a crash leaves few in doubt.
+# A delivery is claimed at most this long before its call, so that a crash leaves few deliveries unclear.
 LEAD_S = 0.1
 
 
@@ -43,19 +42,17 @@ class Limiter:
         self.config = config
         self.lease = grant.lease
         self.now = clock.now
-        self.changed = Wakeup()  # rung when a delivery that had to wait may be able to start
+        self.changed = Wakeup()  # wakes the dispatcher when a waiting delivery may be able to start
         self.budget = budget
         batches = {name: each.batch_size or config.deliveries_per_call for name, each in destinations.items()}
-        self.workers = Concurrency(config.fewest_workers, config.concurrency, config.deliveries_per_call, now, batches)
+        self.slots = Concurrency(config.fewest_workers, config.concurrency, config.deliveries_per_call, now, batches)
+        self.workers = self.slots
         self.breakers = Breakers(name, destinations)
         self.pacer = Pacer(config, now - grant.handover.quiet_s)
         window_s = max((rate.window_s for rate in config.paced_rates), default=1)
         self.throttle = Throttle(config.paced_per_second, window_s, now + grant.handover.cooldown_s)
         self.call_times = counters.calls[name]
-        self.expected = 0  # attempts that will ask for a permit, or are waiting for one
-        # For each destination that runs remotely: how many deliveries it can take just now, and its part of `report`.
-        self.capacities: dict[str, Callable[[], int]] = {}
-        self.remote: dict[str, dict[str, Any]] = {}
+        self.expected = 0  # the weight of the attempts that are about to ask for a permit, or are waiting for one
         self._call_rate = counters.CallRate(name)
         self._quota = QuotaReservation(quotas, name, config.counted_rates, clock) if config.counted_rates else None
         self._in_order = asyncio.Lock()
@@ -81,7 +78,7 @@ class Limiter:
         return next((name for name, holds in causes.items() if holds), "out of quota")
 
     def lease_renewed(self, deadline: float, orders: Orders) -> None:
-        if orders.resumes > self._orders.resumes:  # an operator says that the API can be called again
+        if orders.resumes > self._orders.resumes:  # an operator has run `forebay resume`
             self.throttle.lift(self.now())
             self.breakers.try_at_once()
         self._lease_deadline, self._orders = deadline, orders
@@ -92,9 +89,9 @@ class Limiter:
         self.changed.ring()
 
     def closed_for(self, lane: Lane, now: float, *, has_permit: bool = False) -> float:
-        """How long no call may go in this lane, whatever the pace and the breakers say; 0 if calls may go.
+        """How long a pause, cooldown or spent quota blocks this lane, or 0. Pacing and breakers are not considered.
 
-        A call that has its permit is already counted, so it may go even if the quota has run out since.
+        A call that has a permit is already counted, so it may be sent even if the quota has since run out.
         """
         if self._stopping or self._orders.paused or now >= self._lease_deadline:
             return math.inf
@@ -106,23 +103,21 @@ class Limiter:
         return self.pacer.delay(now, self.expected // self.config.deliveries_per_call) - LEAD_S
 
     def may_start(self, destination: str, now: float) -> bool:
-        """Whether a delivery to this destination may be claimed, as far as its breaker and the workers go."""
-        if self.breakers.stop(destination) or not self.workers.has_room_for(destination):
-            return False
-        if (capacity := self.capacities.get(destination)) and self.workers.held_by(destination) >= capacity():
+        """Whether the breakers, the slots and any stall at the API allow claiming a delivery to this destination."""
+        if self.breakers.stop(destination) or not self.slots.has_room_for(destination):
             return False
         ahead = self.expected // self.config.deliveries_per_call
-        return not self.pacer.is_backed_up(now, ahead) or self.workers.is_idle(destination)
+        return not self.pacer.is_backed_up(now, ahead) or self.slots.is_idle(destination)
 
     def open_breaker(self, destination: str, failure: NotDone, *, costly: bool) -> None:
         self.breakers.open(destination, failure, self.now(), costly=costly)
         if self.breakers.all_open:
-            self.workers.restart()
+            self.slots.restart()
 
     def cool_down(self, refusal: Throttled, sent_at: float | None) -> None:
         now = self.now()
         if self.throttle.refused(sent_at or now, now, refusal.wait_s):
-            self.workers.back_off(self.throttle.cooldown_until)
+            self.slots.back_off(self.throttle.cooldown_until)
             log.warning("cooling down", integration=self.lease.integration, wait_s=self.throttle.cooldown_until - now)
 
     def handover(self) -> Handover:
@@ -130,16 +125,15 @@ class Limiter:
         return Handover(quiet_s=now - self.pacer.last_call_at, cooldown_s=max(0, self.throttle.cooldown_until - now))
 
     def report(self) -> dict[str, Any]:
-        """What `status` shows of the integration."""
+        """The integration's part of `forebay status`."""
         now = self.now()
         per_second, bulk_closed_s = self.throttle.per_second(now), self.closed_for(Lane.BULK, now)
         return {
             "breaker": "open" if self.breakers.all_open else "closed",
             "outages": self.breakers.report(now),
-            **({"jobs": self.remote} if self.remote else {}),
-            "workers": self.workers.limit,
-            "in_flight": self.workers.busy,
-            "lingering": self.workers.lingering,
+            "workers": self.slots.limit,
+            "in_flight": self.slots.busy,
+            "lingering": self.slots.lingering,
             "rate_per_s": round(per_second, 3) if per_second < math.inf else None,
             "halted": self._orders.paused,
             "quota_spent": self._quota is not None and self._quota.spent_for(Lane.LIVE, now) > 0,
@@ -152,7 +146,7 @@ class Limiter:
             await self._quota.close()
 
     async def admit(self, lane: Lane, require_open: Callable[[], float]) -> None:
-        """Returns when a call may go at once. It waits in short steps, to notice if the integration closes."""
+        """Wait until a call may be sent. `require_open` is called often, and raises if the integration closes."""
         if self._quota is None and self.pacer.per_second == self.throttle.per_second(self.now()) == math.inf:
             require_open()
             return

@@ -1,31 +1,31 @@
-"""Choosing a waiting delivery with which to try a destination whose breaker is open."""
+"""Chooses the pending delivery to send as a trial while a breaker is open."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from forebay.ledger import Ledger
 from forebay.model.deliveries import Ticket
 from forebay.model.states import Lane
 
-# From the first destination that has one due. Those never tried come first, and live ones before bulk ones.
 _PICK = """
     select picked.key::text, generation, q.destination, lane::text
-    from unnest($1::text[]) as q (destination), lateral (
+    from unnest($1::text[]) with ordinality as q (destination, place), lateral (
         with due as (
-            select key, generation, lane, claim, due_at from delivery
+            select key, generation, lane, claim, first_due_at, due_at from delivery
             where state = 'pending' and destination = q.destination and first_due_at <= now() and due_at <= now()
                 and waiting_for is null
             order by first_due_at desc limit 50000
         ), untried as (
             select * from due where claim is null and lane = (select min(lane) from due where claim is null)
         )
-        (select * from untried where key > $3::uuid order by key limit 1)
+        (select * from untried where first_due_at > now() - $2 * interval '1 second' order by first_due_at desc limit 1)
         union all
-        (select * from untried order by key offset (select floor($2::float8 * greatest(count(*) - 1, 0)) from untried))
+        (select * from untried order by key offset (select floor($3::float8 * greatest(count(*) - 1, 0)) from untried))
         union all
-        (select * from due order by lane, due_at)
+        (select * from due order by key = any ($4::uuid[]), lane, due_at)
         limit 1
     ) as picked
+    order by picked.key = any ($4::uuid[]), q.place
     limit 1
 """
 
@@ -41,9 +41,19 @@ class Trials:
         self._database = ledger.shared
         self._destinations = ledger.names.destinations
 
-    async def pick(self, destinations: Sequence[str], position: float, after: str | None) -> Trial | None:
-        """The one next to the key `after` if there is one, else that at `position`, from 0 (oldest) to 1 (newest)."""
+    async def pick(
+        self, destinations: Sequence[str], *, new_within_s: float, position: float, avoid: Collection[str]
+    ) -> Trial | None:
+        """Choose a delivery that is due, from the first destination that has one. The order of preference is:
+
+        1. The newest untried delivery, if it became due within `new_within_s`.
+        2. The untried delivery at `position` in the backlog, from 0 (oldest) to 1 (newest).
+        3. The failed delivery that has been due longest. Keys in `avoid` are chosen only if nothing else is due.
+
+        Untried bulk deliveries are considered only if there are no untried live ones.
+        """
         names = {self._destinations.stored(name): name for name in destinations}
-        for key, generation, stored, lane in await self._database.fetch(_PICK, list(names), position, after):
+        rows = await self._database.fetch(_PICK, list(names), new_within_s, position, list(avoid))
+        for key, generation, stored, lane in rows:
             return Trial(Ticket(key, generation), names[stored], Lane(lane))
         return None
