@@ -59,7 +59,7 @@ async def test_hangs_resets_and_lost_replies_are_verified_before_any_resend(site
             assert call.method == "GET" or (before.method, before.status) == ("GET", 404)
 
 
-async def test_a_call_that_timed_out_keeps_its_worker_for_a_while(site, api):
+async def test_a_call_that_timed_out_keeps_its_slot_for_a_while(site, api):
     api.fault = lambda call: ActLate(1.8) if len(api.calls) <= 2 else None
     await site.start(one_hook(api, integration='concurrency = 2\ntimeout = "1s"'))
 

@@ -1,4 +1,4 @@
-"""Quotas, lanes and workers under a backlog."""
+"""Quotas, lanes and slots under a backlog."""
 
 import asyncio
 import time
@@ -112,7 +112,7 @@ async def test_several_rates_hold_at_once_and_a_daily_one_survives_restarts(site
 
 
 @pytest.mark.drill
-async def test_workers_follow_the_backlog_and_do_not_rise_during_a_cooldown(site, api):
+async def test_slots_follow_the_backlog_and_do_not_rise_during_a_cooldown(site, api):
     api.latency = 0.1
     await site.start(one_hook(api, integration="min_concurrency = 2\nconcurrency = 32"))
     assert acme(await site.until(lambda status: "workers" in acme(status)))["workers"] == 2

@@ -118,6 +118,15 @@ def test_the_quota_holds_however_long_and_often_the_receiver_stalls(rate, stall_
     assert peak(saturate(Window(rate), rate, trip), rate.window_s) <= rate.calls
 
 
+@pytest.mark.parametrize("calm_s", [0.6, 0.9, 1.3, 2])
+@pytest.mark.parametrize("rate", [Rate(40, 1), Rate(100, 1)])
+def test_the_quota_holds_through_many_brief_stalls(rate, calm_s):
+    def trip(now):
+        return max(0.001, 0.4 - (now - 1) % (0.4 + calm_s) if now > 1 else 0), 0.001
+
+    assert peak(saturate(Window(rate), rate, trip, windows=30), rate.window_s) <= rate.calls
+
+
 @given(st.integers(1, 200), st.integers(1, 20))
 def test_the_shares_of_the_retry_budget_never_add_up_to_more_than_it(calls, instances):
     budget, now, spent = RetryBudget(Rate(calls, 1)), 0.0, 0

@@ -136,22 +136,24 @@ async def test_two_leads_that_always_get_500_back_off_and_a_new_lead_goes_at_onc
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("ended_by", ["the probe", "resume", "a new lead"])
-async def test_leads_that_are_backing_off_go_promptly_once_the_outage_is_seen_to_end(site, api, ended_by):
-    api.fault = failing(Reply(500))
+@pytest.mark.parametrize(
+    ("leads", "fault", "ended_by"),
+    [(1, lambda call: Reply(503), "the probe"), (2, failing(Reply(500)), "resume"), (2, failing(Reply(500)), "a lead")],
+    ids=["the probe", "resume", "a lead"],
+)
+async def test_leads_that_are_backing_off_go_promptly_when_the_outage_ends(site, api, leads, fault, ended_by):
+    api.fault = fault
     await site.start(one_hook(api, destination='backoff = "1h"\nmax_attempts = 1'))
-    if ended_by == "the probe":
-        api.fault = lambda call: Reply(503)
-    ids = await site.post_many(2)
-    await site.until(lambda report: outage(report) and states(report) == {"pending": 2})
+    ids = await site.post_many(leads)
+    await site.until(lambda report: outage(report) and states(report) == {"pending": leads})
     calls = len(api.calls)
     await api.wait_until(lambda: len(api.calls) >= calls + 2, timeout=60)
-    assert len(writes(api)) <= 2, "only probes may be sent while both leads are backing off"
+    assert len(writes(api)) == leads, "only probes may be sent while the leads are backing off"
 
     api.fault = None
     if ended_by == "resume":
         await site.cli("resume", "acme")
-    elif ended_by == "a new lead":
+    elif ended_by == "a lead":
         ids.append(await site.post({"n": "new"}))
 
     assert await site.settled(timeout=45) == {"delivered": len(ids)}

@@ -9,18 +9,16 @@ from pydantic import Field, PositiveInt, model_validator
 from forebay.config.section import CaFile, Name, OneOrMore, Section
 from forebay.config.units import PositiveDuration, Rate, RateSetting, format_duration
 
-LONGEST_PACED_WINDOW_S = 60
-
-LEAST_CLAIM_MARGIN_S = 1
-
-DERIVED_CLAIM_MARGIN_S = 5
+LONGEST_PACED_WINDOW_S = 60  # a quota with a longer window is counted in the ledger instead of being paced
+LEAST_CLAIM_MARGIN_S = 1  # `visibility` must exceed `job_timeout` by more than this, to leave time to record
+DERIVED_CLAIM_MARGIN_S = 5  # the default `visibility` is `job_timeout` plus this
 
 
 class Integration(Section):
     """An account, with its credentials and its quota."""
 
-    steps: ClassVar[int] = 1  # the calls that a delivery for a new person takes part in
-    other_types: ClassVar[tuple[str, ...]] = ()  # of destinations that can call its API with its credentials
+    steps: ClassVar[int] = 1  # how many API calls it takes to deliver a new person
+    other_types: ClassVar[tuple[str, ...]] = ()  # other destination types that may use this integration's credentials
 
     type: str
     previous_names: OneOrMore[Name] = ()
@@ -35,12 +33,12 @@ class Integration(Section):
 
     @property
     def endpoint(self) -> str:
-        """Where its calls go, for people to read. It leaves out any part that may be a secret."""
+        """The API's address for display, without any part that may be a secret."""
         return "the vendor's own"
 
     @property
     def poll_every_s(self) -> float:
-        """How often its connector's `poll_opt_outs` is called; 0 for never."""
+        """How often the connector's `poll_opt_outs` is called, or 0 for never."""
         return 0
 
     @property
@@ -60,9 +58,9 @@ class Integration(Section):
         return self._largest_batch
 
     def note_batch(self, size: int) -> None:
-        """The configuration tells it how many deliveries each of its destinations sends in one call."""
+        """Record a destination's batch size. Called for each destination while the configuration loads."""
         self._largest_batch = max(self._largest_batch, size)
-        vars(self).pop("deliveries_per_call", None)  # a validator may have read it already
+        vars(self).pop("deliveries_per_call", None)  # clear the cached property, which a validator may have filled
 
     def calls_for(self, deliveries: float) -> float:
         return deliveries * self.steps / self.deliveries_per_call

@@ -1,4 +1,4 @@
-"""Keeps each owned destination's dead queue in step with the ledger."""
+"""Copies the ledger's dead deliveries to each owned destination's dead queue in RabbitMQ."""
 
 import time
 from collections.abc import Mapping
@@ -9,16 +9,16 @@ from forebay.broker.dead_queue import SHOWN, DeadQueue
 from forebay.dispatch.dispatcher import Dispatcher
 from forebay.ledger.reports.queries import Reports
 
-# A queue that someone has emptied, or a broker that has lost its data, is noticed within this time.
+# An unchanged queue is checked this often, in case an operator has purged it or the broker has lost its data.
 _RECHECK_S = 5
-# Rebuilding costs a publish for each message, so larger queues are touched less often.
+# Rebuilding a queue publishes every message again, so rebuilds are spaced to stay below this average rate.
 _MESSAGES_PER_S = 500
 
 
 @dataclass
 class _Mirror:
     queue: DeadQueue
-    mark: object = None
+    mark: object = None  # changes whenever the destination's set of dead deliveries changes
     shown_at: float = -float("inf")
 
 

@@ -1,4 +1,4 @@
-"""Repairs what faults leave behind, for the integrations that this instance owns."""
+"""Periodically handles expired claims, overdue deliveries and lost messages, for the integrations owned here."""
 
 import asyncio
 from collections import defaultdict
@@ -15,9 +15,9 @@ from forebay.model.errors import BrokerAway
 
 log = structlog.get_logger()
 
-# Time for a message to be confirmed and overtaken without being thought lost.
+# A message counts as lost only when messages published this much later have already been consumed.
 _GRACE_S = 5
-# After the database comes back, outcomes that were kept waiting are recorded before any is presumed.
+# After a database outage, allow this long for real outcomes to be recorded before expired claims are marked unclear.
 _RECOVERY_S = 2
 
 
@@ -46,7 +46,7 @@ class Sweeper:
         await asyncio.gather(*(owned[claim.destination].executor.presume_unclear(claim) for claim in claims))
 
     async def _expire_overdue(self, owned: Mapping[str, Dispatcher]) -> None:
-        """Age counts even while nothing is consumed."""
+        """Enforce `max_age` in the ledger, because a paused or stopped destination consumes no messages."""
         max_ages = {name: dispatcher.destinations[name].max_age for name, dispatcher in owned.items()}
         if count := await self._claims.expire_overdue(max_ages):
             log.warning("deliveries expired", count=count)
@@ -60,7 +60,7 @@ class Sweeper:
             await self._claims.unblock(destinations, digest)
 
     async def _requeue_lost(self, owned: Mapping[str, Dispatcher]) -> None:
-        """A message is lost if later ones have been consumed or its queue is empty; not if it merely waits."""
+        """Publish a pending delivery again if later messages in its queue have been consumed, or the queue is empty."""
         for destination, lane, oldest, now in await self._outbox.suspect_queues(list(owned), _GRACE_S):
             feed = owned[destination].lanes.feeds.get((destination, lane))
             if feed and feed.is_open:

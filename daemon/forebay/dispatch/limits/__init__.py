@@ -1,1 +1,1 @@
-"""What decides when an integration may be called."""
+"""The limits on an integration's calls: rates, long quotas, concurrency and cooldowns."""

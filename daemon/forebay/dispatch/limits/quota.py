@@ -1,4 +1,4 @@
-"""Quotas whose windows are too long to pace, such as a day's: counted in the ledger, a block at a time."""
+"""Long quotas, such as a daily one. These are counted in the ledger, where calls are reserved in blocks."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,12 +11,14 @@ from forebay.model.errors import LedgerAway
 from forebay.model.ids import new_id
 from forebay.model.states import Lane
 
-_LONGEST_WAIT_S = 60
-_ARRIVAL_MARGIN_S = 1
+_LONGEST_WAIT_S = 60  # before asking the ledger again, once the quota is spent
+_ARRIVAL_MARGIN_S = 1  # the time that a block's last call may take to reach the API
 
 
 @dataclass
 class _Share:
+    """The part of the quota that a lane may use, and its current block."""
+
     rates: list[Rate]
     block_id: str = field(default_factory=new_id)
     granted: int = 0
@@ -35,6 +37,7 @@ class QuotaReservation:
         self._block_size = min(max(min(rate.calls for rate in rates) // 100, 1), 1000)
         self._block_life_s = min(min(rate.window_s for rate in rates) / 100, 60)
         live = _Share(list(rates))
+        # Bulk work leaves the last tenth of the quota to live leads.
         bulk = _Share([Rate(rate.calls - rate.calls // 10, rate.window_s) for rate in rates])
         self._shares = {Lane.LIVE: live, Lane.RETRY: live, Lane.BULK: bulk}
 

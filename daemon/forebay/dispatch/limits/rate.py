@@ -1,4 +1,4 @@
-"""Rates: a sliding window counted as the receiver counts it, and the pacer and retry budget built on it."""
+"""A sliding window that counts calls as the receiver does, and the pacer and retry budget that use the window."""
 
 import math
 from bisect import bisect_left, insort
@@ -9,56 +9,59 @@ from aiolimiter import AsyncLimiter
 from forebay.config.integrations import Integration
 from forebay.config.units import Rate
 
-# Of the quota, at most this much goes on a fixed margin, and this much on calls that may have arrived late.
+# Every call counts for this share of a window longer than the window itself, to absorb network jitter.
 _MARGIN = 0.01
-_LATENESS_SHARE = 0.015
 _LONGEST_MARGIN_S = 0.5
-# Unused, that share is saved up, until it could cover this much lateness in every call of a window.
-_SAVED_FOR_A_STALL_S = 0.25
-# A receiver has stalled when replies are overdue for as long as this many calls take, within these bounds.
+# At most this share of the quota is spent on counting calls for longer because their replies were slow.
+_LATENESS_SHARE = 0.015
+# The unused lateness allowance accrues, up to this many seconds for each call in the window.
+_SAVED_LATENESS_S = 0.25
+# The receiver has stalled if no reply arrives in the time that this many calls take. The next two bound that time.
 _MISSED_REPLIES = 8
 _SHORTEST_STALL_S = 0.2
 _SURE_STALL_S = 0.75
-_LONGEST_STALL_S = 5  # after this, its calls are taken to hang
+_LONGEST_STALL_S = 5  # after this long, unanswered calls are assumed to hang, and no longer block new calls
 
 
 class Window:
-    """A call counts from when it arrives, which is some time between its sending and its reply.
+    """Counts calls against one rate. The receiver counts a call on arrival, some time between its send and its reply.
 
-    So a call whose reply is slower than the fastest ever seen is kept that much longer. That is exact
-    when the network or the receiver stalls. An API that is merely uneven would lose much of its
-    quota to it, and so the time given to lateness is rationed. A stall, in which no call at all is
-    answered, is not: every call that it held counts from its end.
+    Two rules allow for calls that arrive late:
+
+    - Lateness. A call whose reply is slower than the fastest reply so far stays in the window that much longer. An API
+      whose latency merely varies would lose much of its quota to this rule, so the total extra time has an allowance.
+    - Stalls. If no call at all is answered for a while, the receiver may take all the unanswered calls at once. They
+      are counted from the end of the stall, whatever the allowance.
     """
 
     def __init__(self, rate: Rate) -> None:
-        self._expiries: list[float] = []
+        self._expiries: list[float] = []  # when each call leaves the window, in order
         self._reserved = 0
-        self._unjudged: list[tuple[float, float]] = []  # when each was sent, and how long it took
-        self._unanswered: list[float] = []  # when each was sent, oldest first
+        self._answered: list[tuple[float, float]] = []  # a heap of answered calls: (send time, duration)
+        self._unanswered: list[float] = []  # send times, oldest first
         self._answered_at = self._stall_ended_at = -math.inf
         self._answers = 0
         self._fastest_s = math.inf
         self.resize(rate)
-        self._ration_s = self._largest_ration_s
+        self._allowance_s = self._largest_allowance_s
 
     def resize(self, rate: Rate) -> None:
         self._rate = rate
         self._margin_s = min(_MARGIN * rate.window_s, _LONGEST_MARGIN_S)
         self._stall_s = min(max(_MISSED_REPLIES / rate.per_second, _SHORTEST_STALL_S), _SURE_STALL_S)
-        self._largest_ration_s = rate.calls * max(_SAVED_FOR_A_STALL_S, 5 * rate.window_s * _LATENESS_SHARE)
+        self._largest_allowance_s = rate.calls * max(_SAVED_LATENESS_S, 5 * rate.window_s * _LATENESS_SHARE)
 
     def assume_busy_until(self, moment: float, per_second: float, burst: int) -> None:
-        """Count the most that an owner with this pace can have sent up to `moment`."""
+        """Fill the window with the most calls that the previous owner can have sent, at this pace, up to `moment`."""
         times = (moment - max(0, n - burst) / per_second for n in range(self._rate.calls, 0, -1))
         self._expiries = [self._expiry(at) for at in times]
 
     def wait(self, now: float) -> float:
         """How long until there is room for a call."""
-        self._judge_lateness(now)
+        self._apply_lateness(now)
         room = self._rate.calls - self._reserved
         if room <= 0:
-            return self._margin_s  # not known until a reserved call leaves
+            return self._margin_s  # the real wait is unknown until a reserved call is sent
         return max(0, self._expiries[-room] - now) if len(self._expiries) >= room else 0
 
     def reserve(self) -> None:
@@ -76,18 +79,18 @@ class Window:
             del self._expiries[: bisect_left(self._expiries, at)]
 
     def answered(self, sent_at: float, now: float | None) -> None:
-        """`now` is None for a call that timed out, which says nothing of when it arrived."""
+        """`now` is None for a call that timed out, since a timeout does not show when the call arrived."""
         if now is not None:
             if self._silence_s(sent_at, now) > self._stall_s:
                 self._end_stall(now - self._usual_s)
             self._answers, self._answered_at = self._answers + 1, now
             self._fastest_s = min(self._fastest_s, now - sent_at)
             counted_from = max(sent_at, self._stall_ended_at)
-            heappush(self._unjudged, (counted_from, now - counted_from))
+            heappush(self._answered, (counted_from, now - counted_from))
         self._unanswered.remove(sent_at)
 
     def is_backed_up(self, now: float, ahead: int) -> bool:
-        """Whether a stalled receiver holds a whole window's calls, which will all arrive together."""
+        """Whether the receiver has stalled with so many calls unanswered that one more could exceed the rate."""
         if not self._unanswered or len(self._unanswered) + self._reserved + ahead + 1 < self._rate.calls:
             return False
         return self._stall_s < self._silence_s(self._unanswered[0], now) < _LONGEST_STALL_S
@@ -97,8 +100,8 @@ class Window:
         return self._fastest_s if self._answers else 0
 
     def _silence_s(self, sent_at: float, now: float) -> float:
-        """For how long this call's reply has been overdue while no other came."""
-        # Before the first reply, an API that is merely slow must not be taken for one that has stalled.
+        """How long this call's reply has been overdue with no reply to any other call."""
+        # The API's latency is unknown before its first reply, so allow extra time before assuming a stall.
         return now - max(self._answered_at, sent_at + (self._fastest_s if self._answers else _SURE_STALL_S))
 
     def _end_stall(self, at: float) -> None:
@@ -106,14 +109,16 @@ class Window:
             self._postpone(self._expiry(max(sent_at, self._stall_ended_at)), self._expiry(max(sent_at, at)))
         self._stall_ended_at = at
 
-    def _judge_lateness(self, now: float) -> None:
-        """Half a window after each call, so that a stall at the very start is not taken for the usual speed."""
-        while self._unjudged and self._unjudged[0][0] <= now - self._rate.window_s / 2:
-            sent_at, took_s = heappop(self._unjudged)
+    def _apply_lateness(self, now: float) -> None:
+        """Keep slow calls in the window longer. Waits half a window after each call, to learn the usual latency."""
+        while self._answered and self._answered[0][0] <= now - self._rate.window_s / 2:
+            sent_at, took_s = heappop(self._answered)
             usual_s = self._fastest_s if self._answers > 1 else 0
-            self._ration_s = min(self._ration_s + _LATENESS_SHARE * self._rate.window_s, self._largest_ration_s)
-            if (late_s := min(took_s - usual_s - self._margin_s / 2, self._ration_s)) > 0:
-                self._ration_s -= late_s
+            self._allowance_s = min(
+                self._allowance_s + _LATENESS_SHARE * self._rate.window_s, self._largest_allowance_s
+            )
+            if (late_s := min(took_s - usual_s - self._margin_s / 2, self._allowance_s)) > 0:
+                self._allowance_s -= late_s
                 self._postpone(self._expiry(sent_at), self._expiry(sent_at) + late_s)
 
     def _postpone(self, expiry: float, until: float) -> None:
@@ -126,13 +131,13 @@ class Window:
         return sent_at + self._rate.window_s + self._margin_s
 
 
-# The limiter's burst makes up for time that the event loop lost. A larger one would leave a longer
-# gap at the end of each window, in which a live lead would wait.
+# The pacer allows a short burst, to catch up after the event loop was busy. A longer burst would leave a longer gap at
+# the end of each window, during which a live lead would have to wait.
 _LONGEST_BURST_S = 0.2
 
 
 class Pacer:
-    """Spreads calls evenly. aiolimiter alone would let its burst through on top of the quota; the windows do not."""
+    """Spreads calls evenly with aiolimiter. The windows stop aiolimiter's bursts from exceeding the quota."""
 
     def __init__(self, config: Integration, last_call_at: float) -> None:
         rates = config.paced_rates
@@ -144,7 +149,7 @@ class Pacer:
             window.assume_busy_until(self.last_call_at, self.per_second, math.ceil(self._burst))
 
     def delay(self, now: float, ahead: int = 0) -> float:
-        """About how long a call would wait, behind `ahead` others."""
+        """Estimate how long a call would wait behind `ahead` other calls."""
         interval_s = 1 / self.per_second
         return max(self.last_call_at + interval_s - now, self.window_wait(now)) + ahead * interval_s
 
@@ -155,10 +160,10 @@ class Pacer:
         return bool(self.windows) and any(window.is_backed_up(now, ahead) for window in self.windows)
 
     async def pace(self, per_second: float) -> None:
-        """Wait for the next call's moment."""
+        """Wait until the next call is due at this pace."""
         if abs(per_second - self.per_second) > 0.01 * min(per_second, self.per_second):
             self._set_pace(per_second)
-            if self._limiter:  # its rate is fixed, and a new one would start with a whole burst
+            if self._limiter:  # a new AsyncLimiter would allow a whole burst at once, so use that burst up
                 await self._limiter.acquire(self._burst - 1)
         if self._limiter:
             await self._limiter.acquire()
@@ -174,7 +179,7 @@ class RetryBudget:
 
     def __init__(self, budget: Rate) -> None:
         self._budget = self._share = budget
-        self._last_slot = 0.0
+        self._last_deferred_to = 0.0
         self.window = Window(budget)
 
     def divide_among(self, instances: int) -> None:
@@ -183,8 +188,8 @@ class RetryBudget:
         self.window.resize(self._share)
 
     def deferral(self, now: float) -> float:
-        """How long a retry must wait, or 0. Each gets a later slot of its own, so that few return at once."""
+        """How long a retry must wait, or 0. Deferred retries are spaced out, so that they do not all return at once."""
         if not (wait_s := self.window.wait(now)):
             return 0
-        self._last_slot = max(self._last_slot + 1 / self._share.per_second, now + wait_s)
-        return self._last_slot - now
+        self._last_deferred_to = max(self._last_deferred_to + 1 / self._share.per_second, now + wait_s)
+        return self._last_deferred_to - now

@@ -1,4 +1,4 @@
-"""An integration's prefetched messages, and which of them goes next."""
+"""Holds an integration's prefetched messages, and chooses which one to deliver next."""
 
 import asyncio
 import itertools
@@ -18,7 +18,8 @@ from forebay.model.states import Lane
 log = structlog.get_logger()
 
 _LIVE, _RETRY, _BULK = Lane.LIVE, Lane.RETRY, Lane.BULK
-# A cycle of ten picks. Each goes to the first of its lanes that has work, so live gets eight and the others one each.
+# A cycle of ten picks. Each pick goes to the first lane in its tuple that has work. When all lanes have work, live gets
+# eight picks, and retry and bulk get one each.
 _PICKS = [
     *[(_LIVE, _RETRY, _BULK), (_LIVE, _BULK, _RETRY)] * 2,
     (_RETRY, _LIVE, _BULK),
@@ -32,7 +33,7 @@ _LONGEST_HOLD_S = 600
 
 
 def prefetch_for(config: Integration) -> int:
-    """Enough to keep every worker fed, and no more than the quota can soon use."""
+    """Prefetch enough messages to keep every slot busy, but no more than the rate allows within one timeout."""
     calls = min(max(4 * config.concurrency, 128), 2 + config.paced_per_second * (config.timeout + 1))
     return min(int(calls) * config.deliveries_per_call, 2000)
 
@@ -48,14 +49,14 @@ class Lanes:
         self._waiting: dict[Lane, dict[Feed, deque[Message]]] = {lane: {} for lane in Lane}
         self._picked = 0
         self.feeds: dict[tuple[str, Lane], Feed] = {}
-        self.moved: list[Message] = []  # dead letters that a person has moved back
-        self.failing_since: float | None = None  # since when a queue cannot be opened, although the broker is up
+        self.moved: list[Message] = []  # dead letters that an operator has moved to a work queue in RabbitMQ's UI
+        self.failing_since: float | None = None  # set while a queue cannot be consumed although the broker is up
 
     def with_work(self) -> list[Lane]:
         return [lane for lane, feeds in self._waiting.items() if feeds]
 
     def take(self, among: Collection[Lane], may_start: Callable[[str], bool]) -> tuple[Lane, Message] | None:
-        """Within a lane, destinations take turns, so that one's backlog does not hold up another."""
+        """Within a lane, destinations take turns, so that one destination's backlog does not delay another."""
         for lane in _PICKS[self._picked % len(_PICKS)]:
             feeds = self._waiting[lane]
             for feed in feeds if lane in among else ():
@@ -78,7 +79,7 @@ class Lanes:
             self._on_message()
 
     async def tend(self, closed_for: Callable[[str, Lane], float]) -> None:
-        """Consume the queues that can be served, and no others."""
+        """Open consumers for the queues whose deliveries can be sent soon, and close the other consumers."""
         now = time.monotonic()
         wanted = {queue for queue in self._queues if closed_for(*queue) <= _LONGEST_IDLE_HOLD_S}
         await self._close(
@@ -103,8 +104,8 @@ class Lanes:
         feed = self.feeds[destination, lane] = self._broker.feed(destination, lane, partial(self.put, lane))
         try:
             await feed.open(self._prefetch)
-        except BrokerAway as away:
-            return away
+        except BrokerAway as error:
+            return error
         return None
 
     async def _close(self, queues: Sequence[tuple[str, Lane]]) -> None:
