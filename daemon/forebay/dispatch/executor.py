@@ -7,7 +7,8 @@ import structlog
 
 from forebay.config.destinations import Destination
 from forebay.config.load import FILLED_IN
-from forebay.connectors.base import Attempt, Delivery
+from forebay.connectors.attempt import Attempt
+from forebay.connectors.base import Delivery
 from forebay.connectors.net.exchanges import secrets_in, without
 from forebay.connectors.registry import Connectors
 from forebay.contacts.filters import filtered_out
@@ -97,14 +98,13 @@ class Executor:
             raise Rejected("the stored data cannot be read")
         settings = self._destinations[claim.destination]
         delivery = Delivery(claim.key, claim.destination, settings, claim.submission, attempt, claim)
-        if claim.doubt_s is not None and not settings.keeps_own_doubts:
+        if claim.doubt_s is not None:
             await self.context.sequencer.read_results(claim, claim.submission)
             if found := await self._check_unclear_send(delivery, claim.doubt_s):
                 return found
             claim.doubt_s = None
         if limit := limit_reached(claim.attempts, claim.age_s, settings):
             raise Abandoned(reason=limit)
-        claim.doubt_s = None
         if claim.destination in self.context.sequencer.involved:
             await self._require_turn(claim, claim.submission, settings)
         connector = self._connectors.of(settings)
@@ -122,7 +122,7 @@ class Executor:
         try:
             if not settings.can_verify:
                 raise Rejected("it cannot be checked")
-            return await self._connectors.of(settings).verify(delivery)
+            return await with_contact(self.context.contacts, delivery, self._connectors.of(settings).verify)
         except Absent as absent:
             if doubt_s < settings.settle:  # the first call may still take effect, or the API's search may lag
                 raise Deferred(absent.cause, absent.status, settings.settle - doubt_s) from None

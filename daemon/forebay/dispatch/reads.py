@@ -5,7 +5,7 @@ import math
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from forebay.connectors.base import Attempt
+from forebay.connectors.attempt import Attempt
 from forebay.dispatch.limits.attempt import LimitedAttempt
 from forebay.dispatch.limits.limiter import Limiter
 from forebay.model.outcomes import Deferred, Failed, NotDone, Throttled, Withheld

@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from forebay.connectors.base import Attempt, Permit
+from forebay.connectors.attempt import Attempt, Permit
 from forebay.dispatch.limits.limiter import Limiter
 from forebay.dispatch.limits.rate import Window
 from forebay.model.outcomes import Deferred, Failed, NotDone, Throttled, Withheld
