@@ -1,4 +1,4 @@
-"""Numbers and dates as people write them. Whatever could be read in two ways is refused, never guessed."""
+"""Parses numbers and dates as people write them, for templates and CRMs. An ambiguous value is refused."""
 
 import math
 import re
@@ -11,28 +11,45 @@ DateOrder = Literal["dmy", "mdy"] | None
 _LARGEST = 10**18
 _LEAP_YEAR = 2000
 _NAMED_MONTHS = ("%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y")
-# Each is a pattern, and the decimal mark of what matches it. Groups of thousands are set off by any other mark.
-_NOTATIONS = (
-    (r"\d+(\.\d+)?|\.\d+|[1-9]\d{0,2}([, '])\d{3}(\2\d{3})*(\.\d+)?", "."),
-    (r"\d+(,\d+)?|[1-9]\d{0,2}([. '])\d{3}(\2\d{3})*(,\d+)?", ","),
-)
+_LONGEST_NUMBER = 300  # characters; a longer number could overflow a float
+# For each decimal mark, the numbers that can be written with it. Any other mark separates groups of thousands.
+_NOTATIONS = {
+    ".": re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|[1-9]\d{0,2}([, '])\d{3}(\1\d{3})*(\.\d+)?)"),
+    ",": re.compile(r"[+-]?(?:\d+(?:,\d+)?|[1-9]\d{0,2}([. '])\d{3}(\1\d{3})*(,\d+)?)"),
+}
 
 
 class Unfit(Exception):
-    """A value cannot go into a field. The message says why, and never quotes it."""
+    """A value cannot be converted for a field. The message says why, and never quotes the value."""
+
+
+class AmbiguousNumber(Unfit):
+    """A number such as 1,500, whose mark could separate either thousands or a fraction."""
+
+
+def parse_number(text: str, decimal_mark: str | None = None) -> int | float:
+    """`decimal_mark` is "." or ",". It decides only for a number that could be read either way."""
+    text = " ".join(text.split()).replace("\u2212", "-")
+    if len(text) > _LONGEST_NUMBER:
+        raise Unfit("too large a number" if text.isdecimal() else "not a number")
+    if text.isdecimal():
+        return int(text)
+    readings = {mark: _number(text, mark) for mark, notation in _NOTATIONS.items() if notation.fullmatch(text)}
+    if not readings:
+        raise Unfit("not a number")
+    if decimal_mark in readings:
+        readings = {decimal_mark: readings[decimal_mark]}
+    if len(set(readings.values())) > 1:
+        raise AmbiguousNumber("could be thousands or a fraction")
+    if not math.isfinite(number := readings.popitem()[1]):
+        raise Unfit("too large a number")
+    return number
 
 
 def number_in(value: object) -> int | float:
+    """The value as a number that a CRM's field can hold."""
     if isinstance(value, str):
-        text = " ".join(value.split()).replace("\u2212", "-")
-        readings = {
-            _number(re.sub(rf"[^\d{mark}+-]", "", text).replace(mark, "."))
-            for pattern, mark in _NOTATIONS
-            if re.fullmatch(rf"[+-]?(?:{pattern})", text, re.ASCII)
-        }
-        if len(readings) != 1:
-            raise Unfit("could be thousands or a fraction" if readings else "not a number")
-        [value] = readings
+        value = parse_number(value)
     if isinstance(value, bool) or not isinstance(value, int | float):
         raise Unfit("not a number")
     if not (abs(value) < _LARGEST and math.isfinite(value)):
@@ -41,7 +58,7 @@ def number_in(value: object) -> int | float:
 
 
 def date_in(text: str, order: DateOrder) -> date:
-    """Of a time, the day as it is written: the visitor's own."""
+    """For a date with a time, return the day as written, in the visitor's time zone, without converting to UTC."""
     if moment := _iso_time(text):
         return moment.date()
     if match := re.fullmatch(r"(\d{4})([./-])(\d\d?)\2(\d\d?)", text, re.ASCII):
@@ -57,14 +74,14 @@ def date_in(text: str, order: DateOrder) -> date:
 
 
 def birthday_in(text: str, order: DateOrder) -> date:
-    """The year may be left off."""
+    """Parse a date whose year is optional."""
     if match := re.fullmatch(r"(\d\d?)[./-](\d\d?)\.?", text, re.ASCII):
         return _day_and_month(int(match[1]), int(match[2]), _LEAP_YEAR, order)
     return date_in(text, order)
 
 
 def time_in(text: str, order: DateOrder) -> datetime:
-    """In UTC. A date alone is its midnight there, as the vendors themselves read it."""
+    """Return the time in UTC. A date without a time means midnight UTC, which is how the vendors read it."""
     if (moment := _iso_time(text)) is None:
         return datetime.combine(date_in(text, order), datetime.min.time(), UTC)
     if moment.tzinfo is None:
@@ -75,8 +92,9 @@ def time_in(text: str, order: DateOrder) -> datetime:
         raise Unfit("not a date") from None
 
 
-def _number(text: str) -> int | float:
-    return float(text) if "." in text or len(text) > 30 else int(text)
+def _number(text: str, decimal_mark: str) -> int | float:
+    plain = re.sub(rf"[^\deE{decimal_mark}+-]", "", text).replace(decimal_mark, ".")
+    return int(plain) if plain.lstrip("+-").isdecimal() else float(plain)
 
 
 def _iso_time(text: str) -> datetime | None:

@@ -1,4 +1,4 @@
-"""How a value is written in each place where a template can put it, so that text stays text."""
+"""How to escape a value for each kind of text that a template can produce."""
 
 import html
 import re
@@ -28,23 +28,23 @@ def one_line(text: str) -> str:
 
 
 def _as_markup(value: object) -> Markup:
-    """Only what a template has itself escaped is `Markup`. XML has no way to write most control characters."""
+    """Escape the value, unless the template already did. Drop the control characters that XML does not allow."""
     text = value if isinstance(value, Markup) else html.escape(text_of(value))
     return Markup(re.sub(r"[\x00-\x08\x0e-\x1f\ufffe\uffff]", "", re.sub(r"[\x0b\x0c]", "\n", text)))
 
 
 @dataclass(frozen=True)
 class Landing:
-    """A kind of text that templates make."""
+    """The escaping rules for one kind of output, such as JSON, a URL or a header."""
 
     escape: Escape
     # Filters that people add from habit, which would escape a second time.
     redundant: tuple[str, ...] = ()
-    # For a syntax with strings, how to write a value between double quotes.
+    # How to escape a value that is between double quotes, if the syntax has quoted strings.
     escape_in_string: Escape | None = None
-    # For `Name <address>`, how to write a value in the name.
+    # How to escape a value in the name part of `Name <address>`.
     escape_in_name: Escape | None = None
-    # Applied to the template's own text.
+    # Applied to the template's literal text.
     literal: Callable[[str], str] = str
     is_markup: bool = False
 

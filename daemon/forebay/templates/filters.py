@@ -1,7 +1,7 @@
-"""Jinja's filters and tests, adapted to answers, and a few more."""
+"""Jinja's filters and tests, adapted to missing and repeated answers, and Forebay's own filters."""
 
-import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import datetime
 from functools import partial, wraps
 from typing import Any
@@ -10,25 +10,29 @@ import jinja2
 from markupsafe import Markup
 
 from forebay.model import answers
+from forebay.model.typed_values import AmbiguousNumber, Unfit, parse_number
+from forebay.templates import limit
 from forebay.templates.values import (
     Function,
     NoAnswer,
     Several,
     Unreadable,
     as_json,
+    current_readings,
     for_each,
     listed,
+    no_answer_on_missing_argument,
     plain,
     text_of,
-    unless_it_lacks_one,
 )
 
-# Filters that take a list, and those that take one text or number and so are applied to each answer of several.
+# These filters take a list, so a single answer is passed to them as a list of one.
 _LIST_FILTERS = (
     *("batch", "first", "groupby", "join", "last", "list", "map", "max", "min", "random", "reject", "rejectattr"),
     *("reverse", "select", "selectattr", "slice", "sort", "sum", "unique"),
 )
 
+# These filters take one text, so they are applied to each of a field's answers.
 _TEXT_FILTERS = (
     *("capitalize", "center", "e", "escape", "forceescape", "indent", "lower", "replace", "striptags", "title"),
     *("trim", "truncate", "upper", "urlize", "wordwrap"),
@@ -38,7 +42,7 @@ DICT_METHODS = ("get", "items", "keys", "values")
 
 
 class _DictMethod:
-    """`data.items()` is the method, even if `data.items` is a field. `templates` tells the two apart."""
+    """Implements calls such as `data.items()`, which mean the dict method even if a field is named "items"."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -47,21 +51,28 @@ class _DictMethod:
         if not isinstance(mapping, dict):
             return NoAnswer()
         if self.name != "get":
+            limit.spend(len(mapping))
             return list(getattr(mapping, self.name)())
         key, *default = arguments
         return for_each(key, lambda each: _default(mapping.get(each, NoAnswer()), *default or [NoAnswer()]))
 
 
-def _adapted(function: Function, strategy: Callable[[Function, Any], Any]) -> Function:
-    """A filter or test that is applied to its value as `strategy` sees fit."""
-    at = 1 if hasattr(function, "jinja_pass_arg") else 0
+def _adapted(function: Function, strategy: Callable[[Function, Any], Any], name: str = "") -> Function:
+    """Wrap a filter or test. `strategy` decides how it is applied to a missing, single or repeated answer."""
+    at = 1 if hasattr(function, "jinja_pass_arg") else 0  # Jinja passes its context first to some filters
+    estimate, reads_its_value = limit.FILTER_SIZES.get(name), name not in ("", "count", "length")
 
     @wraps(function)
     def adapted(*arguments: Any, **options: Any) -> Any:
         def on(value: Any) -> Any:
-            return function(*arguments[:at], value, *arguments[at + 1 :], **options)
+            if estimate:
+                limit.check_call(estimate, value, *arguments[at + 1 :], **options)
+            result = function(*arguments[:at], value, *arguments[at + 1 :], **options)
+            return limit.paid_for(list(result) if isinstance(result, Iterator) else result)
 
-        return unless_it_lacks_one(partial(strategy, on, arguments[at]), arguments)
+        if reads_its_value:
+            limit.spend_on_reading(arguments[at])
+        return no_answer_on_missing_argument(partial(strategy, on, arguments[at]), arguments)
 
     return adapted
 
@@ -80,7 +91,7 @@ def _strategy(name: str) -> Callable[[Function, Any], Any]:
         if name == "sum":
             given = listed([each if isinstance(each, dict | list) else _number(each) for each in given])
         result = function(given) if given else NoAnswer(blank=[] if name == "list" else None)
-        return Several(result) if isinstance(result, Iterator | list) else result
+        return Several(result) if isinstance(result, list) else result
 
     return apply
 
@@ -94,25 +105,39 @@ def _tested(test: Function, value: Any) -> Any:
 
 
 def _default(value: Any, default_value: Any = "", boolean: bool = False) -> Any:
-    return default_value if isinstance(value, NoAnswer) or (boolean and not value) else value
+    return default_value if isinstance(_before_or(value), NoAnswer) or (boolean and not value) else value
 
 
-def _number(value: Any, base: int = 10) -> Any:
-    """Jinja would make 0 of a text that is not a number, which is a value that nobody gave."""
-    if isinstance(value, int | float):
+def _before_or(value: Any) -> Any:
+    """Record that the template supplies a default for this value, in case the value is unreadable."""
+    if isinstance(value, Unreadable):
+        value.has_default = True
+    return value
+
+
+def _number(value: Any, reader: str = "float", base: int = 10, decimal: str | None = None) -> Any:
+    """Parse a number. Jinja's own filters would return 0 for other text, which is a value that nobody gave."""
+    if isinstance(value, int | float | Unreadable):
         return value
-    for parse in (lambda text: int(text, base), float):
-        try:
-            if math.isfinite(number := parse(text_of(value))):
-                return number
-        except (ValueError, OverflowError):
-            continue
-    return Unreadable(text_of(value))
+    if not (text := text_of(value)).strip():
+        return NoAnswer()
+    limit.spend(limit.STEP_COST + len(text))
+    if base != 10:
+        with suppress(ValueError):
+            return int(text, base)
+    # A number input posts 51.507 with a decimal point in every language. A condition does not rely on that,
+    # because a wrong reading there would drop the lead.
+    if decimal is None and reader == "float" and "," not in text and not current_readings.get().is_condition:
+        decimal = "."
+    try:
+        return parse_number(text, decimal)
+    except Unfit as unfit:
+        return Unreadable(text, reader, is_ambiguous=isinstance(unfit, AmbiguousNumber))
 
 
 def _converting(kind: type) -> Function:
-    def convert(value: Any, default: Any = None, base: int = 10) -> Any:
-        number = for_each(value, lambda each: _unless_unanswered(kind, _number(each, base)))
+    def convert(value: Any, default: Any = None, base: int = 10, *, decimal: str | None = None) -> Any:
+        number = for_each(value, lambda each: _unless_unanswered(kind, _number(each, kind.__name__, base, decimal)))
         number = number[0] if isinstance(number, list) and len(number) == 1 else number
         return number if default is None else _default(number, default)
 
@@ -121,14 +146,15 @@ def _converting(kind: type) -> Function:
 
 def _date(value: Any, *layouts: str) -> Any:
     def parse(each: Any) -> Any:
-        text = text_of(each).strip()
+        if not (text := text_of(each).strip()):
+            return NoAnswer()
         for layout in (*layouts, None):
             try:
                 moment = datetime.strptime(text, layout) if layout else datetime.fromisoformat(text)  # noqa: DTZ007
             except ValueError:
                 continue
             return moment.date().isoformat()
-        return Unreadable(text)
+        return Unreadable(text, "date")
 
     return for_each(value, parse)
 
@@ -139,12 +165,27 @@ def _ticked(value: Any, also: str | None = None) -> bool:
 
 def _is_in(value: Any, whole: Any) -> bool:
     if isinstance(whole, str):
-        return any(text_of(each) in whole for each in listed(value))
-    return value in (whole if isinstance(whole, list | tuple) else listed(whole))
+        wanted = listed(value)
+        limit.spend(len(whole) * len(wanted))
+        return any(text_of(each) in whole for each in wanted)
+    items = whole if isinstance(whole, list | tuple) else listed(whole)
+    limit.spend(len(items))
+    return value in items
+
+
+def _loop_items(value: Any) -> list[Any]:
+    items = listed(value)
+    limit.spend(limit.STEP_COST * len(items))
+    return items
+
+
+def _pay_for_text(size: int) -> str:
+    limit.spend(size)
+    return ""
 
 
 def _padded(value: Any, size: int) -> list[Any]:
-    """For `{% set first, last = … %}`, when there are too few."""
+    """Pad a list with `NoAnswer`, so that `{% set first, last = … %}` works when the list is too short."""
     given = list(value) if isinstance(value, list | tuple) else listed(value)
     return given + [NoAnswer()] * (size - len(given))
 
@@ -164,13 +205,16 @@ _FILTERS: dict[str, Function] = {
 _FALLBACK_FILTERS: dict[str, Function] = {
     "d": _default,
     "default": _default,
-    "each_answer": listed,
+    "each_answer": _loop_items,
+    "paid_for": limit.paid_for,
+    "pay_for_text": _pay_for_text,
+    "before_or": _before_or,
     "float": _converting(float),
     "int": _converting(int),
     "is_in": _is_in,
     "padded": _padded,
     "safe": lambda value: value,  # a visitor's text is never markup
-    "tojson": as_json,
+    "tojson": lambda value: limit.paid_for(as_json(value)),
 }
 
 _TESTS: dict[str, Function] = {
@@ -181,8 +225,10 @@ _TESTS: dict[str, Function] = {
 }
 
 
-def adapt(environment: jinja2.Environment) -> None:
-    own = {name: _adapted(function, _strategy(name)) for name, function in (environment.filters | _FILTERS).items()}
+def install_filters(environment: jinja2.Environment) -> None:
+    own = {
+        name: _adapted(function, _strategy(name), name) for name, function in (environment.filters | _FILTERS).items()
+    }
     environment.filters = own | _FALLBACK_FILTERS | {f"dict_{name}": _DictMethod(name) for name in DICT_METHODS}
     tests: dict[str, Any] = environment.tests
     tests.update({name: _adapted(test, _tested) for name, test in tests.items()} | _TESTS)

@@ -9,7 +9,7 @@ from jinja2 import nodes
 # A variable and the constant attributes or items under it. `reply.json['status']` is ("reply", "json", "status").
 VariablePath = tuple[str, ...]
 
-_PARSER = jinja2.Environment()
+_PARSER = jinja2.Environment(keep_trailing_newline=True)
 
 
 def as_template(expression: str) -> str:
@@ -44,6 +44,47 @@ def paths_read_in(setting: object) -> frozenset[VariablePath]:
         case list() | tuple():
             return frozenset().union(*map(paths_read_in, setting))
     return frozenset()
+
+
+def paths_passed_to(filter_name: str, source: str) -> frozenset[VariablePath]:
+    """The paths that are read by the expressions to which the template applies this filter."""
+    uses = (node for node in _PARSER.parse(source).find_all(nodes.Filter) if node.name == filter_name)
+    return frozenset(path for node in uses for path in _paths_under(node))
+
+
+def is_one_expression(source: str) -> bool:
+    """Whether the template is a single `{{ expression }}`, with no text around it."""
+    try:
+        return sole_expression(_PARSER.parse(source)) is not None
+    except jinja2.TemplateSyntaxError:
+        return False
+
+
+def sole_expression(tree: nodes.Template) -> nodes.Expr | None:
+    match tree.body:
+        case [nodes.Output(nodes=[expression])] if not isinstance(expression, nodes.TemplateData):
+            return expression
+    return None
+
+
+def supplies_a_default(source: str) -> bool:
+    """Whether the template says what to write when a field has no answer."""
+    for node in _all_nodes(source):
+        match node:
+            case nodes.If() | nodes.CondExpr() | nodes.Or() | nodes.Call(node=nodes.Getattr(attr="get")):
+                return True
+            case nodes.Filter(name="d" | "default" | "int" | "float"):
+                if node.args or any(each.key in ("default", "default_value") for each in node.kwargs):
+                    return True
+    return False
+
+
+def has_negation(source: str) -> bool:
+    """Whether a false comparison in this condition could make the whole condition true."""
+    return any(
+        isinstance(node, nodes.Not | nodes.CondExpr) or (isinstance(node, nodes.Operand) and node.op in ("ne", "notin"))
+        for node in _all_nodes(source)
+    )
 
 
 def is_constant(source: str) -> bool:

@@ -1,6 +1,5 @@
 """Sandboxed templates that escape every value for the place where it lands."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
@@ -8,28 +7,24 @@ from typing import Any, TypeVar
 
 import jinja2
 import orjson
-from jinja2 import meta, nodes
-from jinja2.visitor import NodeTransformer
 
 from forebay.model.answers import answer
-from forebay.model.outcomes import Rejected
+from forebay.model.outcomes import NeedsSetting, Rejected
 from forebay.model.submissions import Submission
-from forebay.templates import escaping
+from forebay.templates import escaping, inspection
+from forebay.templates.compiler import compile_expression, compile_template, variables_used
 from forebay.templates.escaping import Landing
-from forebay.templates.filters import DICT_METHODS
-from forebay.templates.sandbox import Sandbox
-from forebay.templates.values import NoAnswer, Unreadable, interpreted
+from forebay.templates.limit import BASE_BUDGET, Budget, LimitExceeded, current_budget
+from forebay.templates.values import NoAnswer, Readings, Unreadable, as_json, current_readings, interpreted
 
 T = TypeVar("T")
 
 VARIABLES = ("id", "key", "form", "received_at", "email", "phone", "data", "posted", "source", "results")
 EVERY_FIELD = "{% for name, value in data.items() %}{{ name }}: {{ value }}\n{% endfor %}"
 
-_MARKUP = re.compile(r"</?[A-Za-z][^<>]*>|&#?\w+;")
-
 
 class Variables:
-    """What a template sees. Most requests use none of it, so the fields are parsed only on demand."""
+    """The variables that a template can read. Most requests use none, so the fields are parsed only on demand."""
 
     def __init__(self, submission: Submission, key: str, **extras: Any) -> None:
         self._submission = submission
@@ -55,71 +50,118 @@ class Variables:
 
 
 class Template:
-    """`setting` names the template in errors, which never quote a value."""
+    """`setting` names the template in error messages, which never quote a submitted value."""
 
     def __init__(self, setting: str, source: str, landing: Landing, extras: Sequence[str] = ()) -> None:
-        self._setting = setting
+        self._setting, self._source = setting, source
         try:
-            self._template = _compile(source, landing, tuple(extras))
+            self._template = compile_template(source, landing, (*VARIABLES, *extras))
         except (jinja2.TemplateSyntaxError, ValueError) as error:
             raise ValueError(f"{setting}: {getattr(error, 'message', error)}") from None
         # Rendering is skipped for the many settings that are plain text.
         self.constant: str | None = None if "{" in source else self._template.render()
 
     def render(self, values: Variables) -> str:
+        """Raises `Rejected` if the template fails, and `NeedsSetting` if it meets an ambiguous number."""
         if self.constant is not None:
             return self.constant
-        return self._run(self._template.render, values)
+        text = self._run(self._template.render, values, readings := Readings(is_condition=False))
+        self._refuse_ambiguous(readings)
+        return text
 
-    def _run(self, render: Callable[[dict[str, Any]], T], values: Variables) -> T:
+    def _run(self, render: Callable[[dict[str, Any]], T], values: Variables, readings: Readings) -> T:
         try:
-            return render(values.by_name)
+            return _metered(render, values.by_name, readings)
         except escaping.MissingValue:
+            self._refuse_ambiguous(readings)
             raise self.rejection("a value is missing or empty") from None
+        except LimitExceeded:
+            raise self.rejection(f"the template exceeded the rendering limit of {BASE_BUDGET:,} characters") from None
         except Exception as error:
             raise self.rejection(f"the template raised {type(error).__name__}") from None
 
     def rejection(self, problem: str) -> Rejected:
         return Rejected(f"{self._setting}: {problem}")
 
+    def _refuse_ambiguous(self, readings: Readings) -> None:
+        for value in readings.unreadable:
+            if value.is_ambiguous:
+                raise self._needs_setting(value)
 
-class Condition:
-    """An expression, with or without its braces."""
+    def _needs_setting(self, value: Unreadable) -> NeedsSetting:
+        reader = value.reader
+        paths = inspection.paths_passed_to(reader, self._source) or inspection.paths_read(self._source)
+        subject = " or ".join(sorted(".".join(path) for path in paths)) or "a value"
+        if value.is_ambiguous:
+            problem = "could be thousands or a fraction"
+            advice = (
+                f"{reader}(decimal='.') if decimals follow a point, or {reader}(decimal=',') if they follow a comma"
+            )
+        elif reader == "date":
+            problem = "is not a date in a known layout"
+            advice = (
+                "its layout, as in date('%d/%m/%Y'), or a date to use in its place, as in date | default('2000-01-01')"
+            )
+        else:
+            problem = "is not a number"
+            advice = f"the number to use in its place, as in {reader}(0); for a range, write .split('-')[0] | {reader}"
+        return NeedsSetting(f"{self._setting}: {subject} {problem}; write {advice}")
+
+
+class Condition(Template):
+    """An expression, with or without its braces, that decides whether a delivery is made."""
 
     def __init__(self, setting: str, source: str) -> None:
-        expression = source.strip().removeprefix("{{").removesuffix("}}")
-        self._template = Template(setting, f"{{% if {expression} %}}yes{{% endif %}}", escaping.TEXT)
+        super().__init__(setting, f"{{% if {inspection.without_braces(source)} %}}yes{{% endif %}}", escaping.TEXT)
+        self._has_negation = inspection.has_negation(self._source)
 
     def holds(self, values: Variables) -> bool:
-        return bool(self._template.render(values))
+        """Raises `NeedsSetting` if the result could depend on a value that `int`, `float` or `date` cannot read."""
+        holds = bool(self._run(self._template.render, values, readings := Readings(is_condition=True)))
+        for value in readings.unreadable:
+            # A comparison with an unreadable value is false. Without a negation, that cannot make the condition true.
+            may_matter = not holds or self._has_negation or value.has_default
+            if may_matter and (value.is_ambiguous or not value.has_default):
+                raise self._needs_setting(value)
+        return holds
 
 
 class _Field(Template):
-    """One of a destination's fields. If it is one expression, it keeps that expression's type."""
+    """The template for one of a destination's fields. A single expression keeps the type of its result."""
 
     def __init__(self, setting: str, source: str, extras: Sequence[str] = ()) -> None:
         super().__init__(setting, source, escaping.TEXT, extras)
-        self._expression = _compile_expression(source)
-        self._unanswered = _unanswered(source)
+        self._expression = compile_expression(source)
+        self._text_without_answers = _text_without_answers(source, VARIABLES)
 
     def value(self, values: Variables) -> Any:
-        """None if no answer went into it."""
+        """Return None if no answer went into the field."""
         if expression := self._expression:
-            value = self._run(lambda names: _given(vars(expression.make_module(names))["value"]), values)
+
+            def evaluate(names: dict[str, Any]) -> Any:
+                return _without_blanks(vars(expression.make_module(names))["value"])
+
+            value = self._run(evaluate, values, readings := Readings(is_condition=False))
+            self._refuse_ambiguous(readings)
         else:
             value = self.render(values).strip()
-        return None if value in ("", self._unanswered) else value
+        return None if value in ("", self._text_without_answers) else value
 
 
 class Expression(_Field):
-    """With or without its braces."""
+    """An expression, with or without its braces, that reads a reply."""
 
     def __init__(self, setting: str, source: str, extras: Sequence[str]) -> None:
-        super().__init__(setting, f"{{{{ {source.strip().removeprefix('{{').removesuffix('}}')} }}}}", extras)
+        super().__init__(setting, inspection.as_template(source), extras)
+
+    def _refuse_ambiguous(self, readings: Readings) -> None:
+        """The call has been made, so the delivery cannot wait for a setting and then be sent again."""
+        if any(value.is_ambiguous for value in readings.unreadable):
+            raise self.rejection("a number could be thousands or a fraction; write int(decimal='.')")
 
 
 class FieldMap:
-    """A destination's fields, by its names for them. One that no answer went into is left out."""
+    """Templates for a destination's fields, by the destination's field names. A field with no answer is left out."""
 
     def __init__(self, setting: str, table: Mapping[str, object]) -> None:
         self._fields = {
@@ -128,7 +170,7 @@ class FieldMap:
         }
 
     def render(self, values: Variables) -> dict[str, Any]:
-        """Each is text, a boolean, a number, a list or a dict. A number may be an `exact_json.Number`."""
+        """Each value is text, a boolean, a number, a list or a dict. A number may be an `exact_json.Number`."""
         found = {name: each.value(values) if isinstance(each, _Field) else each for name, each in self._fields.items()}
         return {name: value for name, value in found.items() if value is not None}
 
@@ -156,7 +198,7 @@ class JsonTable:
                 return {key: self._compile(f"{setting}.{key}", member) for key, member in value.items()}
             case list():
                 return [self._compile(setting, member) for member in value]
-            case str() if re.fullmatch(r"\{\{(?:(?!\}\}).)*\}\}", value):
+            case str() if inspection.is_one_expression(value):
                 return _WholeValue(setting, value, escaping.JSON, self._extras)
             case str():
                 return Template(setting, value, escaping.TEXT, self._extras)
@@ -165,22 +207,23 @@ class JsonTable:
 
 
 class _WholeValue(Template):
-    pass
+    """A string in a `JsonTable` that is one expression, and so renders as a JSON value of any type."""
 
 
-def _given(value: Any) -> Any:
-    """What an expression gave, as ordinary data without its blanks. None if that leaves nothing."""
+def _without_blanks(value: Any) -> Any:
+    """Convert an expression's result to ordinary data, dropping blank values. Return None if nothing is left."""
     match value:
-        case Unreadable():  # the connector may yet read it, or else will say that it was left out
-            return _given(value.text)
+        case Unreadable():  # pass the text on: the connector will read it, or report that the field was left out
+            value.is_ambiguous = False
+            return _without_blanks(value.text)
         case NoAnswer() | None:
             return None
         case str():
             return answer(str(value).strip())
         case dict():
-            return {name: each for name in value if (each := _given(value[name])) is not None} or None
+            return {name: each for name in value if (each := _without_blanks(value[name])) is not None} or None
         case Iterable():
-            return [each for each in map(_given, value) if each is not None] or None
+            return [each for each in map(_without_blanks, value) if each is not None] or None
         case int() | float():
             return value
         case _:
@@ -188,118 +231,31 @@ def _given(value: Any) -> Any:
 
 
 @cache
-def _sandbox(is_markup: bool) -> Sandbox:
-    return Sandbox(autoescape=is_markup)
-
-
-@cache  # most destinations share most of their templates
-def _compile(source: str, landing: Landing, extras: tuple[str, ...]) -> jinja2.Template:
-    sandbox = _sandbox(landing.is_markup)
-    tree, known = _parse(sandbox, source), (*VARIABLES, *extras)
-    for name in sorted(meta.find_undeclared_variables(tree).difference(known)):
-        raise ValueError(f'"{name}" is not one of {", ".join(known)}; a field is written data.{name}')
-    if landing.is_markup:
-        _trust_own_markup(tree)
-    _escape_outputs(sandbox, tree, landing)
-    return sandbox.from_string(tree.set_environment(sandbox))  # type: ignore[arg-type]
-
-
-@cache
-def _compile_expression(source: str) -> jinja2.Template | None:
-    """If the source is one `{{ expression }}`, a template that sets `value` to it."""
-    sandbox = _sandbox(False)
-    match _parse(sandbox, source.strip()).body:
-        case [nodes.Output(nodes=[expression])] if not isinstance(expression, nodes.TemplateData):
-            tree = nodes.Template([nodes.Assign(nodes.Name("value", "store"), expression, lineno=1)], lineno=1)
-            return sandbox.from_string(tree.set_environment(sandbox))  # type: ignore[arg-type]
-    return None
-
-
-@cache
-def _unanswered(source: str) -> str:
-    """What the source gives when nothing is answered, such as "Seats:", unless it says itself what to give then."""
-    tree = _sandbox(False).parse(source)
-    if not meta.find_undeclared_variables(tree):
+def _text_without_answers(source: str, variables: tuple[str, ...]) -> str:
+    """The text that shows that no answer went into a field, such as "Seats:" for `Seats: {{ data.seats }}`."""
+    if not variables_used(source):
         return ""
-    has_fallback = any(tree.find_all((nodes.If, nodes.CondExpr, nodes.Or))) or re.search(
-        r"\|\s*(d|default|int|float)\s*\(|\.get\(", source
-    )
-    if not has_fallback:
+    if not inspection.supplies_a_default(source):
         with suppress(Exception):
-            return _compile(source, escaping.TEXT, ()).render().strip()
-    return re.sub(r"\{\{.*?\}\}", "", source, flags=re.DOTALL).strip()
+            return _metered(
+                compile_template(source, escaping.TEXT, variables).render, {}, Readings(is_condition=False)
+            ).strip()
+    literal = inspection.text_around_expressions(source)
+    return (literal or "").strip()
 
 
-class _ForAnswers(NodeTransformer):
-    """Rewrites what Jinja would do without asking the sandbox."""
-
-    def visit_Call(self, node: nodes.Call) -> nodes.Node:
-        self.generic_visit(node)
-        if isinstance(method := node.node, nodes.Getattr) and method.attr in DICT_METHODS:
-            return _filter(method.node, f"dict_{method.attr}", *node.args)
-        return node
-
-    def visit_Compare(self, node: nodes.Compare) -> nodes.Node:
-        self.generic_visit(node)
-        if len(node.ops) > 1 or (operand := node.ops[0]).op not in ("in", "notin"):
-            return node
-        is_in = _filter(node.expr, "is_in", operand.expr)
-        return is_in if operand.op == "in" else nodes.Not(is_in, lineno=node.lineno)
-
-    def visit_Assign(self, node: nodes.Assign) -> nodes.Node:
-        self.generic_visit(node)
-        if isinstance(node.target, nodes.Tuple):
-            node.node = _filter(node.node, "padded", nodes.Const(len(node.target.items)))
-        return node
-
-    def visit_For(self, node: nodes.For) -> nodes.Node:
-        self.generic_visit(node)
-        node.iter = _filter(node.iter, "each_answer")
-        return node
+def _metered(render: Callable[[dict[str, Any]], T], names: dict[str, Any], readings: Readings) -> T:
+    """Run one rendering, with a new budget."""
+    budget_token = current_budget.set(Budget(lambda: _input_size(names)))
+    readings_token = current_readings.set(readings)
+    try:
+        return render(names)
+    finally:
+        current_budget.reset(budget_token)
+        current_readings.reset(readings_token)
 
 
-def _parse(sandbox: Sandbox, source: str) -> nodes.Template:
-    tree = sandbox.parse(source)
-    _ForAnswers().visit(tree)
-    return tree.set_environment(sandbox)  # type: ignore[return-value]
-
-
-def _trust_own_markup(tree: nodes.Template) -> None:
-    """The `<br>` in `replace('\\n', '<br>')`, `join('<br>')` or `'<br>' | safe` is the operator's own."""
-
-    def trusted(node: nodes.Expr) -> nodes.Expr:
-        is_markup = isinstance(node, nodes.Const) and _MARKUP.search(str(node.value))
-        return nodes.MarkSafe(node, lineno=node.lineno) if is_markup else node
-
-    for node in list(tree.find_all((nodes.Filter, nodes.Call))):
-        match node:
-            case nodes.Filter(name="replace" | "join") | nodes.Call(node=nodes.Getattr(attr="replace")):
-                first = 0 if isinstance(node, nodes.Filter) and node.name == "join" else 1
-                node.args[first:] = map(trusted, node.args[first:])
-            case nodes.Filter(name="safe", node=nodes.Const() as text):
-                node.node = trusted(text)
-            case nodes.Call(node=nodes.Getattr(attr="join") as method):
-                method.node = trusted(method.node)
-
-
-def _escape_outputs(sandbox: Sandbox, tree: nodes.Template, landing: Landing) -> None:
-    """Wrap each `{{ expression }}` in the filter for its position."""
-    texts = [node.data for node in tree.find_all(nodes.TemplateData)]
-    in_string, in_name = False, any("<" in text for text in texts) and texts[-1].rstrip().endswith(">")
-    for output in tree.find_all(nodes.Output):
-        for index, node in enumerate(output.nodes):
-            if isinstance(node, nodes.TemplateData):
-                in_string ^= re.sub(r"\\.", "", node.data).count('"') % 2 == 1
-                in_name &= "<" not in node.data
-                node.data = landing.literal(node.data)
-                continue
-            escape = (in_string and landing.escape_in_string) or (in_name and landing.escape_in_name)
-            if not escape and isinstance(node, nodes.Filter) and node.name in landing.redundant and node.node:
-                node = node.node
-            escape = escape or landing.escape
-            sandbox.filters[name := f"escape_{id(escape)}"] = escape
-            output.nodes[index] = _filter(node, name)
-
-
-def _filter(node: nodes.Node, name: str, *arguments: nodes.Expr) -> nodes.Filter:
-    return nodes.Filter(node, name, list(arguments), [], None, None, lineno=node.lineno)
+def _input_size(names: dict[str, Any]) -> int:
+    """The bytes of JSON that a template is given: the submission, earlier results and any reply."""
+    given = (names.get("posted"), names.get("results"), getattr(names.get("reply"), "json", None))
+    return len(as_json(given))

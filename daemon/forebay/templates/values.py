@@ -1,7 +1,11 @@
-"""Answers as a template sees them: no answer stays no answer, and a lone value is also a list of one."""
+"""The types that hold posted values in a template.
+
+A missing or blank field gives `NoAnswer` through any operation, and a single value also acts as a list of one.
+"""
 
 import operator
 from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
 from typing import Any
 
 import jinja2
@@ -17,16 +21,16 @@ def _comparing(compare: Callable[[Any, Any], Any]) -> Function:
 
 
 class NoAnswer(jinja2.ChainableUndefined):
-    """A field that is missing or blank, or anything that was worked out from one."""
+    """A missing or blank field, or any value that was computed from such a field."""
 
     __slots__ = ("_blank", "_was_posted")
 
     def __init__(self, *arguments: Any, blank: Any = None, was_posted: bool = False, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self._blank = blank  # what is written where something must be
+        self._blank = blank  # the value to write in JSON, where something must be written
         self._was_posted = was_posted
 
-    def _stays(self, *_: Any, **__: Any) -> "NoAnswer":
+    def _propagate(self, *_: Any, **__: Any) -> "NoAnswer":
         if self._undefined_exception is not jinja2.UndefinedError:
             self._fail_with_undefined_error()  # the sandbox has refused an attribute
         return NoAnswer()
@@ -34,7 +38,7 @@ class NoAnswer(jinja2.ChainableUndefined):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__") or name in ("jinja_pass_arg", "unsafe_callable", "alters_data"):
             raise AttributeError(name)
-        return self._stays()
+        return self._propagate()
 
     def __add__(self, other: Any) -> Any:
         return other if isinstance(other, str | list) else NoAnswer()
@@ -49,31 +53,46 @@ class NoAnswer(jinja2.ChainableUndefined):
         return "0" if self._blank == 0 else ""
 
     __radd__ = __add__
-    __call__ = __getitem__ = __neg__ = __pos__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _stays  # type: ignore[assignment]
-    __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = __pow__ = __rpow__ = _stays  # type: ignore[assignment]
+    __call__ = __getitem__ = __neg__ = __pos__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _propagate  # type: ignore[assignment]
+    __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = __pow__ = __rpow__ = _propagate  # type: ignore[assignment]
     __lt__, __le__, __gt__, __ge__ = map(_comparing, (operator.lt, operator.le, operator.gt, operator.ge))
 
 
 class Unreadable(NoAnswer):
-    """An answer that is not the number or date that was asked for."""
+    """An answer that the filter named `reader` could not parse as a number or a date."""
 
-    __slots__ = ("text",)
+    __slots__ = ("has_default", "is_ambiguous", "reader", "text")
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, reader: str, *, is_ambiguous: bool = False) -> None:
         super().__init__()
-        self.text = text
+        self.text, self.reader, self.is_ambiguous = text, reader, is_ambiguous
+        self.has_default = False  # set once the template has replaced this value with a default
+        current_readings.get().unreadable.append(self)
+
+
+class Readings:
+    """Collects the values that one rendering could not parse, so that the caller can report them."""
+
+    __slots__ = ("is_condition", "unreadable")
+
+    def __init__(self, *, is_condition: bool) -> None:
+        self.is_condition = is_condition
+        self.unreadable: list[Unreadable] = []
+
+
+current_readings: ContextVar[Readings] = ContextVar("current_readings")
 
 
 class One(str):
-    """A field's only answer. Its item 0 is itself, not its first letter."""
+    """A field's only answer. Index 0 gives the whole answer, not its first letter."""
 
     __slots__ = ()
 
 
 class Several(list[Any]):
-    """A field's answers. If there is only one, it equals that one."""
+    """A field's answers. A list with a single answer also equals that answer."""
 
-    posted: list[Any] | None = None  # set if it is more than text, as only JSON can be
+    posted: list[Any] | None = None  # the original JSON list, if it held anything other than strings
 
     def __eq__(self, other: object) -> bool:
         return list(self) in (other, [other])
@@ -90,7 +109,7 @@ class _Fields(dict[str, Any]):
 
 
 def interpreted(posted: Any) -> Any:
-    """A posted value as templates see it."""
+    """Convert a posted value to the types that templates use."""
     if isinstance(posted, dict):
         fields = _Fields({name: interpreted(value) for name, value in posted.items()})
         fields.posted = posted
@@ -107,7 +126,7 @@ def interpreted(posted: Any) -> Any:
 
 
 def plain(value: Any) -> Any:
-    """What an expression gave, as ordinary data for JSON. Objects, and lists of more than text, are as posted."""
+    """Convert an expression's result to JSON data. Posted objects and JSON lists are returned as they were posted."""
     match value:
         case str():
             return value
@@ -124,6 +143,8 @@ def plain(value: Any) -> Any:
 
 
 def text_of(value: Any) -> str:
+    if isinstance(value, str):
+        return value
     if isinstance(value, NoAnswer):
         return str(value)
     return as_text(plain(list(value) if isinstance(value, Several) else value))
@@ -134,13 +155,13 @@ def as_json(value: Any) -> str:
 
 
 def listed(value: Any) -> list[Any]:
-    """Each answer in what an expression gave."""
+    """An expression's result as a list, without the items that are `NoAnswer`."""
     each_one = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
     return [each for each in each_one if not isinstance(each, NoAnswer)]
 
 
 def for_each(value: Any, function: Function) -> Any:
-    """The function's result for a lone value, or the list of its results for several."""
+    """Apply the function to a single value, or to each item of a list."""
     if not isinstance(value, list | Iterator):
         return function(value)
     results = [function(each) for each in value]
@@ -149,8 +170,8 @@ def for_each(value: Any, function: Function) -> Any:
     return Several(each for result in results for each in listed(result)) or NoAnswer()
 
 
-def unless_it_lacks_one(work: Callable[[], Any], arguments: Iterable[Any]) -> Any:
-    """What fails for want of an answer, as `'%.2f' % data.price` would, is no answer."""
+def no_answer_on_missing_argument(work: Callable[[], Any], arguments: Iterable[Any]) -> Any:
+    """Run `work`. If it fails and an argument is `NoAnswer`, as in `'%.2f' % data.price`, return `NoAnswer`."""
     try:
         return work()
     except (jinja2.UndefinedError, TypeError, ValueError):
