@@ -1,12 +1,9 @@
-"""A file that is not UTF-8 is read right, or the import stops and shows the choices."""
+"""A file's encoding is detected with no question asked, and can also be named."""
 # ruff: noqa: RUF001
-
-import re
 
 import pytest
 
 from forebay.importer.rows import BadRow
-from forebay.model.errors import ForebayError
 from tests.importer.test_files import data
 
 LISTS = {
@@ -25,16 +22,6 @@ def file_of(rows, encoding):
 
 def rows_in(content, **options):
     return [each if isinstance(each, BadRow) else ",".join(each.values()) for each in data(content, **options)]
-
-
-def right_choice(content, rows):
-    """None if the file is read right at once; else the choice that the message shows with a right line."""
-    try:
-        assert rows_in(content) == rows
-    except ForebayError as error:
-        offered = re.findall(r"--encoding (\S+) +'(.*)'", str(error))
-        return next(name for name, line in offered if line in rows)
-    return None
 
 
 @pytest.mark.parametrize("encoding", LISTS)
@@ -57,26 +44,14 @@ def test_a_few_letters_can_be_enough(name, encoding):
         assert data(("email,name\n" + f"a@example.com,{name}\n" * rows).encode(encoding))[0]["name"] == name
 
 
-@pytest.mark.parametrize(
-    ("name", "encoding"),
-    [
-        *((name, "cp1252") for name in ("5 €", "Straße", "Þór", "Ünal", "Ève", "Zoë Peña")),
-        *((name, "cp1250") for name in ("Paweł", "Dvořák")),
-        ("Ayşe Yılmaz", "cp1254"),
-        ("Jürgen Müller", "mac_roman"),
-        ("佐藤", "cp932"),
-        ("张小明", "gb18030"),
-    ],
-)
-@pytest.mark.parametrize("plain_rows", [0, 20_000])
-def test_with_few_clues_it_is_right_or_shows_the_right_choice(name, encoding, plain_rows):
-    rows = [*["Mary Smith,Boston"] * plain_rows, f"{name},Boston"]
-    if choice := right_choice(content := file_of(rows, encoding), rows):
-        assert rows_in(content, encoding=choice) == rows
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+@pytest.mark.parametrize("plain_rows", [30, 20_000])
+def test_an_english_list_with_one_accented_name_is_read_however_late_the_name_comes(encoding, plain_rows):
+    rows = [*["Mary Smith,Boston"] * plain_rows, "José Peña,Boston"]
+    assert rows_in(file_of(rows, encoding)) == rows
 
 
-def test_one_foreign_row_does_not_garble_a_utf8_file():
+def test_a_row_that_is_not_in_the_named_encoding_is_listed_as_bad():
     content = file_of(LISTS["cp1252"], "utf-8") + "Zoë,Bonn\r\n".encode("cp1252")
-    assert right_choice(content, LISTS["cp1252"] + ["?"]) == "utf-8"
     *good, bad = rows_in(content, encoding="utf-8")
     assert (good, bad.line) == (LISTS["cp1252"], 6)

@@ -270,3 +270,37 @@ def test_facebooks_export_loses_its_prefixes():
     content = header + "l:101\t2026-09-12T15:05:13+05:30\tag:12\tfalse\tp:+15550100\tz:00501\tc:main\n"
     [row] = data(content.encode("utf-16"))
     assert list(row.values()) == ["101", "2026-09-12T15:05:13+05:30", "12", "false", "+15550100", "00501", "c:main"]
+
+
+@pytest.mark.parametrize("options", [{}, {"header_line": 1}])
+@pytest.mark.parametrize(
+    "extra",
+    [
+        ["Sent At,Score,Reply Id,Minutes,Your address", ",".join(['"{""ImportId"":""x""}"'] * 5)],
+        [",Response,,,Open-Ended Response"],
+    ],
+)
+def test_a_surveys_further_header_lines_are_listed_as_bad(extra, options):
+    responses = [f"2027-02-0{n},{n},10{n},5,lead{n}@example.com" for n in (1, 2, 3)]
+    rows = read("\n".join(["SentAt,Score,ReplyId,Minutes,Q1", *extra, *responses]), **options)
+    assert [isinstance(each, BadRow) for each in rows] == [True] * len(extra) + [False] * 3
+
+
+def test_a_first_row_without_an_address_is_not_a_header_line():
+    assert lines_of_bad_rows("name,email,phone\nAda,n/a,unknown\nBo,bo@example.com,030 1234\n") == ([], 2)
+
+
+def test_a_workbooks_styles_are_found_wherever_its_manifest_puts_them():
+    usual = workbook([["zip", "day"], [501, datetime.fromisoformat("2027-01-31")]], formats=["00000", "dd/mm/yyyy"])
+
+    def with_styles_at(path):
+        with zipfile.ZipFile(io.BytesIO(usual)) as source, zipfile.ZipFile(file := io.BytesIO(), "w") as target:
+            for name in source.namelist():
+                if path or name != "xl/styles.xml":
+                    content = source.read(name).replace(b"/xl/styles.xml", f"/{path}".encode())
+                    target.writestr(name.replace("xl/styles.xml", path), content)
+        return file.getvalue()
+
+    assert data(with_styles_at("parts/formats.xml"), "a.xlsx") == [{"zip": "00501", "day": "2027-01-31"}]
+    with pytest.raises(ForebayError, match="damaged"):
+        read(with_styles_at(""), "a.xlsx")

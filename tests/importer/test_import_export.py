@@ -4,6 +4,7 @@ import asyncio
 import csv
 import io
 import json
+import re
 from datetime import UTC, datetime
 
 import openpyxl
@@ -14,7 +15,7 @@ from forebay.intake.batches import item_entry
 from forebay.ledger.submissions.store import Submissions
 from forebay.model.submissions import Ending
 from tests.harness.front import JSON, form
-from tests.harness.site import FOREBAY
+from tests.harness.site import FOREBAY, forebay
 from tests.harness.waiting import eventually
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -60,7 +61,9 @@ async def test_good_rows_go_in_once_and_bad_ones_are_listed_by_line(front, tmp_p
     path.write_text(path.read_text().replace("First Name", "FIRST NAME"))
     second = (await front.site.cli("import", path, "--form", "contact", "--json", code=1)).json()
 
-    assert first.out == "Imported 120 rows; 1 already there, 2 rejected.\nhook: 120 delivered\n"
+    encoding, outcome = first.out.split("\n", 1)
+    assert encoding.startswith("The file was read as ")
+    assert outcome == "Imported 120 rows; 1 already there, 2 rejected.\nhook: 120 delivered\n"
     assert "line 122: email is required." in first.err
     assert (second["received"], second["duplicates"], [each["line"] for each in second["errors"]]) == (
         0,
@@ -179,3 +182,32 @@ async def test_an_export_comes_back_unchanged(front, tmp_path, kind):
 
     lines = (await front.site.cli("export", "--batch", batch, "--format", "jsonl")).out.splitlines()
     assert [json.loads(line)["data"] for line in lines] == sent
+
+
+async def test_a_windows_survey_export_delivers_only_its_responses(front, tmp_path):
+    lines = [
+        "EndDate,UserLanguage,Q1,Email",
+        "End Date,User Language,What is your name?,Where can we reach you?",
+        ",".join(f'"{{""ImportId"":""{name}""}}"' for name in ("endDate", "userLanguage", "QID1", "QID2")),
+        "2027-02-01 08:00:00,EN,Zoë Peña,zoe@example.com",
+        "2027-02-01 09:30:00,EN,Mary Smith,mary@example.com",
+    ]
+    (path := tmp_path / "survey.csv").write_bytes("\r\n".join(lines).encode("cp1252"))
+
+    ran = await front.site.cli("import", path, "--form", "contact", "--wait", code=1)
+
+    assert re.search("read as (Windows-1252|ISO-8859-1); if '.*Zoë Peña", ran.out)  # they agree on these letters
+    assert [line.partition(":")[0] for line in ran.err.splitlines()] == ["line 2", "line 3"]
+    assert sorted(call.json()["data"]["Q1"] for call in front.api.calls if b"Q1" in call.body) == [
+        "Mary Smith",
+        "Zoë Peña",
+    ]
+
+
+async def test_a_dry_run_needs_no_server_after_init(tmp_path):
+    (tmp_path / "leads.csv").write_text("name,email\nAda,ada@example.com\n")
+    assert (await forebay("init", cwd=tmp_path)).code == 0
+
+    ran = await forebay("import", "leads.csv", "--form", "contact", "--dry-run", cwd=tmp_path)
+
+    assert (ran.code, "Would import 1 row" in ran.out) == (0, True), ran.err

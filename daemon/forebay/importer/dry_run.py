@@ -30,7 +30,7 @@ async def predict(
     destinations: Sequence[str],
     reject: Callable[[BadRow], None],
 ) -> dict[str, Any]:
-    """Renders every row for every destination. `reject` hears of each that would be refused, or would break."""
+    """Render every row for every destination. Call `reject` for each row that would be refused or would fail."""
     rows, broken, columns, now, an_id = 0, 0, dict[str, Any](), datetime.now(UTC), new_id()
     examples, counts = dict[str, dict[str, Any]](), dict.fromkeys(destinations, 0)
     async with AsyncExitStack() as stack:

@@ -1,4 +1,4 @@
-"""Turns a file's rows into batch items. Their ids are stable, so importing a file twice doubles nothing."""
+"""Turns a file's rows into batch items. Item ids are stable, so a second import creates no duplicates."""
 
 import functools
 import hashlib
@@ -11,11 +11,9 @@ from typing import Any, BinaryIO
 
 from forebay.client import Item
 from forebay.config.limits import Limits
-from forebay.importer.delimited import delimited_lines
-from forebay.importer.json_rows import JsonRows
 from forebay.importer.rows import BadRow, Reading, Row, normalized
 from forebay.importer.tables import table_rows
-from forebay.importer.text import open_text
+from forebay.importer.text_files import JsonRows, delimited_lines, open_text
 from forebay.model import exact_json
 from forebay.model.answers import as_text
 from forebay.model.errors import ConfigError, ForebayError
@@ -30,6 +28,7 @@ _normalized = functools.lru_cache(maxsize=4096)(normalized)
 
 
 def read_rows(file: BinaryIO, path: Path, reading: Reading, limits: Limits) -> Iterator[Row | BadRow]:
+    """Choose a reader by the file's first bytes, and by its suffix only if those do not decide."""
     start = file.read(_LONGEST_FIRST_LINE)
     file.seek(0)
     if start.startswith(_OLD_EXCEL):

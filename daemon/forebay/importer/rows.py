@@ -1,16 +1,16 @@
 """The rows that every file reader produces, and the matching of column names to fields."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from forebay.config.forms import Form
 from forebay.config.settings import Config
 from forebay.model.addresses import address_in
+from forebay.templates.inspection import as_template, paths_read_in
 
 _NUMBER = re.compile(r"[-+(]?[0-9][0-9 .,:/()+-]*")
-_FIELD_IN_TEMPLATE = re.compile(r"""\bdata(?:\.(?:get\(\s*["']([^"']+)|(\w+))|\[\s*["']([^"']+))""")
 
 
 class Row(NamedTuple):
@@ -25,7 +25,7 @@ class Line(NamedTuple):
 
     number: int
     cells: list[str]
-    last_number: int = 0  # if it may run over several lines of its file
+    last_number: int = 0  # the row's last line, if a quoted cell can span several lines
 
     @property
     def filled(self) -> int:
@@ -49,8 +49,8 @@ class Names:
         wanted = [*form.rename, *form.required, *form.types, form.email_field, form.phone_field]
         for destination in (config.destinations[name] for name in form.destinations):
             wanted.append(destination.consent_field)
-            for text in _texts(destination.model_dump(warnings=False)):
-                wanted += ("".join(groups) for groups in _FIELD_IN_TEMPLATE.findall(text))
+            paths = paths_read_in([destination.model_dump(warnings=False), as_template(destination.when or "true")])
+            wanted += sorted(path[1] for path in paths if path[0] in ("data", "posted") and len(path) > 1)
         return cls(filter(None, wanted))
 
     def knows(self, column: str) -> bool:
@@ -80,13 +80,5 @@ def normalized(name: str) -> str:
 
 
 def is_value(cell: str) -> bool:
-    """Whether it is an address, a number or a date, as no column's name is."""
+    """Whether the cell is an email address, a number or a date, and so is unlikely to be a column's name."""
     return bool(_NUMBER.fullmatch(cell) or address_in(cell))
-
-
-def _texts(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list | tuple):
-        for member in value.values() if isinstance(value, dict) else value:
-            yield from _texts(member)

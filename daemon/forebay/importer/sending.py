@@ -59,7 +59,7 @@ def send_items(
 def follow(
     client: Client, batch_ids: Iterable[str], on_progress: Callable[[int], None]
 ) -> tuple[dict[str, Counter[str]], Counter[str]]:
-    """Wait for the batches to finish, and count how each destination's deliveries ended and its values kept.
+    """Wait for the batches to finish, and count each destination's final states and the CRM values left unchanged.
 
     Batches are delivered in order, so only the oldest unfinished one is polled.
     """

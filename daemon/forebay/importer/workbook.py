@@ -1,37 +1,62 @@
-"""Reads Excel's xlsx files, with each cell as text."""
+"""Reads Excel's xlsx files, with each cell as the text that the spreadsheet shows."""
 
+import re
 import warnings
+import zlib
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
-from typing import Any, BinaryIO
-from xml.etree.ElementTree import ParseError
+from datetime import date, datetime, time, timedelta
+from decimal import ROUND_HALF_UP, Context, Decimal
+from typing import IO, Any, BinaryIO
+from xml.etree.ElementTree import ParseError, iterparse
 from zipfile import BadZipFile
 
 import openpyxl
+from openpyxl.reader.excel import ExcelReader
+from openpyxl.utils import range_boundaries
+from openpyxl.utils.escape import unescape
+from openpyxl.xml.constants import ARC_STYLE, STYLES_TYPE
 
 from forebay.config.section import suggest
-from forebay.importer.cells import shown
-from forebay.importer.headers import may_hold_rows
 from forebay.importer.rows import BadRow, Line, Reading
-from forebay.importer.sheet_layout import Layout
+from forebay.importer.tables import may_hold_rows
 from forebay.model.errors import ConfigError, ForebayError
 from forebay.operations.formatting import count
 
+_CONDITIONAL = re.compile(r"\[<=([0-9]+)\]([^;]*);([^;]*)")  # Excel's own format for phone numbers
+# The parts of a number format: quoted or escaped text, padding, a colour or currency in brackets, or one mark.
+_PART = re.compile(r'"[^"]*"|\\.|[_*].|\[[^\]]*\]|.')
+_AMOUNT = re.compile(r"[0#],[0#]|\[\$[^-\]]|[$€£¥₹]")
+_EXACT = Context(prec=400, rounding=ROUND_HALF_UP)
+
 
 def workbook_lines(file: BinaryIO, reading: Reading) -> Iterator[Line | BadRow]:
-    warnings.filterwarnings("ignore", module="openpyxl")  # it warns of features that saving would lose
+    warnings.filterwarnings("ignore", module="openpyxl")  # openpyxl warns about features that saving would lose
     try:
-        with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
+        with closing(_open_workbook(file)) as book:
             yield from _lines(_sheet(book, reading), reading)
-    except (BadZipFile, KeyError, OSError, ParseError, ValueError):
+    except (BadZipFile, EOFError, LookupError, OSError, ParseError, TypeError, ValueError, zlib.error):
         raise ForebayError("the file is not an xlsx workbook, or is damaged; save it again as xlsx or CSV") from None
 
 
+def _open_workbook(file: BinaryIO) -> openpyxl.Workbook:
+    """openpyxl looks for the styles only under their usual name, but the workbook's manifest may give another."""
+    reader = ExcelReader(file, read_only=True, data_only=True)
+    reader.read_manifest()
+    if styles := reader.package.find(STYLES_TYPE):  # type: ignore[no-untyped-call]
+        parts = reader.archive.NameToInfo
+        if found := parts.get(styles.PartName.removeprefix("/")):
+            parts[ARC_STYLE] = found
+    reader.read()
+    return reader.wb
+
+
 def _lines(sheet: Any, reading: Reading) -> Iterator[Line | BadRow]:
-    with sheet._get_source() as xml:  # openpyxl has no public name for this
+    with sheet._get_source() as xml:  # openpyxl has no public way to get a sheet's XML
         layout = Layout(xml)
     sheet.reset_dimensions()  # some programs record too small a size for the sheet
-    hidden, merged = 0, dict[int, tuple[int, str]]()  # by column: the last row that a cell covers, and its text
+    hidden, merged = 0, dict[int, tuple[int, str]]()  # by column: a merged cell's last row and its text
     for number, cells in enumerate(sheet.iter_rows(), 1):
         # Sheets omit trailing empty cells. Add one, or a one-cell row would be rejected as damaged.
         texts = [*(shown(cell.value, cell.number_format or "") for cell in cells), ""]
@@ -74,3 +99,101 @@ def _sheet(book: openpyxl.Workbook, reading: Reading) -> Any:
 def _start_of(sheet: Any) -> list[Line]:
     rows = enumerate(sheet.iter_rows(max_row=50, values_only=True), 1)
     return [Line(number, [shown(each, "").strip() for each in row]) for number, row in rows if any(row)]
+
+
+class Layout:
+    """The hidden rows, merged cells and unsaved formulas of a sheet, which openpyxl omits when it streams the sheet.
+
+    Rows and columns count from 1.
+    """
+
+    def __init__(self, xml: IO[bytes]) -> None:
+        self.hidden_rows: set[int] = set()
+        self.unsaved_rows: set[int] = set()  # rows with a formula whose value was never calculated
+        # For each row, the column and last row of every vertically merged cell that starts there.
+        self.merged: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
+        row, has_formulas = 0, False
+        for _, element in iterparse(xml):
+            match element.tag.rpartition("}")[2]:
+                case "f":
+                    has_formulas = True
+                case "row":
+                    row = int(float(element.get("r", row + 1)))
+                    if element.get("hidden") in ("1", "true"):
+                        self.hidden_rows.add(row)
+                    # A formula that gave empty text has the type "str".
+                    formulas = element.iterfind("{*}c/{*}f/..") if has_formulas else ()
+                    if not all(cell.findtext("{*}v") or cell.get("t") == "str" for cell in formulas):
+                        self.unsaved_rows.add(row)
+                    element.clear()
+                case "mergeCell":
+                    column, top, last_column, bottom = range_boundaries(element.get("ref", ""))
+                    if column and top and bottom and column == last_column:
+                        self.merged[top].append((column, bottom))
+
+
+def shown(value: object, number_format: str) -> str:
+    """The cell as a spreadsheet shows it, without the formatting that depends on the computer's language."""
+    match value:
+        case None:
+            return ""
+        case bool():
+            return str(value).lower()
+        case int() | float():
+            # Excel shows 15 digits; any more are floating-point error.
+            return _number(Decimal(value if isinstance(value, int) else f"{value:.15g}"), number_format)
+        case date() | time() | timedelta():
+            return _moment(value, number_format)
+        case _:
+            return unescape(str(value))
+
+
+def _moment(value: date | time | timedelta, number_format: str) -> str:
+    """Write a date, time or duration in ISO 8601, with only the parts that the cell's format shows."""
+    marks = "".join(part for part in _PART.findall(number_format.lower()) if len(part) == 1 or part[:2] == "[h")
+    has_date, has_time = "d" in marks or "y" in marks, "h" in marks or "s" in marks
+    if isinstance(value, timedelta):
+        minutes, seconds = divmod(round(value.total_seconds()), 60)
+        return f"{minutes // 60}:{minutes % 60:02}" + f":{seconds:02}" * ("s" in marks)
+    if not isinstance(value, datetime | time):
+        return value.isoformat()
+    if isinstance(value, datetime) and (has_date or not has_time):
+        return value.isoformat(timespec="seconds") if has_time and value.time() != time() else value.date().isoformat()
+    return value.strftime("%H:%M:%S" if "s" in marks else "%H:%M")
+
+
+def _number(value: Decimal, number_format: str) -> str:
+    if choice := _CONDITIONAL.fullmatch(number_format):
+        number_format = choice[2] if value <= int(choice[1]) else choice[3]
+    parts = _PART.findall(number_format)
+    parts = parts[: parts.index(";")] if ";" in parts else parts  # later sections format negatives, zero and text
+    if not {"0", "#"} & set(parts) or {"E", "e", "?"} & set(parts):  # a general, scientific or fraction format
+        return f"{value:f}"
+    point = parts.index(".") if "." in parts else len(parts)
+    whole, fraction = parts[:point], parts[point + 1 :]
+    places = [part for part in fraction if part in ("0", "#")]
+    rounded = _EXACT.quantize(abs(value) * (100 if "%" in parts else 1), Decimal(10) ** -len(places))
+    sign, (digits, _, decimals) = "-" * (value < 0 < rounded), f"{rounded:f}".partition(".")
+    # Write an amount as a plain number, because its thousands separator depends on the computer's language.
+    if _AMOUNT.search(number_format):
+        return sign + f"{digits}.{decimals}".rstrip("0").rstrip(".") + "%" * ("%" in parts)
+    decimals = decimals.rstrip("0").ljust(places.count("0"), "0")
+    unit = "".join(_literal(part) for part in fraction if part not in places)
+    return sign + (_in_places(digits, whole) + (f".{decimals}" if decimals else "") + unit).strip()
+
+
+def _in_places(digits: str, parts: list[str]) -> str:
+    """Fit digits into a format such as 00000 or (000) 000-0000, which restores a ZIP code's leading zeros."""
+    marks, unplaced = list(map(_literal, parts)), list(digits)
+    if not (places := [n for n, part in enumerate(parts) if part in ("0", "#")]):
+        return "".join(marks) + digits
+    for place in reversed(places):
+        marks[place] = unplaced.pop() if unplaced else marks[place].replace("#", "")
+    marks[places[0]] = "".join(unplaced) + marks[places[0]]
+    return "".join(marks)
+
+
+def _literal(part: str) -> str:
+    if len(part) == 1:
+        return part
+    return {'"': part[1:-1], "\\": part[1:]}.get(part[0], "")

@@ -13,7 +13,7 @@ from rich.progress import Progress
 from forebay.cli.options import config_option, dry_run_option, json_option
 from forebay.cli.output import print_json
 from forebay.client import Client, Unreachable
-from forebay.config.load import load
+from forebay.config.load import load_offline
 from forebay.config.section import parse_url
 from forebay.config.settings import Config
 from forebay.config.units import format_duration
@@ -49,7 +49,7 @@ def url(text: str) -> str:
 @click.option("--wait", is_flag=True, help="Follow delivery to its end.")
 @click.option("--sheet", help="The sheet of a workbook that has several.")
 @click.option("--header-line", type=click.IntRange(1), help="The line with the column names, if it is not found.")
-@click.option("--encoding", type=encoding, help="The file's encoding, if it is not recognised.")
+@click.option("--encoding", type=encoding, help="The file's encoding, if it is detected wrongly.")
 @click.option("--url", "base_url", type=url, help="Where Forebay is. By default, server.listen.")
 @dry_run_option
 @config_option
@@ -67,8 +67,8 @@ def command(
     as_json: bool,
     **how_to_read: Any,
 ) -> None:
-    """Submit each row of a CSV, TSV, xlsx, JSON or JSON Lines file. Running it twice doubles nothing."""
-    config = load(config_path)
+    """Submit each row of a CSV, TSV, xlsx, JSON or JSON Lines file. A second run creates no duplicates."""
+    config = load_offline(config_path)  # the import itself goes through the daemon's API
     require_name("form", form_name, config.forms)
     form, only = config.forms[form_name], tuple(dict.fromkeys(name for each in only for name in each.split(",")))
     for name in only:
@@ -96,7 +96,7 @@ def command(
 
     if not (overwrite or wait) and any(config.destinations[name].directory for name in only or form.destinations):
         reading.notes.append("At a CRM or audience, this import fills only empty fields; --overwrite replaces values.")
-    rejected = rejections.count - report.get("broken", 0)  # a real import would take those in
+    rejected = rejections.count - report.get("broken", 0)  # a real import stores rows that fail later
     report |= {"rejected": rejected, "errors": rejections.report(), "notes": reading.notes, "dry_run": dry_run}
     if not any(report.get(each) for each in ("rows", "received", "duplicates", "rejected")):
         raise ForebayError(f"{path} has no rows")
@@ -111,7 +111,7 @@ def command(
 
 
 class _Rejections:
-    """Printed as they come, unless they are kept for a JSON report."""
+    """Counts bad rows. Prints each one at once, or keeps it for a JSON report."""
 
     def __init__(self, *, keep: bool) -> None:
         self.count = 0
@@ -136,7 +136,7 @@ def _open(path: Path, bar: Progress) -> Iterator[BinaryIO]:
         with bar.open(path, "rb", description="Reading") as file:
             yield file
     except UnicodeError:
-        raise ForebayError(f"{path} breaks off in mid-character, or needs another --encoding") from None
+        raise ForebayError(f"{path} ends in the middle of a character, or needs another --encoding") from None
     except Unreachable as error:
         raise ForebayError(f"{error}; once `forebay serve` runs, import again: nothing will be doubled") from None
 
