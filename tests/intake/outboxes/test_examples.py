@@ -44,22 +44,33 @@ with Session(engine) as session:
     sign_up(session, "undone@example.com")
     session.flush()
     session.rollback()
+
+    from decimal import Decimal
+    from uuid import UUID
+
+    data = {"total": Decimal("19.90"), "at": datetime(2027, 1, 31, 9, 30), "lines": [{"id": UUID(int=1)}]}
+    session.add(Outbox(form="contact", data=data))
+    session.commit()
 """
 
 
-async def assert_one_welcome(app, program, folder):
+WELCOME = {"email": "ada@example.com", "user_id": 1}
+
+
+async def delivered_by(app, program, folder):
     await app.start_forebay()
     process = await asyncio.create_subprocess_exec(sys.executable, "-c", program, app.url, cwd=folder)
     assert await process.wait() == 0
-    assert await app.delivered() == [{"email": "ada@example.com", "user_id": 1}]
+    return sorted(await app.delivered(), key=len)
 
 
 async def test_django(app, tmp_path):
     (tmp_path / "shop").mkdir()
     (tmp_path / "shop/__init__.py").touch()
     (tmp_path / "shop/models.py").write_text(DJANGO_MODEL + DJANGO_SIGN_UP)
-    await assert_one_welcome(app, WITH_DJANGO, tmp_path)
+    assert await delivered_by(app, WITH_DJANGO, tmp_path) == [WELCOME]
 
 
 async def test_sqlalchemy(app, tmp_path):
-    await assert_one_welcome(app, SQLALCHEMY + WITH_SQLALCHEMY, tmp_path)
+    order = {"total": "19.90", "at": "2027-01-31T09:30:00", "lines": [{"id": "00000000-0000-0000-0000-000000000001"}]}
+    assert await delivered_by(app, SQLALCHEMY + WITH_SQLALCHEMY, tmp_path) == [WELCOME, order]

@@ -156,7 +156,7 @@ async def test_the_applications_database_going_away_stops_only_its_outbox(app, s
         proxy.refusing = False
         await until_outbox(site, lambda outbox: not outbox["fault"])
     await app.assert_delivered([0, 1, "live", "live"])
-    assert len(instance.events("outbox back")) == 2
+    assert len(instance.events("outbox available again")) == 2
 
 
 async def test_rows_wait_while_the_ledger_is_away(app, site, api, stack):

@@ -1,7 +1,8 @@
 """Moves the rows that an application commits to its outbox into the ledger.
 
-A row is stored under an idempotency key, and deleted only then. So a crash between the two doubles nothing, nor
-do two instances that take the same row. No lock is held meanwhile, which a frozen instance would never give up.
+Each row is first stored under an idempotency key, and then deleted. So neither a crash between those two actions, nor
+two instances that read the same row, can store it twice. No lock is held in between, because a frozen instance
+would never release it.
 """
 
 import asyncio
@@ -32,6 +33,7 @@ log = structlog.get_logger()
 
 _ROWS_AT_ONCE = 200
 _RETRY_S = 1
+_CHECK_EVERY_S = 5
 
 
 class Mover:
@@ -41,7 +43,8 @@ class Mover:
         self._submissions = submissions
         self._table = Table(config.outboxes[name])
         self._fault: str | None = None
-        # Bad rows stay in the table. Each is skipped, with its cause kept here, until it is updated or we restart.
+        self._check_at = 0.0
+        # Invalid rows and their causes. They stay in the table, and are skipped until an update or a restart.
         self._set_aside: dict[Version, str] = {}
 
     def report(self) -> dict[str, Any]:
@@ -53,9 +56,9 @@ class Mover:
             while True:
                 try:
                     pause_s = await self._move_waiting()
-                    self._note(None)
+                    self._record_fault(None)
                 except TableFault as fault:
-                    self._note(str(fault))
+                    self._record_fault(str(fault))
                     pause_s = _RETRY_S
                 except Away:
                     pause_s = _RETRY_S
@@ -64,24 +67,30 @@ class Mover:
             self._table.close()
 
     async def _move_waiting(self) -> float:
-        """Returns how long to pause."""
+        """Move the rows that are in the table now, and return how long to pause before looking again."""
         limit, began_at = len(self._set_aside) + STEP, time.monotonic()
         versions = await self._table.versions(limit)
         if len(versions) < limit:
             self._set_aside = {each: self._set_aside[each] for each in versions if each in self._set_aside}
         waiting = [each.id for each in versions if each not in self._set_aside]
-        # Looking past very many bad rows must not keep either side busy.
+        # Pause for longer if the scan was slow, so that a table full of invalid rows does not keep the database busy.
         idle_s = max(self._config.outboxes[self._name].poll, 2 * (time.monotonic() - began_at))
         moved = 0
         for ids in in_steps(waiting, _ROWS_AT_ONCE):
-            # PostgreSQL writes JSON with spaces, which the limit does not count.
+            # PostgreSQL adds spaces when it prints JSON, so a row within the size limit can look up to twice as large.
             rows = await self._table.read(ids, largest=2 * self._config.limits.submission_size)
             if stored := await self._store(rows):
                 moved += await self._table.delete(stored)
-        return 0 if moved else idle_s
+        if moved:
+            return 0
+        # A table can look empty because row-level security hides its rows.
+        if began_at >= self._check_at:
+            await self._table.check()
+            self._check_at = began_at + _CHECK_EVERY_S
+        return idle_s
 
     async def _store(self, rows: Sequence[Row]) -> list[Version]:
-        """Returns those that the ledger now has."""
+        """Store the rows, and return the ones that are now in the ledger and can be deleted."""
         entries: dict[Version, Entry] = {}
         async for row in sharing_the_loop(rows):
             try:
@@ -100,7 +109,7 @@ class Mover:
             raise refuse(404, "FORM_NOT_FOUND", f"There is no such form; {suggest(name[:64], forms)}")
         if row.data_json is None:
             raise too_large(limits)
-        # The time tells a new row from an old one with the same id, as after the table was made again.
+        # `created_at` distinguishes rows that share an id, which happens when the table is recreated.
         key = own_key("outbox", self._name, row.version.id, row.created_at)
         entry = item_entry(name, forms[name], limits, {"data": parse_json(row.data_json.encode(), limits)}, key)
         entry.lane = Lane(forms[name].lane)
@@ -110,14 +119,14 @@ class Mover:
         self._set_aside[version] = str(refusal)
         log.warning("outbox row set aside", outbox=self._name, row=_shown(version), cause=str(refusal))
 
-    def _note(self, fault: str | None) -> None:
+    def _record_fault(self, fault: str | None) -> None:
         if fault and fault != self._fault:
-            log.warning("outbox away", outbox=self._name, error=fault)
+            log.warning("outbox unavailable", outbox=self._name, error=fault)
         elif self._fault and not fault:
-            log.info("outbox back", outbox=self._name)
+            log.info("outbox available again", outbox=self._name)
         self._fault = fault
 
 
 def _shown(version: Version) -> str:
-    """An id of any other type might be a person's address."""
+    """The row's id for logs. A text id is hidden, because it might be a person's email address."""
     return str(version.id) if isinstance(version.id, int | UUID) else "(not shown)"

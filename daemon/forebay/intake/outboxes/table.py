@@ -1,10 +1,10 @@
 """An outbox table, in an application's own PostgreSQL.
 
-Nothing here outlasts a transaction, not even a prepared statement, so a pooler may stand in between.
+No session state or prepared statement outlives a transaction, so the connection may go through a transaction pooler.
 """
 
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from typing import Any, NamedTuple
 
 import asyncpg
@@ -12,12 +12,13 @@ import asyncpg
 from forebay.config.outboxes import Outbox
 from forebay.model.tls import postgres_tls_context
 
-_PATIENCE_S = 10
+_TIMEOUT_S = 10
 
-# With the timeouts, no statement is left waiting behind a lock. The time's format is fixed, since it is part of a key.
+# The timeouts stop a statement from waiting for a lock indefinitely.
+# The time zone and date style are fixed because `created_at`, as text, is part of each row's idempotency key.
 _BEGIN = f"""
     begin isolation level read committed;
-    set local statement_timeout = '{_PATIENCE_S - 1}s';
+    set local statement_timeout = '{_TIMEOUT_S - 1}s';
     set local idle_in_transaction_session_timeout = '15s';
     set local timezone = 'UTC';
     set local datestyle = 'ISO';
@@ -33,17 +34,35 @@ _INSPECT = """
     from pg_class c where c.oid = $1::text::regclass
 """
 
-# The messages of these may quote a row, or a URL's password.
+# Row-level security hides nothing only if, for each of select, update and delete, some permissive policy for this
+# login is `using (true)`, and every restrictive policy is too.
+_MAY_HIDE_ROWS = """
+    select row_security_active($1::text) and exists (
+        select from unnest(array['r', 'w', 'd']) command, lateral (
+            select bool_or(polpermissive and allows_all) and bool_and(polpermissive or allows_all) as allows_all
+            from pg_policy, lateral (select pg_get_expr(polqual, polrelid) = 'true' as allows_all) qual
+            where polrelid = $1::text::regclass and polcmd::text in (command, '*') and polqual is not null
+                and exists (select from unnest(polroles) role where role = 0 or pg_has_role(role, 'usage'))
+        ) policies
+        where policies.allows_all is not true
+    )
+"""
+_HIDDEN_ROWS = (
+    "row-level security can hide rows from this login; "
+    "add a policy such as `create policy forebay on {table} to LOGIN using (true)`, or grant the login bypassrls"
+)
+
+# These exceptions' messages may quote a row or the URL's password, so only their type is reported.
 _MAY_QUOTE_DATA = (asyncpg.DataError, asyncpg.RaiseError, ValueError)
 _FAULTS = (OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, ValueError)
 
 
 class TableFault(Exception):
-    """The table cannot be used right now. The message says why, and holds nothing of a row."""
+    """The table cannot be used right now. The message says why, and contains no row data."""
 
 
 class Version(NamedTuple):
-    """A row, until it is next updated."""
+    """Identifies one version of a row. PostgreSQL changes `xmin` whenever the row is updated."""
 
     id: Any
     xmin: str
@@ -53,7 +72,7 @@ class Row(NamedTuple):
     version: Version
     created_at: str | None
     form: str | None
-    data_json: str | None  # None if it is too large to be fetched
+    data_json: str | None  # None if the data is over the size limit
 
 
 class Table:
@@ -68,18 +87,14 @@ class Table:
         self._connection = None
 
     async def versions(self, limit: int) -> list[Version]:
-        """Always from the lowest id. Ids are drawn before the commit, so a lower one can appear at any time."""
+        """List rows from the lowest id. No position is kept, because a late commit can add a lower id at any time."""
         async with self._transaction() as connection:
             rows = await connection.fetch(f"select id, xmin::text from {self._name} order by id limit {limit}")
         return [Version(*row) for row in rows]
 
     async def read(self, ids: Sequence[Any], *, largest: int) -> list[Row]:
         async with self._transaction() as connection:
-            [(may_delete, has_key, has_time)] = await connection.fetch(_INSPECT, self._name)
-            if not has_key:
-                raise TableFault("id must be the table's primary key")
-            if not may_delete:
-                raise TableFault("this login needs the rights to update and delete")
+            has_time = await self._inspect(connection)
             select = f"""
                 select id, xmin::text, {"created_at::text" if has_time else "null"}, form::text,
                     case when octet_length(data::text) > {largest} then null else coalesce(data::text, 'null') end
@@ -88,7 +103,7 @@ class Table:
             return [Row(Version(id_, xmin), *rest) for id_, xmin, *rest in await connection.fetch(select, ids)]
 
     async def delete(self, versions: Sequence[Version]) -> int:
-        """Returns how many went. A row that has changed since it was read stays, as does one that is locked."""
+        """Return how many rows were deleted. A row is kept if it is locked, or has changed since it was read."""
         delete = f"""
             delete from {self._name} where id = any (array(
                 select id from {self._name} where id = any ($1) and xmin::text = ($2::text[])[array_position($1, id)]
@@ -98,6 +113,23 @@ class Table:
         async with self._transaction() as connection:
             return len(await connection.fetch(delete, [each.id for each in versions], [each.xmin for each in versions]))
 
+    async def check(self) -> None:
+        """Raise `TableFault` unless this login can see, lock and delete every row of the table."""
+        async with self._transaction() as connection:
+            await self._inspect(connection)
+            await connection.execute(f"select id, form, data from {self._name} limit 0")
+            if await connection.fetchval(_MAY_HIDE_ROWS, self._name):
+                raise TableFault(_HIDDEN_ROWS.format(table=self._name))
+
+    async def _inspect(self, connection: "asyncpg.Connection[asyncpg.Record]") -> bool:
+        """Check the table's primary key and the login's rights. Return whether the table has `created_at`."""
+        [(may_delete, has_key, has_time)] = await connection.fetch(_INSPECT, self._name)
+        if not has_key:
+            raise TableFault("id must be the table's primary key")
+        if not may_delete:
+            raise TableFault("this login needs the rights to update and delete")
+        return bool(has_time)
+
     @asynccontextmanager
     async def _transaction(self) -> AsyncIterator["asyncpg.Connection[asyncpg.Record]"]:
         try:
@@ -106,7 +138,7 @@ class Table:
             yield connection
             await connection.execute("commit")
         except BaseException as error:
-            self.close()  # which rolls back, without waiting for a server that may have hung
+            self.close()  # closing rolls back, and does not wait for a server that may have hung
             if not isinstance(error, _FAULTS):
                 raise
             cause = "" if isinstance(error, _MAY_QUOTE_DATA) else str(error).partition("\n")[0]
@@ -117,8 +149,18 @@ class Table:
         return await asyncpg.connect(
             url,
             ssl=postgres_tls_context(url, self._settings.ca_file),
-            timeout=_PATIENCE_S,
-            command_timeout=_PATIENCE_S,
+            timeout=_TIMEOUT_S,
+            command_timeout=_TIMEOUT_S,
             statement_cache_size=0,
             server_settings={"application_name": "forebay outbox"},
         )
+
+
+async def table_fault(settings: Outbox) -> str | None:
+    """Why the outbox cannot be used, or None if it can. `forebay check --live` calls this."""
+    with closing(Table(settings)) as table:
+        try:
+            await table.check()
+        except TableFault as fault:
+            return str(fault)
+    return None
