@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from forebay.config.load import load
 from forebay.model.errors import ConfigError
-from forebay.operations.actions.schedules import run_schedule, set_schedule_paused
+from forebay.operations.actions.schedules import pause_schedule, resume_schedule, run_schedule
 from forebay.operations.context import Actor, Context, NotAllowed, Role
 from forebay.rehearsal.simulator import Hang, Reply, json_reply
 from forebay.rehearsal.vendors.close import CloseApi
@@ -97,7 +97,7 @@ async def test_a_run_by_hand_happens_once_and_is_audited(site, api):
     assert audit == [("ran", "schedule sync"), ("paused", "schedule sync")]
 
     viewer = Context(load(instances[0].config), await site.ledger(), Actor("a viewer", Role.VIEWER))
-    for refused in (run_schedule(viewer, "sync"), set_schedule_paused(viewer, "sync", False)):
+    for refused in (run_schedule(viewer, "sync"), resume_schedule(viewer, "sync")):
         with pytest.raises(NotAllowed):
             await refused
     assert 'mean "sync"' in (await site.cli("schedule", "run", "synk", code=2)).err
@@ -119,11 +119,11 @@ async def test_a_pause_stops_a_run_that_is_still_fetching(site, api):
     operator = Context(load(instance.config), await site.ledger(), Actor("an operator", Role.OPERATOR))
     await api.wait_until(lambda: api.calls)
 
-    await set_schedule_paused(operator, "sync", True)
+    await pause_schedule(operator, "sync")
     await api.wait_until(lambda: len(api.calls) == 2)
     api.fault = lambda _: json_reply(200, [])
 
-    assert await run_schedule(operator, "sync") is None
+    assert await run_schedule(operator, "sync") == {"batch_id": None}
     assert (await site.status())["submissions"] == 0
 
 

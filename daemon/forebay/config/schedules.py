@@ -2,12 +2,11 @@
 
 import re
 from datetime import UTC, datetime, timedelta, tzinfo
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
 import jinja2
 from cronsim import CronSim, CronSimError
-from jinja2 import meta
 from pydantic import AfterValidator, Field, JsonValue, PositiveInt, field_validator, model_validator
 
 from forebay.config.http import HeaderName, HeaderSecret
@@ -16,16 +15,16 @@ from forebay.config.units import DAY_S, Duration, PositiveDuration, Rate, RateSe
 from forebay.model import exact_json
 from forebay.model.outcomes import Rejected
 from forebay.templates import escaping
+from forebay.templates.compiler import variables_used
 from forebay.templates.render import JsonTable, Template, Variables
-from forebay.templates.sandbox import Sandbox
 
 _NAMES = ("now", "last")
-# Not every brace starts one: a URL may well hold JSON, as in `?filter={%22stale%22:true}`.
+# Not every brace starts a template: a URL may hold JSON, as in `?filter={%22stale%22:true}`.
 _TEMPLATE = re.compile(r"\{\{|\{%-?\s")
 
 
 class Moment(str):
-    """A time, which is written as ISO 8601 and can be moved by a duration, as in `now - "90d"`."""
+    """A time that renders as ISO 8601, and to which a template can add or subtract a duration, as in `now - "90d"`."""
 
     _at: datetime
 
@@ -52,12 +51,14 @@ class Moment(str):
         return self._at.strftime(layout)
 
     def _moved(self, seconds: float) -> "Moment":
-        """Whole days keep the time on the wall, so that a clock change never makes yesterday another date."""
+        """Moving by whole days keeps the local time of day, so that a clock change never shifts the date."""
         start = self._at if seconds % DAY_S == 0 else self._at.astimezone(UTC)
         return Moment((start + timedelta(seconds=seconds)).astimezone(self._at.tzinfo))
 
 
 class Tick(Variables):
+    """The variables of a schedule's templates: `now` and `last`."""
+
     def __init__(self, now: datetime, last: datetime) -> None:
         self.by_name = {"now": Moment(now), "last": Moment(last)}
 
@@ -67,7 +68,7 @@ class Tick(Variables):
         return Template(setting, source, escaping.URL_PATH, _NAMES).render(self)
 
     def fill(self, setting: str, value: Any) -> Any:
-        """A string that is one `{{ expression }}` keeps the value's type."""
+        """Render every template in a nested value. A string that is one `{{ expression }}` keeps its result's type."""
         match value:
             case dict():
                 return {name: self.fill(f"{setting}.{name}", member) for name, member in value.items()}
@@ -80,12 +81,12 @@ class Tick(Variables):
 
 
 def _is_template(setting: str, text: str) -> bool:
-    """Raises `ValueError` for one that is wrong, or names something that only a submission has."""
+    """Raises `ValueError` if the text is an invalid template, or uses a variable other than `now` and `last`."""
     if not _TEMPLATE.search(text):
         return False
     hint = "to send braces as they are, put them between {% raw %} and {% endraw %}"
     try:
-        used = meta.find_undeclared_variables(Sandbox(autoescape=False).parse(text))
+        used = variables_used(text)
     except jinja2.TemplateSyntaxError as error:
         raise ValueError(f"{setting}: {error.message}; {hint}") from None
     if unknown := used.difference(_NAMES):
@@ -124,6 +125,8 @@ class Source(Section):
     """A JSON listing. The `_field` settings are dotted paths, such as "paging.next.after"."""
 
     url: str
+    method: Literal["GET", "POST"] | None = None
+    body: dict[str, JsonValue] | None = None
     integration: str | None = None
     headers: dict[HeaderName, HeaderSecret] = Field(default_factory=dict)
     items_field: str = ""
@@ -139,7 +142,12 @@ class Source(Section):
 
     @property
     def request_headers(self) -> dict[str, str]:
-        return {"accept": "application/json"} | {name: each.get_secret_value() for name, each in self.headers.items()}
+        defaults = {"accept": "application/json"} | ({} if self.body is None else {"content-type": "application/json"})
+        return defaults | {name: each.get_secret_value() for name, each in self.headers.items()}
+
+    @property
+    def request_method(self) -> str:
+        return self.method or ("GET" if self.body is None else "POST")
 
     @field_validator("url")
     @classmethod
@@ -149,9 +157,9 @@ class Source(Section):
     @model_validator(mode="after")
     def _has_one_address(self) -> Self:
         if self.url.startswith("/") != (self.integration is not None):
-            raise ValueError('url: is a path, such as "/records", if integration is set, and else a whole URL')
+            raise ValueError('url: is a path, such as "/records", if integration is set, and otherwise a whole URL')
         if self.integration and (unused := self.model_fields_set & {"timeout", "ca_file"}):
-            raise ValueError(f"{min(unused)}: the integration's own is used, so set it there")
+            raise ValueError(f"{min(unused)}: the integration's value is used, so set it there")
         return self
 
     @model_validator(mode="after")
@@ -163,30 +171,27 @@ class Source(Section):
         return self
 
 
-class Schedule(Section):
-    form: str
+class Timetable(Section):
+    """The times at which a schedule ticks."""
+
     cron: Annotated[str, AfterValidator(_cron)]
     timezone: Annotated[str, AfterValidator(_timezone)] = "UTC"
-    items: tuple[Item, ...] = ()
-    source: Source | None = None
-    on_finished: str | None = None
-    deadline: Annotated[PositiveDuration, Field(le=LONGEST_DEADLINE_S)] | None = None
 
     @property
     def zone(self) -> tzinfo:
         return UTC if self.timezone == "UTC" else ZoneInfo(self.timezone)
 
     def next_tick(self, after: datetime) -> datetime:
-        # In the hour that a clock change repeats, the next time on the wall may be one that has passed.
+        # During the hour that a clock change repeats, the next matching local time may already have passed.
         ticks = (tick.astimezone(UTC) for tick in CronSim(self.cron, after.astimezone(self.zone)))
         return next(tick for tick in ticks if tick > after)
 
     def latest_tick(self, until: datetime) -> datetime:
-        """The last one that is not after this time."""
-        # Searching back goes by the wall clock, so it starts clear of any clock change and then comes forward.
+        """The last tick at or before `until`."""
+        # CronSim searches backwards in local time, so start before any recent clock change and then move forward.
         start = (until - _LONGEST_CLOCK_CHANGE).astimezone(self.zone)
         tick = next(CronSim(self.cron, start, reverse=True)).astimezone(UTC)
-        # Halving the gap takes a few steps, however many ticks it holds.
+        # Bisect the remaining interval, which may hold thousands of ticks.
         while (following := self.next_tick(tick)) <= until:
             if (halfway := self.next_tick(middle := tick + (until - tick) / 2)) <= until:
                 tick = halfway
@@ -194,11 +199,19 @@ class Schedule(Section):
                 tick, until = following, middle
         return tick
 
+
+class Schedule(Timetable):
+    form: str
+    items: tuple[Item, ...] = ()
+    source: Source | None = None
+    on_finished: str | None = None
+    deadline: Annotated[PositiveDuration, Field(le=LONGEST_DEADLINE_S)] | None = None
+
     def tick(self, now: datetime, last: datetime) -> Tick:
         return Tick(now.astimezone(self.zone), last.astimezone(self.zone))
 
     def items_at(self, tick: Tick) -> list[dict[str, Any]]:
-        """The fixed items, as a batch would have them."""
+        """The schedule's fixed items, in the format of a batch's items."""
         return [
             tick.fill("items", {"id": item.id, "data": item.data}) | {"delay": f"{item.delay:f}s"}
             for item in self.items
@@ -211,6 +224,7 @@ class Schedule(Section):
             self.items_at(tick)
             if self.source:
                 tick.url("source.url", self.source.url)
+                tick.fill("source.body", self.source.body)
         except Rejected as rejected:
             raise ValueError(f"{rejected.cause}; a time is written as in {{{{ now - '90d' }}}}") from None
         return self

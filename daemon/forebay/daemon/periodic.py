@@ -80,7 +80,7 @@ class Background:
             move = partial(self._move_rows, name, spool)
             yield Periodic(f"outbox {name}", move, settings=(outbox, config.forms, config.limits))
         for name, schedule in config.schedules.items():
-            run = Scheduler(name, config, ledger).run
+            run = Scheduler(name, config, ledger, self._ownership.context.owners.fetch_page).run
             yield Periodic(f"schedule {name}", run, settings=(schedule, config.forms[schedule.form], config.limits))
 
     def adjust(self, spool: Spool) -> None:

@@ -1,1 +1,1 @@
-"""Runs a schedule. A tick's items and the mark that it is done are one commit, so it happens once."""
+"""Schedules, which submit fixed or fetched items to a form at set times."""

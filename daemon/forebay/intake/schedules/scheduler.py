@@ -1,4 +1,4 @@
-"""Runs a schedule. A tick's items and the mark that it is done are one commit, so it happens once."""
+"""Runs a schedule. One transaction stores a tick's items and marks the tick done, so each tick happens once."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -8,44 +8,59 @@ from typing import Any
 
 import structlog
 
-from forebay.config.schedules import Tick
+from forebay.config.schedules import Tick, Timetable
 from forebay.config.settings import Config
 from forebay.intake.batches import item_entry
 from forebay.intake.entries import own_key
 from forebay.intake.http.refusal import Refusal
-from forebay.intake.schedules.listing import DirectPages, IntegrationPages, Listing, SourceFault
+from forebay.intake.schedules.listing import DirectPages, FetchPage, IntegrationPages, Listing, SourceFault
 from forebay.ledger import Ledger
 from forebay.ledger.cluster.schedules import CLAIM_S, Run, Ticks
 from forebay.ledger.submissions.store import Submissions
+from forebay.model.clock import backoff
 from forebay.model.errors import Away
 from forebay.model.submissions import Ending, Entry
 from forebay.tasks import repeat
 
 log = structlog.get_logger()
 
-_LOOK_EVERY_S = 1  # someone may ask for a run, or change the clock
+_LOOK_EVERY_S = 1  # an operator may request a run, or the clock may change
 _LONGEST_BACKOFF_S = 600
 
 
 class Scheduler:
-    def __init__(self, name: str, config: Config, ledger: Ledger) -> None:
+    def __init__(self, name: str, config: Config, ledger: Ledger, fetch_page: FetchPage) -> None:
         self._name = name
         self._schedule = config.schedules[name]
         self._form = config.forms[self._schedule.form]
         self._limits = config.limits
         self._ledger = ledger
+        self._fetch_page = fetch_page
         self._failures = 0
+        self._has_adopted_timetable = False
 
     async def run(self) -> None:
         while True:
             try:
+                if not self._has_adopted_timetable:
+                    await self._adopt_timetable()
                 wait_s = await self._run_if_due()
             except Away:
                 wait_s = _LOOK_EVERY_S
             await asyncio.sleep(min(wait_s, _LOOK_EVERY_S))
 
+    async def _adopt_timetable(self) -> None:
+        """After a change of `cron` or `timezone`, skip the new timetable's past ticks, unless a run was already due."""
+        ticks, schedule = Ticks(self._ledger), self._schedule
+        state = await ticks.look(self._name)
+        if (state.cron, state.timezone) != (schedule.cron, schedule.timezone):
+            previous = Timetable(cron=state.cron, timezone=state.timezone) if state.cron else None
+            is_up_to_date = previous is not None and previous.next_tick(state.done_until) > state.now
+            await ticks.set_timetable(self._name, schedule.cron, schedule.timezone, skip_past_ticks=is_up_to_date)
+        self._has_adopted_timetable = True
+
     async def _run_if_due(self) -> float:
-        """Returns how long to wait. However many ticks were missed, one run stands for them all."""
+        """Return how long to wait before looking again. One run makes up for any number of missed ticks."""
         ticks, schedule = Ticks(self._ledger), self._schedule
         state = await ticks.look(self._name)
         if (
@@ -63,7 +78,7 @@ class Scheduler:
             raise
         except Exception as error:
             self._failures += 1
-            backoff_s = min(2**self._failures, _LONGEST_BACKOFF_S)
+            backoff_s = round(backoff(self._failures, 2, _LONGEST_BACKOFF_S))
             if isinstance(error, SourceFault):
                 cause = str(error)
                 log.warning("schedule failed", schedule=self._name, cause=cause, retry_in_s=backoff_s)
@@ -94,7 +109,7 @@ class Scheduler:
             log.warning("scheduled items were rejected", schedule=self._name, first_cause=refusals[0])
 
     async def _gather(self, tick: Tick) -> tuple[list[Entry], list[str]]:
-        """Nothing is released before the last page: deleting records while paging through them skips some."""
+        """Read every page before storing any item, because deliveries that delete records would shift the pages."""
         entries, refusals = [], []
         async for item in self._items(tick):
             try:
@@ -112,11 +127,12 @@ class Scheduler:
         if source := self._schedule.source:
             largest = self._limits.batch_size
             pages = (
-                IntegrationPages(source, source.integration, self._ledger)
+                IntegrationPages(source.integration, self._fetch_page)
                 if source.integration
                 else DirectPages(source, largest)
             )
-            async with aclosing(Listing(source, pages, largest).items(tick.url("source.url", source.url))) as listed:
+            address, body = tick.url("source.url", source.url), tick.fill("source.body", source.body)
+            async with aclosing(Listing(source, pages, largest).items(address, body)) as listed:
                 count = 0
                 async for item_id, fields in listed:
                     if (count := count + 1) > source.max_items:

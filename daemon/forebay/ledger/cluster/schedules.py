@@ -1,4 +1,4 @@
-"""Which instance runs a schedule, and which of its ticks are done. Times are the database's."""
+"""Which instance runs a schedule, and which of its ticks are done. All times come from the database's clock."""
 
 import secrets
 from collections.abc import AsyncIterator
@@ -13,8 +13,15 @@ CLAIM_S = 15
 
 _ENROL = "insert into schedule (name) values ($1) on conflict do nothing"
 _LOOK = """
-    select now(), done_until, paused, requested_at, last_tick, last_batch_id::text, failure
+    select now(), done_until, paused, requested_at, last_tick, last_batch_id::text, failure, cron,
+        coalesce(timezone, 'UTC')
     from schedule where name = $1
+"""
+# A requested run sets `done_until` itself, and the command that requested it is waiting for that change.
+_SET_TIMETABLE = """
+    update schedule set cron = $2, timezone = $3,
+        done_until = case when $4 and requested_at is null then greatest(done_until, now()) else done_until end
+    where name = $1 and (cron, timezone) is distinct from ($2, $3)
 """
 _CLAIM = f"""
     update schedule set claim = $3, claimed_until = now() + interval '{CLAIM_S} seconds'
@@ -33,14 +40,14 @@ _FINISH = """
     returning true
 """
 _RECORD = "update schedule set last_tick = $2, last_batch_id = $3 where name = $1"
-# Ends the wait after a failure, but not a run that is under way.
+# A request ends the backoff after a failed run, but does not interrupt a run that is in progress.
 _REQUEST = """
     update schedule set requested_at = now(), failure = null,
         claimed_until = case when claim is null then 'epoch' else claimed_until end
     where name = $1
     returning requested_at
 """
-# Without its claim, a run that is under way cannot store its items.
+# Clearing the claim stops a run that is in progress from storing its items.
 _PAUSE = """
     update schedule set paused = true, requested_at = null, claim = null, claimed_until = 'epoch', failure = null
     where name = $1 and (not paused or requested_at is not null)
@@ -55,16 +62,18 @@ _RESUME = """
 
 class ScheduleState(NamedTuple):
     now: datetime
-    done_until: datetime  # every tick up to here has been dealt with
+    done_until: datetime  # every tick up to this time has been run or skipped
     paused: bool
     requested_at: datetime | None
     last_tick: datetime | None
     last_batch_id: str | None
     failure: str | None
+    cron: str | None  # None until an instance has recorded the schedule's timetable
+    timezone: str
 
 
 class Run(NamedTuple):
-    """The right to deal with every tick of a schedule up to `began_at`."""
+    """One instance's claim to run every tick of a schedule up to `began_at`."""
 
     schedule: str
     token: int
@@ -76,10 +85,13 @@ class Ticks:
         self._database = ledger.shared
 
     async def look(self, schedule: str) -> ScheduleState:
-        """A new schedule starts from now."""
+        """Return the schedule's state, creating it if necessary. A new schedule has no missed ticks."""
         while not (rows := await self._database.fetch(_LOOK, schedule)):
             await self._database.fetch(_ENROL, schedule)
         return ScheduleState(*rows[0])
+
+    async def set_timetable(self, schedule: str, cron: str, timezone: str, *, skip_past_ticks: bool) -> None:
+        await self._database.fetch(_SET_TIMETABLE, schedule, cron, timezone, skip_past_ticks)
 
     async def claim(self, schedule: str, done_until: datetime) -> Run | None:
         token = secrets.randbits(63)
@@ -87,23 +99,23 @@ class Ticks:
         return Run(schedule, token, began_at) if began_at else None
 
     async def hold(self, run: Run, for_s: float = CLAIM_S) -> None:
-        """Keep every other run from starting for this long."""
+        """Extend the run's claim, so that no other run of the schedule starts for `for_s` seconds."""
         await self._database.fetch(_HOLD, run.schedule, run.token, for_s)
 
     async def fail(self, run: Run, cause: str, retry_in_s: float) -> None:
         await self._database.fetch(_FAIL, run.schedule, run.token, retry_in_s, cause)
 
     async def request(self, schedule: str) -> datetime:
-        """Ask for a run now. It has happened once `done_until` reaches the time that this returns."""
+        """Request a run now. The run has finished once `done_until` reaches the returned time."""
         requested_at: datetime = await self._database.value(_REQUEST, schedule)
         return requested_at
 
     async def pause(self, schedule: str) -> bool:
-        """Returns whether that changed anything."""
+        """Return False if the schedule was already paused."""
         return bool(await self._database.value(_PAUSE, schedule))
 
     async def resume(self, schedule: str) -> bool:
-        """The ticks that came meanwhile are skipped. Returns whether it was paused."""
+        """Resume the schedule, skipping the ticks that came during the pause. Return whether it was paused."""
         return bool(await self._database.value(_RESUME, schedule))
 
     @staticmethod
