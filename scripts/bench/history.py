@@ -17,10 +17,10 @@ _ID = """
 
 # Three in every ten runs of submissions are a batch. The payloads are of a usual size, but nobody can read them.
 _SUBMISSIONS = f"""
-    insert into forebay.submission (id, form, received_at, batch_id, person, payload, quarantine, indexed)
+    insert into forebay.submission (id, form, received_at, batch_id, person, payload, quarantine)
     select made_id(at, n), form, at, case when form = 'imported' then made_id(began + run * {BATCH_ITEMS} * gap, 0) end,
         substr(sha256(int4send(n)), 1, 20), repeat('x', 300)::bytea,
-        case when form <> 'contact' then null when n = 30 then 'invalid' when n % 35 = 0 then 'honeypot' end, true
+        case when form <> 'contact' then null when n = 30 then 'invalid' when n % 35 = 0 then 'honeypot' end
     from (select now() - interval '{DAYS} days', interval '{DAYS} days' / {{size}}) as span (began, gap),
         generate_series(1, {{size}}) as n,
         lateral (select began + n * gap, n / {BATCH_ITEMS}) as place (at, run),

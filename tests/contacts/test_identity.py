@@ -9,11 +9,13 @@ from hypothesis import strategies as st
 
 from forebay.config.forms import Form
 from forebay.config.limits import Limits
+from forebay.contacts.identity import identities, with_current_person, without_identities
 from forebay.intake.entries import make_entry
 from forebay.model.addresses import address_in, with_ascii_domain
 from forebay.model.contacts import person_of
 from forebay.model.phones import phone_in
 from forebay.model.states import Lane
+from forebay.model.submissions import Submission
 
 CY = "cy@example.com"
 
@@ -68,6 +70,19 @@ def test_reading_a_value_twice_changes_nothing(text):
         ([("q2", "bo@example.com"), ("Your E-Mail Address", CY)], CY),
         ([("email", ""), ("other_email", "bo@example.com")], None),
         ([("_cc", "bo@example.com"), ("message", f"ask {CY}")], None),
+        *(
+            ([(name, "bo@example.com"), ("q1", CY)], CY)
+            for name in ("emailTo", "_to", "sendto", "CCEmail", "friendemail")
+        ),
+        *(([("q1", "bo@example.com"), (name, CY)], CY) for name in ("txtEmail", "Preferred Email", "メールアドレス")),
+        ([("q1", "bo@example.com"), ("Correo electrónico", CY)], CY),
+        ([("email_to_send_the_guide_to", CY)], CY),
+        ([("Your email, for your friend's reply", CY), ("Your friend's email", "bo@example.com")], CY),
+        ([("mailing_address", "1 High St"), ("Mail address", "2 Low St"), ("q1", CY)], CY),
+        ([("email_updates", "yes"), ("q1", CY)], CY),
+        ([("billing_email", "bo@example.com"), ("work_email", CY)], CY),
+        ([("E-mail 1 - Value", f"{CY} ::: cy2@example.com"), ("E-mail 2 - Value", "cy3@example.com")], CY),
+        ([("q1", CY), ("q2", CY.upper())], CY),
     ],
 )
 def test_the_persons_address(pairs, expected):
@@ -87,10 +102,65 @@ def test_the_persons_address(pairs, expected):
         ([("phone", "555-0143")], {"country": "US"}, None),
         ([("order", "2025550143"), ("fax", "+12025550143"), ("hotel", "2025550143")], {"country": "US"}, None),
         ([("callback", "2027-01-31")], {"country": "DE"}, None),
+        *(
+            ([(name, "02079460958")], {"country": "GB"}, "+442079460958")
+            for name in (
+                *("Celular", "Portable", "Rufnummer", "電話番号", "お電話番号", "Телефон", "Contact Number", "telnr"),
+                *("Téléphone", "what_is_your_preferred_phone_number?", "Best phone to reach you", "전화번호"),
+            )
+        ),
+        ([("q3", "020 7946 0958")], {"country": "GB"}, "+442079460958"),
+        ([("q3", "02079460958"), ("q4", "0207-9460-958"), ("automobile", "02079460958")], {"country": "GB"}, None),
+        ([("Assistant's Phone", "+442079460111"), ("Business Phone", "+442079460958")], {}, "+442079460958"),
+        ([("Company Main Phone", "+442079460111"), ("Mobile Phone", "+442079460958")], {}, "+442079460958"),
     ],
 )
 def test_the_persons_number(pairs, form, expected):
     assert entry(pairs, **form).phone == expected
+
+
+@pytest.mark.parametrize(
+    ("pairs", "undecided"),
+    [
+        ([("q1", CY), ("q2", "bo@example.com")], ("email",)),
+        ([("billing_email", CY), ("shipping_email", "bo@example.com")], ("email",)),
+        ([("attendees", f"{CY}, bo@example.com")], ("email",)),
+        ([("billing_phone", "+442079460958"), ("shipping_phone", "+442079460959")], ("phone",)),
+    ],
+)
+def test_no_value_is_chosen_from_equally_likely_ones(pairs, undecided):
+    made = entry(pairs)
+    assert (made.email, made.phone, made.undecided, len(made.identities)) == (None, None, undecided, 2)
+
+
+def test_a_declared_type_decides_unless_the_name_points_to_someone_else():
+    data = {"team_email": "bo@example.com", "q1": CY, "Your friend": "di@example.com", "q2": "02079460958"}
+    declared = {"q1": "email", "Your friend": "email", "q2": "phone"}
+    form = Form(destinations="d", public=True, country="GB")
+    made = make_entry("f", form, Limits(), data.items(), key=None, lane=Lane.LIVE, declared=declared)
+    assert (made.email, made.phone) == (CY, "+442079460958")
+    stored = Submission.of(made, "id", None)
+    assert with_current_person(stored, form) == stored
+
+
+@pytest.mark.parametrize("names", [("txtEmail", "confirm_email"), ("email", "q1")])
+def test_an_edit_of_the_persons_field_changes_the_person(names):
+    stored = Submission.of(entry([(name, "bo@example.com") for name in names]), "id", None)
+    edited = entry(zip(names, (CY, "bo@example.com"), strict=True)).data_json
+    assert with_current_person(stored, Form(destinations="d", public=True), edited).email == CY
+
+
+VALUES = st.sampled_from([CY, "bo@example.com", f"{CY}; di@example.com", "+442079460958", "", "hello", 7, None])
+NAMES = st.sampled_from(["email", "work_email", "billing_email", "emailTo", "q1", "q2", "phone", "fax"]) | st.text()
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.dictionaries(NAMES, VALUES | st.lists(VALUES) | st.dictionaries(NAMES, VALUES), min_size=1))
+def test_blanking_an_address_removes_it_and_nothing_else(data):
+    form = Form(destinations="d", public=True)
+    blanked, removed = without_identities(data, form, CY.__eq__)
+    assert sorted(identities(blanked, form)) == sorted(each for each in identities(data, form) if each != CY)
+    assert bool(removed) == (CY in identities(data, form)) == (blanked != data)
 
 
 def test_an_unknown_country_is_refused():

@@ -18,7 +18,7 @@ async def test_a_person_is_found_and_erased_under_any_field_and_spelling(site, a
     cy = [
         [("business_email", "cy@example.com")],
         [("email", ""), ("email", "Cy Young <CY@example.com>,")],
-        [("email", "bo@example.com"), ("q4", "x"), ("q4", "cy@example.com")],
+        [("q4", "x"), ("q4", "cy@example.com")],
     ]
     ann = [{"email": "ann@straße.example.com"}, {"email": "ann@xn--strae-oqa.example.com"}]
     caller = [{"q1": "020 7946 0958"}, {"email": "di@example.com", "mobile": "+44 (0)20 7946 0958"}]

@@ -1,6 +1,5 @@
 """`[destinations.NAME]`: the settings that destinations of every type share."""
 
-import re
 from collections.abc import Sequence
 from functools import cached_property
 from typing import ClassVar, Literal, Self
@@ -11,9 +10,8 @@ from forebay.config.section import Name, OneOrMore, Section
 from forebay.config.units import Duration, PositiveDuration, Rate
 from forebay.model.submissions import Submission
 from forebay.templates import escaping
+from forebay.templates.inspection import as_template, paths_read_in
 from forebay.templates.render import Condition, Template, Variables
-
-_RESULT = re.compile(r"""(?<![\w.'"])results(?:\.(\w+)|\[['"]([\w-]+))""")
 
 
 class Destination(Section):
@@ -36,7 +34,8 @@ class Destination(Section):
     order_by: str | None = None
     purpose: Literal["transactional", "marketing"] = "transactional"
     consent_field: str | None = None
-    consent_value: str | None = None
+    consent_value: OneOrMore[str] = ()
+    no_consent_value: OneOrMore[str] = ()
     max_attempts: PositiveInt = 40
     backoff: PositiveDuration = 2
     max_backoff: PositiveDuration = 3600
@@ -57,11 +56,6 @@ class Destination(Section):
     def submits_to(self) -> str | None:
         """The form to which its result is submitted, if its work is to fetch a lead."""
         return None
-
-    @property
-    def keeps_own_doubts(self) -> bool:
-        """Whether its connector notes each unclear write in the contact's state, and looks before it writes again."""
-        return self.directory is not None
 
     @property
     def hears_of_opt_outs(self) -> bool:
@@ -97,7 +91,16 @@ class Destination(Section):
 
     @cached_property
     def results_in_condition(self) -> set[str]:
-        return results_named_in(f"{{{{ {self.when} }}}}")
+        return results_named_in(self.when and as_template(self.when))
+
+    @cached_property
+    def variables_read(self) -> set[str]:
+        """The variables, such as `email`, that its templates use."""
+        return {path[0] for path in paths_read_in(self.model_dump(warnings=False))} | self.variables_in_condition
+
+    @cached_property
+    def variables_in_condition(self) -> set[str]:
+        return {path[0] for path in paths_read_in(self.when and as_template(self.when))}
 
     @property
     def links_to_unsubscribe(self) -> bool:
@@ -140,18 +143,11 @@ class Destination(Section):
 
     @model_validator(mode="after")
     def _consent_value_has_a_field(self) -> Self:
-        if self.consent_value is not None and self.consent_field is None:
-            raise ValueError("consent_value needs consent_field")
+        for setting in ("consent_value", "no_consent_value"):
+            if getattr(self, setting) and self.consent_field is None:
+                raise ValueError(f"{setting} needs consent_field")
         return self
 
 
 def results_named_in(setting: object) -> set[str]:
-    match setting:
-        case str():
-            code = " ".join(re.findall(r"\{[{%].*?[}%]\}", setting, re.DOTALL))
-            return {dotted or quoted for dotted, quoted in _RESULT.findall(code)}
-        case dict():
-            return results_named_in(list(setting.values()))
-        case list() | tuple():
-            return set().union(*map(results_named_in, setting))
-    return set()
+    return {path[1] for path in paths_read_in(setting) if path[0] == "results" and len(path) > 1}

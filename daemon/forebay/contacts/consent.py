@@ -21,7 +21,7 @@ _NOT_ARRIVED = (State.DEAD, State.CANCELLED)
 class Consent:
     def __init__(self, config: Config, ledger: Ledger) -> None:
         self._config = config
-        self._ledger = ledger
+        self.ledger = ledger
         self._opt_outs = OptOuts(ledger)
         self._directories = directories(config.destinations)
         self._public_url = (config.server.public_url or "").rstrip("/")
@@ -46,7 +46,7 @@ class Consent:
         A directory that reports a known opt-out sends nothing: it is mostly our own, read back by each poll.
         """
         from_directory = report.source in self._directories
-        async with self._ledger.transaction() as ledger:
+        async with self.ledger.transaction() as ledger:
             opt_outs = OptOuts(ledger)
             if from_directory:
                 await opt_outs.shown(report.email, report.source)

@@ -1,30 +1,74 @@
-"""Whether a submission may be sent to a destination at all."""
+"""Decides from a submission's own fields whether it may be sent to a destination."""
+
+from collections.abc import Collection
 
 from forebay.config.destinations import Destination
-from forebay.model.answers import is_ticked
-from forebay.model.outcomes import Rejected
+from forebay.model.answers import NO, YES, answers, as_text
+from forebay.model.outcomes import NeedsSetting, Rejected
 from forebay.model.submissions import Submission
 from forebay.templates.render import Variables
 
+_NOUNS = {"email": "e-mail addresses", "phone": "phone numbers"}
+
 
 def filtered_out(submission: Submission, key: str, destination: Destination) -> str | None:
-    """The reason for which a submission's own fields keep it from a destination."""
+    """The reason to suppress the delivery, if there is one. Raises `NeedsSetting` if the fields are ambiguous."""
     if submission.is_opt_out:
         return None
-    if destination.condition and not destination.condition.holds(Variables(submission, key)):
-        return "when"
-    return None if _has_consent(submission, destination) else "no_consent"
+    if destination.condition:
+        _require_decided(submission, destination.variables_in_condition)
+        if not destination.condition.holds(Variables(submission, key)):
+            return "when"
+    if not _has_consent(submission, destination):
+        return "no_consent"
+    if submission.undecided:
+        _require_decided(submission, person_needed(submission, destination))
+    return None
 
 
 def is_wanted(submission: Submission, key: str, destination: Destination) -> bool:
-    """A condition that cannot be worked out does not hold."""
+    """Whether the submission could be sent now. It could not if its condition or its consent cannot be evaluated."""
     try:
         return filtered_out(submission, key, destination) is None
-    except Rejected:
+    except (Rejected, NeedsSetting):
         return False
 
 
+def person_needed(submission: Submission, destination: Destination) -> set[str]:
+    """Which of "email" and "phone" the destination uses, in its templates or to identify the person."""
+    needed = destination.variables_read & _NOUNS.keys()
+    if destination.consent_field or destination.directory:
+        needed.add("email")
+    if destination.directory and not submission.email:
+        needed.add("phone")
+    return needed
+
+
+def _require_decided(submission: Submission, needed: Collection[str]) -> None:
+    for kind in submission.undecided:
+        if kind in needed:
+            raise NeedsSetting(
+                f"the submission has several {_NOUNS[kind]}, and their fields' names do not say which is the "
+                f"sender's; set forms.{submission.form}.{kind}_field"
+            )
+
+
 def _has_consent(submission: Submission, destination: Destination) -> bool:
-    """Consent is a listed yes, and nothing else."""
-    field = destination.consent_field
-    return field is None or is_ticked(submission.data.get(field), destination.consent_value)
+    if (field := destination.consent_field) is None:
+        return True
+    posted = submission.data.get(field)
+    given = _folded(answers(posted))
+    if not given.isdisjoint(_folded((*YES, *destination.consent_value))):
+        return True
+    # A list is a group of boxes. Once `consent_value` names the box that counts, the others are about something else.
+    is_other_boxes = isinstance(posted, list) and destination.consent_value
+    if is_other_boxes or given <= _folded((*NO, *destination.no_consent_value)):
+        return False
+    raise NeedsSetting(
+        f"the answer in the field {field} is neither a known yes nor a known no; "
+        "add it to the destination's consent_value or no_consent_value"
+    )
+
+
+def _folded(values: Collection[object]) -> set[str]:
+    return {" ".join(as_text(value).split()).casefold() for value in values}

@@ -1,98 +1,143 @@
-"""Which of a submission's addresses and phone numbers are the person's own, and which it can be found by."""
+"""Finds the addresses and phone numbers in a submission, and decides which of them belong to the person who sent it.
+
+An *identity* is an address, or a phone number in E.164. A number whose country is unknown is kept as its digits.
+"""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from enum import Enum, auto
-from functools import lru_cache
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import islice
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 from forebay.config.forms import Form
+from forebay.contacts.field_names import meaning_of
 from forebay.model.addresses import address_in
-from forebay.model.answers import answers
+from forebay.model.answers import answer, answers
 from forebay.model.errors import ConfigError
-from forebay.model.phones import national_spellings, phone_in, written_number
+from forebay.model.phones import is_written_as_phone, national_spellings, phone_in, written_number
+from forebay.model.submissions import Submission
 
 Fields = Mapping[str, Any]
+Declared = Mapping[str, str]  # "email" or "phone" by field, where the sender knows the types of its fields
 
-_MAY_BE_AN_IDENTITY = re.compile(r"(?i:tel:)|\W*+\d|[^@\uff20]{0,500}+[@\uff20]")  # turns most fields away at once
-_MOST_IDENTITIES = 100  # some are slow to read, and one post must not hold up the rest
+NOTHING_DECLARED: Declared = MappingProxyType({})
+UNKNOWN_FORM = Form.model_construct(destinations=(), public=False)  # stands in for a form that is not configured
 
+_MAY_BE_AN_IDENTITY = re.compile(r"(?i:tel:)|\W*+\d|[^@\uff20]{0,500}+[@\uff20]")  # a fast test that most values fail
+_SEPARATOR = re.compile(r":::|[,;\n]")  # Google Contacts joins values with `:::`
+_LONGEST_LIST = 2000
+_MOST_IDENTITIES = 100  # phone numbers are slow to parse, and one post must not delay the others
 
-class _Name(Enum):
-    """What a field's name says that it holds."""
-
-    OWN_ADDRESS = auto()
-    ADDRESS = auto()
-    PHONE = auto()
-    SOMEONE_ELSE = auto()
-    UNKNOWN = auto()
-
-
-_NAMES = {
-    _Name.OWN_ADDRESS: r"^((your|work|contact)?[-_ ]?e[-_ ]?mail([-_ ]?address)?|_replyto)$",
-    _Name.SOMEONE_ELSE: (
-        r"friend|refer|colleague|manager|recipient|invite|guest|emergency|owner|assign|agent|fax"
-        r"|(^|[^a-z])(b?cc|rep)($|[^a-z])"
-        r"|^(?!.*(?<![a-z])(your?|me|my|we)(?![a-z]))(.*[^a-z])?to($|[^a-z])"  # but not "Best e-mail to reach you"
-    ),
-    _Name.ADDRESS: r"mail|correo|courriel",
-    _Name.PHONE: r"phone|mobil|handy|whatsapp|call.?back|tel[eé][fp]|(^|[^a-z])(tel|cell|sms)($|[^a-z])",
-}
+# Evidence that a field holds the person's own value. A field's score is the sum, so each outweighs all below it.
+_PLAIN_NAME, _DECLARED_TYPE, _NAMES_THE_KIND = 4, 2, 1
 
 
-def named_address(data: Fields, form: Form | None) -> str | None:
-    """The address in the field that `email_field` or a usual name marks as the person's."""
-    if form and form.email_field:
-        return _address(data.get(form.email_field))
-    for name in ("email", *data):
-        if _kind_of(name) is _Name.OWN_ADDRESS and (address := _address(data.get(name))):
-            return address
-    return None
+class Person(NamedTuple):
+    email: str | None
+    phone: str | None
+    undecided: tuple[str, ...]  # "email" or "phone", if several values are equally likely to be the person's
 
 
-def own_address(data: Fields, form: Form) -> str | None:
-    """A form that asks for the person's address under a usual name has no other field for it."""
-    if (address := named_address(data, form)) or form.email_field:
-        return address
-    kinds = set(map(_kind_of, data))
-    if _Name.OWN_ADDRESS in kinds:
-        return None
-    values = _values(data, _Name.ADDRESS if _Name.ADDRESS in kinds else _Name.UNKNOWN)
-    return next(filter(None, map(address_in, values)), None)
+class _Choice(NamedTuple):
+    value: str | None = None
+    score: int = 0
+    is_undecided: bool = False
 
 
-def own_phone(data: Fields, form: Form) -> str | None:
-    """Digits under any other name may be an order's number, so they count only with a leading +."""
-    if form.phone_field:
-        values = answers(data.get(form.phone_field))
-    else:
-        values = [value for name, kind in form.types.items() if kind == "phone" for value in answers(data.get(name))]
-        values += _values(data, _Name.PHONE)
-        if not values and _Name.PHONE not in map(_kind_of, data):
-            values = [each for each in _values(data, _Name.UNKNOWN) if isinstance(each, str) and each[0] == "+"]
-    return next(filter(None, (phone_in(value, form.country) for value in values)), None)
+def person_in(data: Fields, form: Form, declared: Declared = NOTHING_DECLARED) -> Person:
+    email, phone = _choose("email", data, form, declared), _choose("phone", data, form, declared)
+    undecided = ("email",) * email.is_undecided + ("phone",) * phone.is_undecided
+    return Person(email.value, phone.value, undecided)
 
 
-def identities(data: Fields, form: Form) -> tuple[str, ...]:
-    """Each field that is an address or a phone number, whatever its name. A number without a country is its digits."""
-    found: list[str] = []
-    fields = list(data.items())
-    for name, value in fields:  # it grows by what is nested
-        if isinstance(value, str) and not _MAY_BE_AN_IDENTITY.match(value):
+def own_address(data: Fields, form: Form, declared: Declared = NOTHING_DECLARED) -> str | None:
+    return _choose("email", data, form, declared).value
+
+
+def own_phone(data: Fields, form: Form, declared: Declared = NOTHING_DECLARED) -> str | None:
+    return _choose("phone", data, form, declared).value
+
+
+def named_address(data: Fields, form: Form, declared: Declared = NOTHING_DECLARED) -> str | None:
+    """The person's address, but only if `email_field`, a plain name or a declared type marks its field."""
+    choice = _choose("email", data, form, declared)
+    return choice.value if choice.score >= _DECLARED_TYPE else None
+
+
+def with_current_person(stored: Submission, form: Form, edited_json: bytes | None = None) -> Submission:
+    """Identify a stored submission's person again, under the form's present settings and with any edited data."""
+    current = replace(stored, data_json=edited_json or stored.data_json)
+    data, chosen, undecided = current.data, {}, []
+    for kind, known in (("email", stored.email), ("phone", stored.phone)):
+        # The sender's declared types are not stored, so the fields that were chosen before take their place.
+        declared = {
+            name: kind for name, posted in stored.data.items() if known and known in _values(kind, posted, form)
+        }
+        setting = _setting(kind, form)
+        if kind in stored.undecided and setting not in data and not edited_json:
+            choice = _Choice(is_undecided=True)  # also after an erasure has left only one of the candidates
+        elif setting and setting not in data:  # the submission was stored before the form had that field
+            values = (value for name in declared for value in _values(kind, data.get(name), form))
+            choice = _Choice(next(values, None), is_undecided=kind in stored.undecided)
+        else:
+            choice = _choose(kind, data, form, declared)
+        chosen[kind] = choice.value
+        undecided += [kind] * choice.is_undecided
+    current.email, current.phone, current.undecided = chosen["email"], chosen["phone"], tuple(undecided)
+    return current
+
+
+def identities(data: Fields, form: Form, declared: Declared = NOTHING_DECLARED) -> tuple[str, ...]:
+    """Every address and phone number that is a field's value, whatever the field's name."""
+    return tuple(identity for _, identity in islice(_identities_by_field(data, form, declared), _MOST_IDENTITIES))
+
+
+def is_from(stored: Submission, form: Form, is_sought: Callable[[str], bool]) -> bool:
+    """Whether a submission is from the sought person, and does not merely name that person in a field."""
+    if any(is_sought(own) for own in (stored.email, stored.phone) if own):
+        return True
+    fields = [
+        (meaning, identity)
+        for name, identity in _identities_by_field(stored.data, form, NOTHING_DECLARED)
+        if not (meaning := meaning_of(name)).is_someone_elses
+    ]
+    for meaning, identity in fields:
+        if not is_sought(identity):
             continue
+        kind = _kind_of(identity)
+        if meaning.is_plain and not _setting(kind, form):
+            return True
+        # No value of this kind was taken as the person's if it is nested, or is a number with no known country.
+        is_the_only_one = all(is_sought(other) for _, other in fields if _kind_of(other) == kind)
+        is_unclaimed = not stored.email and not stored.phone and not stored.undecided
+        is_their_number = kind == "phone" and kind in meaning.kinds and not stored.phone
+        if is_the_only_one and kind not in stored.undecided and (is_unclaimed or is_their_number):
+            return True
+    return False
+
+
+def without_identities(data: Fields, form: Form, is_sought: Callable[[str], bool]) -> tuple[Any, dict[str, list[str]]]:
+    """Returns the data with the sought addresses and numbers blanked, and the blanked values by field."""
+    removed: dict[str, list[str]] = {}
+
+    def blank(name: str, value: Any) -> Any:
         if isinstance(value, dict):
-            fields += value.items()
-        elif isinstance(value, list):
-            fields += ((name, each) for each in value)
-        elif identity := address_in(value) or _number(name, value, form):
-            found.append(identity)
-            if len(found) == _MOST_IDENTITIES:
-                break
-    return tuple(found)
+            return {key: blank(f"{name}.{key}", each) for key, each in value.items()}
+        if isinstance(value, list):
+            return [blank(name, each) for each in value]
+        parts = _parts(value)
+        sought = [part for part in parts if (found := _identity(name, part, form)) and is_sought(found)]
+        if not sought:
+            return value
+        removed.setdefault(name, []).extend(map(str, sought))
+        return ", ".join(part for part in parts if part not in sought)
+
+    return {name: blank(name, value) for name, value in data.items()}, removed
 
 
 def sought(text: str, forms: Iterable[Form]) -> list[str]:
-    """The identities that an operator means by an address or a number, the usual spelling first. None, if neither."""
+    """The identities that an operator may mean by an address or a number, with the usual spelling first."""
     if address := address_in(text):
         return [address]
     if not (digits := written_number(text)):
@@ -103,28 +148,96 @@ def sought(text: str, forms: Iterable[Form]) -> list[str]:
     return [*phones, *{digits}.union(*map(national_spellings, phones)) - phones]
 
 
-def _number(name: str, value: Any, form: Form) -> str | None:
+def _choose(kind: str, data: Fields, form: Form, declared: Declared) -> _Choice:
+    """Take the value from the field with the highest score. Only fields that hold a value of this kind compete."""
+    if setting := _setting(kind, form):
+        return _Choice(next(_values(kind, data.get(setting), form), None), _PLAIN_NAME)
+    if kind == "email" and (address := address_in(data.get("email"))):
+        return _Choice(address, _PLAIN_NAME)
+    best, candidates = 0, list[str]()
+    for name, posted in data.items():
+        if isinstance(posted, str) and not _MAY_BE_AN_IDENTITY.match(posted):
+            continue
+        meaning = meaning_of(name)
+        is_declared = kind in (declared.get(name), form.types.get(name))
+        score = _DECLARED_TYPE * is_declared + (kind in meaning.kinds) * (
+            _NAMES_THE_KIND + _PLAIN_NAME * meaning.is_plain
+        )
+        if meaning.is_someone_elses or score < best:
+            continue
+        if values := list(islice(_values(kind, posted, form, is_expected=score > 0), _MOST_IDENTITIES)):
+            best, candidates = score, candidates + values if score == best else values
+            if len(candidates) >= _MOST_IDENTITIES:
+                break
+    if not candidates or _was_left_out(kind, data, best):
+        return _Choice()
+    # Several plainly named fields, such as a work and a home address, all belong to the person.
+    if best >= _PLAIN_NAME or len({each.lower() for each in candidates}) == 1:
+        return _Choice(candidates[0], best)
+    return _Choice(is_undecided=True)
+
+
+def _was_left_out(kind: str, data: Fields, best_score: int) -> bool:
+    """Whether the visitor skipped the form's own field for this kind, so that the best candidate is someone else's."""
+    if best_score >= (_DECLARED_TYPE if kind == "email" else _NAMES_THE_KIND):
+        return False
+    own_fields = (name for name in data if (meaning := meaning_of(name)).is_plain and kind in meaning.kinds)
+    return any(name.lower() == kind or answer(data[name]) is None for name in own_fields)
+
+
+def _values(kind: str, posted: object, form: Form, *, is_expected: bool = True) -> Iterator[str]:
+    """The addresses or numbers in a field. Where no number is expected, bare digits may be an order's id."""
+    for part in (part for value in answers(posted) for part in _parts(value)):
+        if kind == "email":
+            found = address_in(part)
+        else:
+            found = phone_in(part, form.country) if is_expected or is_written_as_phone(part, form.country) else None
+        if found:
+            yield found
+
+
+def _parts(value: Any) -> list[Any]:
+    """Split a text that lists several addresses or numbers. Any other value is its own only part."""
+    if isinstance(value, str) and len(value) <= _LONGEST_LIST and _SEPARATOR.search(value):
+        parts = [text for part in _SEPARATOR.split(value) if (text := part.strip())]
+        if not address_in(value) and all(address_in(part) or written_number(part) for part in parts):
+            return parts
+    return [value]
+
+
+def _identities_by_field(data: Fields, form: Form, declared: Declared) -> Iterator[tuple[str, str]]:
+    """A nested field is named by its path, as in `referrer.email`."""
+    fields = list(data.items())
+    for name, value in fields:  # nested values are appended to the list during the loop
+        if isinstance(value, str) and not _MAY_BE_AN_IDENTITY.match(value):
+            continue
+        if isinstance(value, dict):
+            fields += ((f"{name}.{key}", each) for key, each in value.items())
+        elif isinstance(value, list):
+            fields += ((name, each) for each in value)
+        else:
+            yield from ((name, found) for part in _parts(value) if (found := _identity(name, part, form, declared)))
+
+
+def _identity(name: str, value: Any, form: Form, declared: Declared = NOTHING_DECLARED) -> str | None:
+    if address := address_in(value):
+        return address
     if not (digits := written_number(value)):
         return None
-    is_named = _kind_of(name) is _Name.PHONE or name == form.phone_field or form.types.get(name) == "phone"
-    if not (is_named or isinstance(value, str)):
+    is_expected = name == form.phone_field or "phone" in (
+        *meaning_of(name).kinds,
+        form.types.get(name),
+        declared.get(name),
+    )
+    if not (is_expected or isinstance(value, str)):
         return None
     is_like_an_id = value == digits and digits[0] not in "+0"
-    return phone_in(value, form.country) or (digits if is_named or not is_like_an_id else None)
+    return phone_in(value, form.country) or (digits if is_expected or not is_like_an_id else None)
 
 
-def _address(posted: object) -> str | None:
-    return address_in(posted) or next(filter(None, map(address_in, answers(posted))), None)
+def _setting(kind: str, form: Form) -> str | None:
+    return form.email_field if kind == "email" else form.phone_field
 
 
-def _values(data: Fields, kind: _Name) -> Iterator[Any]:
-    return (value for name, posted in data.items() if _kind_of(name) is kind for value in answers(posted))
-
-
-def _kind_of(name: str) -> _Name:
-    return _classify(name[:200])
-
-
-@lru_cache(maxsize=4096)
-def _classify(name: str) -> _Name:
-    return next((kind for kind, pattern in _NAMES.items() if re.search(pattern, name, re.IGNORECASE)), _Name.UNKNOWN)
+def _kind_of(identity: str) -> str:
+    return "email" if "@" in identity else "phone"

@@ -1,43 +1,115 @@
-"""From what an operator has typed to a person's submissions."""
+"""Finds the submissions that are from a person, and those that only name the person in a field."""
 
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import NamedTuple, Self
 
 from forebay.config.forms import Form
 from forebay.config.settings import Config
-from forebay.contacts.identity import identities, own_address, own_phone, sought
+from forebay.contacts.identity import UNKNOWN_FORM, is_from, sought, with_current_person, without_identities
 from forebay.ledger import Ledger
-from forebay.ledger.people.identities import Identified, Identities
+from forebay.ledger.people.identities import Identities, Indexed
+from forebay.model import exact_json
 from forebay.model.errors import ConfigError
 from forebay.model.submissions import Submission
 
 
 @dataclass(frozen=True)
 class Wanted:
-    """A person, or one submission."""
+    """A person, or some submissions that were named by their ids."""
 
-    key: bytes  # names it while it is being erased
-    hashes: list[bytes]
-    ids: list[str]
+    hashes: Sequence[bytes] = ()  # of every spelling of the person's address or number
+    ids: Sequence[str] = ()
     identity: str | None = None  # the address or number
 
     @classmethod
-    def person(cls, config: Config, ledger: Ledger, text: str) -> "Wanted":
+    def person(cls, config: Config, ledger: Ledger, text: str) -> Self:
         if not (spellings := sought(text, config.forms.values())):
             raise ConfigError("expected an e-mail address or a phone number, such as ana@example.com or +442079460958")
-        hashes = [each for spelling in spellings for each in ledger.keys.typed_any_way(spelling)]
-        return cls(ledger.keys.person(spellings[0]), hashes, [], spellings[0].lower())
-
-    @classmethod
-    def submission(cls, ledger: Ledger, submission_id: str) -> "Wanted":
-        return cls(ledger.keys.hash("submission", submission_id.encode()), [], [submission_id])
+        hashes = [each for spelling in spellings for each in ledger.keys.all_person_hashes(spelling)]
+        return cls(hashes, identity=spellings[0].lower())
 
 
-def index_of(config: Config, ledger: Ledger) -> Identities:
-    return Identities(ledger, partial(_identify, config))
+class Mention(NamedTuple):
+    """Someone else's submission, in which some fields hold the person's address or number."""
+
+    fields: dict[str, list[str]]  # the person's values, by field, in the submission and in its earlier versions
+    cleaned: Submission  # the submission without those values
+    cleaned_versions: dict[datetime, Submission]  # its earlier versions without them, by the time of their replacement
+
+    @property
+    def may_be_theirs(self) -> bool:
+        """Whether the person is one of several who may have sent the submission."""
+        kinds = {"email" if "@" in value else "phone" for values in self.fields.values() for value in values}
+        return not kinds.isdisjoint(self.cleaned.undecided)
 
 
-def _identify(config: Config, stored: Submission) -> Identified:
-    form = config.forms.get(stored.form) or Form.model_construct(destinations=(), public=False)
-    data = stored.data
-    return Identified(stored.email or own_address(data, form), own_phone(data, form), identities(data, form))
+@dataclass
+class Found:
+    own: list[Indexed] = field(default_factory=list)  # oldest first
+    mentions: list[Mention] = field(default_factory=list)
+
+
+class Search:
+    def __init__(self, ledger: Ledger, forms: Mapping[str, Form]) -> None:
+        self._keys = ledger.keys
+        self._index = Identities(ledger)
+        self._forms = forms
+
+    async def find(self, wanted: Wanted, *, lock: bool = False) -> Found:
+        """With `lock`, the submissions cannot be edited until the transaction ends."""
+        ids = wanted.ids or await self._index.ever_holding(wanted.hashes)
+        found = await self.classify(ids, wanted.hashes, lock=lock)
+        parents, known = found.own, {each.id for each in found.own}
+        while parents:
+            # A follow-up job belongs to its parent's person, unless it has a person of its own.
+            persons = {None, *(each.person for each in parents)}
+            children = [
+                each for each in await self._index.follow_ups([each.id for each in parents]) if each not in known
+            ]
+            parents = [each async for each in self._index.read(children, lock=lock) if each.person in persons]
+            found.own += parents
+            known.update(children)
+        own_ids = {each.id for each in found.own}
+        mentions = [each for each in found.mentions if each.cleaned.id not in own_ids]
+        return Found(sorted(found.own, key=lambda each: each.id), mentions)
+
+    async def classify(self, ids: Sequence[str], hashes: Sequence[bytes], *, lock: bool) -> Found:
+        """Sort submissions into the person's own and other people's. With no hashes, all count as their own."""
+        found = Found()
+        async for each in self._index.read(ids, lock=lock):
+            if not hashes or (each.submission is None and each.person in hashes):
+                found.own.append(each)
+            elif each.submission:
+                if mention := self.mention_in(each.submission, hashes, each.versions):
+                    found.mentions.append(mention)
+                else:
+                    found.own.append(each)
+        return found
+
+    def mention_in(
+        self, stored: Submission, hashes: Sequence[bytes], versions: Mapping[datetime, Submission]
+    ) -> Mention | None:
+        """None if the submission is the person's own."""
+        form = self._forms.get(stored.form, UNKNOWN_FORM)
+        fields: dict[str, list[str]] = {}
+
+        def is_sought(identity: str) -> bool:
+            return self._keys.person(identity) in hashes
+
+        def cleaned(version: Submission) -> Submission:
+            data, removed = without_identities(version.data, form, is_sought)
+            for name, values in removed.items():
+                fields[name] = list(dict.fromkeys(fields.get(name, []) + values))
+            email, phone = (None if own and is_sought(own) else own for own in (version.email, version.phone))
+            return replace(version, data_json=exact_json.dumps(data), email=email, phone=phone)
+
+        current = with_current_person(stored, form)
+        if is_from(current, form, is_sought):
+            return None
+        return Mention(fields, cleaned(current), {at: cleaned(version) for at, version in versions.items()})
+
+
+def index_of(_config: Config, ledger: Ledger) -> Identities:
+    return Identities(ledger)

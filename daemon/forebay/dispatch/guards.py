@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 from forebay.config.destinations import Destination
 from forebay.config.settings import Config
 from forebay.connectors.base import Delivery
-from forebay.contacts.filters import filtered_out
-from forebay.contacts.identity import named_address, own_phone
+from forebay.contacts.filters import filtered_out, person_needed
+from forebay.contacts.identity import UNKNOWN_FORM, named_address, with_current_person
 from forebay.contacts.store import ContactStore
+from forebay.ledger.people.identities import Identities
 from forebay.ledger.submissions.uploads import Uploads
 from forebay.model.addresses import address_in
 from forebay.model.answers import as_text, visible
@@ -29,12 +30,18 @@ class Guards:
         self._contacts = contacts
         self._consent = contacts.consent
         self._uploads = uploads
+        self._identities = Identities(contacts.consent.ledger)
+
+    async def require_wanted(self, delivery: Delivery[Destination]) -> None:
+        """Raises `NotDone` if the submission's own fields keep it from the destination."""
+        await self._update_person(delivery.submission, delivery.settings)
+        if reason := filtered_out(delivery.submission, delivery.key, delivery.settings):
+            raise Suppressed(reason)
 
     async def check(self, delivery: Delivery[Destination]) -> None:
         """Raises `NotDone` unless the lead may go now, and fills in what its destination's settings ask for."""
         settings, submission = delivery.settings, delivery.submission
-        if reason := filtered_out(submission, delivery.key, settings):
-            raise Suppressed(reason)
+        await self.require_wanted(delivery)
         if settings.purpose == "marketing" or settings.consent_field:
             await self._check_consent(delivery)
         strangers, form = settings.strangers(delivery.variables()), self._forms.get(submission.form)
@@ -45,6 +52,21 @@ class Guards:
             delivery.unsubscribe_url = self._consent.unsubscribe_url(self._addresses(delivery)[0], submission.form)
         if submission.has_uploads and settings.takes_uploads and not strangers:
             delivery.uploads = await self._uploads.of(submission.id)
+        chosen = settings.contact_for(submission, delivery.key)
+        if chosen and chosen[0] != (submission.email or submission.phone):
+            await self._identities.add_alias(submission, chosen[0])
+
+    async def _update_person(self, submission: Submission, settings: Destination) -> None:
+        """File the submission under the right person, if its form's settings have changed since it was stored."""
+        if not (needed := person_needed(submission, settings)) or not (form := self._forms.get(submission.form)):
+            return
+        if not (form.email_field or form.phone_field) and all(getattr(submission, kind) for kind in needed):
+            return
+        if with_current_person(submission, form) != submission:
+            refiled = await self._identities.refile(submission.id, lambda latest: with_current_person(latest, form))
+            if refiled is None:
+                raise Suppressed("erased")
+            submission.email, submission.phone, submission.undecided = refiled.email, refiled.phone, refiled.undecided
 
     async def _check_consent(self, delivery: Delivery[Destination]) -> None:
         settings, addresses = delivery.settings, self._addresses(delivery)
@@ -63,7 +85,7 @@ class Guards:
         if settings.purpose == "marketing" and (recipients := settings.recipients(delivery.variables())):
             return recipients
         own = [submission.email] if submission.email else []
-        if own and named_address(submission.data, self._forms.get(submission.form)):
+        if own and named_address(submission.data, self._forms.get(submission.form, UNKNOWN_FORM)):
             return own
         return list(dict.fromkeys([*own, *_mentioned_in(submission)]))[:_MOST_CHECKED]
 
@@ -91,9 +113,6 @@ async def with_contact(
     if chosen := delivery.settings.contact_for(submission, key):
         async with contacts.lock(chosen[0], chosen[1], key, delivery.attempt.close) as delivery.locked_contact:
             return await call(delivery)
-    if directory and not submission.phone and (form := contacts.config.forms.get(submission.form)):
-        # It may have been stored before its form named a country.
-        submission.phone = own_phone(submission.data, form)
     if not (directory and (submission.email or submission.phone)):
         return await call(delivery)
     lock = contacts.lock(submission.email, directory, key, delivery.attempt.close, phone=submission.phone)

@@ -1,4 +1,4 @@
-"""From a client's fields to a valid submission. Every way in goes through here."""
+"""Turns a client's fields into a valid `Entry`. Posts, batches, webhooks and imports all use this module."""
 
 import asyncio
 import time
@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from forebay.config.forms import Form
 from forebay.config.limits import Limits
 from forebay.config.units import format_size
-from forebay.contacts.identity import identities, own_address, own_phone
+from forebay.contacts.identity import NOTHING_DECLARED, Declared, identities, person_in
 from forebay.intake.forms.field_rules import broken_rules
 from forebay.intake.http.bodies import too_deep, too_many_fields
 from forebay.intake.http.refusal import Refusal, past_limit, refuse
@@ -31,8 +31,12 @@ def make_entry(
     key: str | None,
     lane: Lane,
     hold_invalid: bool = False,
+    declared: Declared = NOTHING_DECLARED,
 ) -> Entry:
-    """With `hold_invalid`, for a sender who cannot correct them, fields that break a rule are quarantined."""
+    """With `hold_invalid`, an entry that breaks a field rule is quarantined instead of refused.
+
+    That is for senders, such as webhooks, that cannot correct the fields.
+    """
     data = _collect(pairs, form.rename)
     if not data:
         raise empty()
@@ -43,10 +47,10 @@ def make_entry(
     except TypeError:
         raise refuse(400, "INVALID_ENCODING", "The text holds half of a surrogate pair.") from None
     comparable = b"" if key is None else exact_json.dumps(data, sort_keys=True)
-    entry = Entry(name, data_json, own_address(data, form), form.destinations, lane, key, comparable)
-    entry.identities = identities(data, form)
-    if entry.identities != (entry.email,):
-        entry.phone = own_phone(data, form)
+    entry = Entry(name, data_json, None, form.destinations, lane, key, comparable)
+    entry.identities = identities(data, form, declared)
+    if entry.identities:
+        entry.email, entry.phone, entry.undecided = person_in(data, form, declared)
     if (form.required or form.types) and (problems := broken_rules(data, form)):
         if not hold_invalid:
             raise Refusal(422, problems)
@@ -59,7 +63,7 @@ def empty() -> Refusal:
 
 
 def require_size(entry: Entry, limits: Limits) -> None:
-    """For a submission that did not arrive as a body of its own."""
+    """Check the size of a submission that had no request body of its own, such as a batch's item."""
     if len(entry.data_json) > limits.submission_size:
         raise too_large(limits)
 
@@ -70,7 +74,7 @@ def too_large(limits: Limits) -> Refusal:
 
 
 def key_text(value: object, field: str) -> str | None:
-    """A client's id for a submission. An empty one, as from a hidden input left unfilled, is none."""
+    """A client's id for a submission. An empty id, as from an unfilled hidden input, counts as no id."""
     if value is None:
         return None
     if isinstance(value, bool | list | dict):
@@ -79,12 +83,12 @@ def key_text(value: object, field: str) -> str | None:
 
 
 def own_key(*parts: object) -> str:
-    """A key of Forebay's making. It starts with a space, so it never equals a client's key, which is trimmed."""
+    """An idempotency key made by Forebay. Its leading space sets it apart from clients' keys, which are trimmed."""
     return " " + "\0".join(map(str, parts))
 
 
 async def sharing_the_loop(many: Iterable[T]) -> AsyncIterator[T]:
-    """Pauses often, so that live posts are answered while these are worked through."""
+    """Yield the items, and pause often so that the event loop can answer live posts in between."""
     pause_at = time.monotonic() + _LONGEST_TURN_S
     for each in many:
         yield each
@@ -112,7 +116,7 @@ def _collect(pairs: Iterable[tuple[str, Any]], rename: dict[str, str]) -> dict[s
 
 
 def _count_fields(values: Collection[Any], limits: Limits, depth: int) -> int:
-    """How many named values there are inside these."""
+    """Count the named values that are nested inside `values`."""
     count = 0
     for value in values:
         if isinstance(value, (dict, list)):

@@ -1,4 +1,4 @@
-"""E-mail addresses: finding one in what a visitor typed or pasted, and telling when two are the same."""
+"""E-mail addresses: cleaning what a visitor typed or pasted, and comparing different spellings."""
 
 import re
 import unicodedata
@@ -8,16 +8,16 @@ LONGEST_ADDRESS = 254
 
 _LONGEST_PASTE = 500
 _PLAIN = re.compile(r"\w[\w.+'-]*@[\w.-]*\w", re.ASCII)
-# Lax, since an odd address may opt out and be erased too.
+# This pattern is lenient, because a person with an unusual address must also be able to opt out and be erased.
 _ADDRESS = re.compile(r"[^@\s<>,;:()\[\]\"\\]+@[^@\s<>,;:()\[\]\"\\/?#]+")
 _NAMED = re.compile(r"(?P<name>[^<>]*)<(?P<address>[^<>]*)>")
 _AROUND = ' \t\r\n,;:."()[]\u201c\u201d\u2018\u2019\u00ab\u00bb\u3001\u3002'
 
 
 def address_in(value: object) -> str | None:
-    """The address that a value is, once what people paste with it is gone, as in `Ana <mailto:ana@example.com>,`.
+    """The bare address in a value such as `Ana <mailto:ana@example.com>,`.
 
-    A text that mentions an address, or lists several, is not one.
+    Returns None for a sentence that mentions an address, and for a list of addresses.
     """
     if not isinstance(value, str) or len(value) > _LONGEST_PASTE:
         return None
@@ -39,13 +39,13 @@ def address_in(value: object) -> str | None:
 
 
 def with_ascii_domain(address: str) -> str:
-    """As mail servers and APIs take it: `ann@straße.example.com` is `ann@xn--strae-oqa.example.com`."""
+    """The form that mail servers and APIs accept: `ann@straße.example.com` is `ann@xn--strae-oqa.example.com`."""
     user, at, domain = address.rpartition("@")
     return address if domain.isascii() else user + at + _spellings_of(domain)[0]
 
 
 def spellings(address: str) -> list[str]:
-    """The address in lower case: with its domain in ASCII, in Unicode, and as given. Most have only one."""
+    """The address in lower case, with its domain in ASCII, in Unicode and as given. Usually these are all the same."""
     given = address.strip().lower()
     if given.isascii() and "xn--" not in given:
         return [given]
@@ -56,7 +56,7 @@ def spellings(address: str) -> list[str]:
 
 
 def is_valid_address(address: str) -> bool:
-    """Strict, for a form that asks for it."""
+    """A strict check, for fields that a form gives the type `email`."""
     import email_validator  # slow to import, and few forms need it
 
     try:
@@ -68,7 +68,7 @@ def is_valid_address(address: str) -> bool:
 
 
 def _as_typed(text: str) -> str:
-    """Without invisible marks, and with full-width letters and spaces as ordinary ones."""
+    """Remove invisible marks, and convert full-width letters and spaces to ordinary ones."""
     narrow = (
         unicodedata.normalize("NFKC", each) if each.isspace() or "\uff01" <= each <= "\uff5e" else each
         for each in text
@@ -79,7 +79,7 @@ def _as_typed(text: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _spellings_of(domain: str) -> tuple[str, str]:
-    """In ASCII and in Unicode. One that is not a valid domain stays as it is."""
+    """The domain in ASCII and in Unicode. An invalid domain is returned unchanged."""
     import email_validator
 
     try:

@@ -14,7 +14,7 @@ _NUMBER = re.compile(
 
 
 def written_number(value: object) -> str | None:
-    """The digits, and any leading +, of a value that is written like a phone number. This is cheap."""
+    """The digits, and any leading +, of a value that looks like a phone number. It needs no slow parsing."""
     text = str(value) if type(value) is int else value
     if not isinstance(text, str) or not 7 <= len(text) <= _LONGEST or not (match := _NUMBER.fullmatch(visible(text))):
         return None
@@ -25,9 +25,23 @@ def written_number(value: object) -> str | None:
 
 
 def phone_in(value: object, country: str | None) -> str | None:
-    """The number that a value is. Without a country, only one that is written with its own country code."""
+    """The value as a number in E.164. Without `country`, the value must include its country code."""
     number = written_number(value)
     return number and _international(number, country)
+
+
+def is_written_as_phone(value: object, country: str | None) -> bool:
+    """Whether a value has a leading +, or has its digits grouped exactly as the country groups a phone number."""
+    if not isinstance(value, str) or not (number := written_number(value)):
+        return False
+    groups = re.findall(r"\d+", value)
+    if number[0] == "+" or len(groups) == 1 or not (phone := _international(number, country)):
+        return number[0] == "+"
+    import phonenumbers
+
+    parsed = phonenumbers.parse(phone)
+    national = phonenumbers.format_number(parsed, phonenumbers.PhoneNumberFormat.NATIONAL)
+    return phonenumbers.is_valid_number(parsed) and groups == re.findall(r"\d+", national)
 
 
 def national_spellings(phone: str) -> set[str]:
@@ -39,7 +53,7 @@ def national_spellings(phone: str) -> set[str]:
     return {_digits(national), phonenumbers.national_significant_number(parsed), phone[1:]}
 
 
-@lru_cache(maxsize=16)  # a post's number is read twice: as the person's, and for the index
+@lru_cache(maxsize=16)  # a post's number is parsed twice: to identify the person, and for the index
 def _international(number: str, country: str | None) -> str | None:
     if not country and not (number := re.sub("^00", "+", number)).startswith("+"):
         return None
@@ -49,7 +63,7 @@ def _international(number: str, country: str | None) -> str | None:
         parsed = phonenumbers.parse(number, country)
     except phonenumbers.NumberParseException:
         return None
-    # Its length alone is checked, since new ranges of numbers come into use before the library knows them.
+    # Only the length is checked, because new ranges of numbers come into use before the library knows them.
     if phonenumbers.is_possible_number_with_reason(parsed) != phonenumbers.ValidationResult.IS_POSSIBLE:
         return None
     return phonenumbers.format_number(parsed, phonenumbers.PhoneNumberFormat.E164)

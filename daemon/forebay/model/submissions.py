@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from forebay.model import exact_json
 from forebay.model.contacts import OPT_OUT_FORM
@@ -17,7 +17,7 @@ Source = dict[str, str]
 
 
 def source_of(*, page: object = None, ip: object = None, browser: object = None, form_name: object = None) -> Source:
-    """Where a submission came from. Each part is the sender's word, so one that is not text is left out."""
+    """Where a submission came from. The sender supplies each part, so a part that is not text is left out."""
     parts = {"page": page, "ip": ip, "browser": browser, "form_name": form_name}
     return {
         name: text[:_LONGEST_SOURCE_PART].encode(errors="replace").decode()
@@ -28,7 +28,7 @@ def source_of(*, page: object = None, ip: object = None, browser: object = None,
 
 @dataclass(slots=True)
 class Upload:
-    """A file that came with a submission. Its name and type are the visitor's word."""
+    """A file that came with a submission. The visitor supplies its name and type, so neither can be trusted."""
 
     id: str
     name: str = field(repr=False)
@@ -45,27 +45,33 @@ class Entry:
     email: str | None = field(repr=False)
     destinations: tuple[str, ...]
     lane: Lane
-    # The client's idempotency key, and the data in the form in which repeats are compared.
+    # The client's idempotency key, and the data with sorted fields, which shows whether a repeat is identical.
     key: str | None = field(default=None, repr=False)
     comparable: bytes = field(default=b"", repr=False)
     delay_s: float = 0
     uploads: tuple[Upload, ...] = ()
-    quarantine: str | None = None  # why it is held for a person instead of being delivered
-    # Of a browser's post that has a person and no key: the same for identical posts to one form.
+    quarantine: str | None = None  # the reason to hold it for an operator instead of delivering it
+    # Equal for identical posts to one form. Only a browser's post with a person and no idempotency key has one.
     fingerprint: bytes | None = field(default=None, repr=False)
     phone: str | None = field(default=None, repr=False)
     identities: tuple[str, ...] = field(default=(), repr=False)  # each address and phone number in its fields
     overwrites: bool = True
     source: Source | None = field(default=None, repr=False)
     trap: str | None = field(default=None, repr=False)  # what was typed into the honeypot
+    undecided: tuple[str, ...] = ()  # see `Submission.undecided`
+
+    @property
+    def person(self) -> str | None:
+        """What identifies the sender. If that is undecided, all the candidates together do, to merge double clicks."""
+        return self.email or self.phone or (" ".join(self.identities) if self.undecided else None)
 
 
 @dataclass(frozen=True)
 class Ending:
-    """What is asked of a batch's end."""
+    """How a batch's end is reported, and its deadline."""
 
-    on_finished: str | None = None  # the form that is sent its counts
-    deadline_s: float | None = None  # from when it is received
+    on_finished: str | None = None  # the form to which the batch's counts are submitted
+    deadline_s: float | None = None  # counted from the batch's receipt
 
     def __bool__(self) -> bool:
         return bool(self.on_finished or self.deadline_s)
@@ -74,7 +80,7 @@ class Ending:
 class Verdict(StrEnum):
     RECEIVED = "received"
     DUPLICATE = "duplicate"
-    CONFLICT = "conflict"  # a known key with different data
+    CONFLICT = "conflict"  # a known idempotency key with different data
     UNDECIDED = "undecided"  # not stored yet, since a recent post had the same fingerprint
 
 
@@ -82,7 +88,7 @@ class Verdict(StrEnum):
 class Receipt:
     id: str
     verdict: Verdict
-    quarantine: str | None = None  # for a repeat: why the first is held
+    quarantine: str | None = None  # for a repeat: why the first submission is in quarantine
 
 
 @dataclass
@@ -94,11 +100,21 @@ class Submission:
     data_json: bytes = field(repr=False)
     has_uploads: bool = False
     phone: str | None = field(default=None, repr=False)  # in E.164
-    overwrites: bool = True  # if not, as for old data, it only fills the fields that a directory has empty
+    overwrites: bool = True  # false for imported old data, which only fills a CRM's empty fields
     source: Source | None = field(default=None, repr=False)
     trap: str | None = field(default=None, repr=False)  # what was typed into the honeypot
-    # For the delivery in hand: the `id`, `url` and `json` of each destination that it comes after, by name.
+    # "email" or "phone", if several values could be the sender's own. That attribute is then None.
+    undecided: tuple[str, ...] = ()
+    # During a delivery: the `id`, `url` and `json` from each destination in its `after` setting, by destination.
     results: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def of(cls, entry: Entry, submission_id: str, received_at: datetime) -> Self:
+        """The entry as it would be read back from the ledger."""
+        stored = cls(submission_id, entry.form, received_at, entry.email, entry.data_json, bool(entry.uploads))
+        stored.phone, stored.undecided, stored.overwrites = entry.phone, entry.undecided, entry.overwrites
+        stored.source, stored.trap = entry.source, entry.trap
+        return stored
 
     @property
     def is_opt_out(self) -> bool:

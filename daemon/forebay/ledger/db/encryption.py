@@ -41,24 +41,28 @@ class Keys:
     def fingerprint(self, content: bytes | None) -> bytes | None:
         return content and self.hash("click", content)
 
-    def person(self, identity: str) -> bytes:
-        """Of an address, however it is spelt, or of a phone number.
+    def submission(self, submission_id: str) -> bytes:
+        """Takes the place of a person's hash for a submission that has no person."""
+        return self.hash("submission", submission_id.encode())
 
-        It hashes a domain's Unicode spelling, which people type, and so the previous release mostly finds it too.
+    def person(self, identity: str) -> bytes:
+        """The hash of a phone number or an address. All spellings of one address have the same hash.
+
+        An international domain is hashed in Unicode, as people type it, so that most hashes in old opt-outs equal it.
         """
         return self.hash("person", spellings(identity)[:2][-1].encode())
 
-    def spelt_each_way(self, identity: str) -> list[bytes]:
-        """The previous release hashed an address as it was typed, and a hash cannot be spelt anew."""
+    def person_hashes(self, identity: str) -> list[bytes]:
+        """A hash for each spelling. The first release hashed opt-outs as typed, and a hash cannot be converted."""
         return [self.hash("person", each.encode()) for each in spellings(identity)]
 
-    def typed_any_way(self, identity: str) -> list[bytes]:
-        """The same, with what the previous release's opt-outs let through beside an address."""
+    def all_person_hashes(self, identity: str) -> list[bytes]:
+        """Also hash `address.` and `mailto:address`, which the first release stored in opt-outs without cleaning."""
         typed = (form.format(each) for each in spellings(identity) for form in ("{}", "{}.", "mailto:{}"))
         return [self.hash("person", each.encode()) for each in typed]
 
     def index(self, own: str | None, identities: Sequence[str]) -> tuple[bytes | None, set[bytes]]:
-        """What a submission is found by: the hash of its person, and those of the other addresses and numbers in it."""
+        """The hash of a submission's person, and the hashes of the other addresses and numbers in it."""
         person = self.person(own) if own else None
         return person, {other for each in identities if each != own and (other := self.person(each)) != person}
 
@@ -66,8 +70,8 @@ class Keys:
 async def unlock(connection: Connection, secrets: Sequence[SecretStr], *, enrol: bool) -> Keys:
     """Open the data keys with any of `secrets`.
 
-    With `enrol`, make them if there are none, and wrap them for every secret: that is how a new
-    secret comes to work without any payload being rewritten.
+    With `enrol`, create the data keys if there are none, and store a copy wrapped with each secret. A new secret
+    then works without any payload being rewritten.
     """
     wrappers = {wrapper.hash("fingerprint", b""): wrapper for wrapper in map(_wrapper, secrets)}
     stored = dict(map(tuple, await connection.fetch("select fingerprint, wrapped from wrapped_key")))
@@ -86,7 +90,7 @@ async def unlock(connection: Connection, secrets: Sequence[SecretStr], *, enrol:
 
 
 async def retire_others(connection: Connection, secrets: Sequence[SecretStr]) -> int:
-    """Leave the data keys wrapped for these secrets and no others. Returns how many were retired."""
+    """Delete the copies of the data keys that other secrets wrap. Returns how many were deleted."""
     await connection.execute("lock table wrapped_key")
     await unlock(connection, secrets, enrol=True)
     kept = [_wrapper(secret).hash("fingerprint", b"") for secret in secrets]

@@ -1,33 +1,98 @@
-"""Erasing a person. Each submission leaves an empty row, so that its idempotency key still stops a repeat."""
+"""The SQL of erasure. An erased submission keeps an empty row, so that its idempotency key still stops a repeat."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import NamedTuple
 
+from asyncpg import Record
+
 from forebay.ledger import Ledger
-from forebay.ledger.people.identities import FOUND_BY
+from forebay.ledger.db.paging import in_steps
 from forebay.ledger.queue import transitions
+from forebay.ledger.submissions.payloads import delete_attached_data, seal_submission
 from forebay.ledger.submissions.selection import IS_LEAD
+from forebay.model.submissions import Submission
 
-_BEGIN = "insert into erasure values ($1) on conflict (person) do update set asked_at = now() returning 1"
-_LOCK = "select 1 from erasure where person = $1 for update"
-
-# For their posts that are still in the spool, and their leads that are still to be fetched.
-# A trigger remembers `person` itself, also for the previous release.
+# This statement locks `past_erasure` even if it has no hash to insert. The spool and follow-ups lock that table too, so
+# each of their transactions commits wholly before an erasure or wholly after it.
 _REMEMBER = """
     insert into past_erasure select distinct unnest($1::bytea[]), now()
     on conflict (person) do update set asked_at = excluded.asked_at
 """
+_HOLD_OFF = "lock table past_erasure in share mode"
 
-# All that was found is filed under one hash, by which any instance can finish the erasure.
-_GATHER = f"""
-    with sync_states as (
-        delete from memo where person = any ($1) and person <> $3
-    ), consents as (
-        delete from consent_log where person = any ($1) and person <> $3 and kind = 'consent'
-    )
-    update submission set person = $3
-    where id = any (array({FOUND_BY})) and (person is distinct from $3 and received_at <= now()) is true
+_NOT_ERASED = """
+    select wanted.key::text, s.received_at
+    from unnest($1::uuid[]) as wanted (key),
+        lateral (select submission_id from delivery where key = wanted.key limit 1) as d,
+        lateral (select received_at, length(payload) as size from submission where id = d.submission_id limit 1) as s
+    where s.size > 0
 """
+
+_REQUESTED_SINCE = "select person from past_erasure where person = any ($1::bytea[]) and asked_at >= $2"
+
+_MISSED = """
+    select stored.id::text, array(
+        select person from past_erasure
+        where person = any (s.person || array(select hash from identity where submission_id = stored.id))
+            and asked_at >= stored.received_at
+    )
+    from unnest($1::uuid[], $2::timestamptz[]) as stored (id, received_at),
+        lateral (select person from submission where id = stored.id limit 1) as s
+"""
+
+# If the submission's person changes, the previous one stays in the index. Stored requests of failed attempts are
+# deleted, because they may quote the erased field.
+_REPLACE_DATA = """
+    with unindexed as (
+        delete from identity where submission_id = any ($1::uuid[]) and hash = any ($4::bytea[])
+    ), indexed as (
+        insert into identity (hash, submission_id)
+        select s.person, s.id from unnest($1::uuid[], $2::bytea[]) as cleaned (id, person), submission s
+        where s.id = any (array[cleaned.id]) and s.person is distinct from cleaned.person and s.person <> all ($4)
+            and s.person is not null
+        on conflict do nothing
+    ), requests as (
+        update attempt set exchange = null
+        where key = any (array(select key from delivery where submission_id = any ($1))) and exchange is not null
+    )
+    update submission s set person = cleaned.person, payload = cleaned.payload
+    from unnest($1::uuid[], $2::bytea[], $3::bytea[]) as cleaned (id, person, payload) where s.id = any (array[cleaned.id])
+"""
+_REPLACE_VERSION = "update revision set payload = $3 where submission_id = $1 and replaced_at = $2"
+
+# All the submissions $2 are filed under the one hash $1, by which any instance can finish the erasure.
+_BEGIN = """
+    with gathered as (
+        update submission set person = $1 where id = any ($2::uuid[]) returning received_at
+    ), sync_states as (
+        delete from memo where person = any ($3::bytea[]) and person <> $1
+    ), consents as (
+        delete from consent_log where person = any ($3) and person <> $1 and kind = 'consent'
+    ), aliases as (
+        delete from person_alias where alias = any ($3)
+    )
+    insert into erasure select $1, greatest(now(), max(received_at)) from gathered
+    on conflict (person) do update set asked_at = excluded.asked_at
+"""
+
+# A hash under which a submission is still filed belongs to someone who is not being erased.
+_IS_UNUSED = "(select true from submission where person = {hash} limit 1) is null"
+
+# Makes the hashes $2, and all their aliases, aliases of the erasure $1.
+_GATHER_ALIASES = f"""
+    with recursive reached (hash) as (
+        select hash from unnest($2::bytea[]) as given (hash) where hash = $1 or {_IS_UNUSED.format(hash="hash")}
+        union
+        select alias from reached, lateral (select alias from person_alias where person = hash offset 0) as a
+        where {_IS_UNUSED.format(hash="alias")}
+    ), moved as (
+        delete from person_alias where person = any (array(select hash from reached)) and person <> $1
+    )
+    insert into person_alias select $1, hash from reached where hash <> $1 on conflict do nothing
+"""
+
+_LOCK = "select 1 from erasure where person = $1 for update"
 
 _THEIRS = """
     select id from submission
@@ -42,8 +107,8 @@ _EMPTY = f"""
             select bool_and(finished_at is not null) from delivery where submission_id = s.id
         ))
         returning id
-    )
-    delete from upload where submission_id = any (array(select id from emptied))
+    ), {delete_attached_data("emptied")}
+    select
 """
 
 _CANCEL = transitions.cancel_erased(f"{_THEIRS} and payload = ''")
@@ -53,28 +118,36 @@ _DELIVERIES = f"""
         doubt_since is not null or exists (select from attempt where key = d.key and outcome = 'resent'),
         s.payload = '', {IS_LEAD}
     from submission s, lateral (select * from delivery where submission_id = s.id offset 0) as d
-    where s.id = any (array({_THEIRS}))
+    where s.id = any ({{ids}})
 """
 
-# The opt-out, and the record of it, stay.
+# The opt-out and its log entries are kept. So is the state under an alias that another person shares, such as a
+# company's record that two employees' leads have updated.
 _FINISH = f"""
     with unlinked as (
         update submission set person = null where id = any (array({_THEIRS}))
+    ), aliases as (
+        delete from person_alias where person = $1 returning alias
+    ), forgotten (hash) as (
+        select $1 union all
+        select gone.alias from aliases as gone
+        where {_IS_UNUSED.format(hash="gone.alias")}
+            and (select true from person_alias where alias = gone.alias and person <> $1 limit 1) is null
     ), sync_states as (
-        delete from memo where person = $1
+        delete from memo where person = any (array(select hash from forgotten))
     ), consents as (
-        delete from consent_log where person = $1 and kind = 'consent'
+        delete from consent_log where person = any (array(select hash from forgotten)) and kind = 'consent'
     )
     delete from erasure where person = $1
 """
 
+_PAYLOADS_AT_ONCE = 200
+
 
 class PersonsDelivery(NamedTuple):
-    """One of the person's deliveries."""
-
     destination: str
     state: str
-    in_doubt: bool  # it may have arrived, whatever its state
+    in_doubt: bool  # the data may have arrived, whatever the state says
     emptied: bool
     is_lead: bool
 
@@ -82,27 +155,68 @@ class PersonsDelivery(NamedTuple):
 class Erasure:
     def __init__(self, ledger: Ledger) -> None:
         self._database = ledger.shared
+        self._keys = ledger.keys
         self._destinations = ledger.names.destinations
 
     async def unfinished(self) -> list[bytes]:
         return [row[0] for row in await self._database.fetch("select person from erasure")]
 
-    async def begin(self, person: bytes, hashes: Sequence[bytes], ids: Sequence[str]) -> None:
-        """`person` then stands for the submissions with these hashes or ids. `advance` in the same transaction."""
-        await self._database.fetch(_BEGIN, person)
+    async def remember(self, hashes: Sequence[bytes]) -> None:
+        """Record the erasure for data that is not yet stored. Call this before searching, in the same transaction."""
         await self._database.fetch(_REMEMBER, hashes)
-        await self._database.fetch(_GATHER, hashes, ids, person)
 
-    async def advance(self, person: bytes) -> tuple[int, list[PersonsDelivery]]:
-        """Erase all that can be now. Returns how many deliveries that cancelled, and how each stands."""
+    async def hold_off(self, delivery_keys: Sequence[str]) -> dict[str, datetime]:
+        """Block erasures until the transaction ends. Returns when each unerased delivery's submission was received."""
+        await self._database.fetch(_HOLD_OFF)
+        return dict(map(tuple, await self._database.fetch(_NOT_ERASED, delivery_keys)))
+
+    async def requested_since(self, identities: Sequence[str], since: datetime) -> list[bytes]:
+        """The hashes of the addresses and numbers, among these, that have been erased since then."""
+        hashes = [self._keys.person(each) for each in identities]
+        return [row[0] for row in await self._database.fetch(_REQUESTED_SINCE, hashes, since)]
+
+    async def missed_by(self, received_at: Mapping[str, datetime]) -> dict[str, list[bytes]]:
+        """For each submission that has any, the hashes in it that have been erased since the given time."""
+        rows = await self._database.fetch(_MISSED, list(received_at), list(received_at.values()))
+        return {submission_id: hashes for submission_id, hashes in rows if hashes}
+
+    async def replace_data(
+        self, cleaned: Sequence[Submission], versions: Sequence[tuple[datetime, Submission]], hashes: Sequence[bytes]
+    ) -> None:
+        """Overwrite locked submissions and their earlier versions with copies from which `hashes` have been erased."""
+        for page in in_steps(cleaned, _PAYLOADS_AT_ONCE):
+            persons = [self._keys.index(each.email or each.phone, ())[0] for each in page]
+            payloads = [seal_submission(self._keys, each) for each in page]
+            await self._database.fetch(_REPLACE_DATA, [each.id for each in page], persons, payloads, hashes)
+        for replaced_at, version in versions:
+            await self._database.fetch(_REPLACE_VERSION, version.id, replaced_at, seal_submission(self._keys, version))
+
+    async def begin(
+        self, erasure_hash: bytes, hashes: Sequence[bytes], ids: Sequence[str], persons: Sequence[bytes] = ()
+    ) -> None:
+        """Start to erase these submissions, and all that is stored under `hashes`. `advance` in the same transaction.
+
+        What is stored under `persons` and their aliases is erased too, unless it also concerns someone else.
+        """
+        await self._database.fetch(_BEGIN, erasure_hash, ids, hashes)
+        await self._database.fetch(_GATHER_ALIASES, erasure_hash, persons)
+
+    async def advance(self, erasure_hash: bytes) -> tuple[int, list[PersonsDelivery]]:
+        """Erase all that no call in flight needs. Returns the number of cancelled deliveries, and each one's state."""
         async with self._database.transaction() as connection:
-            if not await connection.fetch(_LOCK, person):
-                return 0, []  # someone else has finished it
-            await connection.execute(_EMPTY, person)
-            cancelled = len(await connection.fetch(_CANCEL, person))
-            rows = await connection.fetch(_DELIVERIES, person)
-            deliveries = [PersonsDelivery(self._destinations.configured(name), *rest) for name, *rest in rows]
+            if not await connection.fetch(_LOCK, erasure_hash):
+                return 0, []  # another process has finished this erasure
+            await connection.execute(_EMPTY, erasure_hash)
+            cancelled = len(await connection.fetch(_CANCEL, erasure_hash))
+            rows = await connection.fetch(_DELIVERIES.format(ids=f"array({_THEIRS})"), erasure_hash)
+            deliveries = self._as_deliveries(rows)
             if all(each.emptied and each.state in ("delivered", "cancelled") for each in deliveries):
                 for statement in (*transitions.forget_what_came_back(_THEIRS), _FINISH):
-                    await connection.execute(statement, person)
+                    await connection.execute(statement, erasure_hash)
         return cancelled, deliveries
+
+    async def deliveries(self, ids: Sequence[str]) -> list[PersonsDelivery]:
+        return self._as_deliveries(await self._database.fetch(_DELIVERIES.format(ids="$1::uuid[]"), ids))
+
+    def _as_deliveries(self, rows: Sequence[Record]) -> list[PersonsDelivery]:
+        return [PersonsDelivery(self._destinations.configured(name), *rest) for name, *rest in rows]

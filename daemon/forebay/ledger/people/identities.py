@@ -1,121 +1,136 @@
-"""Finding submissions by any address or phone number in them, and indexing those that the previous release stored."""
+"""The index that finds submissions by any address or phone number in them.
+
+`submission.person` is the hash of the sender's own address or number. The table `identity` has the hashes of the
+other ones, and `person_alias` has further hashes under which a person's CRM state is stored.
+"""
 
 import asyncio
-import math
-import time
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import suppress
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from forebay.ledger import Ledger
-from forebay.ledger.people.contacts import ContactRecords
+from forebay.ledger.db.group_commit import GroupCommit
+from forebay.ledger.db.paging import in_steps
 from forebay.ledger.submissions.payloads import SUBMISSION_COLUMNS, open_submission, seal_submission
 from forebay.ledger.submissions.selection import IS_LEAD
 from forebay.model.errors import LedgerFault
 from forebay.model.submissions import Submission
 
-_STEP = 200
+_PAYLOADS_AT_ONCE = 200
+_PATIENCE_S = 5
 
-# The ids of the submissions that hold any of the hashes in $1, and those in $2.
-FOUND_BY = """
+_HOLDING = """
     select id from submission where person = any ($1::bytea[])
-    union select submission_id from identity where hash = any ($1)
-    union select unnest($2::uuid[])
+    union select submission_id from identity where hash = any ($1) and ($2 or not is_former)
 """
 
-_FIND = f"""
-    select id::text, form, received_at, {IS_LEAD} as is_lead, octet_length(payload) = 0 as erased
-    from submission s where id = any (array({FOUND_BY})) order by received_at desc limit $3
-"""
-
-# Whoever holds this row takes the next step, so one who finds no work left knows that none is half done.
-_LOCK = "select after, until from reindexing for update"
-_WALK = f"""
-    with page as (select id from submission where id > $1 and id <= $2 order by id limit {_STEP}), moved as (
-        update reindexing set after = coalesce((select id from page order by id desc limit 1), until)
-    )
-    select id from page
-"""
-_TAKE_UNINDEXED = f"""
-    delete from unindexed where id = any (array(select id from unindexed order by id limit {_STEP})) returning id
-"""
-_HAS_WORK = "select after < until or (select true from unindexed order by id limit 1) from reindexing"
+_FIND = f"select id::text from submission where id = any (array({_HOLDING})) order by received_at desc limit $3"
 
 _READ = f"""
-    select {SUBMISSION_COLUMNS}, person from submission s
-    where id = any ($1::uuid[]) and payload <> '' and not exists (select from erasure where person = s.person)
-    order by s.id for update
-"""
-_ADD = "insert into identity select * from unnest($1::bytea[], $2::uuid[]) on conflict do nothing"
-_REFILE = "update submission set person = $2, payload = $3 where id = $1"
-
-# The old row stays for an instance of the previous release. An opt-in may have lifted the new one since.
-_CARRY_OVER = """
-    with consents as (update consent_log set person = $2 where person = $1 and submission_id = $3)
-    insert into opt_out (person, shown_by, synced)
-    select $2, shown_by, synced from opt_out where person = $1 and lifted_at is null
-    on conflict do nothing
+    select {SUBMISSION_COLUMNS}, s.person, {IS_LEAD} as is_lead,
+        array(select replaced_at from revision where submission_id = s.id order by replaced_at) as replaced_at,
+        array(select payload from revision where submission_id = s.id order by replaced_at) as versions
+    from submission s where id = any ($1::uuid[]) order by s.id
 """
 
+# `resend` gives a delivery a new key, and keeps the old one as an alias of the submission.
+_DELIVERY_KEYS = """
+    select key::text from delivery where submission_id = any ($1::uuid[])
+    union all select id::text from submission_alias where submission_id = any ($1)
+"""
 
-class Identified(NamedTuple):
-    email: str | None
-    phone: str | None
-    identities: Sequence[str]
+_LOCK = f"select {SUBMISSION_COLUMNS} from submission s where id = $1 and payload <> '' for update"
+
+# The parts of a statement that files the submission $1 under the person $2. State that deliveries stored under its
+# previous person is erased with the new one.
+REFILE = """
+    previous as (
+        select person from submission where id = $1 and person is distinct from $2::bytea and person is not null
+    ), aliased as (
+        insert into person_alias select $2, person from previous where $2 is not null on conflict do nothing
+    )
+"""
+
+_REFILE = f"""
+    with {REFILE}, indexed as (
+        insert into identity (hash, submission_id)
+        select hash, $1 from (select person from previous union select unnest($4::bytea[])) as others (hash)
+        on conflict do nothing
+    )
+    update submission set person = $2, payload = $3 where id = $1
+"""
+
+_ADD_ALIASES = (
+    "insert into person_alias select * from unnest($1::bytea[], $2::bytea[]) order by 1, 2 on conflict do nothing"
+)
+_ALIASES = "select alias from person_alias where person = any ($1::bytea[])"
+
+
+def follow_up_of(delivery_key: str) -> str:
+    """A follow-up is indexed under this text, as if it were an address, so that erasing its parent finds it."""
+    return f"follow-up of {delivery_key}"
+
+
+class Indexed(NamedTuple):
+    id: str
+    person: bytes | None
+    has_lead: bool  # false if it has been erased, or only carries an opt-out
+    submission: Submission | None  # None if it has been erased or is damaged
+    versions: dict[datetime, Submission]  # what edits replaced, by the time of the edit
 
 
 class Identities:
-    def __init__(self, ledger: Ledger, identify: Callable[[Submission], Identified]) -> None:
+    def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
+        self._database = ledger.shared
         self._keys = ledger.keys
-        self._identify = identify
+        self._aliases = GroupCommit(self._add_aliases, patience_s=_PATIENCE_S)
 
-    async def find(
-        self, hashes: Sequence[bytes], ids: Sequence[str] = (), limit: int | None = None
-    ) -> list[dict[str, Any]]:
-        """Newest first. It misses what is not yet indexed, so `catch_up` first."""
-        return self._ledger.names.rows(await self._ledger.shared.fetch(_FIND, hashes, ids, limit))
+    async def find(self, hashes: Sequence[bytes], limit: int) -> list[dict[str, Any]]:
+        """The submissions that hold any of these hashes now, newest first."""
+        return [dict(row) for row in await self._database.fetch(_FIND, hashes, False, limit)]
 
-    async def catch_up(self, *, patience_s: float = math.inf, rest: float = 0) -> bool:
-        """Index all that has been stored so far. False if time ran out.
+    async def ever_holding(self, hashes: Sequence[bytes]) -> list[str]:
+        """The ids of the submissions that hold any of these hashes, or did so before an edit."""
+        return [row[0] for row in await self._database.fetch(_FIND, hashes, True, None)]
 
-        After each step it rests `rest` times as long as the step took.
-        """
-        if not await self._ledger.shared.value(_HAS_WORK):
-            return True
-        deadline = time.monotonic() + patience_s
-        while (began := time.monotonic()) < deadline:
-            if not await self._step():
-                return True
-            await asyncio.sleep(rest * (time.monotonic() - began))
-        return False
+    async def follow_ups(self, ids: Sequence[str]) -> list[str]:
+        """The ids of the submissions that these submissions' jobs have made."""
+        delivery_keys = await self._database.fetch(_DELIVERY_KEYS, ids)
+        return await self.ever_holding([self._keys.person(follow_up_of(row[0])) for row in delivery_keys])
 
-    async def _step(self) -> bool:
-        """Whether there may be more."""
-        async with self._ledger.transaction() as ledger:
-            [(after, until)] = await ledger.shared.fetch(_LOCK)
-            walked = await ledger.shared.fetch(_WALK, after, until) if after < until else []
-            ids = [row["id"] for row in walked or await ledger.shared.fetch(_TAKE_UNINDEXED)]
-            found: list[tuple[bytes, str]] = []
-            for row in await ledger.shared.fetch(_READ, ids):
-                try:
-                    stored = open_submission(self._ledger, row)
-                except LedgerFault:
-                    continue  # nobody can read it
-                found += ((each, stored.id) for each in await self._index(ledger, stored, row["person"]))
-                await asyncio.sleep(0)
-            if found:
-                await ledger.shared.fetch(_ADD, *zip(*found, strict=True))
-        return bool(walked) or len(ids) == _STEP
+    async def read(self, ids: Sequence[str], *, lock: bool) -> AsyncIterator[Indexed]:
+        for page in in_steps(sorted(ids), _PAYLOADS_AT_ONCE):
+            for row in await self._database.fetch(_READ + (" for update of s" if lock else ""), page):
+                submission, versions = None, {}
+                with suppress(LedgerFault):
+                    submission = open_submission(self._ledger, row)
+                    for at, payload in zip(row["replaced_at"], row["versions"], strict=True):
+                        versions[at] = open_submission(self._ledger, dict(row) | {"payload": payload})
+                has_lead = row["is_lead"] and bool(row["payload"])
+                yield Indexed(row["submission_id"], row["person"], has_lead, submission, versions)
 
-    async def _index(self, ledger: Ledger, stored: Submission, old_person: bytes | None) -> set[bytes]:
-        """Files the submission under its person, and returns its other hashes."""
-        email, phone, identities = self._identify(stored)
-        person, others = self._keys.index(email or phone, identities)
-        if person and person != old_person:
-            payload = seal_submission(self._keys, replace(stored, email=email, phone=phone))
-            await ledger.shared.fetch(_REFILE, stored.id, person, payload)
-            if old_person:
-                await ledger.shared.fetch(_CARRY_OVER, old_person, person, stored.id)
-                await ContactRecords(ledger).refile(old_person, person)
-        return others
+    async def refile(self, submission_id: str, identify: Callable[[Submission], Submission]) -> Submission | None:
+        """Store the person that `identify` gives for the submission's latest data. None if it has been erased."""
+        async with self._database.transaction() as connection:
+            if not (row := await connection.fetchrow(_LOCK, submission_id)):
+                return None
+            refiled = identify(open_submission(self._ledger, row))
+            person, others = self._keys.index(refiled.email or refiled.phone, [refiled.phone] if refiled.phone else [])
+            await connection.execute(_REFILE, submission_id, person, seal_submission(self._keys, refiled), list(others))
+        return refiled
+
+    def add_alias(self, submission: Submission, alias: str) -> asyncio.Future[None]:
+        """Record that state about the submission's person is stored under `alias`, such as a customer number."""
+        person = submission.email or submission.phone
+        owner = self._keys.person(person) if person else self._keys.submission(submission.id)
+        return self._aliases.submit((owner, self._keys.person(alias)))
+
+    async def aliases(self, hashes: Sequence[bytes]) -> list[bytes]:
+        return [row[0] for row in await self._database.fetch(_ALIASES, hashes)]
+
+    async def _add_aliases(self, pairs: list[tuple[bytes, bytes]]) -> list[None]:
+        await self._database.fetch(_ADD_ALIASES, *zip(*pairs, strict=True))
+        return [None] * len(pairs)

@@ -95,7 +95,7 @@ class OptOuts:
         self._consents = GroupCommit(self._log_consents, patience_s=_PATIENCE_S)
 
     def status(self, email: str) -> asyncio.Future[ConsentStatus]:
-        return self._statuses.submit(self._keys.typed_any_way(email))
+        return self._statuses.submit(self._keys.all_person_hashes(email))
 
     def log_consent(self, email: str, submission: Submission, destination: str, field: str) -> asyncio.Future[None]:
         person = self._keys.person(email)
@@ -104,13 +104,13 @@ class OptOuts:
 
     async def opt_out(self, report: OptOut) -> bool:
         """Whether it was news."""
-        person, spellings = self._keys.person(report.email), self._keys.spelt_each_way(report.email)
+        person, spellings = self._keys.person(report.email), self._keys.person_hashes(report.email)
         source = self._names.stored_scope(report.source)
         return bool(await self._database.value(_OPT_OUT, person, source, report.at, spellings))
 
     async def begin_sync(self, email: str, *, again: bool) -> Reach | None:
         """In a transaction. None if there is no opt-out, or it has been passed on and is not wanted `again`."""
-        person = self._keys.spelt_each_way(email)
+        person = self._keys.person_hashes(email)
         for shown_by, known_to, sending_to in await self._database.fetch(_BEGIN_SYNC, person, again):
             rows = await self._database.fetch(_DELIVERIES, person)
             scope, destination = self._names.configured_scope, self._names.destinations.configured
@@ -124,17 +124,17 @@ class OptOuts:
 
     async def opt_in(self, email: str, source: str) -> bool:
         """Whether there was an opt-out to lift."""
-        person, spellings = self._keys.person(email), self._keys.typed_any_way(email)
+        person, spellings = self._keys.person(email), self._keys.all_person_hashes(email)
         return bool(await self._database.value(_OPT_IN, person, source, spellings))
 
     async def shown(self, email: str, directory: str) -> None:
-        await self._database.fetch(_SHOW, self._keys.spelt_each_way(email), self._names.stored_scope(directory))
+        await self._database.fetch(_SHOW, self._keys.person_hashes(email), self._names.stored_scope(directory))
 
     async def no_longer_shown(self, email: str, directory: str) -> None:
-        await self._database.fetch(_UNSHOW, self._keys.typed_any_way(email), self._names.stored_scope(directory))
+        await self._database.fetch(_UNSHOW, self._keys.all_person_hashes(email), self._names.stored_scope(directory))
 
     async def history(self, email: str) -> list[dict[str, Any]]:
-        rows = self._names.rows(await self._database.fetch(_HISTORY, self._keys.typed_any_way(email)))
+        rows = self._names.rows(await self._database.fetch(_HISTORY, self._keys.all_person_hashes(email)))
         sources = {"consent": self._names.destinations.configured}
         return [row | {"source": sources.get(row["kind"], self._names.configured_scope)(row["source"])} for row in rows]
 

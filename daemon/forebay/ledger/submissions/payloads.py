@@ -1,5 +1,6 @@
-"""A submission's stored form: a line of JSON about it, then its fields, encrypted together."""
+"""A submission's stored form: a line of JSON metadata, then its fields, encrypted together."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import orjson
@@ -7,11 +8,18 @@ from asyncpg import Record
 
 from forebay.ledger import Ledger
 from forebay.ledger.db.encryption import Keys
-from forebay.model.addresses import address_in
 from forebay.model.submissions import Entry, Submission
 
-# What `open_submission` needs from the table `submission`, named `s`.
+# The columns that `open_submission` needs. The query must call the table `submission` `s`.
 SUBMISSION_COLUMNS = "s.id::text as submission_id, s.form, s.received_at, s.payload"
+
+
+def delete_attached_data(submissions: str) -> str:
+    """SQL `with` clauses that delete the uploads, index rows and earlier versions of the ids in `submissions`."""
+    return ", ".join(
+        f"deleted_{table} as (delete from {table} where submission_id = any (array(select id from {submissions})))"
+        for table in ("upload", "identity", "revision")
+    )
 
 
 def seal_entry(keys: Keys, submission_id: str, entry: Entry) -> bytes:
@@ -22,20 +30,21 @@ def seal_submission(keys: Keys, submission: Submission) -> bytes:
     return _seal(keys, submission.id, submission, has_uploads=submission.has_uploads)
 
 
-def open_submission(ledger: Ledger, row: Record) -> Submission:
+def open_submission(ledger: Ledger, row: Record | Mapping[str, Any]) -> Submission:
     first_line, _, data_json = ledger.keys.unseal(row["payload"], row["submission_id"]).partition(b"\n")
     about = orjson.loads(first_line)
     return Submission(
         row["submission_id"],
         ledger.names.forms.configured(row["form"]),
         row["received_at"],
-        address_in(about["email"]) or about["email"],  # the previous release kept what was pasted with an address
+        about["email"],
         data_json,
         has_uploads="uploads" in about,
         phone=about.get("phone"),
         overwrites=about.get("overwrites", True),
         source=about.get("source"),
         trap=about.get("trap"),
+        undecided=tuple(about.get("undecided", ())),
     )
 
 
@@ -51,4 +60,6 @@ def _seal(keys: Keys, submission_id: str, each: Entry | Submission, *, has_uploa
         about["source"] = each.source
     if each.trap:
         about["trap"] = each.trap
+    if each.undecided:
+        about["undecided"] = each.undecided
     return keys.seal(orjson.dumps(about) + b"\n" + each.data_json, submission_id)

@@ -6,6 +6,7 @@ from typing import Any
 from forebay.config.forms import Form
 from forebay.ledger import Ledger
 from forebay.ledger.queue import transitions
+from forebay.ledger.submissions.payloads import delete_attached_data
 from forebay.ledger.submissions.selection import SUBMISSION_MATCHES, Selection
 from forebay.model.ids import new_id
 
@@ -37,15 +38,13 @@ _RELEASE = f"""
     select id::text from released
 """
 
-_DISCARD = """
+_DISCARD = f"""
     with discarded as (
         delete from submission where id = any ($1::uuid[]) and (quarantine is not null) is true returning id, form
     ), counted as (
         insert into tally_change (name, counter, n)
         select form, 'purged.received', count(*) from discarded group by form
-    ), files as (
-        delete from upload where submission_id = any (array(select id from discarded))
-    )
+    ), {delete_attached_data("discarded")}
     select id::text from discarded
 """
 

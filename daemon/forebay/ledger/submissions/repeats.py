@@ -61,7 +61,7 @@ class Repeats:
         await self._database.fetch(_NOTE, list(marks.values()), list(marks))
         histories: dict[tuple[bytes, str], list[_Posted]] = defaultdict(list)
         for post in posts:
-            if person := post.entry.email or post.entry.phone:
+            if person := post.entry.person:
                 posted = _Posted(post.id, post.received_at, marks.get(post.id), post.entry.quarantine, is_stored=False)
                 histories[self._keys.person(person), self._forms.stored(post.entry.form)].append(posted)
         times = [post.received_at for post in posts]

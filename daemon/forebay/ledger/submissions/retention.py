@@ -8,6 +8,7 @@ from forebay.config.operations import Retention
 from forebay.ledger import Ledger
 from forebay.ledger.db.paging import pages
 from forebay.ledger.queue import transitions
+from forebay.ledger.submissions.payloads import delete_attached_data
 from forebay.model.ids import id_at
 
 _STEP = 500
@@ -52,9 +53,9 @@ _PURGE = f"""
         {transitions.delete("select id from submissions")}
     ), attempts as (
         delete from attempt where key = any (array(select key from deliveries))
-    ), uploads as (
-        delete from upload where submission_id = any (array(select id from submissions))
-    ), counted as (
+    ), steps as (
+        delete from step where key = any (array(select key from deliveries))
+    ), {delete_attached_data("submissions")}, counted as (
         insert into tally_change (at, name, counter, n)
         select 'epoch', name, counter, sum(n) from (
             select form, 'purged.received', 1 from submissions
@@ -64,8 +65,11 @@ _PURGE = f"""
         ) as changes (name, counter, n)
         group by name, counter
     )
-    select count(*) from submissions
+    select id::text from submissions
 """
+
+# The aliases of a submission that has no person. Those of a person outlive their submissions, as their CRM state does.
+_PURGE_ALIASES = "delete from person_alias where person = any ($1::bytea[])"
 
 _PURGE_BATCHES = f"""
     with page as (select id from batch where id < $1 and id > $2 order by id limit {_STEP}), emptied as (
@@ -102,6 +106,7 @@ class Purge:
     def __init__(self, ledger: Ledger, settings: Retention) -> None:
         self._database = ledger.shared
         self._destinations = ledger.names.destinations
+        self._keys = ledger.keys
         self._settings = settings
 
     async def steps(self) -> AsyncIterator[int]:
@@ -135,5 +140,6 @@ class Purge:
         """Looks again under lock, since an operator may just have replayed or released one."""
         async with self._database.transaction() as connection:
             await connection.execute(_LOCK, ids)
-            purged: int = await connection.fetchval(_PURGE, *periods, ids)
-        return purged
+            purged = await connection.fetch(_PURGE, *periods, ids)
+            await connection.execute(_PURGE_ALIASES, [self._keys.submission(row[0]) for row in purged])
+        return len(purged)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from forebay.ledger import Ledger
+from forebay.ledger.people.identities import REFILE
 from forebay.ledger.queue import transitions
 from forebay.ledger.submissions.payloads import SUBMISSION_COLUMNS, open_submission, seal_submission
 from forebay.ledger.submissions.selection import IS_LEAD
@@ -19,17 +20,22 @@ _LOCK_DELIVERIES = """
     where d.submission_id = $1 order by d.destination
 """
 
+# The hashes that the new data lacks stay in the index as former ones, so that erasure finds the earlier version.
 _REPLACE = f"""
     with kept as (
-        insert into revision (submission_id, actor, payload) select id, $2, payload from submission where id = $1
-    ), unindexed as (
-        delete from identity where submission_id = $1 and hash <> all ($5::bytea[])
-    ), indexed as (
-        insert into identity select unnest($5), $1 on conflict do nothing
+        insert into revision (submission_id, actor, payload) select id, $4, payload from submission where id = $1
+    ), {REFILE}, indexed as (
+        insert into identity (hash, submission_id, is_former)
+        select hash, $1, hash <> all ($5::bytea[]) from (
+            select unnest($5::bytea[])
+            union select hash from identity where submission_id = $1
+            union select person from previous
+        ) as all_hashes (hash)
+        on conflict (submission_id, hash) do update set is_former = excluded.is_former
     ), requeued as (
         {transitions.TAKE_UP_EDIT}
     )
-    update submission set payload = $3, person = $4 where id = $1
+    update submission set person = $2, payload = $3 where id = $1
 """
 
 _EARLIER = """
@@ -64,7 +70,7 @@ class Revisions:
         """`lock` it first. The hash of its data stays, so a sender's repeat of the original is still a duplicate."""
         person, others = self._keys.index(corrected.email or corrected.phone, identities)
         payload = seal_submission(self._keys, corrected)
-        await self._database.fetch(_REPLACE, corrected.id, actor, payload, person, list(others))
+        await self._database.fetch(_REPLACE, corrected.id, person, payload, actor, list(others))
 
     async def earlier(self, submission_id: str) -> list[dict[str, Any]]:
         """The original first."""

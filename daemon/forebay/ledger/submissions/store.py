@@ -69,8 +69,8 @@ _STORE = f"""
         returning submission_id
     ), stored as (
         insert into submission
-            (id, form, person, key_hash, data_hash, payload, quarantine, click_hash, batch_id, indexed)
-        select id, form, person, key_hash, data_hash, payload, quarantine, click, $18::uuid, true from offered
+            (id, form, person, key_hash, data_hash, payload, quarantine, click_hash, batch_id)
+        select id, form, person, key_hash, data_hash, payload, quarantine, click, $18::uuid from offered
         where click is null or id in (select submission_id from first_clicks)
         order by key_hash, position
         on conflict do nothing
@@ -137,6 +137,7 @@ class _Row(NamedTuple):
 
 class Submissions:
     def __init__(self, ledger: Ledger, *, patience_s: float = 10) -> None:
+        self.ledger = ledger
         self._steady = ledger.steady
         self._shared = ledger.shared
         self._keys = ledger.keys
@@ -228,7 +229,7 @@ class Submissions:
             tracing.tracer.storing(submission_id)
         key_hash, data_hash = self._hashes("key", entry.form, entry.key, entry.comparable)
         destinations = () if entry.quarantine else self._names.destinations.all_stored(entry.destinations)
-        person, others = keys.index(entry.email or entry.phone, entry.identities)
+        person, others = keys.index(entry.person, entry.identities)
         return _Row(
             submission_id,
             self._names.forms.stored(entry.form),
