@@ -25,11 +25,11 @@ _MOST_CHECKED = 20
 
 
 class Guards:
-    def __init__(self, config: Config, contacts: ContactStore, uploads: Uploads) -> None:
+    def __init__(self, config: Config, contacts: ContactStore, _ledger: object) -> None:
         self._forms = config.forms
         self._contacts = contacts
         self._consent = contacts.consent
-        self._uploads = uploads
+        self._uploads = Uploads(contacts.consent.ledger)
         self._identities = Identities(contacts.consent.ledger)
 
     async def require_wanted(self, delivery: Delivery[Destination]) -> None:
