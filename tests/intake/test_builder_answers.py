@@ -25,6 +25,10 @@ TABLES = f"""
 {unsigned("renaming", "typeform", more='rename = { "Who are you?" = "name" }')}
 {unsigned("demos", "webflow", 'only_forms = ["Demo request", "id-7"]')}
 {unsigned("netlify", "generic", 'id_field = "id"', 'fields_at = "data"')}
+{unsigned("recorded", "generic", 'fields_at = "data"', more="record_visitor = true")}
+{unsigned("quotes", "generic", 'only_forms = "Quote"')}
+{"".join(unsigned(f"gb-{each}", each, more='country = "GB"') for each in ("typeform", "tally", "jotform"))}
+{unsigned("gb-generic", "generic", 'fields_at = "fields"', more='country = "GB"')}
 {unsigned("elementor", "generic", 'fields_at = "fields"')}
 {unsigned("plugin", "generic", 'id_field = "entry_id"')}
 [forms.framer]
@@ -46,6 +50,8 @@ when = "source.form_name != 'Unsubscribe'"
 [destinations.seen.body]
 id = "{{{{ id }}}}"
 email = "{{{{ email }}}}"
+phone = "{{{{ phone or '' }}}}"
+visitor = "{{{{ source.ip or '' }}}}|{{{{ source.browser or '' }}}}|{{{{ source.page or '' }}}}"
 data = "{{{{ posted }}}}"
 form_name = "{{{{ source.form_name or '' }}}}"
 """
@@ -201,6 +207,10 @@ async def test_a_google_lead_is_taken_once_and_its_key_is_not_passed_on(front):
     answers = [await send(front, "google", event | key) for key in keys]
 
     assert [each.status for each in answers] == [401, 401, 200, 200]
+    assert answers[1]["message"] == "google_key is missing or wrong."
+    assert [each["code"] for each in front.instance.events("webhook refused") if each["form"] == "google"] == [
+        "UNAUTHORIZED"
+    ]
     assert answers[2]["id"] == answers[3]["id"]
     lead = (await front.arrival(answers[2]["id"])).json()
     typed = {"full_name": "Ada Lee", "email": "ada@example.com", "What is your budget?": "5k"}
@@ -228,6 +238,57 @@ async def test_netlifys_fields_are_found_and_a_resend_is_merged(front):
     assert (await send(front, "netlify", event))["id"] == lead["id"]
     assert "fields_at" in (await send(front, "netlify", {"id": "n2"}))["error"]
     assert (await front.request("POST", "/f/netlify/webhook", json.dumps(event), JSON)).status == 401
+
+
+async def test_the_visitors_details_that_a_service_adds_are_not_answers(front):
+    typed, page = {"email": "ada@example.com"}, "https://example.com/contact"
+    event = {"id": "v1", "data": typed | {"ip": "203.0.113.7", "user_agent": "Firefox", "referrer": page}}
+    plain, recorded = [await seen(front, name, event) for name in ("netlify", "recorded")]
+    assert (plain["data"], plain["visitor"]) == (typed, f"||{page}")
+    assert (recorded["data"], recorded["visitor"]) == (typed, f"203.0.113.7|Firefox|{page}")
+    elementor = urlencode(typed | {"Remote IP": "203.0.113.7", "User Agent": "Firefox"})
+    assert (await seen(front, "plugin", elementor, URLENCODED))["data"] == typed
+
+    asked = typed | {"ip": "198.51.100.1", "referrer": "A friend"}
+    lead = await seen(front, "netlify", {"id": "v2", "data": asked})
+    assert (lead["data"], lead["visitor"]) == (asked, "||")
+
+
+async def test_a_persons_name_is_not_taken_for_the_forms(front):
+    answer = await send(front, "quotes", "form[name]=Ada&form[email]=ada@example.com", URLENCODED)
+    assert (answer["status"], await front.quarantine(answer["id"])) == ("received", "invalid")
+
+
+async def test_a_declared_type_finds_the_person_whatever_the_question_is_called(front):
+    other, address, number = "billing@example.com", "ada@example.com", "020 7946 0002"
+
+    def questions(*kinds):
+        return list(zip(("Konto", "Frage 1", "Frage 2"), kinds, (other, address, number), strict=True))
+
+    def described(*kinds):
+        return [{"label": label, "type": kind, "value": value} for label, kind, value in questions(*kinds)]
+
+    raw = json.dumps({"q1_email": address, "q2_input2": {"area": "020", "phone": "7946 0002"}})
+    requests = [
+        ("gb-typeform", typeform("typed", questions("text", "email", "phone_number"))),
+        ("gb-tally", tally("typed", *described("INPUT_TEXT", "INPUT_EMAIL", "INPUT_PHONE_NUMBER"))),
+        ("gb-generic", {"fields": described("text", "email", "tel")}),
+        ("gb-jotform", multipart([("submissionID", "typed"), ("rawRequest", raw)]), MULTIPART),
+    ]
+    leads = [await seen(front, *request) for request in requests]
+    assert [(each["email"], each["phone"]) for each in leads] == [(address, "+442079460002")] * len(requests)
+
+
+async def test_a_hidden_number_that_is_not_the_persons_is_kept(front):
+    event = typeform("branch", [("Mobile", "phone_number", "+442079460002")], hidden={"branch": "+442079460001"})
+    lead = await seen(front, "typeform", event)
+    assert (lead["phone"], lead["data"]["branch"]) == ("+442079460002", "+442079460001")
+
+
+async def test_a_shared_id_loses_no_submission_that_names_no_person(front):
+    bodies = [f"entry_id=8&message={text}" for text in ("one", "one", "two")]
+    first, again, other = [await send(front, "plugin", body, URLENCODED) for body in bodies]
+    assert first["id"] == again["id"] != other["id"]
 
 
 async def test_a_list_of_ticked_boxes_under_fields_at_is_kept(front):

@@ -15,7 +15,7 @@ from forebay.ledger.submissions.payloads import SUBMISSION_COLUMNS, open_submiss
 from forebay.model.outcomes import Throttled
 from forebay.rehearsal.meter import peak
 from forebay.rehearsal.simulator import Reply, json_reply
-from forebay.rehearsal.vendors.facebook import FacebookApi
+from forebay.rehearsal.vendors.facebook import FacebookApi, Quirks
 from tests.harness.site import states
 
 
@@ -31,6 +31,7 @@ class Page:
             [forms.ads]
             destinations = ["hook"]
             public = false
+            country = "GB"
             [forms.ads.webhook]
             sender = "facebook"
             secret = "app-secret"
@@ -44,7 +45,11 @@ class Page:
             base_url = "{self.api.url}"
             [destinations.hook]
             integration = "acme"
-            body = {{ email = "{{{{ email }}}}", data = "{{{{ posted }}}}", name = "{{{{ source.form_name or '' }}}}" }}
+            [destinations.hook.body]
+            email = "{{{{ email }}}}"
+            phone = "{{{{ phone or '' }}}}"
+            data = "{{{{ posted }}}}"
+            name = "{{{{ source.form_name or '' }}}}"
         """)
 
     def leads(self, count):
@@ -105,6 +110,30 @@ async def test_from_the_handshake_to_the_lead(page, site, api):
     assert peak([call.at for call in page.graph.calls], 1) <= 10
     exported = (await site.cli("export", "--format", "jsonl")).out.splitlines()
     assert Counter(json.loads(line)["form"] for line in exported) == {"ads": 15}
+
+
+async def test_question_types_and_required_consent_boxes_come_from_the_form(page, api):
+    types = {"preferred_contact": "EMAIL", "q2": "PHONE"}
+    form = page.graph.add_form("Guide", types=types, required_boxes=["terms"])
+    answers = {"account": ["billing@example.com"], "preferred_contact": ["zoe@example.com"], "q2": ["020 7946 0002"]}
+    await page.start()
+    await page.notify(page.graph.add_lead(form, answers, {"newsletter": False}))
+
+    await page.assert_each_arrives_once()
+    lead = api.calls[0].json()
+    assert (lead["email"], lead["phone"]) == ("zoe@example.com", "+442079460002")
+    assert (lead["data"]["terms"], lead["data"]["newsletter"]) == (True, False)
+
+
+async def test_check_live_finds_what_a_valid_token_hides(page, site):
+    await page.start()
+    await site.cli("check", "--live")
+    page.graph.quirks.reads_leads = False
+    assert "leads_retrieval" in (await site.cli("check", "--live", code=1)).out
+    page.graph.quirks = Quirks(is_subscribed=False)
+    assert "leadgen" in (await site.cli("check", "--live", code=1)).out
+    page.graph.quirks = Quirks(is_page_token=False)
+    await site.cli("check", "--live")
 
 
 async def test_an_expired_token_holds_leads_and_kills_none(page, site):

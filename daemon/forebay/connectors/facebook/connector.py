@@ -1,7 +1,8 @@
-"""Facebook: each delivery is a notification, and its result is the lead that the notification names."""
+"""Fetches Facebook leads. Each delivery holds a lead's id, and its result is the fetched lead."""
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from yarl import URL
@@ -14,14 +15,14 @@ from forebay.connectors.net.transport import Request, Transport
 from forebay.model.answers import as_text
 from forebay.model.outcomes import Done, Failed, Forbidden, NotDone, Rejected, Throttled, Unauthorized, Unclear
 
-# Fields that the token may not read, such as the campaign's, are left out of the reply.
+# Facebook omits from its reply any field that the token may not read, such as the campaign's name.
 _LEAD_FIELDS = (
     "id,created_time,form_id,field_data,custom_disclaimer_responses,"
     "ad_id,ad_name,adset_id,adset_name,campaign_id,campaign_name,platform,is_organic"
 )
-# The Graph API answers nearly every refusal with 400 or 403, so only its error code says what is wrong.
+# The Graph API answers nearly every refusal with 400 or 403, so only the error code identifies the problem.
 _BAD_TOKEN = (102, 190)
-_TOO_FAST = (4, 17, 32, 341, 613, *range(80000, 80015))
+_RATE_LIMITED = (4, 17, 32, 341, 613, *range(80000, 80015))
 _TEMPORARY = (1, 2)
 _THROTTLED_S = 60
 
@@ -41,7 +42,7 @@ class FacebookConnector(Connector[FacebookDestination]):
             raise Forbidden("the reply has no answers; the token needs leads_retrieval")
         if (form_id := str(lead.get("form_id"))) not in self._forms:
             try:
-                self._forms[form_id] = await self._read(form_id, "name,questions", delivery.attempt)
+                self._forms[form_id] = await self._read_form(form_id, delivery.attempt)
             except Forbidden as forbidden:
                 return Done(result=lead, left_out={"form_name": forbidden.cause})
         return Done(result=lead | {"form": self._forms[form_id]})
@@ -55,34 +56,65 @@ class FacebookConnector(Connector[FacebookDestination]):
         await self._read("me", "id", attempt)
         return Done()
 
+    async def sign_in(self, attempt: Attempt) -> Done:
+        """Any valid token passes `probe`, so also check the Page's subscription and its permission to read leads.
+
+        A system user's token belongs to no one Page and cannot list either, so those checks are skipped for it.
+        """
+        await self.probe(attempt)
+        apps = await self._list("me/subscribed_apps", "subscribed_fields", attempt)
+        if apps is not None and not any("leadgen" in app.get("subscribed_fields", ()) for app in apps):
+            raise Forbidden("no app is subscribed to the Page's leadgen field, so Facebook will send no leads")
+        forms = await self._list("me/leadgen_forms", "id", attempt)
+        if forms and await self._list(f"{forms[0].get('id')}/leads", "id", attempt) is None:
+            raise Forbidden("access_token may not read leads; check leads_retrieval and Leads Access Manager")
+        return Done()
+
     async def handshake(self) -> str | None:
         return await self._transport.handshake(self._root)
 
     async def aclose(self) -> None:
         await self._client.close()
 
-    async def _read(self, node: str, fields: str, attempt: Attempt) -> dict[str, Any]:
+    async def _read_form(self, form_id: str, attempt: Attempt) -> dict[str, Any]:
+        """The form's name and questions, and under `required_boxes` the keys of its required consent boxes."""
+        form = await self._read(form_id, "name,questions", attempt)
+        # This is a separate call, because Facebook refuses `legal_content` for some forms.
+        with suppress(Forbidden):
+            match await self._read(form_id, "legal_content{custom_disclaimer}", attempt):
+                case {"legal_content": {"custom_disclaimer": {"checkboxes": list(boxes) | {"data": list(boxes)}}}}:
+                    form["required_boxes"] = [box["key"] for box in boxes if box.get("is_required") and "key" in box]
+        return form
+
+    async def _list(self, edge: str, fields: str, attempt: Attempt) -> list[dict[str, Any]] | None:
+        """The first page of a list, or None if the token may not read the list."""
+        try:
+            return list((await self._read(edge, fields, attempt, expected="data"))["data"])
+        except Forbidden:
+            return None
+
+    async def _read(self, node: str, fields: str, attempt: Attempt, expected: str = "id") -> dict[str, Any]:
         request = Request("GET", (self._root / node).with_query(fields=fields), harmless=True)
         reply = await self._client.call(request, attempt)
         if not reply.ok:
             raise _refusal(reply)
-        if not (isinstance(content := reply.json(), dict) and content.get("id")):
+        if not (isinstance(content := reply.json(), dict) and expected in content):
             raise Failed("the reply is not the Graph API's", reply.status)
         return content
 
 
 def _refusal(reply: Reply) -> NotDone:
-    """No refusal ends a lead: one code means both that it is gone, and that the token may not read it."""
+    """Never returns `Rejected`, because Facebook uses one code for both a deleted lead and a missing permission."""
     match reply.json():
         case {"error": {"code": int(code)} as error}:
             cause = f"HTTP {reply.status}: error {code}"
             if code in _BAD_TOKEN:
                 return Unauthorized(f"{cause}: access_token has expired or is not valid", reply.status)
-            if code in _TOO_FAST:
+            if code in _RATE_LIMITED:
                 return Throttled(cause, reply.status, _regained_in_s(reply) or _THROTTLED_S)
             if code in _TEMPORARY or error.get("is_transient") or reply.status >= 500:
                 return Failed(cause, reply.status)
-            return Forbidden(f"{cause}: access_token may not read it, or it was deleted", reply.status)
+            return Forbidden(f"{cause}: access_token may not read the object, or it was deleted", reply.status)
     outcome = refusal(reply)
     return outcome.as_failed() if isinstance(outcome, Rejected | Unclear) else outcome
 

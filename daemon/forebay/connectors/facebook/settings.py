@@ -1,4 +1,4 @@
-"""Settings of the `facebook` type, which a webhook with that sender stands for."""
+"""Settings of the `facebook` type. A webhook with `sender = "facebook"` creates these tables automatically."""
 
 from typing import Literal
 

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from forebay.intake.http.refusal import refuse
-from forebay.intake.webhooks.base import Event, Headers, Json, Response, Sender, id_text
+from forebay.intake.webhooks.base import Event, Headers, Json, Response, Sender, declared_types, id_text
 from forebay.model.submissions import source_of
 
+# A reference that Typeform generated. It means nothing to a reader, so the question's title is used instead.
 _GENERATED_REF = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9A-Z]{26}|[0-9a-f]{16}")
-_ABOUT_AN_ANSWER = {"type", "field", "answer_url"}
+_TYPEFORM_METADATA = {"type", "field", "answer_url"}
 
 
 def _read_typeform(event: Event) -> Iterator[Response]:
@@ -28,7 +29,9 @@ def _read_typeform(event: Event) -> Iterator[Response]:
         f"{id_text(sent['token'])} {kind}",
         answers=[(name, _typeform_value(answer)) for name, answer in answers],
         hidden=list(hidden.items()),
-        email_questions=[name for name, answer in answers if "email" in answer],
+        types=declared_types(
+            ((name, _typeform_kind(answer)) for name, answer in answers), {"email": "email", "phone_number": "phone"}
+        ),
         form_id=sent.get("form_id"),
         source=source_of(form_name=definition.get("title")),
     )
@@ -39,15 +42,21 @@ def _typeform_name(field: Json, titles: dict[str, str]) -> str:
     return ref if ref and not _GENERATED_REF.fullmatch(ref) else titles.get(field["id"]) or ref or field["id"]
 
 
+def _typeform_kind(answer: Json) -> str:
+    """The member that holds the answer's value. Usually `type` names it."""
+    kind: str = answer["type"]
+    return kind if kind in answer else next(iter(answer.keys() - _TYPEFORM_METADATA), "")
+
+
 def _typeform_value(answer: Json) -> Any:
-    kind = answer["type"] if answer["type"] in answer else next(iter(answer.keys() - _ABOUT_AN_ANSWER), "")
+    kind = _typeform_kind(answer)
     value = answer.get(kind)
     match kind:
         case "choice" if value:
             return value.get("other") or value.get("label")
         case "choices" if value:
             return [*(value.get("labels") or ()), *filter(None, [value.get("other")])]
-        case "date" if value:  # a day is sometimes written as its midnight in UTC, which is another day in America
+        case "date" if value:  # Typeform may send midnight in UTC, which is the previous day in America
             return re.sub(r"T00:00:00(\.0+)?Z$", "", value)
     return value
 
@@ -55,7 +64,7 @@ def _typeform_value(answer: Json) -> Any:
 TYPEFORM = Sender("Typeform", _read_typeform, "Typeform-Signature", lambda mac: f"sha256={b64encode(mac).decode()}")
 
 
-_NOT_TYPED = ("HIDDEN_FIELDS", "CALCULATED_FIELDS")
+_TALLY_HIDDEN_TYPES = ("HIDDEN_FIELDS", "CALCULATED_FIELDS")
 
 
 def _read_tally(event: Event) -> Iterator[Response]:
@@ -67,16 +76,19 @@ def _read_tally(event: Event) -> Iterator[Response]:
     questions = [(each.get("label") or each["key"], each) for each in sent["fields"] if each["key"] not in repeats]
     yield Response(
         id_text(sent["submissionId"]),
-        answers=[(name, _tally_value(each)) for name, each in questions if each.get("type") not in _NOT_TYPED],
-        hidden=[(name, _tally_value(each)) for name, each in questions if each.get("type") in _NOT_TYPED],
-        email_questions=[name for name, each in questions if each.get("type") == "INPUT_EMAIL"],
+        answers=[(name, _tally_value(each)) for name, each in questions if each.get("type") not in _TALLY_HIDDEN_TYPES],
+        hidden=[(name, _tally_value(each)) for name, each in questions if each.get("type") in _TALLY_HIDDEN_TYPES],
+        types=declared_types(
+            ((name, each.get("type")) for name, each in questions),
+            {"INPUT_EMAIL": "email", "INPUT_PHONE_NUMBER": "phone"},
+        ),
         form_id=sent.get("formId"),
         source=source_of(form_name=sent.get("formName")),
     )
 
 
 def _tally_value(question: Json) -> Any:
-    """With each id of an option, or of a matrix's row or column, replaced by its text."""
+    """The question's answer, with the ids of options, matrix rows and matrix columns replaced by their text."""
     texts = {each["id"]: each["text"] for part in ("options", "rows", "columns") for each in question.get(part) or ()}
 
     def plain(value: Any) -> Any:
@@ -136,6 +148,7 @@ _FRAMER_ID = "Framer-Webhook-Submission-Id"
 
 
 def _read_framer(event: Event) -> Iterator[Response]:
+    """The body contains only the fields. The submission's id is in a header."""
     yield Response(event.headers.get(_FRAMER_ID) or None, list(event.body.items()))
 
 

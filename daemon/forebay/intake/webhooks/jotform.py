@@ -1,4 +1,4 @@
-"""Jotform's webhook. It does not say what type a question has, so that is told from the parts of its answer."""
+"""The reader for Jotform's webhook. Jotform sends no question types, so each is inferred from the answer's parts."""
 
 import calendar
 import re
@@ -7,44 +7,58 @@ from contextlib import suppress
 from datetime import date
 from typing import Any
 
+from forebay.config.forms import FieldType
 from forebay.intake.webhooks.base import Event, Json, Response, Sender, id_text
 from forebay.model import exact_json
 from forebay.model.answers import answer, as_text
 from forebay.model.submissions import source_of
 
-_QUESTION = re.compile(r"(q[0-9]+_)+")
+_QUESTION = re.compile(r"^(q[0-9]+_)+")
 _MONTHS = {name: number for number, name in enumerate(calendar.month_name)}
+# These parts have a value even when the question was skipped.
 _PRESET_PARTS = ("ampm", "ampmRange", "duration", "timezone", "implementation", "colIds", "rowIds")
 
 
 def _read(event: Event) -> Iterator[Response]:
     sent = event.body
-    answers = list(_fields(exact_json.loads(sent["rawRequest"])))
+    request = exact_json.loads(sent["rawRequest"])
+    types: dict[str, FieldType] = {_name(key): "phone" for key, value in request.items() if _is_phone(value)}
     source = source_of(form_name=sent.get("formTitle"), ip=sent.get("ip"))
-    yield Response(id_text(sent["submissionID"]), answers, form_id=sent.get("formID"), source=source)
+    answers = list(_fields(request))
+    yield Response(id_text(sent["submissionID"]), answers, types=types, form_id=sent.get("formID"), source=source)
+
+
+def _name(key: str) -> str:
+    """`q4_email` is `email`."""
+    return _QUESTION.sub("", key) or key
+
+
+def _is_phone(value: object) -> bool:
+    """A phone question has one masked input, `full`, or separate inputs that include `area` and `phone`."""
+    return isinstance(value, dict) and (value.keys() == {"full"} or value.keys() >= {"area", "phone"})
 
 
 def _fields(request: Json) -> Iterator[tuple[str, Any]]:
     for key, value in request.items():
-        if prefix := _QUESTION.match(key):
-            name = key[prefix.end() :] or key
+        if _QUESTION.match(key):
+            name = _name(key)
             if isinstance(value, list) and any(isinstance(row, list) for row in value):
                 yield name, _table(dict(enumerate(value)))
             elif not isinstance(value, dict):
                 yield name, value
             elif any(answer(each) is not None for part, each in value.items() if part not in _PRESET_PARTS):
-                yield name, _whole(value)
-                yield from ((f"{name}_{part}", each) for part, each in value.items() if _is_of_use(part))
+                yield name, _combined(value)
+                yield from ((f"{name}_{part}", each) for part, each in value.items() if _gets_own_field(part))
         elif isinstance(value, list):  # an upload; other keys without the prefix are Jotform's metadata
             yield key, value
 
 
-def _is_of_use(part: str) -> bool:
+def _gets_own_field(part: str) -> bool:
     return not part.isdigit() and part not in ("implementation", "colIds", "rowIds")
 
 
-def _whole(parts: Json) -> Any:
-    """The one value that a compound answer stands for."""
+def _combined(parts: Json) -> Any:
+    """Combine the parts of a compound answer, such as a name or a date, into one value."""
     numbered = {int(part): each for part, each in parts.items() if part.isdigit()}
     match parts:
         case {"products": products}:
@@ -64,13 +78,13 @@ def _whole(parts: Json) -> Any:
 
 
 def _table(rows: dict[int, Any]) -> Json:
-    """The rows' titles are not sent, so they are numbered from 1. Blank cells keep the others in their columns."""
+    """Number the rows from 1, since Jotform sends no row titles. Blank cells stay, so that columns line up."""
     given = ((number, row) for number, row in rows.items() if answer(row) is not None)
     return {str(number + 1): row[0] if isinstance(row, list) and len(row) == 1 else row for number, row in given}
 
 
 def _date(parts: Json) -> str:
-    """The parts come in the order in which the form shows them."""
+    """An ISO date. Joining the parts would be ambiguous, because their order depends on the form."""
     if not any(parts.get(each) for each in ("year", "month", "day")):
         return ""
     month = _MONTHS.get(parts["month"]) or int(parts["month"])

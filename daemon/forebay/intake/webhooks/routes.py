@@ -4,6 +4,7 @@ import asyncio
 import hmac
 from collections.abc import Iterable
 
+import structlog
 from aiohttp import web
 from pydantic import SecretStr
 
@@ -12,7 +13,7 @@ from forebay.config.webhooks import Webhook
 from forebay.intake.entries import own_key
 from forebay.intake.http.bodies import parse_body
 from forebay.intake.http.context import AppContext, is_one_of
-from forebay.intake.http.refusal import refuse, unavailable
+from forebay.intake.http.refusal import Refusal, refuse, unavailable
 from forebay.intake.http.responses import json_response
 from forebay.intake.webhooks.base import WRONG_SHAPE, Event, Response, Sender
 from forebay.intake.webhooks.leads import SENDERS, lead_entry
@@ -21,27 +22,47 @@ from forebay.model.answers import as_text
 from forebay.model.states import Lane
 from forebay.model.submissions import Entry, Verdict
 
+log = structlog.get_logger()
+
 
 class Webhooks:
     def __init__(self, context: AppContext) -> None:
         self._context = context
+        self._logged: dict[str, set[str]] = {}  # by form: the refusals logged since its last accepted webhook
 
     def routes(self) -> list[web.RouteDef]:
         return [web.post("/f/{form}/webhook", self._post), web.get("/f/{form}/webhook", self._handshake)]
 
     async def _post(self, request: web.Request) -> web.Response:
-        config, (name, form, webhook) = self._context.config, self._form(request)
-        sender = SENDERS[webhook.sender]
+        name, form, webhook = self._form(request)
+        try:
+            response = await self._accept(request, name, form, webhook)
+        except Refusal as refusal:
+            # Some senders never retry a 4xx, so the operator must learn of it. Anyone can post, so it is logged once.
+            code, logged = refusal.problems[0].code, self._logged.setdefault(name, set())
+            if code not in logged:
+                logged.add(code)
+                log.warning("webhook refused", form=name, status=refusal.status, code=code)
+            refusal.extra_json["message"] = str(refusal)  # Google Ads reads an error's text from this member
+            raise
+        self._logged.pop(name, None)
+        return response
+
+    async def _accept(self, request: web.Request, name: str, form: Form, webhook: Webhook) -> web.Response:
+        config, sender = self._context.config, SENDERS[webhook.sender]
         event = await self._authentic_event(request, webhook, sender)
         try:
-            if kept_in := webhook.notifications_of(name):
-                entries = [_notification(kept_in, config.forms[kept_in], each) for each in sender.read(event)]
+            if notifications_form := webhook.notifications_of(name):
+                entries = [
+                    _notification(notifications_form, config.forms[notifications_form], each)
+                    for each in sender.read(event)
+                ]
             else:
                 entries = [
                     entry for each in sender.read(event) if (entry := lead_entry(name, form, config.limits, each))
                 ]
         except WRONG_SHAPE:
-            raise refuse(400, "INVALID_WEBHOOK", f"This is not a webhook as {sender.title} sends it.") from None
+            raise refuse(400, "INVALID_WEBHOOK", f"The body is not in the webhook format of {sender.title}.") from None
         if not entries:
             return json_response({"status": "ignored"})
         receipts = await asyncio.gather(*map(self._context.spool.store, entries))
@@ -65,8 +86,8 @@ class Webhooks:
         return name, form, form.webhook
 
     async def _authentic_event(self, request: web.Request, webhook: Webhook, sender: Sender) -> Event:
-        # A body may hold the form's whole definition, so only its answers are held to `submission_size`. One that must
-        # be parsed before it can be trusted gets no such room.
+        # A body may contain the form's whole definition, so `submission_size` normally limits only the answers. If the
+        # secret is in the body, the body is parsed before it is authenticated, so the smaller limit covers all of it.
         limit = "submission_size" if sender.secret_field else "upload_size"
         body, secrets = await self._context.admission.read_body(request, limit), _texts(webhook.secret)
         if webhook.url_secret:
@@ -84,7 +105,7 @@ class Webhooks:
 
 
 def _notification(name: str, form: Form, response: Response) -> Entry:
-    """It names a lead and no person, and its form's only destination fetches that lead."""
+    """A submission that contains only a lead's id. Its form's only destination fetches that lead."""
     data_json = exact_json.dumps(dict(response.answers))
     return Entry(name, data_json, None, form.destinations, Lane(form.lane), own_key("notification", response.id))
 

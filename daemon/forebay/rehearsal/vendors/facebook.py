@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from forebay.rehearsal.vendors.base import Json, Options
 
 PAGE_ID = "100000000000001"
 
-# What a read gives if it names no fields.
+# The fields that are returned when a request names none.
 _USUAL_FIELDS = ("id", "name", "created_time", "field_data")
 
 
@@ -23,10 +24,12 @@ _USUAL_FIELDS = ("id", "name", "created_time", "field_data")
 class Quirks:
     reads_leads: bool = True  # whether the token has that permission
     reads_forms: bool = True
+    is_subscribed: bool = True  # whether an app is subscribed to the Page's leads
+    is_page_token: bool = True  # False for a system user's token
 
 
 class FacebookApi(Simulator):
-    """Refuses with 400, whatever the cause, and does not tell a missing lead from a forbidden one, like Facebook."""
+    """Like Facebook, answers 400 for every error, and gives the same error for a missing and a forbidden lead."""
 
     def __init__(self, **options: Unpack[Options]) -> None:
         super().__init__(**options)
@@ -40,8 +43,17 @@ class FacebookApi(Simulator):
     def base_url(self) -> str:
         return f"{self.url}/v26.0"
 
-    def add_form(self, name: str, choices: Mapping[str, Mapping[str, str]] | None = None) -> str:
-        """`choices` has, for each question, the text of each option by its key."""
+    def add_form(
+        self,
+        name: str,
+        choices: Mapping[str, Mapping[str, str]] | None = None,
+        *,
+        types: Mapping[str, str] | None = None,
+        required_boxes: Sequence[str] = (),
+    ) -> str:
+        """`choices` maps each question to its options' texts, by option key. `types` has the standard questions."""
+        standard = [{"key": key, "type": kind} for key, kind in (types or {"email": "EMAIL"}).items()]
+        boxes = [{"key": key, "text": key, "is_required": True} for key in required_boxes]
         questions = [
             {"key": key, "type": "CUSTOM", "options": [{"key": each, "value": text} for each, text in options.items()]}
             for key, options in (choices or {}).items()
@@ -50,7 +62,8 @@ class FacebookApi(Simulator):
         self.forms[form_id] = {
             "id": form_id,
             "name": name,
-            "questions": [{"key": "email", "type": "EMAIL"}, *questions],
+            "questions": [*standard, *questions],
+            "legal_content": {"custom_disclaimer": {"checkboxes": boxes}} if boxes else {},
         }
         return form_id
 
@@ -86,12 +99,25 @@ class FacebookApi(Simulator):
     def handle(self, call: Call) -> Reply:
         if self.token not in (call.headers.get("Authorization", "").partition(" ")[2], call.query.get("access_token")):
             return _error(190, "OAuthException", "Error validating access token: Session has expired.")
+        if call.method == "GET" and (items := self._edge(*call.segments[-2:])) is not None:
+            return json_reply(200, {"data": items})
         readable = {"me": {"id": PAGE_ID, "name": "A Page"}}
         readable |= (self.leads if self.quirks.reads_leads else {}) | (self.forms if self.quirks.reads_forms else {})
         if call.method != "GET" or not (node := readable.get(call.segments[-1])):
             return _error(100, "GraphMethodException", "Unsupported get request.")
-        wanted = call.query["fields"].split(",") if "fields" in call.query else _USUAL_FIELDS
+        wanted = re.sub(r"{.*}", "", call.query["fields"]).split(",") if "fields" in call.query else _USUAL_FIELDS
         return json_reply(200, {name: value for name, value in node.items() if name in ("id", *wanted)})
+
+    def _edge(self, node: str, edge: str) -> list[Json] | None:
+        """The items of a list such as `me/leadgen_forms`, or None if the token may not read that list."""
+        match node, edge:
+            case "me", "subscribed_apps" if self.quirks.is_page_token:
+                return [{"id": "1", "subscribed_fields": ["leadgen"]}] if self.quirks.is_subscribed else []
+            case "me", "leadgen_forms" if self.quirks.is_page_token and self.quirks.reads_forms:
+                return [{"id": form_id} for form_id in self.forms]
+            case _, "leads" if node in self.forms and self.quirks.reads_leads:
+                return [{"id": lead_id} for lead_id, lead in self.leads.items() if lead["form_id"] == node]
+        return None
 
 
 def _error(code: int, kind: str, message: str, headers: Mapping[str, str] | None = None) -> Reply:
