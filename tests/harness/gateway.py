@@ -23,6 +23,22 @@ web.run_app(app, host="127.0.0.1", port=int(sys.argv[1]), print=lambda _: print(
 """
 
 
+def start_nginx(folder, servers):
+    """Run nginx with these `server` blocks. The caller kills the process."""
+    temporary = "".join(f"{kind}_temp_path {folder};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    (config := folder / "nginx.conf").write_text(f"""
+        daemon off; master_process off; pid {folder}/nginx.pid; error_log stderr notice; events {{}}
+        http {{ access_log off; {temporary}
+            {servers}
+        }}
+    """)
+    program = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
+    assert program, "this test needs nginx"
+    nginx = Process("nginx", [program, "-e", "stderr", "-c", config], log=folder / "nginx.log")
+    nginx.wait_until((folder / "nginx.pid").exists)
+    return nginx
+
+
 class Gateway:
     def __init__(self, folder):
         self._folder, self._acted = folder, folder / "acted"
@@ -32,20 +48,8 @@ class Gateway:
         self._acted.touch()
 
     def __enter__(self):
-        temporary = "".join(
-            f"{kind}_temp_path {self._folder};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-        )
-        (config := self._folder / "nginx.conf").write_text(f"""
-            daemon off; master_process off; pid {self._folder}/nginx.pid; error_log stderr notice; events {{}}
-            http {{
-                access_log off; {temporary}
-                server {{ listen 127.0.0.1:{self._port}; location / {{ proxy_pass {self._upstream}; }} }}
-            }}
-        """)
-        program = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
-        assert program, "this test needs nginx"
-        self._nginx = Process("nginx", [program, "-e", "stderr", "-c", config], log=self._folder / "nginx.log")
-        self._nginx.wait_until((self._folder / "nginx.pid").exists)
+        server = f"server {{ listen 127.0.0.1:{self._port}; location / {{ proxy_pass {self._upstream}; }} }}"
+        self._nginx = start_nginx(self._folder, server)
         return self
 
     def __exit__(self, *_):
