@@ -74,11 +74,16 @@ async def test_one_trace_runs_from_the_post_through_every_attempt_and_holds_no_l
     assert [link.trace_id.hex() for each in spans for link in each.links] == [CALLER.split("-")[1]]
     assert [parent_named_in(call.headers["traceparent"], spans) for call in writes(api)] == ["POST"] * 2
     assert [parent_named_in(each["traceparent"], spans) for each in workers.events("start")] == ["job work"] * 2
+    [root] = [each for each in spans if each.name == "receive contact"]
+    attributes = {each.key: each.value.string_value or each.value.int_value for each in root.attributes}
+    http = {name: value for name, value in attributes.items() if name.startswith("http.")}
+    assert http == {"http.route": "/f/{form}", "http.request.method": "POST", "http.response.status_code": 202}
     assert b"canary" not in b"".join(call.body for call in collector.calls).lower()
 
 
 async def test_sampling_keeps_whole_traces_also_where_deliveries_share_a_call(site, api, collector):
     site.variables |= {"OTEL_TRACES_SAMPLER": "parentbased_traceidratio", "OTEL_TRACES_SAMPLER_ARG": "0.5"}
+    site.variables["OTEL_EXPORTER_OTLP_PROTOCOL"] = "http/json"
     instance = await site.start(one_hook(api, destination='batch = { size = 10, body = { all = "{{ items }}" } }'))
     ids = [each["id"] for each in (await site.batch(60))["items"]]
     await site.settled()
@@ -87,6 +92,7 @@ async def test_sampling_keeps_whole_traces_also_where_deliveries_share_a_call(si
     kept = {trace_id(each) for each in ids if int(trace_id(each)[16:], 16) < 1 << 63}
     spans = spans_at(collector)
     assert len(writes(api)) < 60
+    assert instance.events("the requested OTLP protocol is not supported; sending http/protobuf")
     assert {each.trace_id.hex() for each in spans} == kept
     assert tree(spans) == [("receive contact", [("deliver hook", [("POST", [])])])] * len(kept)
 

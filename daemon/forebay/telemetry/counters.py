@@ -1,4 +1,4 @@
-"""What this process has done since it started, for /metrics to report."""
+"""This process's counters and histograms, which /metrics reports."""
 
 from collections import Counter, deque
 from functools import cached_property
@@ -23,7 +23,7 @@ class Histograms(dict[str, "Histogram"]):
 
     @cached_property
     def metric(self) -> "Histogram":
-        # The library is slow to import, and commands import this module without ever timing anything.
+        # The library is slow to import, and CLI commands import this module but use no histogram.
         from prometheus_client import Histogram, disable_created_metrics
 
         disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -51,12 +51,14 @@ class CallRate:
 
 
 calls = Histograms("call_seconds", "Time of one call to an API.", "integration")
-completions = Histograms("completion_seconds", "Time from falling due to delivered.", "destination")
+completions = Histograms(
+    "completion_seconds", "Time from when a delivery was due until it was delivered.", "destination"
+)
 attempts: Counter[tuple[str, str]] = Counter()  # by destination and outcome
 retries: Counter[str] = Counter()  # by destination
 refusals: Counter[int] = Counter()  # by HTTP status
-duplicates: Counter[str] = Counter()  # "submission" for a repeated post or item, "message" for a stale one
-faults: Counter[str] = Counter()  # "publish" in messages, "budget" in deferred retries
+duplicates: Counter[str] = Counter()  # "submission" for a repeated post or item, "message" for a stale broker message
+faults: Counter[str] = Counter()  # "publish": failed publishes; "budget": retries deferred by the retry budget
 
 
 def count_attempt(transition: Transition, took_s: float) -> None:

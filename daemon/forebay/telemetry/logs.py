@@ -7,15 +7,16 @@ import traceback
 import structlog
 from structlog.typing import EventDict, Processor
 
-_own = logging.getLogger("forebay")  # it only holds the level, since structlog's own cannot change once it is in use
+# This logger only stores the current level, because structlog's level cannot be changed after first use.
+_level_holder = logging.getLogger("forebay")
 
 
 def set_level(level: str) -> None:
-    _own.setLevel(level.upper())
+    _level_holder.setLevel(level.upper())
 
 
 def is_debugging() -> bool:
-    return _own.isEnabledFor(logging.DEBUG)
+    return _level_holder.isEnabledFor(logging.DEBUG)
 
 
 def configure(level: str) -> None:
@@ -42,33 +43,33 @@ def configure(level: str) -> None:
         )
     )
     logging.basicConfig(level=logging.WARNING, handlers=[libraries], force=True)
-    # The broker link reports its own troubles, once each; the form parser's are answered with a 400.
+    # Forebay logs each broker error once itself, and answers a multipart parsing error with a 400.
     for name in ("aiormq", "aio_pika", "python_multipart"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
-    logging.getLogger("asyncio").addFilter(_is_news)
+    logging.getLogger("asyncio").addFilter(_should_log)
 
 
 def _drop_below_level(_logger: object, method: str, event: EventDict) -> EventDict:
-    if not _own.isEnabledFor(logging.getLevelNamesMapping().get(method.upper(), logging.ERROR)):
+    if not _level_holder.isEnabledFor(logging.getLevelNamesMapping().get(method.upper(), logging.ERROR)):
         raise structlog.DropEvent
     return event
 
 
-def _is_news(record: logging.LogRecord) -> bool:
-    """If the server closes a connection between two statements, asyncpg raises one error and leaves a second unread."""
+def _should_log(record: logging.LogRecord) -> bool:
+    """Hide the duplicate, unretrieved error that asyncpg leaves when the server closes a connection between queries."""
     error = record.exc_info[1] if record.exc_info else None
     is_unread = str(record.msg).startswith("Future exception was never retrieved")
     return not (is_unread and type(error).__name__ == "ConnectionDoesNotExistError")
 
 
 def _without_arguments(_logger: object, _method: str, event: EventDict) -> EventDict:
-    """Libraries quote their input in a message's arguments, and asyncio does after the first line."""
+    """Keep only the first line of a library's message template, since the rest may hold lead data."""
     event["event"] = str(event["_record"].msg).partition("\n")[0]
     return event
 
 
 def _traceback_without_messages(_logger: object, _method: str, event: EventDict) -> EventDict:
-    """An exception's message may quote the value that caused it; its type and its frames cannot."""
+    """Log an exception's type and stack frames, but not its message, which may quote lead data."""
     if info := event.pop("exc_info", None):
         error = info[1] if isinstance(info, tuple) else sys.exception()
         event["exception"] = _describe(error) if error else None

@@ -1,7 +1,7 @@
-"""Every span, with all that it may hold: names, ids, numbers and outcomes. A URL or an error's text can quote a lead.
+"""Creates every span. Spans hold only names, ids, numbers and outcomes, since a URL or an error can quote lead data.
 
-A trace's id and its first span's id are made from the submission's id. So any instance can add to the trace, at any
-later time, and nothing is stored for it.
+A trace's id and its root span's id are derived from the submission's id. So any instance can add to the trace later,
+and no trace context is stored.
 """
 
 import hashlib
@@ -11,7 +11,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -32,22 +32,29 @@ from forebay.model.outcomes import Deferred, Detached, Done, NotDone, Suppressed
 
 Attributes = Mapping[str, str | int | None]
 
-_FLUSH_S = 3  # a collector that is away must not hold up a restart
+_FLUSH_S = 3  # an unavailable collector must not delay a restart
 _MOST_ARRIVING = 50_000
 _NO_ERROR = (Done, Withheld, Deferred, Suppressed, Detached)
 
 
-class _Arrival(NamedTuple):
+@dataclass(slots=True)
+class _Arrival:
+    """How submissions arrived: in an HTTP request, or from inside the daemon if there is no `route`."""
+
     at_ns: int
     route: str | None = None
+    attributes: Attributes = field(default_factory=dict)
     caller: SpanContext | None = None
+    is_request_open: bool = False
+    # Root spans that wait for the response's status, each with the time of its commit.
+    unfinished: list[tuple[trace.Span, int]] = field(default_factory=list)
 
 
 _request: ContextVar[_Arrival | None] = ContextVar("request", default=None)
 
 
 class Span:
-    """A call that several deliveries share has a span in the trace of each, and this stands for them all."""
+    """One or more OpenTelemetry spans. A call that several deliveries share has a span in each delivery's trace."""
 
     def __init__(self, tracer: trace.Tracer, spans: Sequence[trace.Span]) -> None:
         self._tracer = tracer
@@ -69,12 +76,12 @@ class Span:
         return self._child(f"job {name}", {"forebay.destination": name})
 
     def end_call(self, status: int) -> None:
-        """0 stands for no reply."""
+        """`status` is 0 if there was no reply."""
         error = "no reply" if not status else str(status) if status >= 400 else None
         self._end({"http.response.status_code": status or None}, error)
 
     def end(self, outcome: Done | NotDone | None, transition: Transition | None = None) -> None:
-        """None stands for an error of Forebay's own."""
+        """`outcome` is None after an internal error."""
         name = outcome.name if outcome else "internal error"
         attributes: dict[str, str | None] = {"forebay.outcome": name}
         if transition:
@@ -96,7 +103,7 @@ class Span:
 
 
 class _Ids(RandomIdGenerator):
-    """Random, except while a trace's first span is being made."""
+    """Generates random ids, except for a root span, whose ids are set in `of_root`."""
 
     of_root: tuple[int, int] | None = None
 
@@ -128,20 +135,29 @@ class Tracer:
 
     @web.middleware
     async def middleware(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        """Of the caller's headers only two ids are taken, since a stranger may have written the rest."""
+        """Take only the trace and span ids from the caller, since its other tracing headers are untrusted text."""
         theirs = TraceContextTextMapPropagator().extract({"traceparent": request.headers.get("traceparent", "")})
         caller, resource = trace.get_current_span(theirs).get_span_context(), request.match_info.route.resource
         route = resource.canonical if resource else None
-        entered = _request.set(_Arrival(time.time_ns(), route, caller if caller.is_valid else None))
+        attributes = {"http.route": route, "http.request.method": request.method, "url.scheme": request.scheme}
+        arrival = _Arrival(time.time_ns(), route, attributes, caller if caller.is_valid else None, is_request_open=True)
+        entered, status = _request.set(arrival), None
         try:
-            return await handler(request)
+            response = await handler(request)
+            status = response.status
+            return response
         finally:
             _request.reset(entered)
+            arrival.is_request_open = False
+            while arrival.unfinished:
+                span, committed_at_ns = arrival.unfinished.pop()
+                span.set_attributes(_present({"http.response.status_code": status}))
+                span.end(committed_at_ns)
 
     def storing(self, submission_id: str) -> None:
-        """Call this in the task of its request, if it has one."""
+        """Record how a submission arrived. If it came in an HTTP request, call this in that request's task."""
         self._arriving[submission_id] = _request.get() or _Arrival(time.time_ns())
-        if len(self._arriving) > _MOST_ARRIVING:  # repeats and failures are never `stored`
+        if len(self._arriving) > _MOST_ARRIVING:  # `stored` is never called for a repeat or a failure
             self._arriving.popitem(last=False)
 
     def stored(self, submission_id: str, form: str, quarantine: str | None) -> None:
@@ -150,26 +166,30 @@ class Tracer:
             "forebay.submission_id": submission_id,
             "forebay.form": form,
             "forebay.quarantine": quarantine,
-            "http.route": arrival.route,
+            **arrival.attributes,
         }
         self._ids.of_root = _root_ids(submission_id)
         try:
-            self._tracer.start_span(
+            span = self._tracer.start_span(
                 f"receive {form}",
                 Context(),
                 SpanKind.SERVER if arrival.route else SpanKind.PRODUCER,
                 _present(attributes),
                 links=[Link(arrival.caller)] if arrival.caller else [],
                 start_time=arrival.at_ns,
-            ).end()
+            )
         finally:
             self._ids.of_root = None
+        if arrival.is_request_open:
+            arrival.unfinished.append((span, time.time_ns()))
+        else:
+            span.end()
 
     def attempt(self, claim: Claim, integration: str) -> Span | None:
         if claim.submission is None:
             return None
         trace_id, span_id = _root_ids(claim.submission.id)
-        # The sampler decides by the trace's id, so it says again what it said of the first span.
+        # The sampler decides by trace id, so asking it again repeats its decision for the root span.
         decision = self._provider.sampler.should_sample(Context(), trace_id, "").decision
         flags = TraceFlags(TraceFlags.SAMPLED if decision is Decision.RECORD_AND_SAMPLE else TraceFlags.DEFAULT)
         root = SpanContext(trace_id, span_id, is_remote=True, trace_flags=flags)
@@ -187,7 +207,7 @@ class Tracer:
 
 
 def _root_ids(submission_id: str) -> tuple[int, int]:
-    """Hashed, since a sampler needs bits that are evenly spread, and a UUID has fixed ones."""
+    """The trace id and root span id. They are hashed, because samplers need uniform bits and a UUID has fixed bits."""
     digest = hashlib.sha256(submission_id.encode()).digest()
     return int.from_bytes(digest[:16]), int.from_bytes(digest[16:24])
 

@@ -1,4 +1,4 @@
-"""OpenTelemetry traces. Unless its variables turn them on, `tracer` is None and nothing of it is imported."""
+"""Turns tracing on. Without the OTEL_ variables, `tracer` is None and OpenTelemetry is never imported."""
 
 import os
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ tracer: "Tracer | None" = None
 @contextmanager
 def exporting() -> Iterator[None]:
     global tracer
-    if _is_asked_for():
+    if _is_enabled():
         from forebay.telemetry.spans import Tracer
 
         tracer = Tracer()
@@ -30,14 +30,17 @@ def exporting() -> Iterator[None]:
         tracer = None
 
 
-def _is_asked_for() -> bool:
+def _is_enabled() -> bool:
     exporters = {each.strip() for each in _variable("TRACES_EXPORTER").split(",")} - {""}
     has_endpoint = bool(_variable("EXPORTER_OTLP_TRACES_ENDPOINT") or _variable("EXPORTER_OTLP_ENDPOINT"))
     if _variable("SDK_DISABLED") == "true" or not ("otlp" in exporters if exporters else has_endpoint):
         return False
-    if (_variable("EXPORTER_OTLP_TRACES_PROTOCOL") or _variable("EXPORTER_OTLP_PROTOCOL")) == "grpc":
+    protocol = _variable("EXPORTER_OTLP_TRACES_PROTOCOL") or _variable("EXPORTER_OTLP_PROTOCOL")
+    if protocol == "grpc":
         log.warning("tracing is off: Forebay sends OTLP as http/protobuf, usually to port 4318, and not as grpc")
         return False
+    if protocol not in ("", "http/protobuf"):
+        log.warning("the requested OTLP protocol is not supported; sending http/protobuf", protocol=protocol)
     return True
 
 
