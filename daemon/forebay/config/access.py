@@ -1,4 +1,4 @@
-"""Who may use the console and the API, and the key that protects what is stored."""
+"""Users, tokens, single sign-on, and the secret key that encrypts stored data."""
 
 from collections.abc import Callable
 from ipaddress import ip_network
@@ -21,12 +21,12 @@ def _at_least(length: int) -> Callable[[SecretStr], SecretStr]:
 
 
 def _trimmed(token: SecretStr) -> SecretStr:
-    """Space around a token is lost on its way in a header."""
+    """Strip surrounding white space, which an HTTP header would not carry."""
     return SecretStr(token.get_secret_value().strip())
 
 
 def is_user_name(text: str) -> bool:
-    """Only ASCII, so that no two names look alike in the audit log, or become one in lower case."""
+    """Only ASCII, so that no two names look alike in the audit log, or become equal in lower case."""
     return 0 < len(text) <= 254 and text.isascii() and text.isprintable() and text == text.strip()
 
 
@@ -47,7 +47,7 @@ class User(Section):
 
 
 class SingleSignOn(Section):
-    """It has proxies of its own, since `server.trusted_proxies` may hold all of a CDN, and has loopback by default."""
+    """`proxies` is separate from `server.trusted_proxies`, which may list a CDN and has loopback by default."""
 
     header: str = Field(pattern=r"^[A-Za-z0-9-]+$")
     proxies: OneOrMore[IPvAnyNetwork] = Field(min_length=1)

@@ -1,4 +1,4 @@
-"""How much intake accepts."""
+"""The `[limits]` table: the sizes and numbers of requests that intake accepts."""
 
 from pydantic import Field, PositiveInt
 
@@ -9,7 +9,7 @@ from forebay.config.units import Duration, PositiveDuration, Size
 class Limits(Section):
     submission_size: Size = 256 << 10
     fields: PositiveInt = 1000
-    nesting: int = Field(default=32, ge=1, le=200)  # the JSON writer stops at 254
+    nesting: int = Field(default=32, ge=1, le=200)  # orjson cannot write more than 254 levels
     upload_size: Size = 10 << 20
     files: PositiveInt = 20
     batch_items: PositiveInt = 10_000

@@ -1,4 +1,4 @@
-"""What every table of the configuration shares."""
+"""The base class of every configuration table, and the value types that the tables share."""
 
 import difflib
 import re
@@ -11,7 +11,7 @@ from urllib.parse import quote
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, SecretStr, ValidationInfo, model_validator
 from yarl import URL
 
-# The driver would send these to the server as session settings, and the server would refuse them.
+# URL options that only libpq knows. asyncpg would send them to the server as settings, which it would refuse.
 # Forebay has its own timeouts, which notice a dead connection sooner than keepalives do.
 _LIBPQ_ONLY = {
     "channel_binding",
@@ -29,6 +29,7 @@ _LIBPQ_ONLY = {
 
 
 def for_the_driver(url: str) -> str:
+    """Translate a libpq URL to one that asyncpg accepts."""
     if not url.startswith(("postgresql://", "postgres://")):
         raise ValueError("expected a URL that starts with postgresql://")
     address, _, query = url.partition("?")
@@ -36,7 +37,7 @@ def for_the_driver(url: str) -> str:
     if options.get("gssencmode") == "require":
         raise ValueError("gssencmode=require is not supported; use TLS")
     if options.get("channel_binding") == "require":
-        # The driver has no channel binding. Checking the certificate keeps out the same impostor.
+        # The driver has no channel binding. Verifying the certificate prevents the same man-in-the-middle attack.
         options["sslmode"] = "verify-ca" if options.get("sslmode") == "verify-ca" else "verify-full"
         options.setdefault("sslrootcert", "system")
     if options.get("sslrootcert") == "system":
@@ -51,7 +52,7 @@ T = TypeVar("T")
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """The end of an error message about a name that does not exist."""
+    """A hint for an error about an unknown name: the closest known name, or else the list of known names."""
     known = sorted(known)
     if close := difflib.get_close_matches(word.lower(), known, n=1):
         return f'did you mean "{close[0]}"?'

@@ -70,7 +70,7 @@ class Retries(Section):
 
 
 def _of_its_type(group: str) -> BeforeValidator:
-    """Checks a table with the class that its `type` declares. The loader passes the types in."""
+    """Validate a table with the settings class of its connector `type`. The loader supplies the types."""
 
     def validate(table: dict[str, Any], info: ValidationInfo) -> Any:
         declared = (info.context or {})["type_named"](table["type"])
@@ -92,7 +92,7 @@ class Config(Section):
     forms: dict[Name, Form] = Field(default_factory=dict)
     integrations: dict[Name, Annotated[Integration, _of_its_type("integration")]] = Field(default_factory=dict)
     destinations: dict[Name, Annotated[Destination, _of_its_type("destination")]] = Field(default_factory=dict)
-    jobs: tuple[str, ...] = ()  # their names; the loader has put their settings into the tables above
+    jobs: tuple[str, ...] = ()  # names only; the loader expands each job into a form, integration and destination
     schedules: dict[Name, Schedule] = Field(default_factory=dict)
     outboxes: dict[Name, Outbox] = Field(default_factory=dict)
 
@@ -100,7 +100,7 @@ class Config(Section):
         return {name: each for name, each in self.destinations.items() if each.integration == integration}
 
     def digests(self) -> dict[str, str]:
-        """A fingerprint of each table that instances should agree on. Secrets print as stars."""
+        """A fingerprint of each table that instances should agree on. Secrets are masked, so they are not compared."""
         tables: dict[str, Section] = {
             name: getattr(self, name) for name in ("retries", "limits", "alerts", "retention")
         }

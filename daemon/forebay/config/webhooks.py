@@ -1,4 +1,4 @@
-"""A form can take its submissions from another service's webhook."""
+"""The `[forms.NAME.webhook]` table, with which a form takes submissions from another service."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -11,7 +11,7 @@ from forebay.config.section import OneOrMore, Section
 Secret = Annotated[SecretStr, Field(min_length=1)]
 
 _UNSIGNED = ("jotform", "generic")
-# These send only a lead's id. Its answers are fetched by the type of integration that has the sender's name.
+# These senders post only a lead's id. The connector type with the sender's name fetches the answers.
 _FETCHED = ("facebook",)
 _ONLY_FOR = {
     "id_field": ("generic",),
@@ -22,7 +22,7 @@ _ONLY_FOR = {
 
 
 class Webhook(Section):
-    """The service that posts to this form, and how it proves who it is."""
+    """The service that posts to this form, and how its requests are authenticated."""
 
     sender: Literal["typeform", "tally", "reform", "webflow", "jotform", "framer", "google_ads", "facebook", "generic"]
     secret: OneOrMore[Secret] = ()
@@ -34,7 +34,7 @@ class Webhook(Section):
     access_token: HeaderSecret | None = None
 
     def notifications_of(self, form: str) -> str | None:
-        """The form that keeps this one's notifications, if its sender's answers must be fetched."""
+        """The private form that stores the lead ids posted to `form`, or None if the sender posts whole leads."""
         return _fetcher(form, self.sender) if self.sender in _FETCHED else None
 
     @model_validator(mode="after")
@@ -58,9 +58,9 @@ class Webhook(Section):
 
 
 def expand_webhooks(tables: dict[str, Any]) -> dict[str, Any]:
-    """A webhook whose answers must be fetched also stands for a private form, a destination and an integration.
+    """Add a private form, a destination and an integration for each webhook whose answers must be fetched.
 
-    The form keeps the notifications, and the destination fetches each one's answers. The file may add settings to them.
+    The form stores the lead ids, and the destination fetches each lead. The user's file may add settings to all three.
     Raises `ValueError`.
     """
     if not all(isinstance(tables.get(group, {}), dict) for group in GROUPS):

@@ -1,4 +1,4 @@
-"""Serving an application on an address."""
+"""The HTTP listener, whose application can be replaced on a reload."""
 
 import asyncio
 import logging
@@ -15,19 +15,19 @@ from forebay.intake.http.app import SHORTCUTS
 from forebay.model.errors import ForebayError
 
 _BACKLOG = 4096
-_READ_AHEAD = 16 << 10  # or a crowd's whole bodies would be in memory before admission had seen any of them
+_READ_AHEAD = 16 << 10  # kept small, so that bodies are not buffered before the admission limits apply
 # A request that is sent just as the server closes an idle connection fails, so the load balancer must close first.
 # Cloudflare waits 15 minutes, Google Cloud 10 minutes, and nginx and AWS one minute.
 _KEEPALIVE_S = 16 * 60
 _LONGEST_HEADER = 32 << 10  # single sign-on cookies can exceed aiohttp's default of 8 KB
 
 
-def _is_our_fault(record: logging.LogRecord) -> bool:
-    """A malformed request has had its 400. Logging it would let anyone fill the journal with errors."""
+def _should_log(record: logging.LogRecord) -> bool:
+    """Do not log malformed requests. They get a 400, and logging them would let anyone flood the log with errors."""
     return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
 
 
-logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
+logging.getLogger("aiohttp.server").addFilter(_should_log)
 
 
 async def prepared(app: web.Application) -> web.AppRunner:
@@ -37,7 +37,7 @@ async def prepared(app: web.Application) -> web.AppRunner:
 
 
 class Listener:
-    """Its application can be replaced. No connection notices, and a request ends in the one that it began in."""
+    """`serve` replaces the application without closing connections. Open requests finish in the old application."""
 
     def __init__(self, runner: web.AppRunner) -> None:
         self.serve(runner)
@@ -51,10 +51,10 @@ class Listener:
 
     @asynccontextmanager
     async def listening(self, address: Address, inherited: Sequence[socket.socket] = ()) -> AsyncIterator[None]:
-        """Inherited sockets take the place of the address."""
+        """Listen on the sockets inherited from systemd if there are any, and otherwise on `address`."""
         server = web.Server(
             self._handle,
-            request_factory=self._server.request_factory,  # every application's makes the same requests
+            request_factory=self._server.request_factory,  # equivalent for every application, so a reload keeps it
             access_log=None,
             auto_decompress=False,
             keepalive_timeout=_KEEPALIVE_S,
@@ -86,7 +86,7 @@ class Listener:
 
     def _handle(self, request: web.BaseRequest) -> Awaitable[web.StreamResponse]:
         shortcut = self._shortcuts.get(request.raw_path)
-        if shortcut and request.method == "POST" and "Expect" not in request.headers:  # the router answers that header
+        if shortcut and request.method == "POST" and "Expect" not in request.headers:  # only the router handles Expect
             return shortcut(cast(web.Request, request))
         if request.method == "GET" and "Upgrade" in request.headers and request.transport:
             return self._handle_websocket(request, request.transport)

@@ -1,1 +1,1 @@
-"""From HTTP requests to valid, stored submissions."""
+"""Receives submissions (posts, webhooks, batches, schedules and outboxes), validates them and stores them."""

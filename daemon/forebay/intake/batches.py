@@ -33,14 +33,14 @@ from forebay.model.submissions import Ending, Entry, Receipt, Verdict
 async def store_batch(
     submissions: Submissions, config: Config, name: str, body: bytes, key: str | None
 ) -> dict[str, Any]:
-    """Bad items are reported, and the good ones go in."""
+    """Store the valid items, and report each invalid item in the result."""
     form, limits = config.forms[name], config.limits
     document = _Document(body, form, limits, config.forms)
     checked: list[Entry | str] = []
     digest = hashlib.sha256()
     async for index, item in sharing_the_loop(enumerate(document.items())):
         try:
-            # Under a batch's key, an item's place stands in for an id, so that a repeat doubles nothing.
+            # If the batch has an idempotency key, an item without an id is keyed by its index, so a resend is a repeat.
             entry = item_entry(name, form, limits, item, None if key is None else own_key("batch", key, index))
         except Refusal as refusal:
             checked.append(str(refusal))
@@ -87,7 +87,7 @@ def item_entry(name: str, form: Form, limits: Limits, item: Any, default_key: st
     item_key = key_text(item.get("id"), "id") or default_key
     entry = make_entry(name, form, limits, item["data"].items(), key=item_key, lane=Lane.BULK)
     require_size(entry, limits)
-    # orjson leaves 4 KB of room in each result, which adds up when thousands are kept.
+    # Copy the bytes, because orjson over-allocates 4 KB for each result, and a batch keeps thousands of results.
     entry.data_json, entry.comparable = bytes(memoryview(entry.data_json)), bytes(memoryview(entry.comparable))
     if item.get("delay") is not None:
         entry.delay_s = _delay(item["delay"], limits)
@@ -95,7 +95,7 @@ def item_entry(name: str, form: Form, limits: Limits, item: Any, default_key: st
 
 
 class _Document:
-    """A request's body. Its options are known once all of its items have been read."""
+    """A batch request's body, read as a stream. Its options are set only after `items()` has been read to the end."""
 
     def __init__(self, body: bytes, form: Form, limits: Limits, forms: Collection[str]) -> None:
         self._json = JsonStream(io.BytesIO(body), longest=limits.batch_size, most_members=limits.submission_size)
@@ -156,7 +156,9 @@ class _Document:
 
     def _some_destinations(self, names: object) -> tuple[str, ...]:
         if not isinstance(names, list) or not names:
-            raise refuse(400, "INVALID_BATCH", "destinations must list some of the form's.", "destinations")
+            raise refuse(
+                400, "INVALID_BATCH", "destinations must list some of the form's destinations.", "destinations"
+            )
         for name in names:
             if name not in self._form.destinations:
                 raise _unknown("destination", str(name), self._form.destinations)
@@ -194,12 +196,12 @@ def _result(outcome: Receipt | str) -> dict[str, str | None]:
 
 log = structlog.get_logger()
 
-_ENDS = (State.DELIVERED, State.SUPPRESSED, State.DEAD, State.CANCELLED)
+_FINAL_STATES = (State.DELIVERED, State.SUPPRESSED, State.DEAD, State.CANCELLED)
 
 
 async def finish_batches(config: Config, ledger: Ledger) -> None:
     for batch_id, form in await Batches(ledger, config.destinations).may_have_ended():
-        # During a rolling change, only some instances know a new form.
+        # While a new configuration is being rolled out, leave the batch to an instance that has its `on_finished` form.
         if form is None or form in config.forms:
             await _finish(config, ledger, batch_id, form)
 
@@ -211,7 +213,7 @@ async def _finish(config: Config, ledger: Ledger, batch_id: str, form: str | Non
             return
         notice = _notice(batch, await batches.size(batch_id))
         if form:
-            # The form's rules are for its senders' data, and must not cost the notice.
+            # Skip the form's `required` and `types` rules, which could otherwise refuse the notice.
             entry = Entry(form, orjson.dumps(notice), None, config.forms[form].destinations, Lane.LIVE)
             await Submissions(transaction).store_alone(entry)
     log.info("batch finished", **{name: notice[name] for name in ("batch_id", "form", "late", "total", "dead")})
@@ -219,7 +221,7 @@ async def _finish(config: Config, ledger: Ledger, batch_id: str, form: str | Non
 
 def _notice(batch: Row, total: int) -> dict[str, Any]:
     destinations = {
-        name: {end.value: counts[end] for end in _ENDS} | {"blocked": counts[State.PENDING]}
+        name: {end.value: counts[end] for end in _FINAL_STATES} | {"blocked": counts[State.PENDING]}
         for name, counts in batch["destinations"].items()
     }
     return {
@@ -227,6 +229,6 @@ def _notice(batch: Row, total: int) -> dict[str, Any]:
         **{name: batch[name] for name in ("form", "received_at", "finished_at", "deadline")},
         "late": bool(batch["deadline"] and batch["finished_at"] > batch["deadline"]),
         "total": total,
-        **{end: sum(each[end] for each in destinations.values()) for end in (*map(str, _ENDS), "blocked")},
+        **{end: sum(each[end] for each in destinations.values()) for end in (*map(str, _FINAL_STATES), "blocked")},
         "destinations": destinations,
     }

@@ -42,14 +42,14 @@ class OptOutRoutes:
             return refusal_page(request, refuse(404, "NOT_FOUND", "This link is not valid."))
         report, texts = OptOut(email, "an unsubscribe link"), texts_for(request)
         if request.method == "POST":
-            return unsubscribe_page(texts, email, is_done=True, is_news=await self._consent.opt_out(report))
-        # Mail scanners fetch every link, so looking opts nobody out.
+            return unsubscribe_page(texts, email, is_done=True, is_new=await self._consent.opt_out(report))
+        # Mail scanners fetch every link, so a GET must not opt anyone out.
         if is_done := (await self._consent.status(email)).opted_out:
-            await self._consent.pass_on(report)  # "already done" must be true of every mailing list
+            await self._consent.pass_on(report)  # the page says "already done", so every list must have the opt-out
         return unsubscribe_page(texts, email, is_done=is_done)
 
     async def _callback(self, request: web.Request) -> web.Response:
-        """A vendor may try the address with a GET when it is registered."""
+        """A vendor's webhook. GET is accepted too, because a vendor may test the URL when the webhook is created."""
         kind, name, offered = (request.match_info[part] for part in ("type", "integration", "secret"))
         settings = self._context.config.integrations.get(name)
         secret = connector_class(kind).callback_secret(settings) if settings and settings.type == kind else None
@@ -69,7 +69,7 @@ class OptOutRoutes:
 
 
 async def read_fields(context: AppContext, request: web.Request) -> tuple[bytes, dict[str, Any]]:
-    """The body, and its fields. JSON is recognised whatever type it claims to be."""
+    """The raw body and its fields. A JSON body is recognised whatever its Content-Type."""
     body = await context.admission.read_body(request, "submission_size")
     content_type = "application/json" if body.lstrip().startswith(b"{") else request.headers.get("Content-Type", "")
     return body, dict(parse_body(body, content_type, context.config.limits))

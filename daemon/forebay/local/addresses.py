@@ -10,15 +10,15 @@ from typing import IO
 
 from forebay.model.errors import ForebayError
 
-Tables = dict[str, dict[str, str]]  # the settings of [database] and [broker] that lead to them
+Tables = dict[str, dict[str, str]]  # the [database] and [broker] settings for connecting to the servers
 
 _FOLDER = "forebay-data"
-# Locked for as long as the servers run, so what a killed daemon left in it is never believed.
+# This file is locked while the servers run. If it is unlocked, its contents are stale and are ignored.
 _FILE = "addresses.json"
 
 
 def data_folder(config_path: Path) -> Path:
-    """The one beside the configuration if there is one, so that `--config` works from anywhere."""
+    """The data folder beside the configuration file if that exists, and otherwise the one in the working directory."""
     beside = config_path.with_name(_FOLDER)
     return (beside if beside.is_dir() else Path(_FOLDER)).absolute()
 
@@ -35,7 +35,7 @@ def running_servers(folder: Path) -> Tables | None:
 
 @contextmanager
 def holding(folder: Path) -> Iterator[Callable[[Tables], None]]:
-    """Keep any other daemon out of the folder. Yields the function that publishes the addresses."""
+    """Lock the folder against other daemons. Yields the function that publishes the addresses."""
     (folder / _FILE).touch(mode=0o600)
     with (folder / _FILE).open("r+") as file:
         if not _try_lock(file, fcntl.LOCK_EX):

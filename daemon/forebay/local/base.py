@@ -13,7 +13,7 @@ from forebay.local.process import Process, ServerError
 
 
 class Server(ABC):
-    """Runs inside a `with` block, where it can be stopped and started again at will."""
+    """A server that runs for the length of a `with` block. It can be stopped and restarted inside the block."""
 
     _process: Process | None = None
 
@@ -39,9 +39,9 @@ class Server(ABC):
         return self._process.exit_code if self._process else None
 
     def start(self) -> None:
-        """Return once it takes connections. Does nothing if it is running."""
+        """Start the server and wait until it accepts connections. Does nothing if the server is already running."""
         if not self.running:
-            self.stop()  # Clears up after a server that died by itself.
+            self.stop()  # Clean up if the previous process crashed.
             self._process = self._launch()
 
     def stop(self) -> None:
@@ -61,18 +61,18 @@ class Server(ABC):
 
 HOST = "127.0.0.1"
 
-# Below the ephemeral range, so that no outgoing connection takes the port of a stopped server,
-# and clear of RabbitMQ's standard 25672.
+# These ports are below the ephemeral range, so that no outgoing connection takes the port of a stopped server.
+# They also exclude RabbitMQ's standard 25672.
 _CANDIDATES = range(20_000, 25_000)
 
-# A UDP socket on the same number tells other processes that use this module that the TCP port is
-# spoken for. It does not hinder the server, and the kernel frees it when this process ends.
+# A TCP port is reserved by binding a UDP socket to the same number, which other processes using this module check.
+# The UDP socket does not affect the server, and the kernel frees it when this process ends.
 _reservations: list[socket.socket] = []
 
 
 def free_port(preferred: int | None = None) -> int:
     """Reserve a port for the life of this process."""
-    # The system's generator, because parallel tests may all have seeded the shared one alike.
+    # Use SystemRandom, because parallel tests may all have given the default generator the same seed.
     candidates = random.SystemRandom().sample(_CANDIDATES, 200)
     for port in [preferred, *candidates]:
         if port is not None and _reserve(port):

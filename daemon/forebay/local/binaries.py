@@ -33,14 +33,14 @@ class Binaries:
 
 def find_postgres() -> Binaries:
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
-    complete = _holding([*_home_on_path("postgres"), *debian], "postgres", "initdb", "pg_dump")
+    complete = _containing([*_folder_on_path("postgres"), *debian], "postgres", "initdb", "pg_dump")
     return _choose("FOREBAY_POSTGRES", filter(_is_supported_postgres, complete), _CONDA_POSTGRES)
 
 
 def find_rabbitmq() -> Binaries:
-    # The packaged folder goes first: what is on PATH there is a wrapper for the system's own broker.
-    folders = [Path("/usr/lib/rabbitmq/bin"), *_home_on_path("rabbitmq-server")]
-    return _choose("FOREBAY_RABBITMQ", _holding(folders, "rabbitmq-server", "rabbitmqctl"), _CONDA_RABBITMQ)
+    # Try Debian's folder first, because the command on Debian's PATH is a wrapper that manages the system's broker.
+    folders = [Path("/usr/lib/rabbitmq/bin"), *_folder_on_path("rabbitmq-server")]
+    return _choose("FOREBAY_RABBITMQ", _containing(folders, "rabbitmq-server", "rabbitmqctl"), _CONDA_RABBITMQ)
 
 
 def _choose(variable: str, installed: Iterable[Path], packages: tuple[str, ...]) -> Binaries:
@@ -54,12 +54,12 @@ def _choose(variable: str, installed: Iterable[Path], packages: tuple[str, ...])
     return Binaries(conda_environment(packages) / "bin")
 
 
-def _home_on_path(program: str) -> list[Path]:
+def _folder_on_path(program: str) -> list[Path]:
     found = shutil.which(program)
     return [Path(found).resolve().parent] if found else []
 
 
-def _holding(folders: list[Path], *programs: str) -> list[Path]:
+def _containing(folders: list[Path], *programs: str) -> list[Path]:
     return [folder for folder in folders if all((folder / program).exists() for program in programs)]
 
 
@@ -72,7 +72,7 @@ def conda_environment(packages: tuple[str, ...]) -> Path:
     """A folder in the user's cache that holds these conda-forge packages, fetched on first use."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute()
     prefix = cache / "forebay" / "-".join(packages).replace("==", "-")
-    # It names the prefix, because installed programs hold absolute paths and break if the folder moves.
+    # The receipt records the install path. The programs contain absolute paths, so a moved folder is reinstalled.
     receipt = prefix / "installed-at"
     prefix.parent.mkdir(parents=True, exist_ok=True)
     with (prefix.parent / "lock").open("w") as lock:

@@ -17,7 +17,7 @@ _SHUTDOWN_SIGNALS = {"fast": signal.SIGINT, "immediate": signal.SIGQUIT}
 
 
 class Postgres(Server):
-    """Keeps its data, password and log in `folder`, and carries on with whatever it finds there."""
+    """A server that keeps its data, password and log in `folder`, and reuses any that are already there."""
 
     def __init__(self, folder: Path, *, tls: TlsFiles | None = None, binaries: Binaries | None = None) -> None:
         self._folder = folder.absolute()
@@ -70,7 +70,7 @@ class Postgres(Server):
         return process
 
     def _initialise(self) -> None:
-        # Built aside, so that an interrupted first start leaves nothing that passes for a database.
+        # Initialise in a temporary folder, so that an interrupted first start leaves no half-built database.
         draft = self._data.with_suffix(".new")
         shutil.rmtree(draft, ignore_errors=True)
         login = [f"--username={_USER}", f"--pwfile={self._password_file}", "--auth=scram-sha-256"]
@@ -81,7 +81,7 @@ class Postgres(Server):
     def _install_certificate(self) -> dict[str, str]:
         if self._tls is None:
             return {}
-        # PostgreSQL refuses a key that others can read, so it gets a copy of its own.
+        # PostgreSQL refuses a key that others can read, so make a private copy.
         key = self._data / "server.key"
         write_private(key, self._tls.key.read_text())
         os.chown(key, self._data.stat().st_uid, -1)
@@ -91,8 +91,8 @@ class Postgres(Server):
 def without_root(command: Command) -> Command:
     """PostgreSQL refuses to run as root, so root runs it as `nobody`.
 
-    It keeps root's access to files, because the checkout and the data may lie under folders that only
-    root can enter, and those are not ours to open up.
+    The process keeps root's file access, because the programs and the data may be under folders that only
+    root can enter, and Forebay must not change those folders' permissions.
     """
     if os.geteuid() != 0:
         return command
@@ -106,6 +106,6 @@ def without_root(command: Command) -> Command:
         "--clear-groups",
         "--inh-caps=+dac_override",
         "--ambient-caps=+dac_override",
-        "--securebits=+no_setuid_fixup",  # Without it, access(2) ignores the capability.
+        "--securebits=+no_setuid_fixup",  # Without this flag, access(2) ignores the capability.
         *command,
     ]

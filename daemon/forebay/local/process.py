@@ -1,4 +1,4 @@
-"""Child processes that never outlive this one."""
+"""Child processes that always end when this process ends."""
 
 import os
 import signal
@@ -31,14 +31,14 @@ def run(command: Command, env: Mapping[str, str] | None = None, timeout: float =
 
 
 def environment_without(*prefixes: str) -> dict[str, str]:
-    """This process's environment, less the variables that were meant for some other server."""
+    """This process's environment, without the variables that start with these prefixes."""
     return {name: value for name, value in os.environ.items() if not name.startswith(prefixes)}
 
 
 class Process:
-    """A server in its own process group, so that Ctrl-C reaches only us and we choose the stop order.
+    """A server in its own process group, so that Ctrl-C reaches only this process, which chooses the stop order.
 
-    It appends its output to `log`, or shares ours if there is none.
+    The server's output is appended to `log`. Without `log`, it goes to this process's output.
     """
 
     def __init__(
@@ -66,7 +66,7 @@ class Process:
                 start_new_session=True,
             )
         # The watchdog's input closes when this process ends, however it ends. Linux's parent-death
-        # signal would not do: it fires when the starting *thread* ends.
+        # signal is unsuitable: it fires when the starting *thread* ends.
         self._watchdog = subprocess.Popen(
             ["sh", "-c", f"read _; kill -{when_orphaned.value} -{self.pid}"],
             stdin=subprocess.PIPE,
@@ -88,11 +88,11 @@ class Process:
         return self._child.poll()
 
     def output(self) -> str:
-        """What it has logged since this start."""
+        """What the server has logged since it was started."""
         return self._log.read_bytes()[self._log_start :].decode(errors="replace") if self._log else ""
 
     def wait_until(self, ready: Callable[[], bool]) -> None:
-        """Wait for it to come up. If it does not, end it and quote its log."""
+        """Wait until the server is ready. If it exits or times out, kill it and raise an error that quotes its log."""
         deadline = time.monotonic() + _START_TIMEOUT_S
         try:
             while not ready():
@@ -109,7 +109,7 @@ class Process:
         self.wait_until(lambda: text in self.output())
 
     def stop(self, request: signal.Signals = signal.SIGTERM) -> None:
-        """Ask it to stop, and kill it if it will not."""
+        """Signal the server to stop, and kill it if it has not stopped in time."""
         self._child.send_signal(request)
         try:
             with suppress(subprocess.TimeoutExpired):
@@ -119,7 +119,7 @@ class Process:
 
     def kill(self) -> None:
         if self._watchdog.returncode is not None:
-            return  # Ended earlier, so its id may belong to another process by now.
+            return  # Already killed, so the pid may belong to another process by now.
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self.pid, signal.SIGKILL)
         self._child.wait()

@@ -16,7 +16,7 @@ _LOOPBACK_DISTRIBUTION = "-kernel inet_dist_use_interface {127,0,0,1}"
 
 
 class ErlangNetwork(Server):
-    """A private epmd. Left to itself, Erlang starts a shared one on all interfaces and never stops it."""
+    """A private epmd (name service) and cookie. By default Erlang leaves a shared epmd running on all interfaces."""
 
     def __init__(self, folder: Path, binaries: Binaries) -> None:
         self.folder = folder.absolute()
@@ -45,9 +45,9 @@ _ADVANCED_SETTINGS = {"channel_tick_interval"}
 
 
 class RabbitMQ(Server):
-    """Keeps its data, password and log in `folder`, and carries on with whatever it finds there.
+    """A node that keeps its data, password and log in `folder`, and reuses any that are already there.
 
-    `settings` are rabbitmq.conf's. `node` and `network` are for the members of a cluster.
+    `settings` are added to rabbitmq.conf. `node` and `network` are for the members of a cluster.
     """
 
     user = "forebay"
@@ -102,7 +102,7 @@ class RabbitMQ(Server):
         return self.ctl("version").strip()
 
     def wipe(self) -> None:
-        """Lose all data. The next start gives an empty broker with the same ports and login."""
+        """Delete all data. The next start gives an empty broker with the same ports and login."""
         if self.running:
             raise ServerError("stop or kill RabbitMQ before wiping it")
         shutil.rmtree(self._data)
@@ -113,7 +113,7 @@ class RabbitMQ(Server):
     def _launch(self) -> Process:
         self._network.start()
         self._write_configuration()
-        # A first start that was cut short may have left a broker without its user.
+        # A first start that was interrupted may have left a broker without its user.
         has_started = self._data / "has-started"
         if not has_started.exists():
             shutil.rmtree(self._data, ignore_errors=True)
@@ -131,14 +131,14 @@ class RabbitMQ(Server):
         return self._network.env | {
             "RABBITMQ_NODENAME": self.node,
             "RABBITMQ_DIST_PORT": str(self._distribution_port),
-            "RABBITMQ_CONF_ENV_FILE": str(self._folder / "rabbitmq-env.conf"),  # Absent; masks the system's.
+            "RABBITMQ_CONF_ENV_FILE": str(self._folder / "rabbitmq-env.conf"),  # Hides the system's file.
             "RABBITMQ_CONFIG_FILE": str(self._folder / "rabbitmq.conf"),
             "RABBITMQ_ADVANCED_CONFIG_FILE": str(self._folder / "advanced.config"),
             "RABBITMQ_ENABLED_PLUGINS_FILE": str(self._folder / "enabled_plugins"),
             "RABBITMQ_MNESIA_BASE": str(self._data),
             "RABBITMQ_LOG_BASE": str(self._folder),
             "RABBITMQ_LOGS": "-",
-            # Makes the start script exec Erlang, so that the process we hold is the broker itself.
+            # Makes the start script exec Erlang, so that the child process is the broker itself.
             "RUNNING_UNDER_SYSTEMD": "true",
         }
 

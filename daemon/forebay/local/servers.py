@@ -21,15 +21,15 @@ _WATCH_S = 1
 
 @contextmanager
 def private_servers(folder: Path) -> Iterator[None]:
-    """Inside the block they run, with their data in `folder`, and any command can find them."""
+    """Run PostgreSQL and RabbitMQ with their data in `folder`, and publish their addresses for other commands."""
     log.info("starting PostgreSQL and RabbitMQ", data=str(folder))
     with ExitStack() as running:
         try:
             folder.mkdir(mode=0o700, exist_ok=True)
             publish = running.enter_context(holding(folder))
             (folder / ".gitignore").write_text("*\n")
-            database = Postgres(folder / "postgres", binaries=_as_before(folder / "postgres", find_postgres))
-            broker = RabbitMQ(folder / "rabbitmq", binaries=_as_before(folder / "rabbitmq", find_rabbitmq))
+            database = Postgres(folder / "postgres", binaries=_remembered_binaries(folder / "postgres", find_postgres))
+            broker = RabbitMQ(folder / "rabbitmq", binaries=_remembered_binaries(folder / "rabbitmq", find_rabbitmq))
             for server in (database, broker):
                 running.enter_context(server)
         except OSError as error:
@@ -41,8 +41,8 @@ def private_servers(folder: Path) -> Iterator[None]:
         yield
 
 
-def _as_before(folder: Path, find: Callable[[], Binaries]) -> Binaries:
-    """A server that was installed since the first start may be of a version that cannot open the data."""
+def _remembered_binaries(folder: Path, find: Callable[[], Binaries]) -> Binaries:
+    """Reuse the programs of the first start, since a version installed later may be unable to open the data."""
     note = folder / "programs"
     if not note.exists() or not Path(note.read_text()).is_dir():
         write_private(note, str(find().folder))
@@ -58,7 +58,7 @@ def _restarting(*servers: Server) -> Iterator[None]:
             for server in servers:
                 try:
                     server.start()
-                except (ServerError, OSError):  # Its text quotes the server's log, which may quote a lead.
+                except (ServerError, OSError):  # Not logged: it quotes the server's log, which may hold leads.
                     log.error("private server will not start; see its log", server=type(server).__name__)
 
     watcher = threading.Thread(target=watch, daemon=True)

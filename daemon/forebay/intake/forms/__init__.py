@@ -1,1 +1,1 @@
-"""Posts from HTML forms and pages' scripts."""
+"""Posts from HTML forms, and from scripts in web pages."""

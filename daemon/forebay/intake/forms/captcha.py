@@ -26,7 +26,7 @@ _PROVIDERS = {
     "hcaptcha": _Provider("h-captcha-response", "https://api.hcaptcha.com/siteverify"),
     "recaptcha": _Provider("g-recaptcha-response", "https://www.google.com/recaptcha/api/siteverify"),
 }
-# For compatibility, one provider's widget may fill in another's field too, so none of these is lead data.
+# One provider's widget may also fill in another provider's field, so all of these fields are removed from the data.
 TOKEN_FIELDS = frozenset(provider.field for provider in _PROVIDERS.values())
 _NOT_THE_VISITORS_FAULT = frozenset(
     ("missing-input-secret", "invalid-input-secret", "sitekey-secret-mismatch", "bad-request", "internal-error")
@@ -72,7 +72,7 @@ class Verifier:
         request = Request(
             "POST", url, {"content-type": "application/x-www-form-urlencoded"}, urlencode(parameters).encode()
         )
-        # The HTTP status is ignored, because providers differ in which one a failed check gets.
+        # The HTTP status is ignored, because providers use different statuses for a failed check.
         return (await self._transports[captcha.timeout].call(request)).json()
 
     def _unchecked(self, name: str, cause: str) -> str:
@@ -89,6 +89,6 @@ def _passes(reply: dict[str, Any], captcha: Captcha, form: Form) -> bool:
         reply["success"]
         and (not hosts or host in (*hosts, None, "", "not-provided"))
         and captcha.action in (None, reply.get("action"))
-        # Only reCAPTCHA's score is compared. hCaptcha's is inverted, and its `success` already reflects it.
+        # Only reCAPTCHA's score is compared. hCaptcha's score is inverted, and is already reflected in `success`.
         and not (captcha.provider == "recaptcha" and isinstance(score, int | float) and score < captcha.min_score)
     )

@@ -1,4 +1,4 @@
-"""Serving uploaded files by their signed links. In a submission's data, the link replaces the file."""
+"""Serves uploaded files at signed links. A submission's data holds the link in place of the file."""
 
 from urllib.parse import quote
 

@@ -1,4 +1,4 @@
-"""A form's `required` and `types`. They check values, and never change one."""
+"""Checks a submission against its form's `required` and `types` settings. No value is changed."""
 
 import math
 import re
@@ -16,7 +16,7 @@ class _Type(NamedTuple):
     code: str
     description: str
     accepts: Callable[[str], object]
-    most_answers: float = math.inf  # where checking is slow, one post must not hold up the rest
+    most_answers: float = math.inf  # caps a slow check, so that one post cannot block the event loop
 
     def fits(self, given: list[object]) -> bool:
         return len(given) <= self.most_answers and all(
@@ -36,7 +36,7 @@ def _is_date(text: str) -> bool:
 
 
 def _is_phone(text: str) -> bool:
-    """Loose on purpose: people write numbers in many ways, and a refusal may cost a lead."""
+    """Deliberately lenient: people write numbers in many ways, and a refusal may cost a lead."""
     return bool(re.fullmatch(r"(?i)[\d\s()+./#,ext\u2010-\u2015-]{5,40}", text)) and sum(map(str.isdigit, text)) >= 5
 
 

@@ -1,7 +1,7 @@
-"""The signatures of links to uploaded files.
+"""Signs the links to uploaded files.
 
-They need the data keys, which an instance that started without PostgreSQL does not have. So a link is made
-with a blank signature, and signed when its submission is stored.
+Signing needs the data keys, which an instance that started without PostgreSQL does not have. So a link is
+created with a blank signature, and signed when its submission is stored.
 """
 
 from dataclasses import replace

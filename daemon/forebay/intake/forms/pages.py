@@ -1,4 +1,4 @@
-"""The pages that visitors see, in the words of the form's `texts`."""
+"""The HTML pages that visitors see. Their wording comes from the form's `texts`."""
 
 from collections.abc import Mapping
 from html import escape
@@ -32,7 +32,7 @@ _PAGE = """<!doctype html>
 </html>
 """
 
-# Only the browser's history has what was typed. The link's address serves where there is no history, or no script.
+# Going back in the browser's history restores what the visitor typed. The href is the fallback if that cannot be done.
 _BACK = '<a href="{url}" onclick="if (history.length > 1) {{ history.back(); return false }}">{text}</a>'
 
 
@@ -41,10 +41,10 @@ def thanks_page(request: web.Request, texts: Texts) -> web.Response:
     return _page(texts, texts.thanks_title, [texts.thanks], back)
 
 
-def unsubscribe_page(texts: Texts, email: str, *, is_done: bool, is_news: bool = False) -> web.Response:
+def unsubscribe_page(texts: Texts, email: str, *, is_done: bool, is_new: bool = False) -> web.Response:
     headers = {"Cache-Control": "no-store", "Referrer-Policy": "no-referrer"}
     if is_done:
-        title = texts.unsubscribed_title if is_news else texts.already_done_title
+        title = texts.unsubscribed_title if is_new else texts.already_done_title
         return _page(texts, title, [texts.fill("unsubscribed", email=email)], headers=headers)
     button = f'<form method="post"><button>{escape(texts.unsubscribe_title)}</button></form>'
     return _page(texts, texts.unsubscribe_title, [texts.fill("unsubscribe", email=email)], button, headers=headers)

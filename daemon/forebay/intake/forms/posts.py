@@ -1,4 +1,4 @@
-"""`POST /f/{form}`: one submission, from anyone."""
+"""`POST /f/{form}`: accepts one submission, without authentication."""
 
 import asyncio
 import hashlib
@@ -40,8 +40,8 @@ class Posts:
         self._verifier = verifier
         forms = context.config.forms.items()
         self._rate_limits = {name: RateLimit(form.rate_limit) for name, form in forms if form.rate_limit}
-        # The fields that are meant for Forebay, and not for the destinations.
-        self._not_data = {
+        # For each form, the fields that control Forebay and are not passed on to destinations.
+        self._control_fields = {
             name: _CONTROL_FIELDS.union([form.honeypot], TOKEN_FIELDS if form.captcha else ()) for name, form in forms
         }
 
@@ -62,18 +62,18 @@ class Posts:
         if limit and (wait_s := math.ceil(limit.wait_s(self._address(request), now))):
             raise _too_often(wait_s)
         try:
-            entry, hidden = self._entry_and_controls(request, name, form, await self._read(request, form))
+            entry, controls = self._entry_and_controls(request, name, form, await self._read(request, form))
             if form.captcha and not entry.quarantine:
-                entry.quarantine = await self._verifier.quarantine_reason(name, form, hidden, self._address(request))
+                entry.quarantine = await self._verifier.quarantine_reason(name, form, controls, self._address(request))
             receipt = await self._context.spool.store(entry)
             if receipt.verdict is Verdict.CONFLICT:
                 raise Refusal(422, [each._replace(text="already_sent") for each in key_conflict().problems])
         except Exception:
             if limit:
-                limit.take_back(self._address(request), now)
+                limit.refund(self._address(request), now)
             raise
 
-        wanted = hidden.get("_next") or hidden.get("_redirect")
+        wanted = controls.get("_next") or controls.get("_redirect")
         next_url = allowed_redirect(request, form, wanted) or form.redirect or self._context.form_url(name, "thanks")
         if is_browser(request):
             return web.Response(status=303, headers={"Location": str(URL(next_url))})
@@ -101,18 +101,18 @@ class Posts:
     def _entry_and_controls(
         self, request: web.Request, name: str, form: Form, pairs: Pairs
     ) -> tuple[Entry, dict[str, Any]]:
-        fields, hidden, not_data = [], {}, self._not_data[name]
+        fields, controls, control_fields = [], {}, self._control_fields[name]
         for pair in pairs:
-            if pair[0] not in not_data:
+            if pair[0] not in control_fields:
                 fields.append(pair)
             elif pair[1] not in ("", None):
-                hidden[pair[0]] = pair[1]
-        entry = self._entry(request, name, form, fields, hidden.get("_id"))
+                controls[pair[0]] = pair[1]
+        entry = self._entry(request, name, form, fields, controls.get("_id"))
         entry.source = self._source(request, form)
-        if bait := hidden.get(form.honeypot):
-            text = bait.name if isinstance(bait, Upload) else str(bait)
+        if honeypot_value := controls.get(form.honeypot):
+            text = honeypot_value.name if isinstance(honeypot_value, Upload) else str(honeypot_value)
             entry.quarantine, entry.trap = "honeypot", text[:200].encode(errors="replace").decode()
-        return entry, hidden
+        return entry, controls
 
     def _entry(self, request: web.Request, name: str, form: Form, fields: Pairs, id_field: object) -> Entry:
         limits = self._context.config.limits
@@ -130,7 +130,7 @@ class Posts:
         if "Origin" in request.headers or is_browser(request):
             if all(value == "" for _, value in fields):
                 raise empty()
-            if key is None and (entry.email or entry.phone):
+            if key is None and entry.person:
                 storage_name = self._context.ledger.names.forms.stored(name)
                 entry.fingerprint = storage_name.encode() + _by_content(entry.data_json, uploads, links)
         if uploads:
@@ -158,7 +158,7 @@ def _too_often(wait_s: int) -> Refusal:
 
 
 def _too_large(problem: Problem, upload_size: int | None) -> Refusal:
-    """Only a file makes a multipart body this large."""
+    """The refusal of an oversized multipart body. Its wording assumes that a file is the cause."""
     if upload_size is None:
         return Refusal(413, [*no_uploads().problems, problem._replace(text="no_files")])
     limit = {"limit": format_size(upload_size)}
@@ -166,7 +166,7 @@ def _too_large(problem: Problem, upload_size: int | None) -> Refusal:
 
 
 def _by_content(data_json: bytes, uploads: tuple[Upload, ...], links: dict[str, str]) -> bytes:
-    """Replace each link with its file's hash and name. Links are unique, so they would hide a repeated post."""
+    """Replace each link with its file's hash and name. Links are unique, so they would make repeats differ."""
     for upload in uploads:
         digest = hashlib.sha256(upload.content).hexdigest()
         data_json = data_json.replace(links[upload.id].encode(), f"{digest} {upload.name}".encode())

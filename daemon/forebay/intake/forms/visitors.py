@@ -60,8 +60,8 @@ class RateLimit:
             self._posts.popitem(last=False)
         return 0
 
-    def take_back(self, address: IpAddress | None, counted_at: float) -> None:
-        """For a post that was refused after all."""
+    def refund(self, address: IpAddress | None, counted_at: float) -> None:
+        """Stop counting a post that `wait_s` allowed but that was then refused."""
         if counted_at in (posts := self._posts.get(network_of(address), [])):
             posts.remove(counted_at)
             if not posts:
@@ -69,11 +69,11 @@ class RateLimit:
 
 
 def network_of(address: IpAddress | None) -> bytes:
-    """What is counted as one client: an IPv4 address, or an IPv6 /64, since one customer has a whole one."""
+    """Identify a client by its IPv4 address, or by its IPv6 /64 network, since each customer gets a whole /64."""
     return address.packed[:8] if address else b""
 
 
-FORM: web.RequestKey[Form | None] = web.RequestKey("form")  # the one that a request is about
+FORM: web.RequestKey[Form | None] = web.RequestKey("form")  # the form that the request's URL names
 
 
 def cors(forms: Mapping[str, Form]) -> Middleware:
@@ -85,7 +85,7 @@ def cors(forms: Mapping[str, Form]) -> Middleware:
 
 
 def with_cors(form: Form | None, handler: Handler, request: web.Request) -> Awaitable[web.StreamResponse]:
-    """Notes the request's form, and lets an allowed page read every reply, refusals included."""
+    """Record the request's form, and add the CORS headers that let an allowed page read any reply, even a refusal."""
     request[FORM] = form
     if (origin := request.headers.get("Origin")) and request.path.startswith("/f/"):
         return _with_cors_headers(request, handler, form, origin)
@@ -122,7 +122,7 @@ def require_allowed_origin(request: web.Request, form: Form) -> None:
 
 
 def posting_page(request: web.Request) -> str | None:
-    """The page that the form was on. To another site, a browser by default gives no more than its origin."""
+    """The URL of the page that had the form. For a cross-site post, browsers by default send only the page's origin."""
     page = request.headers.get("Referer") or request.headers.get("Origin")
     return page if page and page.startswith(("https://", "http://")) else None
 
@@ -150,6 +150,6 @@ def allowed_redirect(request: web.Request, form: Form, target: object) -> str | 
 
 
 def _is_page_known(request: web.Request) -> bool:
-    """To another origin, a browser by default names every page as if it were the site's home page."""
+    """Whether Referer is the page's full URL. Across origins, browsers by default cut it to the site's home page."""
     page = URL(request.headers.get("Referer", ""))
     return bool(page.host) and (page.path_qs != "/" or request.headers.get("Sec-Fetch-Site") == "same-origin")

@@ -1,4 +1,4 @@
-"""Bounds what open requests can hold in memory, and knows when the last has been answered."""
+"""Limits the memory that open requests use, and tracks them so that a shutdown can wait for their replies."""
 
 import asyncio
 import time
@@ -16,13 +16,13 @@ from forebay.intake.http.responses import refusal_response
 from forebay.model.errors import LedgerAway
 from forebay.telemetry import counters
 
-# Nearly every body is this small. Those are never refused for `buffered_size`; `open_requests` bounds their memory.
+# Bodies up to this size, which is nearly all, are exempt from `buffered_size`. `open_requests` bounds their memory.
 _SMALL = 16 << 10
-# Parsing, sealing and storing each copy a body, so only this many larger ones are worked on at once.
+# Parsing, encrypting and storing each copy the body, so only this many large bodies are processed at once.
 _LARGE_SLOTS = 32
-# A body times out unless this much more of it arrives within each `body_timeout`, so a trickle counts as a stall.
+# A body times out unless this many more bytes arrive in each `body_timeout`, so a very slow client counts as stalled.
 _PROGRESS = 16 << 10
-_STALLED_S = 1  # a body that has made no progress for this long is dropped if another needs the room
+_STALLED_S = 1  # a body that has made no progress for this long is dropped when a limit is reached
 
 _TOO_MANY = "Too many requests are open (limits.open_requests)."
 _TOO_MUCH = "Too much data is waiting to be stored (limits.buffered_size)."
@@ -30,12 +30,12 @@ _TOO_MUCH = "Too much data is waiting to be stored (limits.buffered_size)."
 
 @dataclass(slots=True, eq=False)
 class _Body:
-    """One that is large, or did not arrive with its headers."""
+    """A request body that is read in chunks, because it is large or did not arrive with its headers."""
 
     deadline: asyncio.Timeout
     chunks: list[bytes | mmap] = field(default_factory=list)
     size: int = 0
-    dropped_because: str | None = None
+    drop_reason: str | None = None
     has_slot: bool = False
 
 
@@ -47,7 +47,7 @@ class Admission:
         self._limits = limits
         self._open_requests = 0
         self._bytes_held = 0
-        self._last_progress: dict[_Body, float] = {}  # of those that are arriving, the longest stalled first
+        self._last_progress: dict[_Body, float] = {}  # when each arriving body last made progress, oldest first
         self._large_slots = asyncio.Semaphore(_LARGE_SLOTS)
         self._idle = asyncio.Event()
         self._idle.set()
@@ -105,7 +105,7 @@ class Admission:
             async with body.deadline:
                 while not request.content.at_eof():
                     body.chunks.append(_off_heap(await request.content.readany()))
-                    if body.dropped_because:
+                    if body.drop_reason:
                         raise TimeoutError
                     body.size += len(body.chunks[-1])
                     self._bytes_held += len(body.chunks[-1])
@@ -116,8 +116,8 @@ class Admission:
                     if body.size > _SMALL:
                         self._require_room(body)
         except TimeoutError:
-            if body.dropped_because:
-                raise unavailable(body.dropped_because) from None
+            if body.drop_reason:
+                raise unavailable(body.drop_reason) from None
             message = f"The body stalled for {format_duration(self._limits.body_timeout)}"
             raise past_limit("body_timeout", message, 408, text="too_slow") from None
         finally:
@@ -129,12 +129,12 @@ class Admission:
         body.deadline.reschedule(asyncio.get_running_loop().time() + self._limits.body_timeout)
 
     def _require_room(self, body: _Body) -> None:
-        """One body alone always fits."""
+        """Drop stalled bodies to stay within `buffered_size`, or else refuse. A single body may exceed the limit."""
         while self._bytes_held > max(self._limits.buffered_size, body.size):
-            if not self._drop_one_stalled(_TOO_MUCH, larger_than=_SMALL) or body.dropped_because:
+            if not self._drop_one_stalled(_TOO_MUCH, larger_than=_SMALL) or body.drop_reason:
                 raise unavailable(_TOO_MUCH)
 
-    def _drop_one_stalled(self, because: str, larger_than: int = -1) -> bool:
+    def _drop_one_stalled(self, reason: str, larger_than: int = -1) -> bool:
         stalled_before = time.monotonic() - _STALLED_S
         for body, since in self._last_progress.items():
             if since > stalled_before:
@@ -142,7 +142,7 @@ class Admission:
             if body.size > larger_than and not body.deadline.expired():
                 del self._last_progress[body]
                 self._release(body)
-                body.dropped_because = because
+                body.drop_reason = reason
                 body.deadline.reschedule(0)
                 return True
         return False
@@ -175,7 +175,7 @@ def _as_refusal(error: Refusal | LedgerAway | web.HTTPClientError) -> Refusal:
 
 
 def _off_heap(chunk: bytes) -> bytes | mmap:
-    """A large chunk gets pages of its own. In the heap it would leave a hole that the next is often too large for."""
+    """Copy a large chunk to its own memory mapping. Large chunks of varying sizes would fragment the heap."""
     if len(chunk) <= _SMALL:
         return chunk
     pages = mmap(-1, len(chunk))

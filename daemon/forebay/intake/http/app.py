@@ -24,7 +24,7 @@ def public_app(context: AppContext) -> web.Application:
     if tracing.tracer:
         app.middlewares.insert(0, tracing.tracer.middleware)
     if renames_in(context.config):
-        app.middlewares.insert(0, _answering_to_previous_names(context.config))
+        app.middlewares.insert(0, _previous_names_middleware(context.config))
     verifier = Verifier()
     app[POSTS] = Posts(context, verifier)
     for part in (
@@ -41,7 +41,7 @@ def public_app(context: AppContext) -> web.Application:
 
 
 def _shortcuts_to_forms(context: AppContext, posts: Posts) -> dict[str, Handler]:
-    """The usual middlewares and handler, bound to each public form beforehand. Routing is slow enough to matter."""
+    """A handler for each public form, already wrapped in the middlewares, so that posts can skip the slow router."""
 
     def bound_to(name: str, form: Form) -> Handler:
         admitted = partial(context.admission.middleware, handler=partial(posts.accept, name, form))
@@ -50,12 +50,12 @@ def _shortcuts_to_forms(context: AppContext, posts: Posts) -> dict[str, Handler]
     return {f"/f/{name}": bound_to(name, form) for name, form in context.config.forms.items() if form.public}
 
 
-def _answering_to_previous_names(config: Config) -> Middleware:
-    """Pages, vendors and workers that have a name in their URL go on using it after a rename."""
+def _previous_names_middleware(config: Config) -> Middleware:
+    """Translate previous names in URLs, so that pages, vendors and workers keep working after a rename."""
     groups: dict[str, Mapping[str, Renamable]] = {
         "form": config.forms,
         "integration": config.integrations,
-        "name": config.destinations,  # a job's
+        "name": config.destinations,  # the job's name in a worker's URL
     }
 
     @web.middleware
@@ -67,5 +67,5 @@ def _answering_to_previous_names(config: Config) -> Middleware:
     return middleware
 
 
-# By path, an application's handlers for a POST that is worth taking past its router and middlewares.
+# POST handlers by path. The listener calls these directly, bypassing the application's router and middlewares.
 SHORTCUTS = web.AppKey("shortcuts", dict[str, Handler])

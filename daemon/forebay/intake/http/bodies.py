@@ -1,4 +1,4 @@
-"""The three kinds of body that a form can be posted in, read without changing any value."""
+"""Parses URL-encoded, multipart and JSON bodies without changing any value."""
 
 import codecs
 import math
@@ -20,10 +20,10 @@ from forebay.model.ids import new_id
 from forebay.model.submissions import Upload
 from forebay.templates.escaping import one_line
 
-# Python's list includes transforms and escapes, which no browser sends and some of which make invalid text.
+# Prefixes of the accepted codecs. Python also has transforms and escapes, which can produce invalid text.
 _SUPPORTED = ("utf-8", "ascii", "iso8859-", "cp", "koi8-", "shift_jis", "euc_", "gb", "big5", "mac-", "iso2022_jp")
 
-# By these names browsers mean another of Python's charsets, mostly a wider one.
+# Charset labels that mean a different Python codec in browsers, usually a superset.
 _IN_BROWSERS = {
     "big5": "cp950",
     "euc-kr": "cp949",
@@ -45,7 +45,7 @@ def charset_named(label: bytes) -> str | None:
 
 
 def as_typed(text: str, charset: str) -> str:
-    """A browser sends a character that its page's charset lacks as `&#321;`."""
+    """Restore characters that a browser sent as references such as `&#321;` because the page's charset lacks them."""
 
     def restore(reference: re.Match[str]) -> str:
         with suppress(ValueError):
@@ -62,14 +62,14 @@ Pairs = list[tuple[str, Any]]
 _MALFORMED = "The multipart body is malformed; check its boundary, and that its lines end in CRLF."
 _LIKE_JSON = re.compile(rb"(\xef\xbb\xbf)?\s*[{\[]")
 _BEYOND_PRINTABLE_ASCII = re.compile(rb"%[^2-7]")
-# A browser fills in a hidden field of this name with its page's charset, which it does not put in Content-Type.
+# A browser puts the page's charset in a hidden field named `_charset_`, but not in Content-Type.
 _CHARSET_FIELD = re.compile(rb'(?:^|&)_charset_=([\w-]{1,30})|; name="_charset_"\r\n\r\n([\w-]{1,30})')
 
 
 def parse_body(body: bytes, content_type: str, limits: Limits, *, uploads: bool = False) -> Pairs:
     """Each field's name and value, in the order sent. With `uploads`, a value may be an `Upload`."""
     media_type, options = _media_type(content_type)
-    # Unless a script says otherwise, `fetch` and `sendBeacon` label a string as text, and a buffer not at all.
+    # By default, `fetch` and `sendBeacon` send a JSON string as text/plain, and a buffer with no Content-Type.
     if media_type.endswith(("/json", "+json")) or (media_type in ("text/plain", "") and _LIKE_JSON.match(body)):
         fields = parse_json(body, limits)
         if not isinstance(fields, dict):
@@ -150,16 +150,16 @@ def _value_as_typed(value: str | Upload, charset: str) -> str | Upload:
 
 def _parse_urlencoded(body: bytes, charset: str, limits: Limits) -> Pairs:
     text = body.decode(charset).removeprefix("\ufeff")
-    # A body that was read from a file ends in a line break. One that belongs to a value would be percent-encoded.
+    # Drop the final line break of a body that came from a file. A line break in a value would be percent-encoded.
     if "\n" in text[len(content := text.rstrip()) :]:
         text = content
     if text.lstrip().startswith(("{", "[{")):
-        # It would otherwise be stored as one field with a very strange name.
+        # Without this check, the whole JSON text would be stored as the name of one field.
         raise refuse(400, "UNSUPPORTED_TYPE", "The body looks like JSON; set Content-Type: application/json.")
     if text.count("&") >= limits.fields:
         raise too_many_fields(limits)
     if _BEYOND_PRINTABLE_ASCII.search(body):
-        unquote_to_bytes(body).decode(charset)  # raises at bytes that the parser would silently replace
+        unquote_to_bytes(body).decode(charset)  # raises on invalid bytes, which the parser would silently replace
     return query_to_pairs(text, encoding=charset)
 
 

@@ -1,4 +1,4 @@
-"""What every request handler needs."""
+"""The configuration, stores and helpers that request handlers share."""
 
 import asyncio
 import hmac
@@ -21,7 +21,7 @@ _PEER_FORMS_FRESH_S = 1
 
 class AppContext:
     def __init__(self, config: Config, ledger: Ledger, spool: Spool, earlier: "AppContext | None" = None) -> None:
-        """A reload passes the `earlier` one, whose open requests still count against unchanged limits."""
+        """On a reload, `earlier` is the old context. If the limits are unchanged, its open requests still count."""
         self.config = config
         self.ledger = ledger
         self.spool = spool
@@ -36,8 +36,8 @@ class AppContext:
     async def form(self, request: web.Request, *, public: bool) -> tuple[str, Form]:
         name = request.match_info["form"]
         form = self.config.forms.get(name)
-        if form is None and await self._peers_know(name):
-            # A 404 would make some senders give up, in the middle of a rolling change.
+        if form is None and await self._another_instance_has_form(name):
+            # Another instance already has this form. Some senders never retry a 404, so answer 503 until this one does.
             raise unavailable("This form is still being set up.")
         if form is None or (public and not form.public):
             raise refuse(404, "FORM_NOT_FOUND", "There is no such form.")
@@ -46,7 +46,7 @@ class AppContext:
     def form_url(self, name: str, path: str) -> str:
         return f"{(self.config.server.public_url or '').rstrip('/')}/f/{name}/{path}"
 
-    async def _peers_know(self, name: str) -> bool:
+    async def _another_instance_has_form(self, name: str) -> bool:
         async with self._asking_peers:
             if time.monotonic() - self._peer_forms_at > _PEER_FORMS_FRESH_S:
                 self._peer_forms, self._peer_forms_at = await Cluster(self.ledger).forms(), time.monotonic()
@@ -54,13 +54,13 @@ class AppContext:
 
 
 def idempotency_key(request: web.Request) -> str | None:
-    """The header's draft standard puts the key in quotes, and most clients do not."""
+    """The Idempotency-Key header, without the quotes that its draft standard requires and most clients omit."""
     key = request.headers.get("Idempotency-Key", "").strip()
     return (key[1:-1] if len(key) > 1 and key[0] == key[-1] == '"' else key).strip() or None
 
 
 def is_one_of(offered: str, secrets: Iterable[str]) -> bool:
-    """The time that it takes says nothing about the secrets."""
+    """Compare in constant time, so that timing reveals nothing about the secrets."""
     return any(hmac.compare_digest(ascii(offered), ascii(each)) for each in secrets)
 
 

@@ -1,4 +1,4 @@
-"""Reads a large JSON document one value at a time, since parsed whole it could take fifty times its size."""
+"""Reads a large JSON document one value at a time, since parsing it all could use fifty times its size."""
 
 import io
 import json
@@ -10,7 +10,7 @@ from forebay.model import exact_json
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 _FIRST_ELEMENT = re.compile(r"\[\s*(\S)")
-_LONGEST_TOKEN = 16  # a number, word or escape that ends this near the end of the window may have been cut
+_LONGEST_TOKEN = 16  # a number, word or escape that ends this close to the buffer's end may be incomplete
 
 
 class ValueTooLarge(Exception):
@@ -18,14 +18,14 @@ class ValueTooLarge(Exception):
 
 
 class JsonStream:
-    """Raises ValueError at text that is not JSON, and `ValueTooLarge` at one value past either bound."""
+    """Raises ValueError for invalid JSON, and `ValueTooLarge` if one value exceeds `longest` or `most_members`."""
 
     def __init__(self, file: BinaryIO, *, longest: int, most_members: int, step: int = 1 << 16) -> None:
         encoding = json.detect_encoding(file.read(4))
         file.seek(0)
         self._file = io.TextIOWrapper(file, encoding)
         self._longest, self._most_members, self._step = longest, most_members, step
-        self._window, self._at, self._ended = "", 0, False
+        self._buffer, self._at, self._ended = "", 0, False
         self._line, self._line_at = 1, 0
 
     @property
@@ -37,24 +37,24 @@ class JsonStream:
     def peek(self) -> str:
         """The next character that is not white space; empty at the end."""
         while True:
-            self._at = _SPACE.match(self._window, self._at).end()  # type: ignore[union-attr]
-            if self._at < len(self._window) or self._ended:
-                return self._window[self._at : self._at + 1]
-            self._widen()
+            self._at = _SPACE.match(self._buffer, self._at).end()  # type: ignore[union-attr]
+            if self._at < len(self._buffer) or self._ended:
+                return self._buffer[self._at : self._at + 1]
+            self._read_more()
 
     def begins_list_of_objects(self) -> bool:
         while self.peek() == "[":
-            if (first := _FIRST_ELEMENT.match(self._window, self._at)) or self._ended:
+            if (first := _FIRST_ELEMENT.match(self._buffer, self._at)) or self._ended:
                 return bool(first and first[1] == "{")
-            self._widen()
+            self._read_more()
         return False
 
     def value(self) -> Any:
         self.peek()
         while True:
-            safe_until = len(self._window) - _LONGEST_TOKEN
+            safe_until = len(self._buffer) - _LONGEST_TOKEN
             try:
-                value, end = exact_json.load_at(self._window, self._at)
+                value, end = exact_json.load_at(self._buffer, self._at)
             except json.JSONDecodeError as error:
                 if self._ended or (error.pos < safe_until and not error.msg.startswith("Unterminated")):
                     raise self._malformed(error.msg.removesuffix(" at"), error.pos) from None
@@ -62,14 +62,14 @@ class JsonStream:
                 if self._ended or end < safe_until:
                     self._at = end
                     return value
-            self._widen()
+            self._read_more()
 
     def elements(self) -> Iterator[None]:
-        """Stops before each element of an array, which the caller must then read."""
+        """Yield once before each element of an array. The caller must then read that element."""
         return self._separated("[", "]")
 
     def members(self) -> Iterator[str]:
-        """Gives each name in an object, whose value the caller must then read."""
+        """Yield each member name of an object. The caller must then read that member's value."""
         for _ in self._separated("{", "}"):
             if self.peek() != '"':
                 raise self._malformed("Expecting a name in double quotes", self._at)
@@ -95,16 +95,16 @@ class JsonStream:
             raise self._malformed(f"Expecting '{mark}'", self._at)
         self._at += 1
 
-    def _widen(self) -> None:
-        unread = self._window[self._at :]
+    def _read_more(self) -> None:
+        unread = self._buffer[self._at :]
         if len(unread) > self._longest or sum(map(unread.count, ",[{")) > self._most_members:
             raise ValueTooLarge
         self._line_of(self._at)
         more = self._file.read(max(self._step, len(unread)))
-        self._window, self._at, self._line_at, self._ended = unread + more, 0, 0, not more
+        self._buffer, self._at, self._line_at, self._ended = unread + more, 0, 0, not more
 
     def _line_of(self, position: int) -> int:
-        self._line += self._window.count("\n", self._line_at, position)
+        self._line += self._buffer.count("\n", self._line_at, position)
         self._line_at = position
         return self._line
 

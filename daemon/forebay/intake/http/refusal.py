@@ -1,4 +1,4 @@
-"""Why a request was refused."""
+"""The exception that refuses a request, with its HTTP status and its reasons."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -8,7 +8,7 @@ class Problem(NamedTuple):
     code: str
     message: str
     field: str | None = None
-    # What a page says instead of `message`: the name of one of the form's `texts`, and its placeholders' values.
+    # A visitor's page shows the form's text named `text` instead of `message`. `values` fills in its placeholders.
     text: str | None = None
     values: Mapping[str, str] = {}
 

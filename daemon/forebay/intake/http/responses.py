@@ -10,7 +10,7 @@ from forebay.intake.http.refusal import Refusal
 
 
 def is_browser(request: web.Request) -> bool:
-    """Whether a person will be looking at the reply."""
+    """Whether a browser will show the reply to a person, as opposed to a script reading it."""
     before_html, is_html, _ = request.headers.get("Accept", "").partition("text/html")
     return bool(is_html) and not (
         "json" in before_html or "json" in request.content_type or "X-Requested-With" in request.headers
