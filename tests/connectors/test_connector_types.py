@@ -46,7 +46,9 @@ async def test_check_takes_each_type_with_its_defaults(tmp_path, kind):
 
 def test_no_code_outside_the_connectors_names_a_vendor():
     """`slack` is left out, since it is also the name of an alert channel's setting."""
-    engine = [file for file in PACKAGE.rglob("*.py") if not {"connectors", "rehearsal"} & set(file.parts)]
+    engine = [
+        file for file in PACKAGE.rglob("*.py") if file.relative_to(PACKAGE).parts[0] not in ("connectors", "rehearsal")
+    ]
     vendors = re.compile(r"hubspot|salesforce|mailchimp|['\"]close['\"]", re.IGNORECASE)
     assert len(engine) > 100
     assert [str(file.relative_to(PACKAGE)) for file in engine if vendors.search(file.read_text())] == []

@@ -155,9 +155,9 @@ class Crm(Connector[Settings]):
 
         Until then the delivery stays marked as unclear, which `edit`, `erase` and expiry all take into account.
         """
-        if delivery.locked_contact is None or delivery.submission.is_opt_out:
-            return
-        self._require_person(delivery)
+        submission = delivery.submission
+        if submission.is_opt_out or not (submission.email or (submission.phone and self.phone_field)):
+            return  # such a delivery never creates a record
         if records := await self._records(delivery):
             delivery.contact.state.remote_id = records[0].id
             await delivery.contact.save()

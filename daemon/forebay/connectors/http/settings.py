@@ -107,10 +107,6 @@ class HttpDestination(Destination):
         return self.verify_path is not None or self.find is not None
 
     @property
-    def keeps_own_doubts(self) -> bool:
-        return self.find is not None
-
-    @property
     def hears_of_opt_outs(self) -> bool:
         return self.opt_outs
 
