@@ -3,7 +3,6 @@
 import asyncio
 import secrets
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import asdict, dataclass, fields
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -16,7 +15,6 @@ from forebay.ledger.db.paging import BEFORE_EVERY_ID
 from forebay.ledger.submissions.payloads import SUBMISSION_COLUMNS, open_submission
 from forebay.ledger.submissions.selection import IS_LEAD
 from forebay.model.contacts import SyncState, Write
-from forebay.model.errors import LedgerFault
 from forebay.model.submissions import Submission
 
 _PATIENCE_S = 5
@@ -39,9 +37,6 @@ _KEEP = """
         where m.stamp = any ($3) or m.stamp = any ($5::bigint[])
     returning stamp
 """
-
-_TAKE = "delete from memo where person = $1 returning scope, stamp, sealed"
-_ADD = "insert into memo values ($1, $2, $3, $4) on conflict do nothing"
 
 _NEXT_SUBMISSION = f"""
     select position, {SUBMISSION_COLUMNS}
@@ -115,13 +110,6 @@ class ContactRecords:
         rows = await self._database.fetch("select person, scope, sealed from memo where person = any ($1)", people)
         states = [(scope, self._open(person, scope, sealed)) for person, scope, sealed in rows]
         return {self._names.configured_scope(scope): state.remote_id for scope, state in states if state.remote_id}
-
-    async def refile(self, old: bytes, new: bytes) -> None:
-        """Move what is remembered to another hash of the same person, unless that has its own."""
-        for scope, stamp, sealed in await self._database.fetch(_TAKE, old):
-            with suppress(LedgerFault):
-                plain = self._keys.unseal(sealed, _owner(old, scope))
-                await self._database.fetch(_ADD, new, scope, stamp, self._keys.seal(plain, _owner(new, scope)))
 
     async def _read_all(self, wanted: list[tuple[bytes, str, str]]) -> list[StoredContact]:
         rows = await self._database.fetch(_READ, *zip(*wanted, strict=True))
