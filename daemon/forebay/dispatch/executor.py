@@ -11,7 +11,6 @@ from forebay.connectors.attempt import Attempt
 from forebay.connectors.base import Delivery
 from forebay.connectors.net.exchanges import secrets_in, without
 from forebay.connectors.registry import Connectors
-from forebay.contacts.filters import filtered_out
 from forebay.dispatch.context import DispatchContext
 from forebay.dispatch.faults.judge import Judge
 from forebay.dispatch.faults.probe import Probe
@@ -31,13 +30,11 @@ from forebay.model.outcomes import (
     NotDone,
     Outcome,
     Rejected,
-    Suppressed,
     Throttled,
     Unclear,
     Withheld,
 )
 from forebay.model.states import Reason, State
-from forebay.model.submissions import Submission
 from forebay.telemetry import counters, logs, tracing
 
 log = structlog.get_logger()
@@ -106,7 +103,7 @@ class Executor:
         if limit := limit_reached(claim.attempts, claim.age_s, settings):
             raise Abandoned(reason=limit)
         if claim.destination in self.context.sequencer.involved:
-            await self._require_turn(claim, claim.submission, settings)
+            await self._require_turn(claim, delivery)
         connector = self._connectors.of(settings)
         if claim.submission.is_opt_out:
             return await with_contact(self.context.contacts, delivery, connector.send_opt_out)
@@ -135,14 +132,14 @@ class Executor:
                 raise Abandoned(f"check: {rejection.cause}", rejection.status, reason=Reason.UNCLEAR) from None
         return None
 
-    async def _require_turn(self, claim: Claim, submission: Submission, settings: Destination) -> None:
+    async def _require_turn(self, claim: Claim, delivery: Delivery[Destination]) -> None:
         """Enforce `after` and `order_by`.
 
         A delivery that will be suppressed anyway need not wait, unless its `when` reads an earlier delivery's result.
         """
-        if not settings.results_in_condition and (reason := filtered_out(submission, claim.key, settings)):
-            raise Suppressed(reason)
-        await self.context.sequencer.require_turn(claim, submission)
+        if not delivery.settings.results_in_condition:
+            await self.context.guards.require_wanted(delivery)
+        await self.context.sequencer.require_turn(claim, delivery.submission)
 
     async def _run_and_record(
         self,
