@@ -1,1 +1,1 @@
-"""Typed settings, checked once."""
+"""The configuration's tables, as typed classes that are validated when the file is loaded."""

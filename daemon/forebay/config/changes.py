@@ -1,4 +1,4 @@
-"""How one configuration differs from another."""
+"""Compares two configurations, to find what a reload must change."""
 
 from operator import attrgetter
 from pathlib import Path
@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from forebay.config.settings import Config
 
-# The process's sockets, connections, keys and environment are made from these, once.
+# These settings are used only at startup, for sockets, connections and encryption keys, so a change needs a restart.
 _FIXED = {
     "server.listen": attrgetter("server.listen"),
     "server.admin_listen": attrgetter("server.admin_listen"),
@@ -27,7 +27,7 @@ def needing_a_restart(old: Config, new: Config) -> list[str]:
 
 
 def snapshot(setting: object) -> object:
-    """Plain data that equals another snapshot if the settings are the same, secrets and files' contents included."""
+    """Convert settings to plain data for comparison, including secrets and the contents of the files that they name."""
     match setting:
         case BaseModel():
             return {name: snapshot(getattr(setting, name)) for name in type(setting).model_fields}

@@ -1,4 +1,4 @@
-"""From a file to checked settings, or to an error that names the setting and the fix."""
+"""Loads and validates the configuration file. Each error names the setting and how to fix it."""
 
 import os
 import re
@@ -17,9 +17,9 @@ from forebay.local.addresses import Tables, data_folder, running_servers
 from forebay.model.errors import ConfigError
 
 _REFERENCE = re.compile(r"\$(\$?)\{(file:[^}]+|[A-Za-z_][A-Za-z0-9_]*)\}")
-_STAND_INS: Tables = {"database": {"url": "postgresql://private"}, "broker": {"url": "amqp://private"}}
+_PLACEHOLDER_SERVERS: Tables = {"database": {"url": "postgresql://private"}, "broker": {"url": "amqp://private"}}
 
-# Every value that a `${…}` has stood for in this process. Any of them may be a credential, so none is ever shown.
+# Every value that this process has substituted for a `${…}`. Any of them may be a credential, so none is ever shown.
 FILLED_IN: set[str] = set()
 
 
@@ -28,13 +28,13 @@ def load(path: Path) -> Config:
 
 
 def load_offline(path: Path) -> Config:
-    """For a caller that connects to nothing, so that the private servers need not be running."""
+    """Load the file for a command that makes no connections, so the private servers need not be running."""
     tables = _read_file(path)
-    return validate(tables if _names_a_server(tables) else _with_servers(tables, _STAND_INS), path)
+    return validate(tables if _names_a_server(tables) else _with_servers(tables, _PLACEHOLDER_SERVERS), path)
 
 
 def check_for_local(path: Path) -> Config:
-    """Were a server named, `serve --local` would store leads in one place while other commands looked in another."""
+    """Refuse a file that names a server, since other commands would use that server instead of the private ones."""
     if _names_a_server(_read_file(path)):
         raise ConfigError(f"--local runs its own servers; remove it, or remove database.url and broker.url from {path}")
     return load_offline(path)
@@ -46,7 +46,7 @@ def read(path: Path) -> dict[str, Any]:
         return tables
     if servers := running_servers(folder := data_folder(path)):
         return _with_servers(tables, servers)
-    load_offline(path)  # A mistake in the file is the first thing to mend.
+    load_offline(path)  # Report any mistake in the file first.
     raise ConfigError(
         f"{path} has no database.url and broker.url, and no private servers are running in {folder}; "
         "set both, or start `forebay serve --local`"
@@ -54,8 +54,8 @@ def read(path: Path) -> dict[str, Any]:
 
 
 def _names_a_server(tables: dict[str, Any]) -> bool:
-    """A value that is no table counts, so that validation reports it."""
-    return any(not isinstance(table := tables.get(name, {}), dict) or "url" in table for name in _STAND_INS)
+    """Whether the file sets a database or broker URL, or has a malformed table that validation must report."""
+    return any(not isinstance(table := tables.get(name, {}), dict) or "url" in table for name in _PLACEHOLDER_SERVERS)
 
 
 def _with_servers(tables: dict[str, Any], servers: Tables) -> dict[str, Any]:
@@ -130,10 +130,10 @@ def _fill(value: Any, setting: str, folder: Path, problems: list[str]) -> Any:
 
 def _problems(error: ValidationError) -> Iterator[str]:
     for detail in error.errors():
-        steps = [str(step) for step in detail["loc"] if step != "[key]" and not isinstance(step, int)]
+        parts = [str(part) for part in detail["loc"] if part != "[key]" and not isinstance(part, int)]
         message = "is required" if detail["type"] == "missing" else detail["msg"].removeprefix("Value error, ")
         for line in message.splitlines():
-            yield f"{'.'.join(steps)}: {line}" if steps else line
+            yield f"{'.'.join(parts)}: {line}" if parts else line
 
 
 def _invalid(path: Path, problems: list[str]) -> ConfigError:

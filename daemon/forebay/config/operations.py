@@ -1,4 +1,4 @@
-"""Settings for running it: alerts and retention."""
+"""The `[alerts]` and `[retention]` tables."""
 
 from typing import Annotated, Literal, Self
 
@@ -21,7 +21,7 @@ AlertAddress = Annotated[str, Field(pattern=r"^[^\r\n]+@[^\r\n]+$")]
 
 
 class Owners(Section):
-    """Who is named in an alert. A role that nobody has falls to whoever is on call."""
+    """The people whom alerts name. A role that is not set defaults to the on-call person."""
 
     on_call: str = "on-call"
     integration: str | None = None
@@ -62,7 +62,7 @@ class Retention(Section):
 
     @property
     def waits_for_alert(self) -> bool:
-        """Unless the operator chose how long, nothing undelivered is deleted without an alert that went out."""
+        """Unless `dead` is set explicitly, undelivered submissions are deleted only after an alert has been sent."""
         return "dead" not in self.model_fields_set
 
     @model_validator(mode="after")

@@ -1,4 +1,4 @@
-"""What depends on several tables at once."""
+"""Rules that span several tables: the order that `after` sets between destinations, and where opt-outs go."""
 
 from collections.abc import Mapping
 
@@ -10,7 +10,7 @@ from forebay.model.states import State
 
 
 def directories(destinations: Mapping[str, Destination]) -> dict[str, Directory]:
-    """Everywhere that an opt-out may have to reach, with the destinations that write to it."""
+    """Each CRM or mailing list that may need an opt-out, with the destinations that write to it."""
     found: dict[str, Directory] = {}
     for name, destination in destinations.items():
         if destination.hears_of_opt_outs:
@@ -22,7 +22,7 @@ def directories(destinations: Mapping[str, Destination]) -> dict[str, Directory]
 
 
 def ancestors(name: str, destinations: Mapping[str, Destination], chain: tuple[str, ...] = ()) -> list[str]:
-    """The destinations that it comes after, directly or through others."""
+    """The destinations that `name` comes after, directly or indirectly."""
     chain, found = (*chain, name), []
     require_known(f"destinations.{name}.after", destinations[name].after, destinations)
     for earlier in destinations[name].after:
@@ -33,15 +33,15 @@ def ancestors(name: str, destinations: Mapping[str, Destination], chain: tuple[s
 
 
 def blockers(name: str, destinations: Mapping[str, Destination]) -> list[str]:
-    """Those of its ancestors whose death leaves it waiting for good."""
+    """The earlier destinations that block `name` indefinitely if their delivery is dead."""
     after = () if destinations[name].after_wait else destinations[name].after
     return list(dict.fromkeys(each for earlier in after for each in (earlier, *blockers(earlier, destinations))))
 
 
 def waiting_for(name: str, states: Mapping[str, str], destinations: Mapping[str, Destination]) -> str | None:
-    """What one of a submission's deliveries waits for, given the state of each.
+    """Describe what the delivery to `name` waits for, given the states of all of the submission's deliveries.
 
-    One that waits is claimed now and then, to look again. It goes on waiting, unless it has an `after_wait`.
+    A waiting delivery is claimed periodically to check again, so without `after_wait`, `sending` counts as waiting.
     """
     if name not in destinations:
         return None
@@ -49,8 +49,8 @@ def waiting_for(name: str, states: Mapping[str, str], destinations: Mapping[str,
         return None
     if dead := [each for each in blockers(name, destinations) if states.get(each) == State.DEAD]:
         return f"waiting for {dead[0]}, which is dead"
-    unended = [each for each in destinations[name].after if states.get(each) in (State.PENDING, State.SENDING)]
-    return f"waiting for {' and '.join(unended)}" if unended else None
+    unfinished = [each for each in destinations[name].after if states.get(each) in (State.PENDING, State.SENDING)]
+    return f"waiting for {' and '.join(unfinished)}" if unfinished else None
 
 
 def check_routes(forms: Mapping[str, Form], destinations: Mapping[str, Destination], public_url: str | None) -> None:

@@ -1,4 +1,4 @@
-"""Durations, sizes, rates and addresses as people write them."""
+"""Parses and formats durations, sizes, rates and listening addresses."""
 
 import re
 from typing import Annotated, NamedTuple
@@ -23,7 +23,7 @@ _QUANTITY = r"([0-9]{1,12}(?:\.[0-9]{1,9})?) *([a-z]+) *"
 
 
 def parse_duration(text: object) -> float:
-    """Seconds in `500ms`, `15s` or `1h 30m`. A bare number could mean anything, unless it is zero."""
+    """Convert `500ms`, `15s` or `1h 30m` to seconds. A number without a unit is refused, unless it is zero."""
     written = str(text).strip().lower()
     if written == "0":
         return 0

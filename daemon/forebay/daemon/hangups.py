@@ -1,4 +1,4 @@
-"""SIGHUP, which asks for a reload. Left alone it would end a daemon that is still starting, so it is caught early."""
+"""Catches SIGHUP, which requests a reload, from early in startup. Its default action would kill the daemon."""
 
 import signal
 from collections.abc import Callable
@@ -9,11 +9,11 @@ class _Hangups:
         self._came_early = False
 
     def hold(self) -> None:
-        """Remember one until someone listens."""
+        """Catch SIGHUP now, and remember it until `listen` is called."""
         signal.signal(signal.SIGHUP, self._note)
 
     def listen(self, on_hangup: Callable[[], None]) -> None:
-        import asyncio  # slow to import, and `hold` must come first
+        import asyncio  # imported here because it is slow, and `hold` must run before any slow import
 
         asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, on_hangup)
         if self._came_early:

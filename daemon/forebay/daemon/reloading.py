@@ -1,4 +1,4 @@
-"""Taking a changed configuration on SIGHUP: all of it, or else none."""
+"""Reloads the configuration on SIGHUP. A reload is applied completely or not at all."""
 
 import asyncio
 import time
@@ -20,10 +20,10 @@ class Reloader:
     def __init__(self, config: Config, load_again: Callable[[], Config]) -> None:
         self._first = config
         self._load_again = load_again
-        self.refusal: str | None = None  # why the latest reload changed nothing
+        self.refusal: str | None = None  # why the latest reload was refused
 
     async def run(self, adopt: Callable[[Config], Awaitable[None]]) -> None:
-        """If `adopt` raises, it must have changed nothing."""
+        """Call `adopt` with each new configuration. If `adopt` raises, it must have changed nothing."""
         asked = Wakeup()
         hangups.listen(asked.ring)
         while True:

@@ -1,4 +1,4 @@
-"""What systemd asks of a service: to say how it is, and to take the sockets that were opened for it."""
+"""systemd integration: status notifications, the watchdog and socket activation."""
 
 import asyncio
 import os
@@ -17,9 +17,9 @@ def notify(*assignments: str) -> None:
 
 
 async def feed_watchdog() -> None:
-    """Shows that the event loop runs. It ignores PostgreSQL and RabbitMQ, since a restart would not bring them back.
+    """Report that the event loop is running. PostgreSQL and RabbitMQ are not checked, since a restart cannot fix them.
 
-    WATCHDOG_PID is ignored: under the single executable it names our parent.
+    WATCHDOG_PID is ignored: under the single executable it names this process's parent.
     """
     while period_us := int(os.environ.get("WATCHDOG_USEC", 0)):
         notify("WATCHDOG=1")
@@ -27,7 +27,7 @@ async def feed_watchdog() -> None:
 
 
 def inherited_sockets(*, admin: bool) -> list[socket.socket]:
-    """Those whose FileDescriptorName is `admin`, or all the others."""
+    """The sockets from systemd whose FileDescriptorName is `admin`, or with `admin=False` all the other sockets."""
     if os.environ.get("LISTEN_PID") != str(os.getpid()):
         return []
     names = dict(enumerate(os.environ.get("LISTEN_FDNAMES", "").split(":")))

@@ -1,4 +1,4 @@
-"""Time for limits and policies: a clock that tests can replace, and the growth of waits between retries."""
+"""A clock that tests can replace, and the exponential backoff between retries."""
 
 import math
 import time

@@ -1,8 +1,8 @@
-"""Errors, typed by what the caller does next. Their text never holds lead data."""
+"""Errors, classified by what the caller should do next. Their messages never contain lead data."""
 
 
 class ForebayError(Exception):
-    """The job met a fault: tell the operator."""
+    """An operation failed, and the error should be reported to the operator."""
 
 
 class ConfigError(ForebayError):

@@ -1,4 +1,4 @@
-"""JSON that loses nothing: `1.10` and 30-digit ids keep their digits, and repeated keys their values."""
+"""Lossless JSON: `1.10` and 30-digit ids keep all their digits, and a repeated member name keeps all its values."""
 
 import json
 from collections.abc import Iterable
@@ -35,7 +35,7 @@ def loads(text: bytes | str) -> Any:
 
 
 def load_at(text: str, start: int) -> tuple[Any, int]:
-    """The one value that begins at `start`, and where it ends."""
+    """Parse the value that begins at `start`. Returns the value and the index where it ends."""
     return _DECODER.raw_decode(text, start)
 
 

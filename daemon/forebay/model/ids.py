@@ -7,7 +7,7 @@ _last_tick = 0
 
 
 def new_id() -> str:
-    """A version 7 UUID, above any that this process has made. So a batch's ids keep its items' order."""
+    """A version 7 UUID, greater than all earlier ids from this process, so that a batch's ids sort in item order."""
     global _last_tick
     _last_tick = max(_last_tick + 1, time.time_ns() * 4096 // 1_000_000)
     at, bits = f"{_last_tick:015x}", f"{random.getrandbits(64):016x}"
@@ -15,7 +15,7 @@ def new_id() -> str:
 
 
 def id_at(unix_s: float) -> str:
-    """Below every id made from that millisecond on, and above all earlier ones."""
+    """A boundary for range queries: less than every id created at or after this time, and greater than earlier ids."""
     return f"{max(int(unix_s * 1000), 0):012x}".ljust(32, "0")
 
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from forebay.model.states import State
 
-SAMPLE_S = 5  # how often one is taken
+SAMPLE_S = 5  # seconds between samples
 
 
 class Sample(NamedTuple):
-    at_s: float  # from now, so never above zero
+    at_s: float  # relative to now, so zero or negative
     arrived: int
     delivered: int
     backlog: int
@@ -23,12 +23,12 @@ QUARANTINE_REASONS = ("honeypot", "captcha_failed", "captcha_unchecked", "invali
 
 @dataclass(frozen=True)
 class InboxFilter:
-    """What is left unset matches all. With both `destination` and `state`, one delivery must have both."""
+    """An unset filter matches everything. If `destination` and `state` are both set, one delivery must match both."""
 
     form: str | None = None
     destination: str | None = None
     state: str | None = None  # one of `STATES`
-    reason: str | None = None  # for which it is in quarantine
+    reason: str | None = None  # one of `QUARANTINE_REASONS`
     batch_id: str | None = None
     since: datetime | None = None
     until: datetime | None = None
