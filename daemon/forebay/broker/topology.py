@@ -35,6 +35,14 @@ class Topology:
     def spool(self) -> str:
         return f"{self._prefix}.spool"
 
+    @property
+    def tunnels(self) -> str:
+        """The exchange that reaches every process's inbox."""
+        return f"{self._prefix}.tunnels"
+
+    def inbox(self, random_id: str) -> str:
+        return f"{self._prefix}.tunnels.{random_id}"
+
     async def declare_delay(self, link: Link, seconds: int) -> None:
         name = self.delay(seconds)
         async with declaring(link, name) as channel:

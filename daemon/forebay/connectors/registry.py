@@ -12,7 +12,7 @@ from forebay.config.settings import Config
 if TYPE_CHECKING:
     from forebay.connectors.base import Connector, Vault
 
-# Each is a folder beside this file, whose `TYPE` says what it offers.
+# Each type is a package with a `TYPE` that declares what it offers. All but `worker` are folders beside this file.
 TYPES = (
     "http",
     "close",
@@ -30,12 +30,12 @@ TYPES = (
 class ConnectorType:
     integration: type[Integration]
     destination: type[Destination]
-    # Named as "module:Class" and imported on use, so that a command which only reads settings starts quickly.
+    # Named as "module:Class" and imported on use, so that commands that only read settings start quickly.
     connector: str
 
 
 def type_named(name: str) -> ConnectorType:
-    declared: ConnectorType = importlib.import_module(f"forebay.connectors.{name}").TYPE
+    declared: ConnectorType = importlib.import_module("forebay.jobs" if name == "worker" else f"forebay.connectors.{name}").TYPE
     return declared
 
 
@@ -45,7 +45,7 @@ def connector_class(type_name: str) -> type["Connector[Any]"]:
 
 
 class Connectors:
-    """An integration's own connector, and those that its destinations of another type use."""
+    """An integration's own connector, plus a connector for each other type that its destinations have."""
 
     def __init__(self, config: Config, integration: str, vault: "Vault") -> None:
         from forebay.connectors.net.transport import use_proxy  # slow to import
@@ -54,21 +54,22 @@ class Connectors:
         settings, destinations = config.integrations[integration], config.destinations_of(integration)
 
         def connect(kind: str) -> "Connector[Any]":
-            its_own = {name: each for name, each in destinations.items() if each.type == kind}
-            return connector_class(kind)(settings, its_own, vault)
+            of_kind = {name: each for name, each in destinations.items() if each.type == kind}
+            return connector_class(kind)(settings, of_kind, vault)
 
         self.own = connect(settings.type)
         self._by_type = {settings.type: self.own}
-        for each in destinations.values():
-            if each.type not in self._by_type:
-                self._by_type[each.type] = (
-                    connect(each.type)
-                    if each.runs_remotely
-                    else connector_class(each.type).on_account(settings, *self.own.account())
-                )
+        self.independent = [self.own]  # the connectors that do not borrow another connector's account
+        for kind in {each.type for each in destinations.values()} - {settings.type}:
+            if kind in settings.other_types:
+                self._by_type[kind] = connector_class(kind).on_account(settings, *self.own.account())
+            else:
+                self._by_type[kind] = connect(kind)
+                self.independent.append(self._by_type[kind])
 
     def of(self, destination: Destination) -> "Connector[Any]":
         return self._by_type[destination.type]
 
     async def aclose(self) -> None:
-        await self.own.aclose()
+        for connector in self.independent:
+            await connector.aclose()

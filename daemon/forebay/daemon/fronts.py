@@ -7,6 +7,8 @@ from aiohttp import web
 
 from forebay.api import add_api, add_management_api
 from forebay.broker import Broker
+from forebay.broker.tunnels import Tunnels
+from forebay.jobs.routes import WorkerRoutes
 from forebay.console import add_console
 from forebay.daemon.listeners import prepared
 from forebay.intake.http.app import public_app
@@ -22,10 +24,10 @@ class Fronts:
     admin: web.AppRunner
 
 
-async def make_fronts(context: AppContext, broker: Broker, is_draining: Callable[[], bool]) -> Fronts:
+async def make_fronts(context: AppContext, broker: Broker, tunnels: Tunnels, is_draining: Callable[[], bool]) -> Fronts:
     config, ledger, health = context.config, context.ledger, Health(context.spool.watch, is_draining)
     public, admin = public_app(context), web.Application()
-    add_api(public, context)
+    add_api(public, context, WorkerRoutes(context, tunnels).routes)
     for app in (public, admin):
         app.add_routes([web.get("/healthz", health.alive), web.get("/readyz", health.ready)])
     admin.add_routes([web.get("/metrics", Metrics(config, ledger, broker, context.spool).scrape)])

@@ -127,7 +127,8 @@ class _Daemon:
     async def _make_fronts(self, config: Config, before: AppContext | None) -> Fronts:
         earlier = before.spool if before else None
         spool = Spool(config, self._ledger, self._spool_queue, self._startup.spool_keys, earlier)
-        return await make_fronts(AppContext(config, self._ledger, spool, before), self._broker, self._stop.is_set)
+        context = AppContext(config, self._ledger, spool, before)
+        return await make_fronts(context, self._broker, self._ownership.context.tunnels, self._stop.is_set)
 
     def _serve_with(self, fronts: Fronts) -> None:
         self._intake = fronts.context

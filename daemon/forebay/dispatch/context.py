@@ -13,9 +13,8 @@ from forebay.contacts.store import ContactStore
 from forebay.dispatch.guards import Guards
 from forebay.dispatch.owner_requests import Owners
 from forebay.dispatch.scheduling.sequence import Sequencer
-from forebay.jobs.tunnels import tunnels_of
+from forebay.broker.tunnels import Tunnels
 from forebay.ledger import Ledger
-from forebay.ledger.cluster.owner_requests import OwnerRequests
 from forebay.ledger.queue.claims import Claims
 from forebay.ledger.submissions.store import Submissions
 from forebay.ledger.submissions.uploads import Uploads
@@ -26,6 +25,11 @@ from forebay.tasks import Supervisor
 Submit = Callable[[Config, Submissions, str, Any, datetime], Awaitable[str]]
 
 
+def instance_service(instance: str) -> str:
+    """The name of a tunnel service that does nothing. Connecting to it shows that the instance can be reached."""
+    return f"instance {instance}"
+
+
 class DispatchContext:
     """The stores here gather many deliveries' reads and writes into one statement, so there is one of each."""
 
@@ -33,10 +37,8 @@ class DispatchContext:
         self.ledger = ledger
         self.broker = broker
         self.supervisor = supervisor
-        self.tunnels = tunnels_of(config.database, ledger.keys)
+        self.tunnels = Tunnels(broker.consuming, broker.publishing, broker.topology, ledger.keys, supervisor)
         self.claims = Claims(ledger)
-        self.requests = OwnerRequests(ledger)
-        self.owners = Owners(self.requests)
         self._submit, self._submissions = submit, Submissions(ledger)
         self._configure(config)
 
@@ -50,6 +52,7 @@ class DispatchContext:
 
     def _configure(self, config: Config) -> None:
         self.config = config
+        self.owners = Owners(config, self.tunnels)
         self.submit = partial(self._submit, config, self._submissions)
         self.contacts = ContactStore(config, self.ledger)
         self.guards = Guards(config, self.contacts, Uploads(self.ledger))

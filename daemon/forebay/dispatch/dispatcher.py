@@ -3,7 +3,7 @@
 import asyncio
 import math
 from functools import partial
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import structlog
 
@@ -16,11 +16,11 @@ from forebay.dispatch.faults.probe import Probe
 from forebay.dispatch.faults.recovery import Recovery
 from forebay.dispatch.limits.attempt import LimitedAttempt
 from forebay.dispatch.limits.limiter import Limiter
-from forebay.dispatch.owner_requests import RequestRunner
+from forebay.dispatch.owner_requests import RequestRunner, requests_service
 from forebay.dispatch.polling import Poller
 from forebay.dispatch.reads import Reader
 from forebay.dispatch.scheduling.lanes import Lanes, prefetch_for
-from forebay.jobs.owner import RemoteCalls, remote_connectors
+from forebay.broker.tunnels import Stream
 from forebay.ledger.cluster.vault import StoredSecrets
 from forebay.ledger.queue.controls import Controls
 from forebay.ledger.queue.trials import Trials
@@ -33,33 +33,42 @@ log = structlog.get_logger()
 _TICK_S = 0.2
 
 
+@runtime_checkable
+class Service(Protocol):
+    """A connector that has work of its own for as long as this instance owns the integration."""
+
+    async def serve(self, dispatcher: "Dispatcher", calls: asyncio.TaskGroup) -> None:
+        """Must return soon after the dispatcher's limiter stops."""
+
+    def report(self) -> dict[str, Any]:
+        """Entries to add to the integration's report in `status`."""
+
+
 class Dispatcher:
     def __init__(self, context: DispatchContext, limiter: Limiter) -> None:
         self._name = name = limiter.lease.integration
-        self._context = context
+        self.context = context
         self._connectors = Connectors(context.config, name, StoredSecrets(context.ledger))
         self.limiter = limiter
         self.destinations = context.config.destinations_of(name)
         self.lanes = Lanes(context.broker, list(self.destinations), prefetch_for(limiter.config), limiter.changed.ring)
+        self._reader = Reader(limiter, lambda: Lane.LIVE in self.lanes.with_work())
         probe = Probe(limiter, self._connectors.own)
         self.executor = Executor(context, limiter, self._connectors, probe)
-        self._remotes = [
-            RemoteCalls(context, limiter, self.executor, connector, names)
-            for connector, names in remote_connectors(self._connectors, self.destinations).items()
-        ]
+        self._services = [each for each in self._connectors.independent if isinstance(each, Service)]
         self._recovery = Recovery(limiter, probe, self.executor, Trials(context.ledger))
 
     def adopt(self, context: DispatchContext) -> None:
         """Go on under a configuration in which this integration and its destinations are as they were."""
-        self._context = self.executor.context = context
+        self.context = self.executor.context = context
 
     def report(self) -> dict[str, Any]:
         """What `status` shows of the integration's connectors."""
-        return {key: value for each in self._remotes for key, value in each.report.items()}
+        return {key: value for each in self._services for key, value in each.report().items()}
 
     async def run(self) -> None:
         """Returns once the limiter has been stopped, and every call in flight has been recorded."""
-        limiter, repeat = self.limiter, self._context.supervisor.repeat
+        limiter, repeat = self.limiter, self.context.supervisor.repeat
         try:
             async with asyncio.TaskGroup() as background:
                 # These go on during the drain, and are then cancelled.
@@ -72,16 +81,16 @@ class Dispatcher:
                         calls.create_task(
                             repeat(f"{self._name}: {name}", step, _TICK_S, until=lambda: limiter.is_stopping)
                         )
-                    for remote in self._remotes:
-                        calls.create_task(remote.run(calls))
-                    while not limiter.is_stopping:
-                        await limiter.changed.wait(self._start_deliveries(calls))
+                    for service in self._services:
+                        calls.create_task(service.serve(self, calls))
+                    answer = partial(self._answer_request, calls)
+                    with self.context.tunnels.serving(requests_service(self._name), answer, self._accepts_requests):
+                        while not limiter.is_stopping:
+                            await limiter.changed.wait(self._start_deliveries(calls))
                 for task in tasks:
                     task.cancel()
         finally:
-            for remote in self._remotes:
-                remote.connector.disconnect()
-            await asyncio.gather(self.lanes.close(), self._connectors.aclose())
+            await asyncio.gather(self._connectors.aclose(), self.lanes.close())
 
     def _periodic_steps(self) -> list[tuple[str, Step, float]]:
         """With many integrations, these wake-ups are most of what an idle daemon does."""
@@ -94,18 +103,21 @@ class Dispatcher:
 
     def _other_calls(self, calls: asyncio.TaskGroup) -> dict[str, Step]:
         """What calls the API besides the deliveries that come from the queues."""
-        reader = Reader(self.limiter, lambda: Lane.LIVE in self.lanes.with_work())
-        steps: dict[str, Step] = {
-            "recovery": partial(self._start_recoveries, calls),
-            "owner requests": partial(self._run_owner_request, reader),
-        }
+        steps: dict[str, Step] = {"recovery": partial(self._start_recoveries, calls)}
         if self.limiter.config.poll_every_s:
-            steps["poll"] = Poller(lambda: self._context, self._connectors.own, reader).poll_when_due
+            steps["poll"] = Poller(lambda: self.context, self._connectors.own, self._reader).poll_when_due
         return steps
 
-    async def _run_owner_request(self, reader: Reader) -> None:
-        context = self._context
-        await RequestRunner(context.ledger, context.requests, context.contacts, self._connectors, reader).run_next()
+    def _accepts_requests(self) -> bool:
+        return self.limiter.has_lease and not self.limiter.is_stopping
+
+    async def _answer_request(self, calls: asyncio.TaskGroup, stream: Stream) -> None:
+        if (request := await stream.receive()) and self._accepts_requests():
+            runner = RequestRunner(self.context.ledger, self.context.contacts, self._connectors, self._reader)
+            # The request runs in `calls`, so that a handover waits for its API calls to end.
+            await asyncio.wait([task := calls.create_task(runner.answer(request))])
+            if not task.cancelled() and (answer := task.result()):
+                await stream.send(answer)
 
     def _start_deliveries(self, calls: asyncio.TaskGroup) -> float | None:
         """Start all that can start. Returns when to look again, unless something wakes the dispatcher sooner."""
@@ -139,7 +151,7 @@ class Dispatcher:
         except Away:
             pass  # it is tried again shortly
         except Exception as error:
-            self._context.supervisor.note_crash(f"{self._name}: recovery", error)
+            self.context.supervisor.note_crash(f"{self._name}: recovery", error)
 
     async def _deliver(self, message: Message, attempt: LimitedAttempt) -> None:
         feed = message.feed
@@ -150,7 +162,7 @@ class Dispatcher:
             keep = then.keeps_message if then else not self.limiter.has_lease
         except Exception as error:
             # Calls in flight must not be cancelled for this. The sweeper takes care of the delivery.
-            self._context.supervisor.note_crash(f"{self._name}: deliveries", error)
+            self.context.supervisor.note_crash(f"{self._name}: deliveries", error)
             keep = False
         self.limiter.changed.ring()
         if keep:
@@ -176,7 +188,7 @@ class Dispatcher:
         while self.lanes.moved:
             moved = self.lanes.moved[:]
             tickets = [message.ticket for message in moved]
-            replayed = await Controls(self._context.ledger).replay(tickets, unclear_too=False, check_first=True)
+            replayed = await Controls(self.context.ledger).replay(tickets, unclear_too=False, check_first=True)
             log.info("dead letters moved back", moved=len(moved), replayed=len(replayed))
             del self.lanes.moved[: len(moved)]
             for message in moved:

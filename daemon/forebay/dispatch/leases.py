@@ -17,6 +17,10 @@ from forebay.model.errors import LedgerAway
 
 log = structlog.get_logger()
 
+# Each instance publishes a score for each integration, and the highest score gets the lease. The score is the number
+# of the integration's destinations that the instance knows, plus this amount if it can consume from their queues.
+CAN_CONSUME = 1_000_000
+
 
 class Leases:
     """Each lease comes with a limiter, which grants no permit once the lease may have run out."""

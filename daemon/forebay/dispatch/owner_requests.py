@@ -1,108 +1,212 @@
-"""An integration's owner runs the reads that `reconcile`, `check --live` and schedules ask of it."""
+"""Reads of an integration's API for `reconcile`, `check --live` and schedules.
+
+Only an integration's owner may call its API, because the owner counts the quota. So a command or a schedule sends its
+request to the owner through a tunnel (broker/tunnels.py). A request changes nothing, so it is simply sent again if the
+owner changes or the tunnel breaks.
+"""
 
 import asyncio
 import base64
-from collections.abc import Awaitable, Callable, Mapping
-from contextlib import aclosing
+import os
+import socket
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import aclosing, asynccontextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import orjson
 import structlog
 from yarl import URL
 
+from forebay.broker.link import Link
+from forebay.broker.topology import Topology
+from forebay.broker.tunnels import NoAnswer, Tunnels
 from forebay.config.destinations import Destination
 from forebay.config.load import validate
+from forebay.config.settings import Config
 from forebay.connectors.base import Attempt, Check, Delivery, Finding
 from forebay.connectors.net.pages import Page, PageRequest
 from forebay.connectors.registry import Connectors, connector_class
 from forebay.contacts.store import ContactStore
 from forebay.dispatch.guards import with_contact
+from forebay.dispatch.leases import CAN_CONSUME, Leases
+from forebay.dispatch.limits.limiter import Limiter
 from forebay.dispatch.reads import Read, Reader
 from forebay.ledger import Ledger
-from forebay.ledger.cluster.owner_requests import OwnerRequests
+from forebay.ledger.cluster.leases import Cluster
 from forebay.ledger.cluster.vault import StoredSecrets
 from forebay.ledger.reports.reconciliation import ReconciliationQueries
-from forebay.model.errors import Away, ForebayError
+from forebay.model.errors import Away, BrokerAway, ForebayError
 from forebay.model.outcomes import Done, NotDone
+from forebay.tasks import Supervisor, repeat
 
 log = structlog.get_logger()
 
 Json = dict[str, Any]
 
+_RETRY_S = 0.1
+_RENEW_S = 1
+# How long to keep trying to reach an owner. This outlasts a dead owner's lease, and the time that an instance
+# takes to notice a frozen broker.
+_UNREACHABLE_LIMIT_S = 15
+_PAGE_TIMEOUT_S = 300
+
+
+def requests_service(integration: str) -> str:
+    return f"{integration}: owner requests"
+
 
 class Owners:
     """Sends requests to whichever instance owns an integration."""
 
-    def __init__(self, requests: OwnerRequests) -> None:
-        self._requests = requests
+    def __init__(self, config: Config, tunnels: Tunnels) -> None:
+        self._config = config
+        self._tunnels = tunnels
 
-    async def fetch_page(self, integration: str, request: PageRequest) -> Page:
-        request_id = await self._requests.ask(integration, {"page": request._asdict()})
-        try:
-            async with asyncio.timeout(300):
-                while (answer := await self._requests.collect(request_id)) is None:
-                    await asyncio.sleep(0.05)
-        except TimeoutError:
-            raise ForebayError(f"no instance has fetched the page from {integration}") from None
+    async def ask(self, integration: str, request: Json) -> Json:
+        """Returns the answer. Raises `ForebayError` if the request fails, or if the owner stays unreachable."""
+        first_failed_at = None
+        while True:
+            try:
+                if (reply := await self._try_once(integration, orjson.dumps(request).decode())) is not None:
+                    break
+                first_failed_at = None
+            except (NoAnswer, BrokerAway) as error:
+                first_failed_at = first_failed_at or time.monotonic()
+                # An owner that is handing over accepts no request until its calls in flight have ended.
+                handover_s = self._config.integrations[integration].timeout if isinstance(error, NoAnswer) else 0
+                if time.monotonic() - first_failed_at > _UNREACHABLE_LIMIT_S + handover_s:
+                    raise ForebayError(f"cannot reach the instance that owns {integration}: {error}") from None
+            await asyncio.sleep(_RETRY_S)
+        answer: Json = orjson.loads(reply)
         if "error" in answer:
             raise ForebayError(answer["error"])
-        url = URL(answer["url"], encoded=True)
-        return Page(url, base64.b64decode(answer["body"]), answer["next_link"], answer["status"])
+        return answer
+
+    async def fetch_page(self, integration: str, request: PageRequest) -> Page:
+        try:
+            async with asyncio.timeout(_PAGE_TIMEOUT_S):
+                page = await self.ask(integration, {"page": request._asdict()})
+        except TimeoutError:
+            raise ForebayError(f"no instance has fetched the page from {integration}") from None
+        return Page(**page | {"url": URL(page["url"], encoded=True), "body": base64.b64decode(page["body"])})
+
+    async def _try_once(self, integration: str, request: str) -> str | None:
+        """None means that the caller should wait and try again, although nothing has failed."""
+        return await self._tunnels.request(requests_service(integration), request)
+
+
+class _CommandOwners(Owners):
+    """A command runs a request itself, under the integration's lease, if no instance with a broker holds that lease.
+
+    So commands work when no daemon is running, and during a broker outage, when the owner has no messages to deliver.
+    """
+
+    def __init__(self, config: Config, ledger: Ledger, tunnels: Tunnels) -> None:
+        super().__init__(config, tunnels)
+        self._ledger = ledger
+        self._cluster = Cluster(ledger)
+
+    async def _try_once(self, integration: str, request: str) -> str | None:
+        cluster, own_name = self._cluster, f"{socket.gethostname()}-{os.getpid()}-command-{integration}"
+        if holder := (await cluster.holders()).get(integration):
+            score = (await cluster.offers()).get(holder, {}).get(integration)
+            if score is None:  # the holder is another command, or an instance that is stopping or has died
+                return None
+            if score >= CAN_CONSUME:
+                await cluster.leave(own_name)
+                return await super()._try_once(integration, request)
+            # Outbid the holder, which then hands over. An instance that can consume outbids this command in turn.
+            await cluster.join(own_name, self._config.digests())
+            await cluster.check_in(own_name, {integration: CAN_CONSUME - 1}, False, {})
+            return None
+        await cluster.enrol([integration])  # in case no daemon has run with this integration yet
+        leases = Leases(self._config, self._ledger, own_name)
+        acquired = await leases.acquire([integration])
+        await cluster.leave(own_name)
+        return await self._run_as_owner(leases, acquired[0], request) if acquired else None
+
+    async def _run_as_owner(self, leases: Leases, limiter: Limiter, request: str) -> str | None:
+        """Holds the lease for one request only, so that a daemon that needs the lease does not wait long."""
+        config, ledger = self._config, self._ledger
+        renewing = asyncio.create_task(repeat(lambda: leases.renew({}), _RENEW_S))
+        try:
+            async with aclosing(Connectors(config, limiter.lease.integration, StoredSecrets(ledger))) as connectors:
+                reader = Reader(limiter, lambda: False)
+                return await RequestRunner(ledger, ContactStore(config, ledger), connectors, reader).answer(request)
+        finally:
+            renewing.cancel()
+            await leases.release(limiter)
+
+
+@asynccontextmanager
+async def owners_for_command(config: Config, ledger: Ledger) -> AsyncIterator[Owners]:
+    """Connects to the broker in the background, since a command may not need the broker."""
+    link = Link(config.broker, "command")
+    tunnels = Tunnels(link, link, Topology(config.broker.prefix), ledger.keys, Supervisor())
+    tasks = [asyncio.create_task(repeat(tunnels.run, _RETRY_S)), asyncio.create_task(link.run())]
+    try:
+        yield _CommandOwners(config, ledger, tunnels)
+    finally:
+        for task in tasks:
+            task.cancel()
+            await asyncio.wait([task])
 
 
 class RequestRunner:
-    def __init__(
-        self, ledger: Ledger, requests: OwnerRequests, contacts: ContactStore, connectors: Connectors, reader: Reader
-    ) -> None:
+    """The owner's side: runs a request within the integration's limits."""
+
+    def __init__(self, ledger: Ledger, contacts: ContactStore, connectors: Connectors, reader: Reader) -> None:
         self._integration = reader.limiter.lease.integration
         self._config = contacts.config
         self._ledger = ledger
-        self._requests = requests
         self._contacts = contacts
         self._connectors = connectors
         self._reader = reader
 
-    async def run_next(self) -> None:
-        if not (asked := await self._requests.next_for(self._integration)):
-            return
-        request_id, request = asked
+    async def answer(self, request: str) -> str | None:
+        """None if a handover or a database outage interrupted the request. The sender then repeats the request."""
         try:
-            answer = await self._run(request)
+            answer = await self._run(orjson.loads(request))
         except Away:
-            raise
+            return None
         except ForebayError as error:
             answer = {"error": str(error)}
         except Exception as error:
             log.exception("an owner request crashed", integration=self._integration)
             answer = {"error": f"internal error: {type(error).__name__}"}
-        # A request that a handover has cut short is left unanswered, for the next owner to run.
-        if self._reader.limiter.has_lease and not self._reader.limiter.is_stopping:
-            await self._requests.answer(request_id, answer)
+        limiter = self._reader.limiter
+        return orjson.dumps(answer).decode() if limiter.has_lease and not limiter.is_stopping else None
 
     def _run(self, request: Json) -> Awaitable[Json]:
-        if "page" in request:
-            return self._get_page(**request)
-        return self._check(**request) if "tables" in request else self._inspect(**request)
+        match request:
+            case {"page": page}:
+                return self._get_page(PageRequest(**page))
+            case {"tables": tables, "path": path}:
+                return self._check(tables, Path(path))
+            case _:
+                return self._inspect(request["destination"], request["keys"])
 
-    async def _get_page(self, page: Json) -> Json:
+    async def _get_page(self, request: PageRequest) -> Json:
         settings, connector = self._config.integrations[self._integration], self._connectors.own
         if "http" in settings.other_types:
             connector = connector_class("http").on_account(settings, *connector.account())
-        if isinstance(got := await self._reader.read(partial(connector.get_page, PageRequest(**page))), NotDone):
-            raise ForebayError(got.cause)
-        return got._asdict() | {"url": str(got.url), "body": base64.b64encode(got.body).decode()}
+        if isinstance(page := await self._reader.read(partial(connector.get_page, request)), NotDone):
+            raise ForebayError(page.cause)
+        return page._asdict() | {"url": str(page.url), "body": base64.b64encode(page.body).decode()}
 
-    async def _check(self, tables: Json, path: str) -> Json:
-        """It is the asker's file that is checked, which may be newer than this instance's."""
-        config, name = validate(tables, Path(path)), self._integration
+    async def _check(self, tables: Json, path: Path) -> Json:
+        """Checks the sender's configuration, which may be newer than this instance's."""
+        config, name = validate(tables, path), self._integration
         destinations = config.destinations_of(name)
-        async with aclosing(Connectors(config, name, StoredSecrets(self._ledger))) as theirs:
-            is_ours = (config.integrations[name], destinations) == (
+        async with aclosing(Connectors(config, name, StoredSecrets(self._ledger))) as senders_connectors:
+            is_unchanged = (config.integrations[name], destinations) == (
                 self._config.integrations[name],
                 self._config.destinations_of(name),
             )
-            connectors = self._connectors if is_ours else theirs
+            connectors = self._connectors if is_unchanged else senders_connectors
             checks = await check_integration(connectors, destinations, self._reader.read_now)
         return {"checks": [list(check) for check in checks]}
 

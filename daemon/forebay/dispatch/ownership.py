@@ -13,9 +13,9 @@ from functools import partial
 import structlog
 
 from forebay.config.settings import Config
-from forebay.dispatch.context import DispatchContext
+from forebay.dispatch.context import DispatchContext, instance_service
 from forebay.dispatch.dispatcher import Dispatcher
-from forebay.dispatch.leases import Leases
+from forebay.dispatch.leases import CAN_CONSUME, Leases
 from forebay.dispatch.limits.limiter import Limiter
 from forebay.ledger.cluster.leases import Cluster
 from forebay.model.errors import LedgerAway
@@ -56,7 +56,6 @@ _HEARTBEAT_S = 0.3
 # An instance that cannot open an integration's queues for this long stands back from it for a while.
 _CONSUME_PATIENCE_S = 3
 _STAND_BACK_S = 30
-_CAN_CONSUME = 1_000_000  # outweighs knowing more of an integration's destinations
 
 
 class Ownership:
@@ -105,7 +104,7 @@ class Ownership:
             self._leases.held[name].stop()
 
     async def _keep_tunnels(self) -> None:
-        if any(each.runs_remotely for each in self.context.config.destinations.values()):
+        with self.context.tunnels.serving(instance_service(self.instance), lambda stream: stream.close()):
             await self.context.tunnels.run()
 
     async def _heartbeat(self, tasks: asyncio.TaskGroup) -> None:
@@ -164,6 +163,6 @@ class Ownership:
             if now - (dispatcher.lanes.failing_since or now) > _CONSUME_PATIENCE_S:
                 self._stand_back_until[name] = now + _STAND_BACK_S
         return {
-            name: counts[name] + _CAN_CONSUME * (connected and now >= self._stand_back_until.get(name, 0))
+            name: counts[name] + CAN_CONSUME * (connected and now >= self._stand_back_until.get(name, 0))
             for name in config.integrations
         }

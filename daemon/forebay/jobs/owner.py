@@ -1,110 +1,78 @@
-"""The owner's part in calls that other processes make: it takes their connections, and the calls under way."""
+"""What a pool of workers needs from the instance that owns its integration."""
 
 import asyncio
-from collections.abc import Collection, Coroutine, Mapping
-from contextlib import ExitStack
-from functools import partial
+from collections.abc import Callable, Collection, Coroutine
 from typing import Any
 
-from forebay.config.destinations import Destination
-from forebay.connectors.registry import Connectors
-from forebay.connectors.remote import TICK_S, RemoteConnector
-from forebay.dispatch.context import DispatchContext
-from forebay.dispatch.executor import Executor
+from forebay.broker.tunnels import NoAnswer
+from forebay.connectors.base import Attempt
+from forebay.dispatch.context import instance_service
+from forebay.dispatch.dispatcher import Dispatcher
 from forebay.dispatch.limits.attempt import LimitedAttempt
-from forebay.dispatch.limits.limiter import Limiter
 from forebay.jobs.roster import Roster
+from forebay.ledger.cluster.leases import Cluster
 from forebay.model.deliveries import Claim, RunId
-from forebay.model.errors import LedgerAway
+from forebay.model.errors import Away
 from forebay.model.outcomes import Done
 
 
-def remote_connectors(
-    connectors: Connectors, destinations: Mapping[str, Destination]
-) -> dict[RemoteConnector[Any], list[str]]:
-    """Each with the names of its destinations."""
-    found: dict[RemoteConnector[Any], list[str]] = {}
-    for name, settings in destinations.items():
-        if isinstance(connector := connectors.of(settings), RemoteConnector):
-            found.setdefault(connector, []).append(name)
-    return found
-
-
-class RemoteCalls:
-    """It is the connector's `Owner`."""
-
-    def __init__(
-        self,
-        context: DispatchContext,
-        limiter: Limiter,
-        executor: Executor,
-        connector: RemoteConnector[Any],
-        destinations: Collection[str],
-    ) -> None:
-        self.roster = Roster(context.ledger, limiter.lease.integration, limiter.lease.epoch)
-        self.wake = limiter.changed.ring
-        self._context = context
-        self._limiter = limiter
-        self._executor = executor
-        self.connector = connector
-        self._destinations = destinations
+class Owner:
+    def __init__(self, dispatcher: Dispatcher, calls: asyncio.TaskGroup) -> None:
+        """The dispatcher waits for the tasks in `calls` before it hands the integration over."""
+        self._context = context = dispatcher.context
+        self._limiter = limiter = dispatcher.limiter
+        self._executor = dispatcher.executor
+        self._calls = calls
         self._background: set[asyncio.Task[None]] = set()
-        for name in destinations:
-            limiter.breakers.exempt(name)
-        self.report: dict[str, Any] = {}
+        self.roster = Roster(context.ledger, limiter.lease.integration, limiter.lease.epoch)
+        self.wake_dispatcher = limiter.changed.ring
 
     @property
     def has_lease(self) -> bool:
         return self._limiter.has_lease
 
-    async def run(self, calls: asyncio.TaskGroup) -> None:
-        """Returns soon after the limiter has been stopped. The calls under way are then left to the next owner."""
-        self._calls, limiter, connector = calls, self._limiter, self.connector
+    async def reaches_every_instance(self) -> bool:
+        """Whether a live worker could reach this owner, whichever instance the worker connects to."""
         try:
-            with ExitStack() as accepting:
-                if await self._start():
-                    for name in self._destinations:
-                        accepting.enter_context(self._context.tunnels.accepting(name, partial(connector.accept, name)))
-                while not limiter.is_stopping:
-                    # Without the database no other instance can pass on what its workers say.
-                    if limiter.has_lease and self._context.ledger.steady.answering_for_s > 1:
-                        connector.tick()
-                    self.report = {"jobs": {name: connector.report(name) for name in self._destinations}}
-                    await asyncio.sleep(TICK_S)
-        finally:
-            for task in self._background:
-                task.cancel()
-            connector.detach()
+            for instance in await Cluster(self._context.ledger).offers():
+                async with self._context.tunnels.connect(instance_service(instance)):
+                    pass
+        except (Away, NoAnswer):
+            return False
+        return True
 
-    async def resume(self, destination: str, runs: Collection[RunId] | None = None) -> None:
+    async def resume(
+        self,
+        destination: str,
+        adopt: Callable[[Claim, Attempt], asyncio.Future[Done]],
+        runs: Collection[RunId] | None = None,
+    ) -> None:
+        """Call `adopt` for each earlier run that has no final outcome, and record the outcome that it later gives.
+
+        With `runs`, only those runs are considered.
+        """
         for claim in await self._context.claims.unfinished(destination, runs):
             if self._executor.adopt(claim):
                 attempt = LimitedAttempt(self._limiter, claim.lane, destination)
                 attempt.close()
-                self._calls.create_task(self._finish(claim, attempt, self.connector.resume(claim, attempt)))
+                self._calls.create_task(self._record(claim, attempt, adopt(claim, attempt)))
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        """Run a coroutine until it ends, or until the integration is handed over."""
         if self._limiter.is_stopping:
             work.close()
         else:
             self._background.add(task := asyncio.create_task(self._supervised(work)))
             task.add_done_callback(self._background.discard)
 
-    async def _start(self) -> bool:
-        while not self._limiter.is_stopping:
-            try:
-                await self.connector.start(self)
-            except LedgerAway:
-                await asyncio.sleep(TICK_S)
-            else:
-                vars(self._executor)["has_taken_over"] = True
-                return True
-        return False
+    def cancel_spawned(self) -> None:
+        for task in self._background:
+            task.cancel()
 
-    async def _finish(self, claim: Claim, attempt: LimitedAttempt, call: asyncio.Future[Done]) -> None:
+    async def _record(self, claim: Claim, attempt: LimitedAttempt, outcome: asyncio.Future[Done]) -> None:
         with attempt:
-            await self._supervised(self._executor.resume(claim, attempt, call))
-        self.wake()
+            await self._supervised(self._executor.resume(claim, attempt, outcome))
+        self.wake_dispatcher()
 
     async def _supervised(self, work: Coroutine[Any, Any, object]) -> None:
         try:

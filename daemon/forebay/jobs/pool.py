@@ -1,36 +1,104 @@
-"""One job's workers, and which of them has which run.
+"""One job's workers, and the runs that each worker holds.
 
-A job is handed over only in direct answer to a worker's `take`, for a slot that is free. So a worker that is dead or
-frozen gets none, and whatever a worker was handed, it has started.
+A run is one attempt at a job, from its claim until its outcome is recorded. A run is handed over only in direct reply
+to a worker's `take`, and only for a free slot. So a dead or frozen worker gets no runs, and every run that was handed
+over counts as started.
 """
 
 import asyncio
 import time
 from collections import deque
 from collections.abc import Collection
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+import orjson
 import structlog
 
 from forebay.connectors.base import Attempt, Permit
-from forebay.connectors.remote import TICK_S, Owner
-from forebay.connectors.worker.settings import WorkerDestination
-from forebay.jobs.outcomes import unclear
-from forebay.jobs.runs import Run, Worker
+from forebay.jobs.owner import Owner
+from forebay.jobs.settings import WorkerDestination
 from forebay.model.deliveries import Claim, RunId
 from forebay.model.errors import LedgerAway
-from forebay.model.outcomes import Detached, Done, NotDone, Withheld
+from forebay.model.outcomes import Detached, Done, NotDone, Scope, Unclear, Withheld
 
 if TYPE_CHECKING:
     from forebay.jobs.protocol import Connection
+    from forebay.telemetry.spans import Span
 
 log = structlog.get_logger()
 
-# Quick jobs would leave their slots empty while the next ones are claimed. So as many are claimed ahead as have both
-# started and ended within this time. They wait here, and go back to their queue if no worker takes them soon.
-_AHEAD_S = 0.1
-_LONGEST_WAIT_S = 1
-_LARGEST_REPLY = 1 << 20
+TICK_S = 0.2
+# With short jobs, slots would stand empty while the next jobs are claimed. So the pool claims one job in advance for
+# each job that both started and finished within this period.
+_CLAIM_AHEAD_S = 0.1
+_TAKE_TIMEOUT_S = 1  # a claimed job goes back to its queue if no worker takes it in this time
+_MISSED_HEARTBEAT_S = 1.5  # workers send a heartbeat every second
+_MAX_REPLY_BYTES = 1 << 20
+
+
+def unclear(cause: str) -> Unclear:
+    """An unclear outcome that opens no breaker, because one worker's fault does not affect the other workers."""
+    return Unclear(cause).blaming(Scope.DELIVERY)
+
+
+@dataclass(slots=True, eq=False)
+class Worker:
+    id: str
+    connection: "Connection | None" = None
+    connection_number: int = -1  # from its latest hello; -1 if it has so far connected only to a previous owner
+    connected_at: float = 0
+    free_slots: int = 0  # as of its latest `take`
+    is_woken: bool = False  # it has been sent `wake`, and has not yet replied with `take`
+    silent_s: float = 0
+    excused_s: float = 0  # the part of `silent_s` in which the worker may have been unable to reach the owner
+    runs: dict[str, "Run"] = field(default_factory=dict)
+
+
+@dataclass(slots=True, eq=False)
+class Run:
+    claim: Claim
+    attempt: Attempt
+    since: float  # when the run began to wait for a worker; after the handover, when it started
+    permit: Permit | None = None  # held until the job has had time to make its first call
+    worker: Worker | None = None
+    outcome: asyncio.Future[Done] = field(default_factory=asyncio.Future)
+    span: "Span | None" = None
+    id: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.id = str(RunId(self.claim.key, self.claim.token))
+
+    def start(self) -> dict[str, Any]:
+        """Starts the run's trace span, and returns what the worker is sent."""
+        self.span = self.attempt.span and self.attempt.span.job(self.claim.destination)
+        claim, submission = self.claim, self.claim.submission
+        assert submission
+        return {
+            "run": self.id,
+            "id": submission.id,
+            "key": claim.key,
+            "attempt": claim.attempts + 1,
+            "data": orjson.Fragment(submission.data_json),
+            "results": submission.results,
+            **({"traceparent": self.span.traceparent} if self.span else {}),
+        }
+
+    def close_permit(self) -> None:
+        if self.permit:
+            self.permit.close()
+            self.permit = None
+
+    def end(self, outcome: Done | NotDone, now: float) -> None:
+        self.close_permit()
+        if not self.outcome.done():
+            if self.span:
+                self.span.end(outcome)
+            self.attempt.spent_s = now - self.since if self.worker else 0
+            if isinstance(outcome, Done):
+                self.outcome.set_result(outcome)
+            else:
+                self.outcome.set_exception(outcome)
 
 
 class Pool:
@@ -41,14 +109,12 @@ class Pool:
         self._workers: dict[str, Worker] = {}
         self._runs: dict[int, Run] = {}  # by claim token
         self._waiting: deque[Run] = deque()
-        self._unaccounted: dict[str, Run] = {}  # begun earlier, and no worker has yet said that it has them
+        self._unaccounted: dict[str, Run] = {}  # adopted runs that no worker has listed in a hello yet
         self._free = 0
-        self._quick_ends: deque[float] = deque()
+        self._quick_ends: deque[float] = deque()  # when each recent short job finished
         self._is_wake_due = self._is_detached = False
         self._changing_workers = asyncio.Lock()
-        self._leaving: set[Worker] = set()
 
-    @property
     def is_open(self) -> bool:
         return self.owner.has_lease and not self._is_detached
 
@@ -63,11 +129,12 @@ class Pool:
             "free_slots": self._free,
         }
 
-    # What the engine asks.
+    # Called by the connector.
 
     async def take_over(self) -> None:
+        """Load the previous owner's workers and unfinished runs."""
         self._workers = {each: Worker(each) for each in await self.owner.roster.inherit(self._name)}
-        await self.owner.resume(self._name)
+        await self.owner.resume(self._name, self._adopt)
         self._release_unaccounted()
 
     def offer(self, claim: Claim, attempt: Attempt, permit: Permit) -> asyncio.Future[Done]:
@@ -78,67 +145,83 @@ class Pool:
             asyncio.get_running_loop().call_soon(self._wake_workers)
         return run.outcome
 
-    def adopt(self, claim: Claim, attempt: Attempt) -> asyncio.Future[Done]:
-        run = self._runs[claim.token] = Run(claim, attempt, time.monotonic())
-        self._unaccounted[run.id] = run
-        return run.outcome
-
     def forget(self, claim: Claim, *, recorded: bool) -> None:
         if (run := self._runs.pop(claim.token, None)) and (worker := run.worker):
             del worker.runs[run.id]
             if worker.connection:
-                # Without a release, the worker keeps its outcome and tells it to whoever it next connects to.
+                # A worker that gets no release keeps the outcome, and reports it again after reconnecting.
                 worker.connection.release(run.id) if recorded else worker.connection.close()
 
     def tick(self) -> None:
         now, settings = time.monotonic(), self._settings
         self._forget_quick_ends(now)
-        while self._waiting and now - self._waiting[0].since > _LONGEST_WAIT_S:
-            self._waiting.popleft().end(Withheld("no worker took it"), now)
+        while self._waiting and now - self._waiting[0].since > _TAKE_TIMEOUT_S:
+            self._waiting.popleft().end(Withheld("no worker took the job"), now)
         for worker in self._workers.values():
-            # Silence is counted in ticks, so that a pause of this process is not held against the worker.
+            # Silence is counted in ticks, so that a pause of this process does not count as the worker's silence.
             worker.silent_s += TICK_S
-            if worker.silent_s > settings.visibility and worker not in self._leaving:
-                self._leaving.add(worker)
-                self.owner.spawn(self.dismiss(worker, only_if_silent=True))
-            elif worker.is_woken and worker.silent_s > _LONGEST_WAIT_S:
+            if worker.is_woken and worker.silent_s > _TAKE_TIMEOUT_S:
                 self._set_free(worker, 0)
+            is_responsive = worker.connection and worker.silent_s < _MISSED_HEARTBEAT_S
             for run in worker.runs.values():
                 if now - run.since > TICK_S:
                     run.close_permit()
-                if now - run.since > settings.timeout + settings.visibility:
+                # A worker that was disconnected when the time limit passed may still have an outcome to report.
+                if is_responsive and now > max(run.since + settings.timeout, worker.connected_at) + settings.visibility:
                     run.end(unclear("Timeout"), now)
         self._wake_workers()
 
+    async def watch_silent_workers(self) -> None:
+        """Dismiss each worker that has been silent for `visibility`.
+
+        Silence counts only while this owner can reach every instance. Otherwise the worker may be alive and connected
+        to an instance that cannot pass its messages on, as happens in a broker outage.
+        """
+        is_reachable = True
+        while True:
+            await asyncio.sleep(TICK_S)
+            silent = {each: each.silent_s for each in self._workers.values() if each.silent_s > _MISSED_HEARTBEAT_S}
+            if is_reachable and not silent:
+                continue
+            if is_reachable := await self.owner.reaches_every_instance():
+                for worker in silent:
+                    if silent[worker] - worker.excused_s > self._settings.visibility:
+                        await self.dismiss(worker, only_if_silent=True)
+            else:
+                for worker in self._workers.values():
+                    worker.excused_s = worker.silent_s
+
     def detach(self) -> None:
+        """Return the waiting runs to their queue, and leave the started runs to the next owner."""
         self._is_detached, now = True, time.monotonic()
         while self._waiting:
             self._waiting.popleft().end(Withheld(), now)
         for run in self._runs.values():
             run.end(Detached(), now)
 
-    def disconnect(self) -> None:
+    def disconnect_all(self) -> None:
         self._is_detached = True
         for worker in self._workers.values():
             if worker.connection:
                 worker.connection.close()
 
-    # What workers ask.
+    # Called by workers' connections.
 
     async def welcome(self, connection: "Connection", worker_id: str, number: int, held: set[str]) -> None:
-        """`held` are the runs that the worker has been handed and has not been told to release."""
+        """Handle a hello. `held` lists the runs that the worker has received and that have not been released."""
         try:
             async with self._changing_workers:
                 known = self._workers.get(worker_id)
-                # A hello that a later one has overtaken tells of the past.
-                if (not known or number > known.connections) and await self.owner.roster.add(self._name, worker_id):
+                is_newest = not known or number > known.connection_number  # ignore a hello from an older connection
+                if is_newest and await self.owner.roster.add(self._name, worker_id):
                     worker = self._workers.setdefault(worker_id, Worker(worker_id))
                     if worker.connection:
                         worker.connection.close()
                     await self._reconcile(worker, held)
-                    worker.connections, worker.silent_s = number, 0
+                    worker.connection_number, worker.connected_at = number, time.monotonic()
+                    worker.silent_s = worker.excused_s = 0
                     self._release_unaccounted()
-                    if self.is_open and not connection.is_closed:
+                    if self.is_open() and not connection.is_closed:
                         worker.connection, connection.worker = connection, worker
                         connection.post({"type": "welcome", "timeout": self._settings.timeout})
                         for run_id in held - worker.runs.keys():
@@ -152,7 +235,7 @@ class Pool:
     def take(self, worker: Worker, count: int) -> list[dict[str, Any]]:
         offers: list[dict[str, Any]] = []
         now, size = time.monotonic(), 0
-        while self._waiting and len(offers) < count and size < _LARGEST_REPLY:
+        while self._waiting and len(offers) < count and size < _MAX_REPLY_BYTES:
             run = self._waiting.popleft()
             assert run.permit and run.claim.submission
             try:
@@ -161,28 +244,28 @@ class Pool:
                 run.end(withheld, now)
             else:
                 run.worker, run.since, worker.runs[run.id] = worker, now, run
-                offers.append(run.offer())
+                offers.append(run.start())
                 size += len(run.claim.submission.data_json)
         worker.is_woken = False
         self._set_free(worker, count - len(offers))
         self._forget_quick_ends(now)
         if self._waiting and self._free:
             asyncio.get_running_loop().call_soon(self._wake_workers)
-        self.owner.wake()
+        self.owner.wake_dispatcher()
         return offers
 
     def finish(self, worker: Worker, run_id: str, outcome: Done | NotDone) -> None:
         if run := worker.runs.get(run_id):
             now = time.monotonic()
-            if now - run.since < _AHEAD_S:
+            if now - run.since < _CLAIM_AHEAD_S:
                 self._quick_ends.append(now)
             run.end(outcome, now)
 
     async def grant_permit(self, worker: Worker, run_id: str, connection: "Connection") -> None:
-        """It waits out a pause or a cooldown."""
+        """Let a running job make one more call, after waiting for quota and for any pause or cooldown to end."""
         while (run := worker.runs.get(run_id)) and not run.outcome.done() and not connection.is_closed:
             run.close_permit()
-            run.attempt.spent_s = 0  # the job has a time limit of its own
+            run.attempt.spent_s = 0  # the job's own timeout applies, not the attempt's
             try:
                 permit = await run.attempt.permit()
                 try:
@@ -200,16 +283,16 @@ class Pool:
         self._set_free(worker, 0)
 
     async def dismiss(self, worker: Worker, *, only_if_silent: bool = False) -> None:
-        """What it had started is unclear, unless it comes back and tells."""
+        """Remove a worker. Its runs become unclear, unless the worker later reconnects and reports their outcomes."""
         try:
             async with self._changing_workers:
-                is_back = only_if_silent and worker.silent_s <= self._settings.visibility
+                is_back = only_if_silent and worker.silent_s - worker.excused_s <= self._settings.visibility
                 if is_back or self._workers.get(worker.id) is not worker:
                     return
                 if worker.connection:
                     worker.connection.close()
                 runs = list(worker.runs.values())
-                if worker.connections < 0:  # it may have any of the last owner's runs
+                if worker.connection_number < 0:  # the worker may hold any of the previous owner's runs
                     runs, self._unaccounted = [*runs, *self._unaccounted.values()], {}
                 if runs:
                     log.warning("worker lost", job=self._name, runs=len(runs))
@@ -221,42 +304,46 @@ class Pool:
                     await self.owner.roster.remove(self._name, worker.id)
                     del self._workers[worker.id]
         except LedgerAway:
-            pass  # a later tick finds it silent
-        finally:
-            self._leaving.discard(worker)
+            pass  # `watch_silent_workers` dismisses the worker later
+
+    def _adopt(self, claim: Claim, attempt: Attempt) -> asyncio.Future[Done]:
+        run = self._runs[claim.token] = Run(claim, attempt, time.monotonic())
+        self._unaccounted[run.id] = run
+        return run.outcome
 
     async def _reconcile(self, worker: Worker, held: Collection[str]) -> None:
+        """Make the pool's list of a worker's runs agree with the list in the worker's hello."""
         now = time.monotonic()
         for run in worker.runs.values():
-            if run.id not in held:  # the message that carried it was lost
-                run.end(Withheld("it did not reach its worker"), now)
+            if run.id not in held:  # the message that carried the run was lost
+                run.end(Withheld("the job did not reach its worker"), now)
         named = filter(None, map(RunId.parse, held))
         if late := [each for each in named if each.token not in self._runs]:
-            await self.owner.resume(self._name, late)
+            await self.owner.resume(self._name, self._adopt, late)
         for run_id in held:
             if adopted := self._unaccounted.pop(run_id, None):
                 adopted.worker, worker.runs[run_id] = worker, adopted
 
     def _release_unaccounted(self) -> None:
-        """Once every worker of the last owner has told what it has, the rest were never started."""
-        if all(worker.connections >= 0 for worker in self._workers.values()):
+        """Once all the previous owner's workers have said hello, any run that none of them listed never started."""
+        if all(worker.connection_number >= 0 for worker in self._workers.values()):
             for run in self._unaccounted.values():
-                run.end(Withheld("it was not started"), time.monotonic())
+                run.end(Withheld("the job was not started"), time.monotonic())
             self._unaccounted.clear()
 
     def _wake_workers(self) -> None:
-        """Only as many as are needed, and the idlest first. One that does not answer is passed over next time."""
+        """Wake enough workers for the waiting runs, idlest first. Skip workers that have not answered a `wake`."""
         self._is_wake_due, needed = False, len(self._waiting)
-        idle = [worker for worker in self._workers.values() if worker.free and not worker.is_woken] if needed else []
-        for worker in sorted(idle, key=lambda each: -each.free):
+        idle = [worker for worker in self._workers.values() if worker.free_slots and not worker.is_woken] if needed else []
+        for worker in sorted(idle, key=lambda each: -each.free_slots):
             if needed > 0 and worker.connection:
-                worker.is_woken, needed = True, needed - worker.free
+                worker.is_woken, needed = True, needed - worker.free_slots
                 worker.connection.post({"type": "wake"})
 
     def _set_free(self, worker: Worker, free: int) -> None:
-        self._free += free - worker.free
-        worker.free = free
+        self._free += free - worker.free_slots
+        worker.free_slots = free
 
     def _forget_quick_ends(self, now: float) -> None:
-        while self._quick_ends and self._quick_ends[0] < now - _AHEAD_S:
+        while self._quick_ends and self._quick_ends[0] < now - _CLAIM_AHEAD_S:
             self._quick_ends.popleft()

@@ -1,75 +1,94 @@
-"""One connection from a worker: the messages of docs/worker-protocol.md, checked and passed to its pool."""
+"""The owner's end of a worker's connection: checks the messages of docs/worker-protocol.md, and calls the pool."""
 
 import asyncio
 import re
 from typing import Any
 
-from forebay.jobs.outcomes import outcome_of
-from forebay.jobs.pool import Pool
-from forebay.jobs.runs import Worker
-from forebay.jobs.tunnels import End
+from forebay.broker.tunnels import Stream
+from forebay.config.units import DAY_S
+from forebay.jobs.pool import Pool, Worker, unclear
 from forebay.model import exact_json
+from forebay.model.outcomes import Done, Failed, NotDone, Rejected, Scope, Throttled, Unclear, Withheld
+from forebay.tasks import Wakeup
 
 _WORKER_ID = re.compile(r"[\w-]{8,64}", re.ASCII)
-_MOST_SLOTS = 1_000_000
+_TYPE_NAME = re.compile(r"[A-Za-z_][\w.:]{0,79}", re.ASCII)
+_FAILURES = {"failed": Failed, "rejected": Rejected, "throttled": Throttled, "unclear": Unclear}
+_MAX_SLOTS = 1_000_000
+_MAX_TRACEBACK = 16 << 10
+_MAX_RESULT = 2 << 20
+_MAX_WAIT_S = 365 * DAY_S
+
+
+def workers_service(job: str) -> str:
+    return f"{job}: workers"
+
+
+async def serve_worker(pool: Pool, stream: Stream) -> None:
+    await Connection(pool, stream).run()
 
 
 class Connection:
-    """It is the owner's `End`: the worker's frames are sent to it."""
-
-    def __init__(self, pool: Pool, theirs: End) -> None:
+    def __init__(self, pool: Pool, stream: Stream) -> None:
         self.is_closed = False
-        self.worker: Worker | None = None  # once it has been welcomed
+        self.worker: Worker | None = None  # set once the pool has accepted the worker's hello
         self._pool = pool
-        self._theirs = theirs
+        self._stream = stream
         self._has_said_hello = False
         self._outgoing: list[dict[str, Any]] = []
         self._released: list[str] = []
-        self._is_flush_due = False
+        self._changed = Wakeup()
 
-    def send(self, text: str) -> None:
-        if self.is_closed:
-            return
-        if not self._pool.owner.has_lease:
-            self.close()  # so that the worker looks for the next owner
-            return
+    async def run(self) -> None:
+        """Reads a frame only after replying to the previous frame, so replies cannot pile up for a slow reader."""
+        writing = asyncio.create_task(self._write_until_closed())
         try:
-            messages = exact_json.loads(text)
-        except (ValueError, RecursionError):
-            messages = None
-        if self.worker:
-            self.worker.silent_s = 0
-        if messages == []:
-            self._theirs.send("[]")
-        elif not isinstance(messages, list) or not all(map(self._receive, messages)):
-            self.post({"type": "error", "message": "a message breaks the worker protocol"})
+            while (frame := await self._stream.receive()) is not None:
+                if not self._pool.owner.has_lease:
+                    self.close()  # the worker then reconnects, and finds the next owner
+                if not self.is_closed:
+                    await self._handle_frame(frame)
+        finally:
             self.close()
-        self._flush()
+            await writing
 
     def close(self) -> None:
-        if not self.is_closed:
-            self._flush()
-            self.is_closed = True
-            self._theirs.close()
-            if self.worker and self.worker.connection is self:
-                self._pool.disconnected(self.worker)
+        """Messages that have been posted are still sent."""
+        self.is_closed = True
+        self._changed.ring()
+        if self.worker and self.worker.connection is self:
+            self._pool.disconnected(self.worker)
 
     def post(self, message: dict[str, Any]) -> None:
         self._outgoing.append(message)
-        self._flush_soon()
+        self._changed.ring()
 
     def release(self, run_id: str) -> None:
         self._released.append(run_id)
-        self._flush_soon()
+        self._changed.ring()
 
-    def _receive(self, message: object) -> bool:
-        """False if it is not understood."""
+    async def _handle_frame(self, frame: str) -> None:
+        try:
+            messages = exact_json.loads(frame)
+        except (ValueError, RecursionError):
+            messages = None
+        if self.worker:
+            self.worker.silent_s = self.worker.excused_s = 0
+        if messages == []:  # a heartbeat
+            await self._stream.send("[]")
+        elif not isinstance(messages, list) or not all(map(self._handle_message, messages)):
+            self.post({"type": "error", "message": "a message breaks the worker protocol"})
+            self.close()
+        await self._flush()
+
+    def _handle_message(self, message: object) -> bool:
+        """Returns False if the message is not valid."""
         pool, worker = self._pool, self.worker
         match message:
             case {"type": "finish", "run": str(run_id)} if worker and isinstance(message, dict):
-                pool.finish(worker, run_id, outcome_of(message))
-            case {"type": "take", "count": int(count)} if worker and 0 <= count <= _MOST_SLOTS:
-                self.post({"type": "jobs", "jobs": pool.take(worker, count)})
+                pool.finish(worker, run_id, _outcome_of(message))
+            case {"type": "take", "count": int(count)} if worker and 0 <= count <= _MAX_SLOTS:
+                self._outgoing.append({"type": "jobs", "jobs": pool.take(worker, count)})
             case {"type": "permit", "run": str(run_id)} if worker:
                 pool.owner.spawn(pool.grant_permit(worker, run_id, self))
             case {"type": "goodbye"} if worker:
@@ -83,14 +102,51 @@ class Connection:
                 return False
         return True
 
-    def _flush_soon(self) -> None:
-        if not self._is_flush_due:
-            self._is_flush_due = True
-            asyncio.get_running_loop().call_soon(self._flush)
+    async def _write_until_closed(self) -> None:
+        """Sends the messages that are not direct replies to a frame."""
+        while not self.is_closed:
+            await self._changed.wait()
+            await self._flush()
+        await self._flush()
+        await self._stream.close()
 
-    def _flush(self) -> None:
+    async def _flush(self) -> None:
         if self._released:
             self._outgoing.append({"type": "release", "runs": self._released})
-        if self._outgoing and not self.is_closed:
-            self._theirs.send(exact_json.dumps(self._outgoing).decode())
-        self._outgoing, self._released, self._is_flush_due = [], [], False
+        if messages := self._outgoing:
+            self._outgoing, self._released = [], []
+            await self._stream.send(exact_json.dumps(messages).decode())
+
+
+class _Postponed(Failed):
+    """The job chose its own delay, which replaces the backoff."""
+
+    backs_off = False
+
+
+def _outcome_of(finish: dict[str, Any]) -> Done | NotDone:
+    """An unknown outcome is unclear, not failed: the job did run, so running it again could repeat its effects."""
+    kind = finish.get("outcome")
+    if kind == "done":
+        return _done(finish.get("result"), finish.get("left_out"))
+    if kind == "unstarted":
+        return Withheld("the job was not started")
+    if not isinstance(kind, str) or kind not in _FAILURES:
+        return unclear("the worker reported an unknown outcome")
+    # The cause is logged and must hold no lead data, so only text that looks like a type's name is accepted.
+    error, after, traceback = finish.get("error"), finish.get("after"), finish.get("traceback")
+    cause = error if isinstance(error, str) and _TYPE_NAME.fullmatch(error) else kind
+    failure = (_Postponed if kind == "failed" and isinstance(after, int | float) else _FAILURES[kind])(cause)
+    if isinstance(after, int | float):
+        failure.wait_s = float(min(max(after, 0), DAY_S if kind == "throttled" else _MAX_WAIT_S))
+    if isinstance(traceback, str):
+        failure.exchange = {"traceback": traceback[-_MAX_TRACEBACK:].encode(errors="replace").decode()}
+    return failure.blaming(Scope.DELIVERY) if failure.scope else failure
+
+
+def _done(result: Any, left_out: object) -> Done:
+    try:
+        can_store = not left_out and (result is None or len(exact_json.dumps([result])) <= _MAX_RESULT)
+    except TypeError:
+        can_store = False
+    return Done(result=result) if can_store else Done(left_out={"result": "it is not JSON, or is too large"})

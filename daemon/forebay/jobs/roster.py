@@ -1,10 +1,10 @@
-"""The workers that may hold a destination's claims, as each owner must know them from the last."""
+"""The stored list of each job's workers, from which a new owner learns which workers may still be running jobs."""
 
 from forebay.ledger import Ledger
 
 _INHERIT = "update worker set epoch = greatest(epoch, $2) where destination = $1 returning id"
 
-# The lock makes a change of owner either wait for this, or be seen by it.
+# The row lock orders this statement against a change of owner: either the new owner sees the worker, or no row is added.
 _ADD = """
     insert into worker select $1, $2, epoch from lease where integration = $4 and epoch = $3 for share
     on conflict (destination, id) do update set epoch = excluded.epoch
@@ -27,7 +27,7 @@ class Roster:
         return [row[0] for row in await self._database.fetch(_INHERIT, self._stored(destination), self._epoch)]
 
     async def add(self, destination: str, worker: str) -> bool:
-        """False if the integration has another owner by now."""
+        """Returns False if the integration now has another owner."""
         return bool(await self._database.value(_ADD, self._stored(destination), worker, self._epoch, self._integration))
 
     async def remove(self, destination: str, worker: str) -> None:

@@ -1,8 +1,7 @@
-"""What workers call: a connection to their job's owner, and their runs' steps and follow-ups."""
+"""The routes that workers call: a WebSocket to their job's owner, and their runs' steps and follow-up submissions."""
 
 import asyncio
 import hashlib
-from collections import deque
 from contextlib import suppress
 from typing import Any
 
@@ -16,45 +15,53 @@ from forebay.intake.http.bodies import refusing_bad_json
 from forebay.intake.http.context import AppContext
 from forebay.intake.http.refusal import Refusal, refuse, unavailable
 from forebay.intake.http.responses import json_response
-from forebay.jobs.tunnels import Tunnels
+from forebay.broker.tunnels import NoAnswer, Tunnels
+from forebay.jobs.protocol import workers_service
+from forebay.jobs.settings import WorkerDestination
+from forebay.model.errors import BrokerAway
 from forebay.ledger.queue.steps import FinishedSteps, Progress
 from forebay.model import exact_json
 from forebay.model.deliveries import RunId
 from forebay.model.states import Lane
 from forebay.model.submissions import Verdict
 from forebay.operations.context import Role
-from forebay.tasks import Wakeup
 
-_LARGEST_FRAME = 16 << 20
-_LARGEST_STEP = 2 << 20  # a result of 1 MB, with room to spare for the step's name
+_MAX_FRAME = 16 << 20
+_MAX_STEP = 2 << 20  # a result of 1 MB, with room to spare for the step's name
 _DRAIN_CHECK_S = 0.5
-_LONGEST_SILENCE_S = 60
-# A follow-up is kept as a step too, since its own record may be deleted before its job is replayed.
+_SOCKET_TIMEOUT_S = 60
+# Each follow-up submission is also stored as a step, whose name has this prefix. The step stops a replayed job from
+# submitting it again, even after retention has deleted the submission.
 _FOLLOW_UP = "\0"
 
 
-class _Socket:
-    """The worker's `End` of its connection to the owner."""
+class _WorkerSocket:
+    """A worker's WebSocket, as a `Stream`."""
 
-    def __init__(self) -> None:
+    def __init__(self, request: web.Request) -> None:
+        self._transport = request.transport
         self.response = web.WebSocketResponse(
-            max_msg_size=_LARGEST_FRAME, compress=False, timeout=1, receive_timeout=_LONGEST_SILENCE_S
+            max_msg_size=_MAX_FRAME + 1, compress=False, timeout=1, receive_timeout=_SOCKET_TIMEOUT_S
         )
-        self.is_closed = False
-        self.changed = Wakeup()
-        self._frames: deque[str] = deque()
 
-    def send(self, text: str) -> None:
-        self._frames.append(text)
-        self.changed.ring()
+    async def send(self, text: str) -> None:
+        try:
+            async with asyncio.timeout(_SOCKET_TIMEOUT_S):
+                await self.response.send_str(text)
+        except TimeoutError:  # the worker has stopped reading
+            if self._transport:
+                self._transport.abort()
+        except ConnectionError:
+            pass
 
-    def close(self) -> None:
-        self.is_closed = True
-        self.changed.ring()
+    async def receive(self) -> str | None:
+        with suppress(ConnectionError, TimeoutError):
+            if (frame := await self.response.receive()).type is WSMsgType.TEXT:
+                return frame.data
+        return None
 
-    async def flush(self) -> None:
-        while self._frames:
-            await self.response.send_str(self._frames.popleft())
+    async def close(self) -> None:
+        await self.response.close(drain=False)
 
 
 class WorkerRoutes:
@@ -64,7 +71,7 @@ class WorkerRoutes:
         self._steps = FinishedSteps(context.ledger, context.config.limits.database_wait)
 
     def routes(self, guard: Guard) -> list[web.RouteDef]:
-        """A worker reads the data of every job, with no entry in the audit log, so no lesser user may be one."""
+        """Workers need the admin role, because they read every job's data without an entry in the audit log."""
         return [
             web.get("/v1/jobs/{name}/worker", guard(Role.ADMIN, self._connect), allow_head=False),
             web.get("/v1/runs/{run}/steps", guard(Role.ADMIN, self._get_steps)),
@@ -73,36 +80,32 @@ class WorkerRoutes:
         ]
 
     async def _connect(self, request: web.Request) -> web.StreamResponse:
-        name, socket = request.match_info["name"], _Socket()
-        if not (destination := self._context.config.destinations.get(name)) or not destination.runs_remotely:
+        name, socket = request.match_info["name"], _WorkerSocket(request)
+        if not isinstance(self._context.config.destinations.get(name), WorkerDestination):
             raise refuse(404, "JOB_NOT_FOUND", "There is no such job.")
         if not socket.response.can_prepare(request):
             raise refuse(400, "NOT_A_WEBSOCKET", "Workers connect by WebSocket; a proxy must pass the upgrade on.")
-        if self._context.admission.draining or not (owner := await self._tunnels.open(name, socket)):
-            raise unavailable("No instance is ready to run this job.")
+        if self._context.admission.draining:
+            raise unavailable("This instance is stopping.")
         try:
-            with suppress(ConnectionError, TimeoutError):
-                await socket.response.prepare(request)
-                writing = asyncio.create_task(self._write(socket))
-                try:
-                    async for frame in socket.response:
-                        if frame.type is not WSMsgType.TEXT:
-                            break
-                        owner.send(frame.data)
-                        await socket.flush()  # the answer need not wait for the event loop's next turn
-                finally:
-                    writing.cancel()
-        finally:
-            owner.close()
+            async with self._tunnels.connect(workers_service(name)) as owner:
+                with suppress(ConnectionError):
+                    await socket.response.prepare(request)
+                    closing = asyncio.create_task(self._close_when_draining(socket))
+                    try:
+                        await owner(socket)
+                    finally:
+                        closing.cancel()
+        except NoAnswer:
+            raise unavailable("No instance is ready to run this job.") from None
+        except BrokerAway:
+            raise unavailable("This instance does not own the job, and needs RabbitMQ to reach its owner.") from None
         return socket.response
 
-    async def _write(self, socket: _Socket) -> None:
-        with suppress(ConnectionError):
-            while not socket.is_closed and not self._context.admission.draining:
-                await socket.changed.wait(_DRAIN_CHECK_S)
-                await socket.flush()
-            await socket.flush()
-        await socket.response.close()
+    async def _close_when_draining(self, socket: _WorkerSocket) -> None:
+        while not self._context.admission.draining:
+            await asyncio.sleep(_DRAIN_CHECK_S)
+        await socket.close()
 
     async def _get_steps(self, request: web.Request) -> web.Response:
         steps = (await self._progress(_run(request))).steps
@@ -110,7 +113,7 @@ class WorkerRoutes:
 
     async def _post_step(self, request: web.Request) -> web.Response:
         run, step = _run(request), await self._body(request, "name")
-        if step["name"].startswith(_FOLLOW_UP) or len(exact_json.dumps(step)) > _LARGEST_STEP:
+        if step["name"].startswith(_FOLLOW_UP) or len(exact_json.dumps(step)) > _MAX_STEP:
             raise refuse(400, "INVALID_STEP", "A step needs a printable name, and a result of 1 MB at most.")
         if not await self._steps.keep(run, step["name"], step.get("result")):
             raise _ended()
@@ -140,11 +143,11 @@ class WorkerRoutes:
         return progress
 
     async def _body(self, request: web.Request, *texts: str) -> dict[str, Any]:
-        """`texts` are the keys that must hold a string."""
+        """`texts` names the members of the body that must be strings."""
         content = await self._context.admission.read_body(request, "batch_size")
         with refusing_bad_json(self._context.config.limits):
             body = exact_json.loads(content)
-        with suppress(TypeError):  # half of a surrogate pair, or nesting too deep to write
+        with suppress(TypeError):  # raised for a lone surrogate, or nesting too deep to serialise
             if isinstance(body, dict) and all(isinstance(body.get(key), str) for key in texts):
                 exact_json.dumps([body])
                 return body

@@ -59,9 +59,10 @@ class Session:
                 trouble = "the connection closed"
             except ConfigError as error:
                 trouble = self.refusal = str(error)
+            except aiohttp.ClientResponseError as error:
+                trouble = _describe_refusal(error)
             except _UNREACHABLE as error:
-                status = getattr(error, "status", None)
-                trouble = f"HTTP {status}" if status else type(error).__name__
+                trouble = type(error).__name__
             if self._is_draining and not self.runs:
                 return
             if trouble != self._trouble:
@@ -122,7 +123,8 @@ class Session:
                 socket = await self._http.ws_connect(url, timeout=timeout, max_msg_size=0)
         except aiohttp.WSServerHandshakeError as error:
             if error.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
-                raise ConfigError("FOREBAY_API_TOKEN is not one of security.api_tokens") from None
+                advice = "FOREBAY_API_TOKEN is not one of security.api_tokens"
+                raise ConfigError(f"{advice} ({_describe_refusal(error)})") from None
             if error.status == HTTPStatus.NOT_FOUND:
                 raise ConfigError(f"Forebay at {self._url} has no [jobs.{self.name}]") from None
             raise
@@ -210,6 +212,12 @@ class Session:
 
 def _permit(run_id: str) -> str:
     return json.dumps({"type": "permit", "run": run_id})
+
+
+def _describe_refusal(error: aiohttp.ClientResponseError) -> str:
+    """aiohttp discards the body of a refused WebSocket handshake, so Forebay repeats its explanation in a header."""
+    explanation = error.headers and error.headers.get("Forebay-Error")
+    return f"HTTP {error.status}: {explanation}" if explanation else f"HTTP {error.status}"
 
 
 async def _error_in(reply: aiohttp.ClientResponse) -> str:

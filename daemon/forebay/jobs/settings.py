@@ -1,4 +1,4 @@
-"""Settings of the `worker` type, which `[jobs.NAME]` stands for."""
+"""Settings of the `worker` type, for which `[jobs.NAME]` is the short form."""
 
 from typing import Self
 
@@ -8,11 +8,11 @@ from forebay.config.destinations import Destination
 from forebay.config.integrations import Integration
 from forebay.config.units import PositiveDuration
 
-_LEAST_VISIBILITY_S = 3  # workers give a sign of life every second
+_MIN_VISIBILITY_S = 3  # workers send a heartbeat every second
 
 
 class WorkerIntegration(Integration):
-    # What limits jobs by default is the workers' own slots, so that adding a worker is enough to go faster.
+    # The default is high so that only the workers' own slots limit jobs, and adding a worker is enough to go faster.
     concurrency: int = Field(default=1000, ge=1, le=10_000)
 
     @property
@@ -32,7 +32,7 @@ class WorkerDestination(Destination):
     visibility: PositiveDuration = 20  # how long a silent worker keeps its jobs
 
     @model_validator(mode="after")
-    def _workers_can_be_heard(self) -> Self:
-        if self.visibility < _LEAST_VISIBILITY_S:
-            raise ValueError(f"visibility must be {_LEAST_VISIBILITY_S}s or more, or a live worker would lose its jobs")
+    def _visibility_outlasts_heartbeats(self) -> Self:
+        if self.visibility < _MIN_VISIBILITY_S:
+            raise ValueError(f"visibility must be {_MIN_VISIBILITY_S}s or more, or a live worker would lose its jobs")
         return self
