@@ -51,6 +51,7 @@ _RENEW_S = 1
 # How long to keep trying to reach an owner. This outlasts a dead owner's lease, and the time that an instance
 # takes to notice a frozen broker.
 _UNREACHABLE_LIMIT_S = 15
+_INTERRUPT_AFTER_S = 3
 _PAGE_TIMEOUT_S = 300
 
 
@@ -75,10 +76,7 @@ class Owners:
                 first_failed_at = None
             except (NoAnswer, BrokerAway) as error:
                 first_failed_at = first_failed_at or time.monotonic()
-                # An owner that is handing over accepts no request until its calls in flight have ended.
-                handover_s = self._config.integrations[integration].timeout if isinstance(error, NoAnswer) else 0
-                if time.monotonic() - first_failed_at > _UNREACHABLE_LIMIT_S + handover_s:
-                    raise ForebayError(f"cannot reach the instance that owns {integration}: {error}") from None
+                self._on_unreachable(integration, error, time.monotonic() - first_failed_at)
             await asyncio.sleep(_RETRY_S)
         answer: Json = orjson.loads(reply)
         if "error" in answer:
@@ -97,15 +95,24 @@ class Owners:
         """None means that the caller should wait and try again, although nothing has failed."""
         return await self._tunnels.request(requests_service(integration), request)
 
+    def _on_unreachable(self, integration: str, error: ForebayError, for_s: float) -> None:
+        # An owner that is handing over accepts no request until its calls in flight have ended.
+        handover_s = self._config.integrations[integration].timeout if isinstance(error, NoAnswer) else 0
+        if for_s > _UNREACHABLE_LIMIT_S + handover_s:
+            raise ForebayError(f"cannot reach the instance that owns {integration}: {error}") from None
+
 
 class _CommandOwners(Owners):
-    """A command runs a request itself, under the integration's lease, if no instance with a broker holds that lease.
+    """A command can also take the integration's lease and run a request itself.
 
-    So commands work when no daemon is running, and during a broker outage, when the owner has no messages to deliver.
+    It does so if the lease is free, or if the owner has lost the broker and so has nothing to deliver. A command
+    therefore works with no daemon running, and during a broker outage.
     """
 
-    def __init__(self, config: Config, ledger: Ledger, tunnels: Tunnels) -> None:
+    def __init__(self, config: Config, ledger: Ledger, tunnels: Tunnels, may_interrupt: bool) -> None:
         super().__init__(config, tunnels)
+        self._may_interrupt = may_interrupt
+        self._interrupting: set[str] = set()
         self._ledger = ledger
         self._cluster = Cluster(ledger)
 
@@ -115,18 +122,25 @@ class _CommandOwners(Owners):
             score = (await cluster.offers()).get(holder, {}).get(integration)
             if score is None:  # the holder is another command, or an instance that is stopping or has died
                 return None
-            if score >= CAN_CONSUME:
+            bid = 2 * CAN_CONSUME if integration in self._interrupting else CAN_CONSUME - 1
+            if score > bid:
                 await cluster.leave(own_name)
                 return await super()._try_once(integration, request)
-            # Outbid the holder, which then hands over. An instance that can consume outbids this command in turn.
+            # Publish a higher score than the holder's, as another instance would. The holder then hands over.
             await cluster.join(own_name, self._config.digests())
-            await cluster.check_in(own_name, {integration: CAN_CONSUME - 1}, False, {})
+            await cluster.check_in(own_name, {integration: bid}, False, {})
             return None
         await cluster.enrol([integration])  # in case no daemon has run with this integration yet
         leases = Leases(self._config, self._ledger, own_name)
         acquired = await leases.acquire([integration])
         await cluster.leave(own_name)
         return await self._run_as_owner(leases, acquired[0], request) if acquired else None
+
+    def _on_unreachable(self, integration: str, error: ForebayError, for_s: float) -> None:
+        if self._may_interrupt and for_s > _INTERRUPT_AFTER_S:
+            self._interrupting.add(integration)
+        else:
+            super()._on_unreachable(integration, error, for_s)
 
     async def _run_as_owner(self, leases: Leases, limiter: Limiter, request: str) -> str | None:
         """Holds the lease for one request only, so that a daemon that needs the lease does not wait long."""
@@ -142,13 +156,17 @@ class _CommandOwners(Owners):
 
 
 @asynccontextmanager
-async def owners_for_command(config: Config, ledger: Ledger) -> AsyncIterator[Owners]:
-    """Connects to the broker in the background, since a command may not need the broker."""
+async def owners_for_command(config: Config, ledger: Ledger, *, may_interrupt: bool = False) -> AsyncIterator[Owners]:
+    """Connects to the broker in the background, since a command may not need the broker.
+
+    With `may_interrupt`, the command also takes the lease from a working owner that it cannot reach. That owner's
+    deliveries wait meanwhile, so use it only for short requests.
+    """
     link = Link(config.broker, "command")
     tunnels = Tunnels(link, link, Topology(config.broker.prefix), ledger.keys, Supervisor())
     tasks = [asyncio.create_task(repeat(tunnels.run, _RETRY_S)), asyncio.create_task(link.run())]
     try:
-        yield _CommandOwners(config, ledger, tunnels)
+        yield _CommandOwners(config, ledger, tunnels, may_interrupt)
     finally:
         for task in tasks:
             task.cancel()

@@ -74,7 +74,7 @@ class Ownership:
     async def run(self) -> None:
         """Leases are renewed until their dispatchers have drained."""
         async with asyncio.TaskGroup() as tasks:
-            tunnels = tasks.create_task(self._supervisor.repeat("tunnels", self._keep_tunnels, _HEARTBEAT_S))
+            tunnels = tasks.create_task(self._run_tunnels())
             heartbeat = partial(self._heartbeat, tasks)
             await self._supervisor.repeat(
                 "leases", heartbeat, _HEARTBEAT_S, until=lambda: self._stopping and not self._leases.held
@@ -103,9 +103,10 @@ class Ownership:
         else:
             self._leases.held[name].stop()
 
-    async def _keep_tunnels(self) -> None:
-        with self.context.tunnels.serving(instance_service(self.instance), lambda stream: stream.close()):
-            await self.context.tunnels.run()
+    async def _run_tunnels(self) -> None:
+        tunnels = self.context.tunnels
+        with tunnels.serving(instance_service(self.instance), lambda stream: stream.close()):
+            await self._supervisor.repeat("tunnels", tunnels.run, _HEARTBEAT_S)
 
     async def _heartbeat(self, tasks: asyncio.TaskGroup) -> None:
         cluster, context, held = self._cluster, self.context, self._leases.held

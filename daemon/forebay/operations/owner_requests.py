@@ -6,5 +6,5 @@ from forebay.ledger import Ledger
 
 
 async def ask_owner(config: Config, ledger: Ledger, integration: str, request: Json) -> Json:
-    async with owners_for_command(config, ledger) as owners:
+    async with owners_for_command(config, ledger, may_interrupt="tables" in request) as owners:
         return await owners.ask(integration, request)
