@@ -1,6 +1,6 @@
-"""Clients for Forebay's HTTP API. They retry safely, since a request keeps its idempotency key.
+"""Clients for Forebay's HTTP API. Retries are safe, because each retry sends the same idempotency key.
 
-All that they decide is in `calls`, which does no I/O. `blocking` and `asynchronous` only carry it out.
+The clients' logic is in `calls`, which does no I/O. `blocking` and `asynchronous` perform the requests.
 """
 
 from typing import TYPE_CHECKING
@@ -15,7 +15,7 @@ __all__ = ["AsyncClient", "Client", "Item", "Progress", "Refused", "Result", "Un
 
 
 def __getattr__(name: str) -> object:
-    """aiohttp is slow to import, so only programs that use `AsyncClient` pay for it."""
+    """Import `AsyncClient` on first use, because aiohttp is slow to import."""
     if name != "AsyncClient":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from forebay.client.asynchronous import AsyncClient

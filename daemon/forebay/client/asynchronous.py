@@ -25,19 +25,22 @@ from forebay.client.model import Item, Progress, Result
 
 Items = Iterable[Item] | AsyncIterable[Item]
 
-_CONNECTIONS = 100  # so that gathering thousands of calls does not use up the process's files
+_CONNECTIONS = 100  # a limit, so that thousands of concurrent calls do not use up the file descriptors
 
 
 class AsyncClient(BaseClient):
-    """`Client`, awaited. It keeps no connection between requests, so there is nothing to close."""
+    """The asyncio version of `Client`. It keeps no connection between requests, so you need not close it."""
 
     async def submit(self, form: str, data: Mapping[str, Any], *, key: str | None = None) -> Result:
+        """Send one live submission. `key` is its idempotency key. A private form needs the client's token."""
         return await self._run(self._submit(form, data, key))
 
     async def send(self, form: str, items: Items, **options: Unpack[BatchOptions]) -> list[Result]:
+        """Send any number of items in batches, and return a result for each item, in order."""
         return [result async for result in self.stream(form, items, **options)]
 
     async def stream(self, form: str, items: Items, **options: Unpack[BatchOptions]) -> AsyncIterator[Result]:
+        """Like `send`, but yields the results as they arrive, and uses constant memory."""
         encoded = encode_options(**options)
         async for batch in self._batches(items):
             for result in await self._run(self._send_batch(form, batch, encoded)):
@@ -46,12 +49,15 @@ class AsyncClient(BaseClient):
     async def wait(
         self, batches: Batches, *, on_progress: OnProgress | None = None, timeout_s: float | None = None
     ) -> Progress:
+        """Wait until every delivery has ended, in any state. `batches` is the results of `send`, or batch ids."""
         return await self._run(self._wait(batches, on_progress, timeout_s))
 
     async def submission(self, submission_id: str) -> dict[str, Any]:
+        """Get the state of a submission and of its deliveries."""
         return await self._run(self._submission(submission_id))
 
     async def batch(self, batch_id: str) -> dict[str, Any]:
+        """Get the number of a batch's deliveries in each state."""
         return await self._run(self._batch(batch_id))
 
     async def _batches(self, items: Items) -> AsyncIterator[list[bytes]]:
@@ -80,7 +86,7 @@ class AsyncClient(BaseClient):
                 session.request(
                     request.method,
                     f"{self._url.scheme}://{self._url.netloc}{request.path}",
-                    data=request.body and io.BytesIO(request.body),  # a file is written in pieces
+                    data=request.body and io.BytesIO(request.body),  # aiohttp writes a file object in chunks
                     headers=request.headers,
                     ssl=self._tls or True,
                     allow_redirects=False,

@@ -24,16 +24,18 @@ from forebay.client.model import Item, Progress, Result
 
 
 class Client(BaseClient):
+    """Sends submissions to Forebay, and reports on their deliveries."""
+
     def submit(self, form: str, data: Mapping[str, Any], *, key: str | None = None) -> Result:
-        """One live submission. A private form needs the token."""
+        """Send one live submission. `key` is its idempotency key. A private form needs the client's token."""
         return self._run(self._submit(form, data, key))
 
     def send(self, form: str, items: Iterable[Item], **options: Unpack[BatchOptions]) -> list[Result]:
-        """Any number of items, in as many batches as it takes."""
+        """Send any number of items in batches, and return a result for each item, in order."""
         return list(self.stream(form, items, **options))
 
     def stream(self, form: str, items: Iterable[Item], **options: Unpack[BatchOptions]) -> Iterator[Result]:
-        """`send` in constant memory. One batch is on its way while the next is being read."""
+        """Like `send`, but yields the results and uses constant memory. Reads the next batch while sending a batch."""
         abandoned, encoded = threading.Event(), encode_options(**options)
         with ThreadPoolExecutor(1) as sender:
             try:
@@ -49,13 +51,15 @@ class Client(BaseClient):
     def wait(
         self, batches: Batches, *, on_progress: OnProgress | None = None, timeout_s: float | None = None
     ) -> Progress:
-        """Until every delivery has ended, well or not. Takes the results of `send`, or batch ids."""
+        """Wait until every delivery has ended, in any state. `batches` is the results of `send`, or batch ids."""
         return self._run(self._wait(batches, on_progress, timeout_s))
 
     def submission(self, submission_id: str) -> dict[str, Any]:
+        """Get the state of a submission and of its deliveries."""
         return self._run(self._submission(submission_id))
 
     def batch(self, batch_id: str) -> dict[str, Any]:
+        """Get the number of a batch's deliveries in each state."""
         return self._run(self._batch(batch_id))
 
     def _batches(self, items: Iterable[Item]) -> Iterator[list[bytes]]:

@@ -1,4 +1,4 @@
-"""What a client does, without I/O: each call is a generator that yields the requests and pauses that it needs."""
+"""The clients' logic, without I/O. Each call is a generator that yields the requests and pauses that it needs."""
 
 import json
 import math
@@ -16,8 +16,8 @@ import orjson
 from forebay.client.model import Item, Progress, Refused, Result, Unreachable
 from forebay.model import exact_json
 
-_WORTH_RETRYING = (408, 429, 500, 502, 503, 504)
-_LONGEST_WAIT_S = 300
+_RETRYABLE_STATUSES = (408, 429, 500, 502, 503, 504)
+_MAX_WAIT_S = 300
 _POLL_S = 0.3
 
 
@@ -39,7 +39,7 @@ class Reply(NamedTuple):
 
 
 T = TypeVar("T")
-# A request is answered with its reply, or with the error that kept it from one. A pause is answered with None.
+# What is sent into a call's generator: after a request, the reply or the network error; after a pause, None.
 Answer = Reply | Exception | None
 Call = Generator[Request | Pause, Answer, T]
 Batches = str | Iterable[str | Result]
@@ -47,16 +47,16 @@ OnProgress = Callable[[Progress], object]
 
 
 class BatchOptions(TypedDict, total=False):
-    only: Sequence[str]  # some of the form's destinations
+    only: Sequence[str]  # deliver only to these destinations of the form
     overwrite: bool  # if false, only a CRM's empty fields are filled
-    on_finished: str | None  # the form that is sent each batch's counts when it ends
+    on_finished: str | None  # a form that receives each batch's counts when the batch ends
     deadline: str | None  # such as "2h"
 
 
 def encode_options(
     only: Sequence[str] = (), overwrite: bool = True, on_finished: str | None = None, deadline: str | None = None
 ) -> bytes:
-    """What follows a batch's items. Defaults are left out, since an older server would refuse a key that it lacks."""
+    """The JSON members that follow `items` in a batch's body. Options that have their default value are left out."""
     options = {
         "destinations": list(only) or None,
         "overwrite": None if overwrite else False,
@@ -69,17 +69,17 @@ def encode_options(
 class Batcher:
     """Gathers items into batches that fit the limits."""
 
-    def __init__(self, most_items: int, most_bytes: int) -> None:
-        self._most_items, self._most_bytes = most_items, most_bytes
+    def __init__(self, max_items: int, max_bytes: int) -> None:
+        self._max_items, self._max_bytes = max_items, max_bytes
         self._size = 0
         self.rest: list[bytes] = []
 
     def add(self, item: Item) -> list[bytes] | None:
-        """Returns the batch so far if the item does not fit in it."""
+        """Add an item. If the item does not fit in the current batch, return that batch and start a new batch."""
         text, full = _encode({"id": item.id, "data": dict(item.data), "delay": item.delay}), None
-        if self.rest and (len(self.rest) == self._most_items or self._size + len(text) > self._most_bytes):
+        if self.rest and (len(self.rest) == self._max_items or self._size + len(text) > self._max_bytes):
             full, self.rest, self._size = self.rest, [], 0
-        self.rest.append(bytes(memoryview(text)))  # a copy, without the 4 KB of room that orjson leaves
+        self.rest.append(bytes(memoryview(text)))  # copied, to free the 4 KB that orjson over-allocates
         self._size += len(text) + 1
         return full
 
@@ -120,7 +120,7 @@ class BaseClient:
                 raise
             if len(batch) == 1:
                 return [Result("rejected", None, refusal.message)]
-            # The server, or a proxy before it, has a lower limit than ours.
+            # The server, or a proxy in front of it, has a lower size limit than this client. Split the batch.
             first = yield from self._send_batch(form, batch[: len(batch) // 2], options)
             return first + (yield from self._send_batch(form, batch[len(batch) // 2 :], options))
         return [Result(each["status"], each["id"], each["error"], reply["batch_id"]) for each in reply["items"]]
@@ -140,7 +140,7 @@ class BaseClient:
             for batch_id in unfinished:
                 batch = yield from self._batch(batch_id)
                 latest[batch_id] = Progress({name: +Counter(n) for name, n in batch["destinations"].items()})
-            # Counting a large batch is work for the server, so a slow answer is asked for less often.
+            # Counting a large batch loads the server, so poll less often when replies are slow.
             pause_s = max(_POLL_S, 10 * (time.monotonic() - asked_at))
             progress = _sum(latest.values())
             if on_progress and progress != reported:
@@ -163,12 +163,12 @@ class BaseClient:
             answer = yield request
             if not isinstance(answer, Reply):
                 cause = str(answer) or type(answer).__name__
-            elif answer.status not in _WORTH_RETRYING:
+            elif answer.status not in _RETRYABLE_STATUSES:
                 return _content(answer)
             else:
                 cause = f"HTTP {answer.status}"
                 wait_s = max(wait_s, int(answer.retry_after) if answer.retry_after.isdecimal() else 0)
-            if tried >= self._tries or wait_s > _LONGEST_WAIT_S:
+            if tried >= self._tries or wait_s > _MAX_WAIT_S:
                 raise Unreachable(f"Forebay at {self._url.netloc} cannot be reached ({cause})")
             yield Pause(wait_s)
 
@@ -180,7 +180,7 @@ def _encode(value: object) -> bytes:
 def _encode_other(value: object) -> object:
     if isinstance(value, exact_json.Number):
         return exact_json.as_written(value)
-    from forebay.worker.values import as_json  # the worker's package is slow to import
+    from forebay.worker.values import as_json  # imported here because the worker package is slow to import
 
     return as_json(value)
 

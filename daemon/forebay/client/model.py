@@ -1,4 +1,4 @@
-"""What a client takes, gives and raises."""
+"""The clients' arguments, results and exceptions."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ from forebay.model.errors import ForebayError
 @dataclass(slots=True)
 class Item:
     data: Mapping[str, Any]
-    id: str | int | UUID | None = None  # an item with an id is taken once, however often it is sent
+    id: str | int | UUID | None = None  # an item with an id is stored once, however often it is sent
     delay: str | None = None  # such as "10m"
 
 
@@ -25,9 +25,9 @@ class Result(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Progress:
-    """Counts of deliveries, of which an item has one for each destination."""
+    """Counts of deliveries. Each item has one delivery for each destination."""
 
-    destinations: dict[str, Counter[str]]  # how many are in each state
+    destinations: dict[str, Counter[str]]  # for each destination, the number of deliveries in each state
 
     @property
     def states(self) -> Counter[str]:
@@ -47,7 +47,7 @@ class Progress:
 
 
 class Refused(ForebayError):
-    """Forebay turned the request down. Sending it again will not help."""
+    """Forebay refused the request. Sending the same request again will not help."""
 
     def __init__(self, status: int, message: str) -> None:
         super().__init__(f"HTTP {status}: {message}")
@@ -56,4 +56,4 @@ class Refused(ForebayError):
 
 
 class Unreachable(ForebayError):
-    """Every try failed. The last may still have been stored."""
+    """Every try failed. Forebay may still have stored the data, if only its reply was lost."""

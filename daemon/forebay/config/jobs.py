@@ -1,4 +1,4 @@
-"""`[jobs.NAME]` is short for a destination that workers run, its integration, and a private form, all so named."""
+"""Expands `[jobs.NAME]` into a destination that workers run, its integration and a private form, all called NAME."""
 
 import difflib
 import re
@@ -9,8 +9,8 @@ from forebay.config.integrations import Integration
 from forebay.config.renames import GROUPS
 
 _TYPE = "worker"
-# A job has these itself, even if it shares an integration.
-_ITS_OWN = {"timeout", "job_timeout", "visibility", "type", "previous_names"}
+# These settings stay with the job's destination, although integrations have settings with the same names.
+_DESTINATION_SETTINGS = {"timeout", "job_timeout", "visibility", "type", "previous_names"}
 
 
 def expand_jobs(tables: dict[str, Any]) -> dict[str, Any]:
@@ -22,9 +22,9 @@ def expand_jobs(tables: dict[str, Any]) -> dict[str, Any]:
         return tables | {"jobs": []}
     forms, integrations, destinations = (dict(tables.get(group, {})) for group in GROUPS)
     for name, job in jobs.items():
-        quota = {key: job[key] for key in job if _is_the_integrations(key)}
+        quota = {key: job[key] for key in job if _is_integration_setting(key)}
         own = {key: job[key] for key in job if key not in quota}
-        if "job_timeout" in own:  # a job is one call, so the two mean the same
+        if "job_timeout" in own:  # a job counts as one call, so `job_timeout` and `timeout` mean the same
             own.setdefault("timeout", own.pop("job_timeout"))
         if name in destinations or (name in integrations and "integration" not in job):
             raise ValueError(f"jobs.{name}: a destination or an integration has the same name")
@@ -33,7 +33,7 @@ def expand_jobs(tables: dict[str, Any]) -> dict[str, Any]:
         elif quota:
             raise ValueError(f"jobs.{name}.{min(quota)}: it shares an integration's quota, so set this there")
         destinations[name] = {"integration": name} | own | {"type": _TYPE}
-        # One that comes after another destination cannot run alone.
+        # A job with `after` cannot run by itself, so it gets no form.
         if not job.get("after") and isinstance(form := forms.get(name, {}), dict):
             implied = {"destinations": [name], "public": False} | _previous_names(job, tables.get("forms", {}))
             forms[name] = implied | form
@@ -41,19 +41,19 @@ def expand_jobs(tables: dict[str, Any]) -> dict[str, Any]:
 
 
 def _previous_names(job: dict[str, Any], others: dict[str, Any]) -> dict[str, Any]:
-    """The job's previous names, less any that is the name of a table in `others`."""
+    """The job's previous names, except any that is still the name of a table in `others`."""
     names = job.get("previous_names", [])
     return {"previous_names": [n for n in (names if isinstance(names, list) else [names]) if str(n) not in others]}
 
 
-def _is_the_integrations(key: str) -> bool:
-    """A misspelt key goes to the table that can suggest the right one."""
+def _is_integration_setting(key: str) -> bool:
+    """Matches loosely, so that a misspelt setting reaches the table whose error can suggest the right spelling."""
     meant = difflib.get_close_matches(key, [*Integration.model_fields, *Destination.model_fields], n=1)
-    return bool(meant) and meant[0] in Integration.model_fields.keys() - _ITS_OWN
+    return bool(meant) and meant[0] in Integration.model_fields.keys() - _DESTINATION_SETTINGS
 
 
 def as_written(problem: str, tables: dict[str, Any]) -> str:
-    """Names the table that the file has, in a problem with one that it stands for."""
+    """Rewrite an error about an expanded table so that it names the `[jobs.NAME]` table that the user wrote."""
     named = re.match(r"(forms|integrations|destinations)\.(.+?)(?=[.:])", problem)
     if named and named[2] in tables.get("jobs", ()) and named[2] not in tables.get(named[1], ()):
         return "jobs" + problem.removeprefix(named[1])

@@ -1,7 +1,8 @@
-"""Runs an application's own jobs. It loads nothing of the daemon.
+"""Runs an application's own jobs. This package imports none of the daemon's code.
 
-`forebay work` is one supervisor, which talks to Forebay (`supervisor`, `session`, `children`), and child processes,
-which run the handlers (`runner`). So no handler can silence its worker, and any handler can be stopped.
+`forebay work` is a supervisor process, which talks to Forebay (`supervisor`, `session`, `children`), plus child
+processes, which run the handlers (`runner`). Because the processes are separate, a blocked handler cannot stop the
+worker's heartbeats, and the supervisor can always stop a handler.
 """
 
 from forebay.worker.handlers import Worker

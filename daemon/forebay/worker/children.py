@@ -1,4 +1,4 @@
-"""The supervisor's side of a child process, and of each run in it."""
+"""The supervisor's view of a child process, and of the runs in that process."""
 
 import asyncio
 import mmap
@@ -16,10 +16,12 @@ from typing import Any, Protocol
 
 from forebay.worker.runner import LENGTH_BYTES, packed
 
-_MARKS = 1 << 20
-_STOP_PATIENCE_S = 1  # for a handler's `finally` blocks
-_EXIT_PATIENCE_S = 5
-_LONGEST_FREEZE_S = 10
+# Supervisor and child share one byte of memory for each run, which the child sets just before it calls the handler.
+# If the child dies, the byte shows whether the run had started.
+_MAX_STARTED_FLAGS = 1 << 20
+_STOP_GRACE_S = 1  # time for a stopped handler to run its `finally` blocks
+_EXIT_TIMEOUT_S = 5
+_MAX_FREEZE_S = 10
 
 
 class Reporter(Protocol):
@@ -34,11 +36,11 @@ class Run:
     id: str
     session: Reporter
     deadline: float
-    child: "Child | None" = None  # while it is there
-    mark: int = 0
+    child: "Child | None" = None  # the process that is running it, until the run ends
+    flag_index: int = 0  # of the run's started flag in the shared memory
     stopped_at: float | None = None
     requests: set[asyncio.Future[Any]] = field(default_factory=set)
-    report: str | None = None  # its outcome's message, once it has one
+    report: str | None = None  # the `finish` message, once the run has ended
 
     def stop(self) -> None:
         if self.child and self.stopped_at is None:
@@ -48,13 +50,13 @@ class Run:
 
 class Child:
     def __init__(self, target: str, changed: Callable[[], None]) -> None:
-        self.slots: dict[str, int] = {}  # for each job, once the application has been imported
-        self.is_retired = asyncio.Event()  # it takes no more jobs, so another must take its place
+        self.slots: dict[str, int] = {}  # by job name; empty until the child has imported the application
+        self.is_retired = asyncio.Event()  # set when the child takes no more jobs and must be replaced
         self._target = target
         self._changed = changed
         self._runs: dict[str, Run] = {}
         self._busy = Counter[str]()
-        self._spare_marks: list[int] = []
+        self._spare_flags: list[int] = []
         self._frozen_since: float | None = None
         self._process: asyncio.subprocess.Process | None = None
 
@@ -66,10 +68,10 @@ class Child:
         """Returns the process's exit code. Cancelling this ends the process."""
         ours, theirs = socket.socketpair()
         reader, self._writer = await asyncio.open_connection(sock=ours)
-        with theirs, tempfile.TemporaryFile() as marks:
-            marks.truncate(_MARKS)
-            self._started = mmap.mmap(marks.fileno(), 0)
-            shared = (theirs.fileno(), marks.fileno())
+        with theirs, tempfile.TemporaryFile() as flags:
+            flags.truncate(_MAX_STARTED_FLAGS)
+            self._started = mmap.mmap(flags.fileno(), 0)
+            shared = (theirs.fileno(), flags.fileno())
             code = "from forebay.worker.runner import main; main()"
             process = self._process = await asyncio.create_subprocess_exec(
                 sys.executable, "-P", "-c", code, self._target, *map(str, shared), pass_fds=shared
@@ -84,22 +86,22 @@ class Child:
             reading.cancel()
             self._writer.close()
             with suppress(TimeoutError):
-                await asyncio.wait_for(process.wait(), _EXIT_PATIENCE_S)
+                await asyncio.wait_for(process.wait(), _EXIT_TIMEOUT_S)
             self.kill()
             exit_code = await process.wait()
             for run in list(self._runs.values()):
                 died = {"outcome": "unclear", "error": "ProcessDied" if run.stopped_at is None else "Stopped"}
-                self._ended(run.id, died if self._started[run.mark] else {"outcome": "unstarted"})
+                self._ended(run.id, died if self._started[run.flag_index] else {"outcome": "unstarted"})
             self._changed()
         return exit_code
 
     def start(self, name: str, runs: list[tuple[Run, dict[str, Any]]]) -> None:
         for run, _ in runs:
-            run.child, run.mark = self, self._spare_marks.pop() if self._spare_marks else len(self._runs)
-            self._started[run.mark] = 0
+            run.child, run.flag_index = self, self._spare_flags.pop() if self._spare_flags else len(self._runs)
+            self._started[run.flag_index] = 0
             self._runs[run.id] = run
         self._busy[name] += len(runs)
-        self.send(("start", name, [(offer, run.mark) for run, offer in runs]))
+        self.send(("start", name, [(offer, run.flag_index) for run, offer in runs]))
 
     def send(self, message: tuple[Any, ...]) -> None:
         if not self._writer.is_closing():
@@ -111,20 +113,24 @@ class Child:
                 self._process.kill()
 
     def enforce_limits(self, now: float) -> None:
-        """A thread that is stuck outside Python ends only with its process. The other runs there may finish first."""
+        """Stop the runs that are past their time limit, and kill a child that stays frozen.
+
+        A thread that is stuck outside Python can be ended only by killing its process. So a child with a stuck run
+        takes no more jobs, and is killed once its other runs have finished.
+        """
         stuck = 0
         for run in self._runs.values():
             if run.stopped_at is None:
                 if now > run.deadline:
                     run.stop()
-            elif now - run.stopped_at > _STOP_PATIENCE_S:
+            elif now - run.stopped_at > _STOP_GRACE_S:
                 self.send(("stop", run.id))
-                stuck += now - run.stopped_at > 1.5 * _STOP_PATIENCE_S
+                stuck += now - run.stopped_at > 1.5 * _STOP_GRACE_S
         if stuck:
             self.is_retired.set()
         self._frozen_since = (self._frozen_since or now) if self._is_frozen() else None
         if (self.is_retired.is_set() and stuck == len(self._runs)) or (
-            now - (self._frozen_since or now) > _LONGEST_FREEZE_S
+            now - (self._frozen_since or now) > _MAX_FREEZE_S
         ):
             self.kill()
 
@@ -149,7 +155,7 @@ class Child:
     def _ended(self, run_id: str, outcome: dict[str, Any]) -> None:
         run = self._runs.pop(run_id)
         run.child = None
-        self._spare_marks.append(run.mark)
+        self._spare_flags.append(run.flag_index)
         self._busy[run.session.name] -= 1
         if outcome["outcome"] == "unclear" and (run.stopped_at or 0) > run.deadline:
             outcome["error"] = "Timeout"

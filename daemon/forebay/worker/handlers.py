@@ -1,4 +1,4 @@
-"""Which function runs which job."""
+"""`Worker`, with which an application registers a handler function for each job."""
 
 import functools
 import inspect
@@ -9,10 +9,10 @@ from forebay.worker.job import Job
 
 Function = TypeVar("Function", bound=Callable[[Job], Any])
 
-# Each thread may hold a database connection of its own, whereas tasks share a pool.
+# Default concurrency. It is lower for threads, since each thread may hold its own database connection.
 _THREADS = 16
 _TASKS = 100
-_MOST_AT_ONCE = 10_000
+_MAX_CONCURRENCY = 10_000
 
 
 class Handler(NamedTuple):
@@ -25,17 +25,17 @@ class Worker:
     """An application's handlers. `forebay work module:worker` runs them."""
 
     def __init__(self, *, concurrency: int | None = None) -> None:
-        """`concurrency` is how many of each job one process runs at once: by default 16, or 100 with `async def`."""
+        """`concurrency` is how many runs of each job a process handles at once: by default 16, or 100 for `async def`."""
         self.handlers: dict[str, Handler] = {}
         self._concurrency = concurrency
 
     def job(self, name: str, *, concurrency: int | None = None) -> Callable[[Function], Function]:
-        """Makes a function the handler of `[jobs.NAME]`. It can still be called, as in a test."""
+        """A decorator that registers the handler of `[jobs.NAME]`. Tests can still call the function directly."""
         if not isinstance(name, str):
             raise TypeError('give the job\'s name, as in @worker.job("clean")')
         at_once = self._concurrency if concurrency is None else concurrency
-        if at_once is not None and not 1 <= at_once <= _MOST_AT_ONCE:
-            raise ValueError(f"concurrency must be from 1 to {_MOST_AT_ONCE:,}")
+        if at_once is not None and not 1 <= at_once <= _MAX_CONCURRENCY:
+            raise ValueError(f"concurrency must be from 1 to {_MAX_CONCURRENCY:,}")
 
         def register(function: Function) -> Function:
             if name in self.handlers:
@@ -55,7 +55,7 @@ def _blocking(function: Callable[[Job], Any]) -> Callable[[Job], Any]:
         job._is_async = False
         result = function(job)
         if result is not None and inspect.isawaitable(result):
-            raise TypeError("the handler returned something to await; it and its decorators must be `async def`")
+            raise TypeError("the handler returned an awaitable; the handler and its decorators must be `async def`")
         return result
 
     return handler

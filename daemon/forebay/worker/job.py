@@ -1,4 +1,4 @@
-"""What a handler is given, and what it may raise."""
+"""`Job`, which a handler receives, and the exceptions that a handler can raise."""
 
 import inspect
 import math
@@ -11,20 +11,20 @@ from uuid import uuid4
 
 from forebay.worker.values import as_json
 
-# Sends a request about the job to Forebay: its kind, and its content.
+# A function that sends Forebay a request about the job. Its arguments are the request's kind and content.
 Ask = Callable[[str, dict[str, Any]], "Future[Any]"]
 
 _current_step: ContextVar[str] = ContextVar("step", default="")
 
 
 class Reject(Exception):
-    """The job can never succeed as it stands. It ends as a dead letter, which can be replayed."""
+    """Raise this when retrying cannot help. The job becomes a dead letter, which an operator can replay."""
 
 
 class Retry(Exception):
-    """Run the job again `after` so many seconds, or else after the usual backoff.
+    """Raise this to run the job again in `after` seconds. Without `after`, the usual backoff applies.
 
-    With `cool_down`, everything that shares the job's quota waits too, as after a 429, and no attempt is spent.
+    With `cool_down`, everything that shares the job's quota waits too, as after HTTP 429, and no attempt is used.
     """
 
     def __init__(self, reason: str = "", *, after: float | timedelta | None = None, cool_down: bool = False) -> None:
@@ -36,7 +36,7 @@ class Retry(Exception):
 
 
 class Job:
-    """One run of a job. A test makes its own, `Job({"id": 7})`, which needs no server."""
+    """One run of a job. In a test, create one yourself, as in `Job({"id": 7})`; it needs no server."""
 
     def __init__(
         self,
@@ -50,38 +50,41 @@ class Job:
         traceparent: str | None = None,
         _ask: Ask | None = None,
     ) -> None:
-        """`steps` are those that an earlier run finished, with their results."""
+        """`steps` holds the results of the steps that an earlier run finished, by step name."""
         self.data: dict[str, Any] = dict(data or {})
-        self.id = id or str(uuid4())  # the submission's
-        self.key = key or str(uuid4())  # the delivery's, which is the same in every retry and replay
+        self.id = id or str(uuid4())  # the submission's id
+        self.key = key or str(uuid4())  # the delivery's key, which is the same in every retry and replay
         self.attempt = attempt
         self.results = results or {}  # for each destination in `after`: its "id", "url" and "json"
-        self.traceparent = traceparent  # if Forebay is tracing: the parent for the handler's own spans
+        self.traceparent = traceparent  # the parent for the handler's own spans, if tracing is on
         self.steps: dict[str, Any] = dict(steps or {})
-        self.submitted: list[tuple[str, dict[str, Any]]] = []  # in a test: each form, and the data submitted to it
+        self.submitted: list[tuple[str, dict[str, Any]]] = []  # for tests: the form and data of each `submit`
         self._ask = _ask or self._answer_offline
         self._knows_steps = _ask is None
-        self._is_async: bool | None = None  # a handler's decorator sets it
-        self._unawaited = 0  # calls of the methods below
+        self._is_async: bool | None = None  # set by the `@worker.job` decorator
+        self._unawaited = 0  # calls of step, submit and permit that have not been awaited yet
         self._used_names: set[str] = set()
-        self._unnamed: dict[tuple[str, str], list[str]] = {}  # by step and form, how each submit without a key went
+        self._unnamed: dict[tuple[str, str], list[str]] = {}  # statuses of submits without a `key`, by step and form
 
     def __repr__(self) -> str:
         return f"Job(key={self.key!r}, attempt={self.attempt})"
 
     def step(self, name: str, function: Callable[[], Any]) -> Any:
-        """Call `function` and keep its result, unless an earlier run did. Gives the result as JSON keeps it."""
+        """Call `function` and store its result. If an earlier run finished this step, return the stored result instead.
+
+        The result is always converted to JSON and back, so a tuple comes back as a list.
+        """
         return self._perform(self._step(name, function))
 
     def submit(self, form: str, data: Mapping[str, Any], *, key: str | int | None = None) -> Any:
-        """Store a submission once, however often the job runs, and give its id.
+        """Store a submission to a form once, however often the job runs, and return the submission's id.
 
-        Several submits to one form are told apart by `key`, or else by their order.
+        Several submits to one form are identified by their `key` argument, or else by their order.
         """
         return self._perform(self._submit(form, data, key))
 
     def permit(self) -> Any:
-        """Wait until the job's quota has room for one more call. The job's start has paid for the first."""
+        """Wait until the job's quota allows one more API call. The job's first call needs no permit."""
         return self._perform(self._request("permit"))
 
     async def _step(self, name: str, function: Callable[[], Any]) -> Any:
@@ -109,7 +112,7 @@ class Job:
         return self.steps[name]
 
     async def _keep(self, name: str, result: object) -> None:
-        """The step has happened, so it is kept as finished even if its result cannot be."""
+        """The step has already run, so it is recorded as finished even if its result cannot be stored."""
         try:
             self.steps[name], problem = as_json(result), None
         except ValueError as error:
@@ -123,7 +126,7 @@ class Job:
             content = as_json(dict(data))
         except ValueError as error:
             raise Reject(f'the data for "{form}" cannot be submitted: {error}') from None
-        # Each step counts for itself, since a later run skips the finished ones and the submits in them.
+        # Submits are numbered within each step, because a later run skips finished steps and the submits in them.
         step = _current_step.get()
         statuses = [] if key is not None else self._unnamed.setdefault((step, form), [])
         statuses.append("")
@@ -131,7 +134,8 @@ class Job:
         name = f"#{place} {step}" if key is None else f"={key}"
         reply = await self._request("submit", form=form, data=content, key=name)
         statuses[place] = reply["status"]
-        # A lone submit may differ from run to run, as by a timestamp. Among several, it may be another one.
+        # A single submit may have different data in each run, such as a timestamp. With several submits, different
+        # data may mean that their order has changed, and that a submission would be skipped.
         if len(statuses) > 1 and "changed" in statuses:
             raise Reject(f'the submits to "{form}" differ from those of an earlier run; give each a key')
         return str(reply["id"])
@@ -140,12 +144,12 @@ class Job:
         answer = self._ask(kind, content)
         if not self._awaits():
             return answer.result()
-        import asyncio  # it is slow to import, and an async handler has it already
+        import asyncio  # imported here because it is slow to import, and `def` handlers do not need it
 
         return await asyncio.wrap_future(answer)
 
     def _perform(self, work: Coroutine[Any, Any, Any]) -> Any:
-        """In a `def` handler nothing in `work` suspends, so one `send` runs it to its end."""
+        """Returns an awaitable in an `async def` handler. In a `def` handler `work` never suspends, so run it here."""
         if self._awaits():
             self._unawaited += 1
             return self._finish(work)
@@ -159,7 +163,7 @@ class Job:
         return await work
 
     def _awaits(self) -> bool:
-        if self._is_async is None:  # a test is calling a helper, and not the handler
+        if self._is_async is None:  # a test has passed this job to a function that is not a handler
             import asyncio
 
             return asyncio._get_running_loop() is not None

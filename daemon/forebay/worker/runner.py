@@ -26,21 +26,21 @@ from typing import Any
 from forebay.worker import Job, Reject, Retry, Worker
 from forebay.worker.values import as_json
 
-LENGTH_BYTES = 4  # before each pickled list of messages
-_LONGEST_TRACEBACK = 16_000
+LENGTH_BYTES = 4  # the size of the length field that precedes each pickled list of messages
+_MAX_TRACEBACK = 16_000
 
 
 class Stopped(BaseException):
-    """Raised in a handler that must end now. `except Exception` does not catch it."""
+    """Raised inside a handler to stop it. `except Exception` does not catch this exception."""
 
 
 class _Run:
-    def __init__(self, offer: dict[str, Any], mark: int) -> None:
+    def __init__(self, offer: dict[str, Any], flag_index: int) -> None:
         self.offer = offer
         self.id: str = offer["run"]
-        self.mark = mark
+        self.flag_index = flag_index  # of the run's started flag in the shared memory
         self.is_stopped = False
-        self.thread: int | None = None  # while a `def` handler runs
+        self.thread: int | None = None  # the id of the thread in which a `def` handler is running
         self.task: asyncio.Task[None] | None = None
 
 
@@ -48,7 +48,7 @@ class Runner:
     def __init__(self, worker: Worker, supervisor: socket.socket, started: mmap.mmap) -> None:
         self._handlers = worker.handlers
         self._supervisor = supervisor
-        self._started = started  # a byte for each run, which the supervisor reads if this process dies
+        self._started = started  # a started flag for each run, which the supervisor reads if this process dies
         self._threads = {name: ThreadPoolExecutor(each.concurrency, name) for name, each in worker.handlers.items()}
         self._outgoing: queue.SimpleQueue[tuple[Any, ...]] = queue.SimpleQueue()
         self._runs: dict[str, _Run] = {}
@@ -65,13 +65,13 @@ class Runner:
         await self._dismissed.wait()
 
     def _read(self) -> None:
-        obey: dict[str, Callable[..., None]] = {"start": self._start, "answer": self._answer, "stop": self._stop}
+        commands: dict[str, Callable[..., None]] = {"start": self._start, "answer": self._answer, "stop": self._stop}
         with suppress(OSError, EOFError, pickle.UnpicklingError), self._supervisor.makefile("rb") as stream:
             while length := int.from_bytes(stream.read(LENGTH_BYTES)):
                 for kind, *arguments in pickle.loads(stream.read(length)):
-                    obey[kind](*arguments)
+                    commands[kind](*arguments)
         if self._runs:
-            os._exit(1)  # the supervisor has died, so nobody could report or stop these
+            os._exit(1)  # the supervisor has died, so these runs could be neither reported nor stopped
         self._loop.call_soon_threadsafe(self._dismissed.set)
 
     def _write(self) -> None:
@@ -130,7 +130,7 @@ class Runner:
             traceparent=offer.get("traceparent"),
             _ask=ask,
         )
-        self._started[run.mark] = 1
+        self._started[run.flag_index] = 1
         return job
 
     def _end(self, run: _Run, outcome: dict[str, Any]) -> None:
@@ -138,21 +138,21 @@ class Runner:
         self._outgoing.put(("ended", run.id, outcome))
 
     def _not_done(self, name: str, run: _Run, error: BaseException) -> dict[str, Any]:
-        if not self._started[run.mark]:
+        if not self._started[run.flag_index]:
             return {"outcome": "unstarted"}
-        text = "".join(traceback.format_exception(error))[-_LONGEST_TRACEBACK:]
+        text = "".join(traceback.format_exception(error))[-_MAX_TRACEBACK:]
         details = {"error": type(error).__name__, "traceback": text.encode(errors="replace").decode()}
         if run.is_stopped or isinstance(error, Stopped):
             return details | {"outcome": "unclear"}
         if isinstance(error, Retry):
             return details | {"outcome": "throttled" if error.cool_down else "failed", "after": error.after}
-        # The message is left out, since it may quote the job's data.
+        # The exception's message is not printed, since it may quote the job's data.
         frames = "".join(traceback.format_tb(error.__traceback__)[2:])
         sys.stderr.write(f"{frames}{name} raised {details['error']}; see `forebay show {run.offer['id']} --reveal`\n")
         return details | {"outcome": "rejected" if isinstance(error, Reject) else "failed"}
 
     def _ask(self, run: _Run, kind: str, content: dict[str, Any]) -> Future[Any]:
-        if run.is_stopped and kind != "step":  # a step that has finished is still worth keeping
+        if run.is_stopped and kind != "step":  # a stopped run must still record a step that has finished
             raise Stopped
         number, answer = next(self._numbers), Future[Any]()
         self._requests[number] = run, answer
@@ -165,7 +165,7 @@ class Runner:
                 request[1].set_exception(error) if error else request[1].set_result(value)
 
     def _stop(self, run_id: str) -> None:
-        """The supervisor repeats this until the run has ended."""
+        """Interrupt a run. The supervisor repeats the request until the run has ended."""
         if not (run := self._runs.get(run_id)):
             return
         with self._stopping:
@@ -173,7 +173,7 @@ class Runner:
             if run.thread:
                 _raise_in(run.thread, Stopped)
         if run.task and was_stopped and asyncio.current_task(self._loop) is run.task:
-            _raise_in(threading.main_thread().ident, Stopped)  # it is blocking the loop, so it cannot be cancelled
+            _raise_in(threading.main_thread().ident, Stopped)  # a task that blocks the loop cannot be cancelled
         elif run.task:
             self._loop.call_soon_threadsafe(self._cancel, run)
         else:
@@ -181,7 +181,7 @@ class Runner:
                 self._answer(number, None, Stopped())
 
     def _cancel(self, run: _Run) -> None:
-        if run.task and self._started[run.mark]:  # one that has not begun ends by itself
+        if run.task and self._started[run.flag_index]:  # a task that has not started yet stops in `_begin`
             run.task.cancel()
 
 
@@ -198,7 +198,7 @@ def _done(result: object) -> dict[str, Any]:
 
 
 def _raise_in(thread: int | None, error: type[BaseException] | None) -> None:
-    """The thread runs no more Python code before it raises this. None takes it back."""
+    """Make a thread raise `error` as soon as it next runs Python code. None cancels a pending exception."""
     ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread or 0), error and ctypes.py_object(error))
 
 
@@ -220,7 +220,7 @@ def _load(target: str) -> Worker:
 def main() -> None:
     target, supervisor, started = sys.argv[1:]
     for number in (signal.SIGTERM, signal.SIGINT):
-        # These often go to the whole process group, and the supervisor does the draining.
+        # Ignore these signals: they are often sent to the whole process group, and the supervisor handles shutdown.
         signal.signal(number, lambda *_: None)
     os.set_inheritable(int(supervisor), False)
     runner = Runner(_load(target), socket.socket(fileno=int(supervisor)), mmap.mmap(int(started), 0))

@@ -1,4 +1,4 @@
-"""One job's connection to Forebay, as docs/worker-protocol.md describes it. Runs and outcomes outlast a connection."""
+"""One job's connection to Forebay (see docs/worker-protocol.md). Runs and their outcomes survive a reconnect."""
 
 import asyncio
 import itertools
@@ -20,9 +20,9 @@ from forebay.worker.children import Child, Run
 from forebay.worker.job import Reject
 
 _HEARTBEAT_S = 1
-_PATIENCE_S = 5  # with a connection that is silent, or slow to open
-_REQUEST_PATIENCE_S = 15
-_LARGEST_FRAME = 4 << 20
+_CONNECTION_TIMEOUT_S = 5  # reconnect if the connection stays silent, or does not open, for this long
+_REQUEST_TIMEOUT_S = 15
+_MAX_FRAME = 4 << 20
 _REQUESTS = {"steps": ("GET", "steps"), "step": ("POST", "steps"), "submit": ("POST", "submissions")}
 _UNREACHABLE = (aiohttp.ClientError, OSError, TimeoutError)
 
@@ -32,10 +32,10 @@ class Session:
         self, name: str, url: str, http: aiohttp.ClientSession, children: Collection[Child], say: Callable[[str], None]
     ) -> None:
         self.name = name
-        self.runs: dict[str, Run] = {}  # each until Forebay has recorded its outcome
+        self.runs: dict[str, Run] = {}  # a run stays here until Forebay has recorded its outcome
         self.changed = asyncio.Event()  # set when there may be something to send
         self.was_welcomed = False
-        self.refusal: str | None = None  # why Forebay turned the last connection down, if waiting is unlikely to help
+        self.refusal: str | None = None  # why Forebay refused the last connection, if a retry is unlikely to help
         self._url = url
         self._http = http
         self._children = children
@@ -46,11 +46,11 @@ class Session:
         self._outgoing: list[str] = []
         self._permits: dict[str, deque[asyncio.Future[Any]]] = {}
         self._timeout_s = 0.0
-        self._asked_for: int | None = None  # in the `take` that awaits its answer
-        self._known_free: int | None = None  # the free slots that Forebay knows of
+        self._asked_for: int | None = None  # the count in the `take` that has not been answered yet
+        self._known_free: int | None = None  # the number of free slots that was last reported to Forebay
 
     async def run(self) -> None:
-        """Returns once it has drained."""
+        """Stays connected. Returns after `drain`, once Forebay has recorded every outcome."""
         for number in itertools.count(1):
             if self._is_draining and not self.runs:
                 return
@@ -77,7 +77,7 @@ class Session:
     def ended(self, run: Run, outcome: dict[str, Any]) -> None:
         for permit in self._permits.pop(run.id, ()):
             permit.cancel()
-        if run.requests:  # its steps must be stored before another run can begin
+        if run.requests:  # report the outcome only after the run's steps are stored, so that a retry skips them
             asyncio.gather(*run.requests, return_exceptions=True).add_done_callback(lambda _: self.ended(run, outcome))
         elif run.id in self.runs:
             run.report = json.dumps({"type": "finish", "run": run.id, **outcome}, ensure_ascii=False)
@@ -97,9 +97,9 @@ class Session:
         return request
 
     async def _request(self, run: Run, kind: str, content: dict[str, Any]) -> Any:
-        """Each is safe to repeat, and is repeated for as long as Forebay is away."""
+        """Make a step or submit request. These are idempotent, so retry for as long as Forebay is unavailable."""
         method, path = _REQUESTS[kind]
-        url, timeout = f"{self._url}/v1/runs/{run.id}/{path}", aiohttp.ClientTimeout(_REQUEST_PATIENCE_S)
+        url, timeout = f"{self._url}/v1/runs/{run.id}/{path}", aiohttp.ClientTimeout(_REQUEST_TIMEOUT_S)
         body = json.dumps(content, ensure_ascii=False).encode() if content else None
         while run.id in self.runs:
             with suppress(*_UNREACHABLE):
@@ -108,7 +108,7 @@ class Session:
                         answer = await reply.json()
                         return answer["steps"] if kind == "steps" else answer
                     if reply.status == HTTPStatus.CONFLICT:
-                        run.stop()  # another run has taken its place, or the submission has been erased
+                        run.stop()  # another run has replaced this run, or the submission has been erased
                         raise Reject(await _error_in(reply))
                     if reply.status in (400, 413, 422):
                         raise Reject(await _error_in(reply))
@@ -118,8 +118,8 @@ class Session:
     async def _connect(self, number: int) -> None:
         url = f"{self._url}/v1/jobs/{quote(self.name, safe='')}/worker"
         try:
-            async with asyncio.timeout(_PATIENCE_S):
-                timeout = aiohttp.ClientWSTimeout(ws_receive=_PATIENCE_S, ws_close=1)
+            async with asyncio.timeout(_CONNECTION_TIMEOUT_S):
+                timeout = aiohttp.ClientWSTimeout(ws_receive=_CONNECTION_TIMEOUT_S, ws_close=1)
                 socket = await self._http.ws_connect(url, timeout=timeout, max_msg_size=0)
         except aiohttp.WSServerHandshakeError as error:
             if error.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
@@ -150,7 +150,7 @@ class Session:
         beat_at = 0.0
         with suppress(*_UNREACHABLE):
             while True:
-                if self._asked_for is None:  # else what gathers meanwhile goes with the next `take`
+                if self._asked_for is None:  # while a `take` is unanswered, messages wait for the next frame
                     if self._is_draining and not self.runs:
                         await socket.send_json([{"type": "goodbye"}])
                         return
@@ -163,12 +163,12 @@ class Session:
                 if time.monotonic() >= beat_at:
                     beat_at = time.monotonic() + _HEARTBEAT_S
                     await socket.send_str("[]")
-                await self.changed.wait()  # the supervisor sets it several times a second
+                await self.changed.wait()  # the supervisor sets this event several times a second
                 self.changed.clear()
 
     def _next_frame(self) -> str:
         sizes = itertools.accumulate(map(len, self._outgoing))
-        count = max(1, sum(size <= _LARGEST_FRAME for size in sizes))
+        count = max(1, sum(size <= _MAX_FRAME for size in sizes))
         messages, self._outgoing = self._outgoing[:count], self._outgoing[count:]
         return f"[{','.join(messages)}]"
 
@@ -195,7 +195,7 @@ class Session:
                 raise ConfigError(message["message"])
 
     def _start(self, offers: list[dict[str, Any]]) -> None:
-        """Each goes to the child that has most room."""
+        """Give each job to the child process that has the most free slots."""
         deadline = time.monotonic() + self._timeout_s
         free = {child: child.free(self.name) for child in self._children}
         shares: dict[Child, list[tuple[Run, dict[str, Any]]]] = {}
@@ -221,6 +221,6 @@ def _describe_refusal(error: aiohttp.ClientResponseError) -> str:
 
 
 async def _error_in(reply: aiohttp.ClientResponse) -> str:
-    """A proxy's refusal is not JSON."""
+    """The error message in a reply. A reply that is not JSON comes from a proxy, and is described by its status."""
     is_ours = reply.content_type == "application/json"
     return str((await reply.json()).get("error")) if is_ours else f"HTTP {reply.status}"

@@ -1,4 +1,4 @@
-"""`forebay work`: keeps the child processes running, and a session for each of their jobs."""
+"""`forebay work`: keeps the child processes running, and keeps a connection to Forebay for each job."""
 
 import asyncio
 import signal
@@ -12,8 +12,8 @@ from forebay.worker.children import Child
 from forebay.worker.session import Session
 
 _TICK_S = 0.1
-_LONGEST_RESTART_S = 30
-_REPORT_PATIENCE_S = 60  # in a drain, for a Forebay that is away
+_MAX_RESTART_DELAY_S = 30
+_REPORT_TIMEOUT_S = 60  # how long a stopping worker keeps trying to report outcomes while Forebay is unavailable
 
 
 class Supervisor:
@@ -41,7 +41,7 @@ class Supervisor:
                 await asyncio.wait(tasks)
 
     async def _watch(self, keepers: list[asyncio.Task[None]]) -> None:
-        """Returns once a drain has ended."""
+        """Enforces time limits. Returns after a signal, once the running jobs have finished and been reported."""
         last_busy_at = time.monotonic()
         while not (self._signals and all(task.done() for task in self._sessions.values())):
             await asyncio.sleep(_TICK_S)
@@ -56,7 +56,7 @@ class Supervisor:
                 raise ConfigError("; ".join(sorted({each.refusal or "" for each in self._sessions})))
             if not self._signals or any(run.child for run in runs):
                 last_busy_at = now
-            elif now - last_busy_at > (_REPORT_PATIENCE_S if runs and self._signals == 1 else 1):
+            elif now - last_busy_at > (_REPORT_TIMEOUT_S if runs and self._signals == 1 else 1):
                 if runs:
                     raise ForebayError(f"stopped before Forebay had recorded {len(runs)} outcomes")
                 return
@@ -70,7 +70,7 @@ class Supervisor:
             if not child.slots and not self._sessions and not self._signals:
                 await task
                 raise ConfigError(f"cannot load {self._target}")
-            gap_s = _TICK_S if child.slots else min(2 * gap_s, _LONGEST_RESTART_S)
+            gap_s = _TICK_S if child.slots else min(2 * gap_s, _MAX_RESTART_DELAY_S)
             await asyncio.sleep(gap_s)
 
     async def _run_child(self, child: Child) -> int:

@@ -1,4 +1,4 @@
-"""A handler's values, as JSON."""
+"""Converts handlers' results and submissions to JSON."""
 
 import json
 from datetime import date, time
@@ -6,12 +6,12 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
-LARGEST_RESULT = 1 << 20
-_DEEPEST = 100
+_MAX_BYTES = 1 << 20
+_MAX_DEPTH = 100
 
 
 def as_json(value: object) -> Any:
-    """What the value is once it has been stored and read back. Raises `ValueError`, with no part of it quoted."""
+    """Convert a value to JSON and back. Raises `ValueError`, whose message never quotes the value."""
     try:
         text = json.dumps(value, default=_as_text, allow_nan=False, ensure_ascii=False).encode()
         stored = json.loads(text)
@@ -19,9 +19,9 @@ def as_json(value: object) -> Any:
         raise ValueError(f"a {error} is not JSON") from None
     except (TypeError, ValueError, RecursionError):
         raise ValueError("it is not JSON") from None
-    if len(text) > LARGEST_RESULT:
+    if len(text) > _MAX_BYTES:
         raise ValueError("it is larger than 1 MB")
-    if _is_deeper(stored, _DEEPEST):
+    if _is_deeper(stored, _MAX_DEPTH):
         raise ValueError("it is nested too deeply")
     return stored
 
