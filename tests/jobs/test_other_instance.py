@@ -167,7 +167,9 @@ async def connection_check(site, code):
 
 async def test_commands_use_the_owner_and_still_work_without_the_broker(site, api, stack):
     proxy = await stack.enter_async_context(Proxy(site.rabbitmq))
-    instance = await site.start(one_hook(api, destination='verify_path = "/leads/{{ key }}"'), broker=f'url = "{proxy.url}"')
+    instance = await site.start(
+        one_hook(api, destination='verify_path = "/leads/{{ key }}"'), broker=f'url = "{proxy.url}"'
+    )
     await site.post_many(3)
     await site.settled()
 
@@ -198,6 +200,8 @@ async def test_a_command_with_no_route_to_a_working_owner(site, api, stack):
     site.prepare(broker=f'url = "{proxy.url}"')
 
     # `reconcile` may take long, so it must not take the lease away from live leads.
-    assert "cannot reach the instance that owns acme: RabbitMQ is unavailable" in (await site.cli("reconcile", code=1)).out
+    assert (
+        "cannot reach the instance that owns acme: RabbitMQ is unavailable" in (await site.cli("reconcile", code=1)).out
+    )
     assert not instance.events("integration released")
     assert await connection_check(site, code=1)

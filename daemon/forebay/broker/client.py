@@ -1,4 +1,4 @@
-"""All AMQP. But for the spool, the broker only hands out work: the ledger can replace any message that it loses."""
+"""The daemon's connections to RabbitMQ, and the objects that use them."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable
@@ -35,7 +35,7 @@ class Broker:
         self._publisher = Publisher(self.publishing, self.topology, LADDER_S)
 
     async def spooled(self) -> int:
-        """How many messages wait in the spool."""
+        """The number of messages in the spool queue."""
         return await depth(self.spooling, self.topology.spool)
 
     def relay(self, outbox: Source, in_a_spike: Callable[[], bool]) -> Relay:
@@ -53,7 +53,7 @@ class Broker:
                 await bounded(channel.queue_delete(self.topology.queue(storage_name, kind)))
 
     async def delete_everything(self, destinations: Iterable[str], prefix: Prefix) -> None:
-        """Delete every queue and exchange under the prefix. A drill cleans up with this."""
+        """Delete every queue and exchange under the prefix. `forebay drill` uses this to clean up."""
         for destination in destinations:
             await self.delete_queues(destination)
         async with self.consuming.scratch_channel() as channel:
@@ -76,7 +76,7 @@ async def open_broker(
 ) -> AsyncIterator[Broker]:
     """Connect in the background, because intake must work while the broker is down.
 
-    With `prefix`, no connection is used unless the prefix is this deployment's.
+    With `prefix`, each connection is used only after checking that the prefix belongs to this deployment.
     """
     broker = Broker(config, storage_name)
 

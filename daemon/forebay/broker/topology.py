@@ -1,6 +1,6 @@
 """The names and arguments of every queue.
 
-Arguments must never change, because the broker refuses to declare an existing queue with different ones.
+A queue's arguments must never change, because the broker refuses to redeclare a queue with different arguments.
 """
 
 from collections.abc import AsyncIterator
@@ -11,7 +11,7 @@ from aio_pika.abc import AbstractChannel, AbstractQueue, FieldValue
 
 from forebay.broker.link import Link, bounded
 
-# The delay queues. RabbitMQ expires only the message at the head of a queue, so each delay needs its own.
+# The delay queues. RabbitMQ expires only the message at the head of a queue, so each delay needs its own queue.
 LADDER_S = (1, 5, 30, 300)
 DEAD = "dead"
 
@@ -48,7 +48,7 @@ class Topology:
         async with declaring(link, name) as channel:
             exchange = await bounded(channel.declare_exchange(name, ExchangeType.FANOUT, durable=True))
             # An expired message goes to the queue that its routing key names. That is at-most-once on purpose.
-            # The sweeper replaces a lost message; with at-least-once, one deleted queue would stall all the others.
+            # The sweeper replaces a lost message; with at-least-once, one deleted queue would stall every delay.
             expiry: dict[str, FieldValue] = {"x-message-ttl": seconds * 1000, "x-dead-letter-exchange": ""}
             if link.server_version.startswith("3.9."):
                 # Ubuntu 22.04 has this version, whose quorum queues never expire a message.
@@ -66,7 +66,7 @@ async def declaring(link: Link, name: str) -> AsyncIterator[AbstractChannel]:
 
 
 async def depth(link: Link, name: str) -> int:
-    """How many messages wait in a queue, which is declared if it does not exist."""
+    """The number of messages in a queue. Declares the queue if it does not exist."""
     async with declaring(link, name) as channel:
         return (await declare(channel, name)).declaration_result.message_count or 0
 

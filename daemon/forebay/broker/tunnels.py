@@ -26,6 +26,7 @@ from typing import NamedTuple, Protocol
 import orjson
 from aiormq import Channel
 from aiormq.abc import DeliveredMessage
+from pamqp.common import FieldTable
 
 from forebay.broker.link import Link, bounded, discard
 from forebay.broker.topology import Topology
@@ -258,8 +259,8 @@ class Tunnels:
         """The broker deletes the inbox with its consumer, and the exchange with the last inbox."""
         exchange = self._topology.tunnels
         # The inbox expires in case a step after its declaration is refused, and it never has a consumer.
-        arguments = {"x-queue-type": "classic", "x-expires": _UNUSED_INBOX_MS}
-        await channel.queue_declare(inbox, exclusive=True, auto_delete=True, arguments={**arguments})
+        arguments: FieldTable = {"x-queue-type": "classic", "x-expires": _UNUSED_INBOX_MS}
+        await channel.queue_declare(inbox, exclusive=True, auto_delete=True, arguments=arguments)
         await channel.exchange_declare(exchange, exchange_type="fanout", auto_delete=True)
         await channel.queue_bind(inbox, exchange)
         await channel.basic_consume(inbox, self._on_delivered, no_ack=True)

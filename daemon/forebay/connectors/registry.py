@@ -35,7 +35,9 @@ class ConnectorType:
 
 
 def type_named(name: str) -> ConnectorType:
-    declared: ConnectorType = importlib.import_module("forebay.jobs" if name == "worker" else f"forebay.connectors.{name}").TYPE
+    declared: ConnectorType = importlib.import_module(
+        "forebay.jobs" if name == "worker" else f"forebay.connectors.{name}"
+    ).TYPE
     return declared
 
 

@@ -1,4 +1,4 @@
-"""What answers requests under one configuration. A reload makes it all anew."""
+"""Builds the public and admin web applications for one configuration. A reload builds new applications."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,11 +8,11 @@ from aiohttp import web
 from forebay.api import add_api, add_management_api
 from forebay.broker import Broker
 from forebay.broker.tunnels import Tunnels
-from forebay.jobs.routes import WorkerRoutes
 from forebay.console import add_console
 from forebay.daemon.listeners import prepared
 from forebay.intake.http.app import public_app
 from forebay.intake.http.context import AppContext
+from forebay.jobs.routes import WorkerRoutes
 from forebay.monitoring.health import Health
 from forebay.monitoring.metrics import Metrics
 

@@ -34,7 +34,7 @@ from forebay.telemetry import logs, tracing
 
 log = structlog.get_logger()
 
-# Time for a request that was on its way when the listener closed to arrive on its open connection.
+# After the listener closes, wait this long for requests that are still in transit on open connections.
 _LAST_REQUESTS_S = 0.2
 _CLOSING_S = 10
 
@@ -74,7 +74,7 @@ class _Daemon:
         self._supervisor = dispatch.supervisor
         self._ownership = Ownership(dispatch)
         self._spool_queue = SpoolQueue(dispatch.broker, startup.prefix)
-        self._admissions: set[Admission] = set()  # each that may have open requests
+        self._admissions: set[Admission] = set()  # one for each configuration so far, since any may have open requests
         self._drain_timeout_s = 0.0
 
     async def run(self, reloader: Reloader) -> None:
@@ -83,7 +83,7 @@ class _Daemon:
         self._public, self._admin = Listener(fronts.public), Listener(fronts.admin)
         self._serve_with(fronts)
         relay = self._broker.relay(Outbox(self._ledger), lambda: self._intake.submissions.spikes.is_on())
-        gc.freeze()  # start-up's objects last as long as the process, so the collector need not scan them
+        gc.freeze()  # objects from start-up are never freed, so the garbage collector need not scan them
 
         inherited = systemd.inherited_sockets(admin=False)
         async with (
@@ -113,7 +113,7 @@ class _Daemon:
             raise ForebayError(f"stopped before the last calls to {', '.join(unrecorded)} could be recorded")
 
     async def _adopt(self, background: Background, config: Config) -> None:
-        """All that may fail is made first. It is then put in place without a pause, so nothing sees half of it."""
+        """Apply a reload. Build everything that may fail first, then switch with no `await`, so the switch is atomic."""
         before = self._intake
         fronts, dispatch = await self._make_fronts(config, before), self._ownership.context.with_config(config)
         self._ledger.names.adopt(config)
@@ -122,7 +122,7 @@ class _Daemon:
         background.adjust(fronts.context.spool)
         logs.set_level(config.server.log_level)
         if _tokens(before.config) - _tokens(config):
-            self._public.hang_up_websockets()  # those whose token still holds connect again, and keep their jobs
+            self._public.hang_up_websockets()  # workers whose token is still valid reconnect, and keep their jobs
 
     async def _make_fronts(self, config: Config, before: AppContext | None) -> Fronts:
         earlier = before.spool if before else None
@@ -146,7 +146,7 @@ class _Daemon:
         self._startup.cancel()
         self._ownership.stop()
         if keeps_socket:
-            # Visitors would queue on systemd's socket from here on, so serve them for as long as possible.
+            # Once the listener closes, visitors wait on systemd's socket for the next process. So close it late.
             await asyncio.wait([owning], timeout=self._drain_timeout_s)
         for admission in self._admissions:
             admission.draining = True
@@ -160,7 +160,7 @@ class _Daemon:
 
 
 def drain_timeout_s(config: Config) -> float:
-    """No call starts during a drain, so it needs one call's time, and some to record it."""
+    """No new call starts during a drain, so a drain takes at most one call's timeout plus the time to record it."""
     return max((each.timeout for each in config.integrations.values()), default=0) + config.limits.database_wait
 
 

@@ -1,4 +1,4 @@
-"""What all the integrations that an instance owns have in common."""
+"""The objects that all of an instance's dispatchers share."""
 
 from collections.abc import Awaitable, Callable
 from copy import copy
@@ -7,21 +7,21 @@ from functools import partial
 from typing import Any
 
 from forebay.broker import Broker
+from forebay.broker.tunnels import Tunnels
 from forebay.config.changes import snapshot
 from forebay.config.settings import Config
 from forebay.contacts.store import ContactStore
 from forebay.dispatch.guards import Guards
 from forebay.dispatch.owner_requests import Owners
 from forebay.dispatch.scheduling.sequence import Sequencer
-from forebay.broker.tunnels import Tunnels
 from forebay.ledger import Ledger
 from forebay.ledger.queue.claims import Claims
 from forebay.ledger.submissions.store import Submissions
 from forebay.ledger.submissions.uploads import Uploads
 from forebay.tasks import Supervisor
 
-# Stores a destination's result once as a submission to a form, and returns its id. Intake knows how.
-# The time is when the submission that led to the result was received.
+# A function from intake that stores a destination's result, once, as a submission to a form, and returns the new id.
+# Its last argument is the time at which the original submission was received.
 Submit = Callable[[Config, Submissions, str, Any, datetime], Awaitable[str]]
 
 
@@ -31,7 +31,7 @@ def instance_service(instance: str) -> str:
 
 
 class DispatchContext:
-    """The stores here gather many deliveries' reads and writes into one statement, so there is one of each."""
+    """Each store here combines many deliveries' reads or writes into one statement, so dispatchers must share it."""
 
     def __init__(self, config: Config, ledger: Ledger, broker: Broker, supervisor: Supervisor, submit: Submit) -> None:
         self.ledger = ledger
@@ -43,7 +43,7 @@ class DispatchContext:
         self._configure(config)
 
     def with_config(self, config: Config) -> "DispatchContext":
-        """For a reload. This one stays as it is, for the calls in flight, and the two respect each other's locks."""
+        """A copy for a reloaded configuration. Calls in flight keep the old context, and the two contexts share locks."""
         context = copy(self)
         context._configure(config)
         context.contacts.share_locks_with(self.contacts)
@@ -57,8 +57,8 @@ class DispatchContext:
         self.contacts = ContactStore(config, self.ledger)
         self.guards = Guards(config, self.contacts, Uploads(self.ledger))
         self.sequencer = Sequencer(config, self.ledger, self.claims)
-        # What each integration's limiter and connectors are made from.
+        # The settings behind each integration's limiter and connectors. A reload compares them to find what changed.
         self.made_from = {
-            name: (snapshot(each), {key: snapshot(its) for key, its in config.destinations_of(name).items()})
+            name: (snapshot(each), {key: snapshot(table) for key, table in config.destinations_of(name).items()})
             for name, each in config.integrations.items()
         }

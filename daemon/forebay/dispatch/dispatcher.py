@@ -1,4 +1,4 @@
-"""One integration, as its owner runs it."""
+"""Runs one integration on the instance that owns it: takes messages from its queues, and starts their deliveries."""
 
 import asyncio
 import math
@@ -8,6 +8,7 @@ from typing import Any, Protocol, runtime_checkable
 import structlog
 
 from forebay.broker.feed import Message
+from forebay.broker.tunnels import Stream
 from forebay.connectors.registry import Connectors
 from forebay.dispatch.context import DispatchContext
 from forebay.dispatch.executor import Executor
@@ -20,7 +21,6 @@ from forebay.dispatch.owner_requests import RequestRunner, requests_service
 from forebay.dispatch.polling import Poller
 from forebay.dispatch.reads import Reader
 from forebay.dispatch.scheduling.lanes import Lanes, prefetch_for
-from forebay.broker.tunnels import Stream
 from forebay.ledger.cluster.vault import StoredSecrets
 from forebay.ledger.queue.controls import Controls
 from forebay.ledger.queue.trials import Trials
@@ -59,11 +59,11 @@ class Dispatcher:
         self._recovery = Recovery(limiter, probe, self.executor, Trials(context.ledger))
 
     def adopt(self, context: DispatchContext) -> None:
-        """Go on under a configuration in which this integration and its destinations are as they were."""
+        """Switch to a reloaded configuration in which this integration and its destinations are unchanged."""
         self.context = self.executor.context = context
 
     def report(self) -> dict[str, Any]:
-        """What `status` shows of the integration's connectors."""
+        """The entries that the integration's connectors add to `status`."""
         return {key: value for each in self._services for key, value in each.report().items()}
 
     async def run(self) -> None:
@@ -71,13 +71,13 @@ class Dispatcher:
         limiter, repeat = self.limiter, self.context.supervisor.repeat
         try:
             async with asyncio.TaskGroup() as background:
-                # These go on during the drain, and are then cancelled.
+                # The periodic tasks keep running until the calls in flight have ended.
                 tasks = [
                     background.create_task(repeat(f"{self._name}: {name}", step, every_s))
-                    for name, step, every_s in self._periodic_steps()
+                    for name, step, every_s in self._periodic_tasks()
                 ]
                 async with asyncio.TaskGroup() as calls:
-                    for name, step in self._other_calls(calls).items():
+                    for name, step in self._calling_tasks(calls).items():
                         calls.create_task(
                             repeat(f"{self._name}: {name}", step, _TICK_S, until=lambda: limiter.is_stopping)
                         )
@@ -92,8 +92,8 @@ class Dispatcher:
         finally:
             await asyncio.gather(self._connectors.aclose(), self.lanes.close())
 
-    def _periodic_steps(self) -> list[tuple[str, Step, float]]:
-        """With many integrations, these wake-ups are most of what an idle daemon does."""
+    def _periodic_tasks(self) -> list[tuple[str, Step, float]]:
+        """Keep this list short: with many integrations, these tasks are most of an idle daemon's CPU use."""
         return [
             ("workers", self._adjust_workers, _TICK_S),
             ("consumers", self._adjust_consumers, 0.5),
@@ -101,8 +101,8 @@ class Dispatcher:
             ("moved dead letters", self._replay_moved, 1),
         ]
 
-    def _other_calls(self, calls: asyncio.TaskGroup) -> dict[str, Step]:
-        """What calls the API besides the deliveries that come from the queues."""
+    def _calling_tasks(self, calls: asyncio.TaskGroup) -> dict[str, Step]:
+        """The periodic tasks that call the API. Unlike the other periodic tasks, they stop when a handover begins."""
         steps: dict[str, Step] = {"recovery": partial(self._start_recoveries, calls)}
         if self.limiter.config.poll_every_s:
             steps["poll"] = Poller(lambda: self.context, self._connectors.own, self._reader).poll_when_due
@@ -120,7 +120,7 @@ class Dispatcher:
                 await stream.send(answer)
 
     def _start_deliveries(self, calls: asyncio.TaskGroup) -> float | None:
-        """Start all that can start. Returns when to look again, unless something wakes the dispatcher sooner."""
+        """Start every delivery that may start. Returns the seconds until the next check, or None to wait for an event."""
         limiter, now = self.limiter, self.limiter.now()
         closed_s = {lane: limiter.closed_for(lane, now) for lane in self.lanes.with_work()}
         open_lanes, may_start = [lane for lane in closed_s if not closed_s[lane]], partial(self._may_start, now)
@@ -141,7 +141,7 @@ class Dispatcher:
         return limiter.may_start(destination, now) and limiter.workers.held_by(destination) < capacity
 
     async def _start_recoveries(self, calls: asyncio.TaskGroup) -> None:
-        """Each is a task of its own, so that a trial that hangs does not delay another destination's."""
+        """Each breaker's recovery gets its own task, so that a hanging trial does not delay other destinations."""
         for breaker in self._recovery.due():
             calls.create_task(self._recover(breaker))
 
@@ -149,7 +149,7 @@ class Dispatcher:
         try:
             await self._recovery.try_again(breaker)
         except Away:
-            pass  # it is tried again shortly
+            pass  # the next tick tries again
         except Exception as error:
             self.context.supervisor.note_crash(f"{self._name}: recovery", error)
 
@@ -157,11 +157,11 @@ class Dispatcher:
         feed = message.feed
         try:
             with attempt:
-                then = await self.executor.deliver(message.ticket, feed.destination, attempt, lambda: feed.is_open)
-            # Without a lease every claim is refused, so a refusal does not show that the message is stale.
-            keep = then.keeps_message if then else not self.limiter.has_lease
+                transition = await self.executor.deliver(message.ticket, feed.destination, attempt, lambda: feed.is_open)
+            # Without a lease every claim is refused, so keep the message: it may not be stale.
+            keep = transition.keeps_message if transition else not self.limiter.has_lease
         except Exception as error:
-            # Calls in flight must not be cancelled for this. The sweeper takes care of the delivery.
+            # Raising here would cancel the other calls in flight. The sweeper recovers this delivery later.
             self.context.supervisor.note_crash(f"{self._name}: deliveries", error)
             keep = False
         self.limiter.changed.ring()
@@ -185,6 +185,7 @@ class Dispatcher:
         )
 
     async def _replay_moved(self) -> None:
+        """Replay the dead letters that an operator has moved back to a work queue in RabbitMQ's UI."""
         while self.lanes.moved:
             moved = self.lanes.moved[:]
             tickets = [message.ticket for message in moved]

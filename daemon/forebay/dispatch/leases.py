@@ -23,7 +23,7 @@ CAN_CONSUME = 1_000_000
 
 
 class Leases:
-    """Each lease comes with a limiter, which grants no permit once the lease may have run out."""
+    """Each lease has a limiter, which stops granting permits as soon as the lease may have expired."""
 
     def __init__(self, config: Config, ledger: Ledger, holder: str, clock: Clock = SYSTEM_CLOCK) -> None:
         self.held: dict[str, Limiter] = {}
@@ -35,7 +35,7 @@ class Leases:
         self._clock = clock
 
     def adopt(self, config: Config) -> None:
-        """The leases that are held keep their limiters."""
+        """Use a reloaded configuration for new leases. Leases that are already held keep their limiters."""
         if config.retries != self._config.retries:
             self.budget = RetryBudget(config.retries.budget)
             for limiter in self.held.values():
@@ -43,7 +43,7 @@ class Leases:
         self._config = config
 
     async def acquire(self, integrations: Sequence[str]) -> list[Limiter]:
-        """Takes those that nobody holds, with the settings that they had when it was called."""
+        """Take the leases that are free. Their limiters use the configuration that was current when this call began."""
         config, deadline, taken = self._config, lease_deadline(self._clock.now()), []
         for grant in await self._cluster.acquire(self._holder, integrations):
             name = grant.lease.integration
@@ -74,7 +74,7 @@ class Leases:
         limiter.stop()
         try:
             await limiter.close()
-            with suppress(LedgerAway):  # the lease then runs out instead
+            with suppress(LedgerAway):  # without the database, the lease expires instead
                 await self._cluster.release(limiter.lease, limiter.handover())
         finally:
             del self.held[limiter.lease.integration]

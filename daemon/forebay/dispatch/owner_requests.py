@@ -89,7 +89,8 @@ class Owners:
                 page = await self.ask(integration, {"page": request._asdict()})
         except TimeoutError:
             raise ForebayError(f"no instance has fetched the page from {integration}") from None
-        return Page(**page | {"url": URL(page["url"], encoded=True), "body": base64.b64decode(page["body"])})
+        page["url"], page["body"] = URL(page["url"], encoded=True), base64.b64decode(page["body"])
+        return Page(**page)
 
     async def _try_once(self, integration: str, request: str) -> str | None:
         """None means that the caller should wait and try again, although nothing has failed."""
@@ -230,7 +231,7 @@ class RequestRunner:
 
     async def _inspect(self, destination: str, keys: list[str]) -> Json:
         if not (settings := self._config.destinations_of(self._integration).get(destination)):
-            raise ForebayError("the instance that owns its integration does not know it")
+            raise ForebayError("the instance that owns the integration does not have this destination")
         submissions = await ReconciliationQueries(self._ledger).submissions(keys)
 
         def inspect(key: str, attempt: Attempt) -> Awaitable[list[Finding]]:
@@ -250,7 +251,7 @@ class RequestRunner:
 async def check_integration(
     connectors: Connectors, destinations: Mapping[str, Destination], run: Callable[[Read[Any]], Awaitable[Any]]
 ) -> list[Check]:
-    """Tries the connection, the credentials and the mapped fields, and writes nothing."""
+    """Test the connection, the credentials and the mapped fields. Writes nothing to the API."""
     try:
         version = await connectors.own.handshake()
     except OSError as error:

@@ -1,4 +1,4 @@
-"""Holding leases, and running a dispatcher for each."""
+"""Decides which instance owns each integration, and runs a dispatcher for each lease that this instance holds."""
 
 import asyncio
 import os
@@ -22,7 +22,7 @@ from forebay.model.errors import LedgerAway
 
 
 def assign(offers: Mapping[str, Mapping[str, int]], holders: Mapping[str, str]) -> dict[str, str]:
-    """Spread integrations evenly among the instances that offer most for each, moving as few as possible.
+    """Give each integration to an instance with the highest score. Balance the load, moving as few as possible.
 
     `offers` gives each instance's score for each integration that it knows.
     """
@@ -39,7 +39,7 @@ def assign(offers: Mapping[str, Mapping[str, int]], holders: Mapping[str, str]) 
     moved = True
     while moved:
         moved = False
-        # Those without an owner go first, since placing them may make any move needless.
+        # Place integrations that have no owner first, since that may balance the load without any move.
         for integration in sorted(candidates, key=owners.__contains__):
             lightest, owner = min(candidates[integration], key=load.__getitem__), owners.get(integration)
             if owner is None or load[owner] - load[lightest] > 1:
@@ -53,9 +53,10 @@ def assign(offers: Mapping[str, Mapping[str, int]], holders: Mapping[str, str]) 
 log = structlog.get_logger()
 
 _HEARTBEAT_S = 0.3
-# An instance that cannot open an integration's queues for this long stands back from it for a while.
-_CONSUME_PATIENCE_S = 3
-_STAND_BACK_S = 30
+# An instance that cannot consume from an integration's queues for the first period lowers its score for the second,
+# so that another instance takes the integration.
+_CONSUME_TIMEOUT_S = 3
+_LOW_SCORE_S = 30
 
 
 class Ownership:
@@ -66,13 +67,13 @@ class Ownership:
         self._supervisor = context.supervisor
         self._cluster = Cluster(context.ledger)
         self._leases = Leases(context.config, context.ledger, self.instance)
-        self._runs_under: dict[str, DispatchContext] = {}  # for each lease that is held
-        self._announced: DispatchContext | None = None  # whose configuration the ledger has for this instance
-        self._stand_back_until: dict[str, float] = {}
+        self._contexts: dict[str, DispatchContext] = {}  # the context that each held lease runs with
+        self._announced: DispatchContext | None = None  # the context whose configuration was last sent to the ledger
+        self._low_score_until: dict[str, float] = {}
         self._stopping = False
 
     async def run(self) -> None:
-        """Leases are renewed until their dispatchers have drained."""
+        """Returns after `stop`. Each lease is renewed until its dispatcher has finished its calls in flight."""
         async with asyncio.TaskGroup() as tasks:
             tunnels = tasks.create_task(self._run_tunnels())
             heartbeat = partial(self._heartbeat, tasks)
@@ -89,15 +90,15 @@ class Ownership:
             limiter.stop()
 
     def adopt(self, context: DispatchContext) -> None:
-        """An integration whose settings have changed is handed over, as if to another instance. Others run on."""
+        """Apply a reload. Changed integrations are released and taken again; unchanged integrations keep running."""
         self.context = context
         self._leases.adopt(context.config)
-        for name in self._runs_under:
+        for name in self._contexts:
             self._bring_up_to_date(name)
 
     def _bring_up_to_date(self, name: str) -> None:
-        if self._runs_under[name].made_from[name] == self.context.made_from.get(name):
-            self._runs_under[name] = self.context
+        if self._contexts[name].made_from[name] == self.context.made_from.get(name):
+            self._contexts[name] = self.context
             if dispatcher := self.dispatchers.get(name):
                 dispatcher.adopt(self.context)
         else:
@@ -125,45 +126,45 @@ class Ownership:
             if owners.get(name, self.instance) != self.instance:
                 limiter.stop()
         names = context.ledger.names.integrations
-        in_hand = names.all_stored(held)  # a lease may still be draining under the name that it had before a reload
+        already_held = names.all_stored(held)  # a lease may still be draining under the name that it had before a reload
         wanted = [
-            name for name, owner in owners.items() if owner == self.instance and names.stored(name) not in in_hand
+            name for name, owner in owners.items() if owner == self.instance and names.stored(name) not in already_held
         ]
-        if wanted and context is self.context:  # a reload may have come during any wait above, or the one below
+        if wanted and context is self.context:  # a reload can happen during any `await`, including the next
             for limiter in await self._leases.acquire(wanted):
-                self._runs_under[limiter.lease.integration] = context
+                self._contexts[limiter.lease.integration] = context
                 self._bring_up_to_date(limiter.lease.integration)
                 if self._stopping:
                     limiter.stop()
                 tasks.create_task(self._own(limiter))
 
     async def _own(self, limiter: Limiter) -> None:
-        """A dispatcher that crashes is replaced. The limiter stays, so the quota and any cooldown still hold."""
+        """Run a dispatcher, and replace it if it crashes. The limiter is kept, so the quota and cooldown still apply."""
         name = limiter.lease.integration
         log.info("integration taken", integration=name, epoch=limiter.lease.epoch)
         task = f"integration {name}"
         await self._supervisor.keep_running(task, partial(self._dispatch, limiter), until=lambda: limiter.is_stopping)
-        del self._runs_under[name]
+        del self._contexts[name]
         await self._supervisor.keep_running(task, partial(self._leases.release, limiter), until=lambda: True)
         log.info("integration released", integration=name)
 
     async def _dispatch(self, limiter: Limiter) -> None:
         name = limiter.lease.integration
-        dispatcher = self.dispatchers[name] = Dispatcher(self._runs_under[name], limiter)
+        dispatcher = self.dispatchers[name] = Dispatcher(self._contexts[name], limiter)
         try:
             await dispatcher.run()
         finally:
             del self.dispatchers[name]
 
     def _offers(self, config: Config, connected: bool) -> dict[str, int]:
-        """How well this instance could serve each integration."""
+        """This instance's score for each integration; see `CAN_CONSUME`."""
         if self._stopping:
             return {}
         now, counts = time.monotonic(), Counter(each.integration for each in config.destinations.values())
         for name, dispatcher in self.dispatchers.items():
-            if now - (dispatcher.lanes.failing_since or now) > _CONSUME_PATIENCE_S:
-                self._stand_back_until[name] = now + _STAND_BACK_S
+            if now - (dispatcher.lanes.failing_since or now) > _CONSUME_TIMEOUT_S:
+                self._low_score_until[name] = now + _LOW_SCORE_S
         return {
-            name: counts[name] + CAN_CONSUME * (connected and now >= self._stand_back_until.get(name, 0))
+            name: counts[name] + CAN_CONSUME * (connected and now >= self._low_score_until.get(name, 0))
             for name in config.integrations
         }

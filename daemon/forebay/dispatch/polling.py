@@ -1,4 +1,4 @@
-"""Asking a directory now and then who has opted out there, since a webhook may be missing or lost."""
+"""Periodically asks a CRM who has opted out there, because its webhook may be lost or may not be set up."""
 
 import asyncio
 from collections.abc import Callable
@@ -19,14 +19,14 @@ from forebay.model.outcomes import NotDone
 
 log = structlog.get_logger()
 
-_OVERLAP = timedelta(minutes=10)  # covers a lagging search, and clocks that differ
-_PAGE_GAP_S = 0.25  # searches have stricter limits of their own
+_OVERLAP = timedelta(minutes=10)  # each poll looks this much further back, in case of search lag or clock skew
+_PAGE_GAP_S = 0.25  # CRMs limit searches more strictly than other calls
 
 
 class Poller:
     def __init__(self, latest: Callable[[], DispatchContext], connector: Connector[Any], reader: Reader) -> None:
         context = latest()
-        self._latest = latest  # an opt-out must reach the directories that a reload has added
+        self._latest = latest  # gives the current context, so that opt-outs also reach CRMs added by a reload
         self._bookmarks = StoredSecrets(context.ledger)
         self._connector = connector
         self._reader = reader
@@ -34,7 +34,8 @@ class Poller:
         destinations = context.config.destinations_of(limiter.lease.integration).values()
         self._directories = {each.directory: each for each in destinations if each.directory}
         self._due_at = limiter.now() + limiter.config.poll_every_s
-        # A poll also finds people whom Forebay never dealt with, and unsubscribing those elsewhere cannot be undone.
+        # Passing polled opt-outs on to other CRMs needs a setting: a poll also finds people whom Forebay never handled,
+        # and unsubscribing them cannot be undone.
         self._spreads = isinstance(limiter.config, CrmIntegration) and limiter.config.spread_opt_outs
 
     async def poll_when_due(self) -> None:
@@ -44,7 +45,7 @@ class Poller:
                 await self._poll(directory, settings)
 
     async def _poll(self, directory: str, settings: Destination) -> None:
-        """The first poll reads them all."""
+        """Read the opt-outs since the previous poll. The first poll reads all opt-outs."""
         scope = self._latest().ledger.names.stored_scope(directory)
         bookmark, began = f"opt-outs polled\0{scope}", datetime.now(UTC)
         last = await self._bookmarks.get(bookmark)

@@ -334,7 +334,9 @@ class Pool:
     def _wake_workers(self) -> None:
         """Wake enough workers for the waiting runs, idlest first. Skip workers that have not answered a `wake`."""
         self._is_wake_due, needed = False, len(self._waiting)
-        idle = [worker for worker in self._workers.values() if worker.free_slots and not worker.is_woken] if needed else []
+        idle = (
+            [worker for worker in self._workers.values() if worker.free_slots and not worker.is_woken] if needed else []
+        )
         for worker in sorted(idle, key=lambda each: -each.free_slots):
             if needed > 0 and worker.connection:
                 worker.is_woken, needed = True, needed - worker.free_slots

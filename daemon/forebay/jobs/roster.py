@@ -4,7 +4,7 @@ from forebay.ledger import Ledger
 
 _INHERIT = "update worker set epoch = greatest(epoch, $2) where destination = $1 returning id"
 
-# The row lock orders this statement against a change of owner: either the new owner sees the worker, or no row is added.
+# The lock on the lease guards against a change of owner: either the new owner sees this worker, or no row is added.
 _ADD = """
     insert into worker select $1, $2, epoch from lease where integration = $4 and epoch = $3 for share
     on conflict (destination, id) do update set epoch = excluded.epoch

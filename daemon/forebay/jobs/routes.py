@@ -8,6 +8,7 @@ from typing import Any
 from aiohttp import WSMsgType, web
 
 from forebay.api.auth import Guard
+from forebay.broker.tunnels import NoAnswer, Tunnels
 from forebay.config.renames import present_name
 from forebay.intake.batches import item_entry
 from forebay.intake.entries import own_key
@@ -15,13 +16,12 @@ from forebay.intake.http.bodies import refusing_bad_json
 from forebay.intake.http.context import AppContext
 from forebay.intake.http.refusal import Refusal, refuse, unavailable
 from forebay.intake.http.responses import json_response
-from forebay.broker.tunnels import NoAnswer, Tunnels
 from forebay.jobs.protocol import workers_service
 from forebay.jobs.settings import WorkerDestination
-from forebay.model.errors import BrokerAway
 from forebay.ledger.queue.steps import FinishedSteps, Progress
 from forebay.model import exact_json
 from forebay.model.deliveries import RunId
+from forebay.model.errors import BrokerAway
 from forebay.model.states import Lane
 from forebay.model.submissions import Verdict
 from forebay.operations.context import Role
@@ -57,7 +57,7 @@ class _WorkerSocket:
     async def receive(self) -> str | None:
         with suppress(ConnectionError, TimeoutError):
             if (frame := await self.response.receive()).type is WSMsgType.TEXT:
-                return frame.data
+                return str(frame.data)
         return None
 
     async def close(self) -> None:

@@ -25,7 +25,7 @@ class Worker:
     """An application's handlers. `forebay work module:worker` runs them."""
 
     def __init__(self, *, concurrency: int | None = None) -> None:
-        """`concurrency` is how many runs of each job a process handles at once: by default 16, or 100 for `async def`."""
+        """`concurrency` limits each job's simultaneous runs in a process: by default 16, or 100 for `async def`."""
         self.handlers: dict[str, Handler] = {}
         self._concurrency = concurrency
 
