@@ -7,12 +7,12 @@ from decimal import Decimal
 from pathlib import Path
 
 import pytest
-from forebay.jobs.outcomes import outcome_of
 from hypothesis import given
 from hypothesis import strategies as st
 
 from forebay import Job, Reject, Worker
 from forebay.config.load import validate
+from forebay.jobs.protocol import outcome_of
 from forebay.model.errors import ConfigError
 from forebay.model.outcomes import Done, Scope
 from tests.harness.site import SECRET_KEY

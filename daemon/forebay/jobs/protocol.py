@@ -86,7 +86,7 @@ class Connection:
         pool, worker = self._pool, self.worker
         match message:
             case {"type": "finish", "run": str(run_id)} if worker and isinstance(message, dict):
-                pool.finish(worker, run_id, _outcome_of(message))
+                pool.finish(worker, run_id, outcome_of(message))
             case {"type": "take", "count": int(count)} if worker and 0 <= count <= _MAX_SLOTS:
                 self._outgoing.append({"type": "jobs", "jobs": pool.take(worker, count)})
             case {"type": "permit", "run": str(run_id)} if worker:
@@ -124,7 +124,7 @@ class _Postponed(Failed):
     backs_off = False
 
 
-def _outcome_of(finish: dict[str, Any]) -> Done | NotDone:
+def outcome_of(finish: dict[str, Any]) -> Done | NotDone:
     """An unknown outcome is unclear, not failed: the job did run, so running it again could repeat its effects."""
     kind = finish.get("outcome")
     if kind == "done":
