@@ -17,7 +17,6 @@ from forebay.dispatch.scheduling.sequence import Sequencer
 from forebay.ledger import Ledger
 from forebay.ledger.queue.claims import Claims
 from forebay.ledger.submissions.store import Submissions
-from forebay.ledger.submissions.uploads import Uploads
 from forebay.tasks import Supervisor
 
 # A function from intake that stores a destination's result, once, as a submission to a form, and returns the new id.
@@ -55,7 +54,7 @@ class DispatchContext:
         self.owners = Owners(config, self.tunnels)
         self.submit = partial(self._submit, config, self._submissions)
         self.contacts = ContactStore(config, self.ledger)
-        self.guards = Guards(config, self.contacts, Uploads(self.ledger))
+        self.guards = Guards(config, self.contacts, self.ledger)
         self.sequencer = Sequencer(config, self.ledger, self.claims)
         # The settings behind each integration's limiter and connectors. A reload compares them to find what changed.
         self.made_from = {

@@ -95,7 +95,7 @@ class Dispatcher:
     def _periodic_tasks(self) -> list[tuple[str, Step, float]]:
         """Keep this list short: with many integrations, these tasks are most of an idle daemon's CPU use."""
         return [
-            ("workers", self._adjust_workers, _TICK_S),
+            ("slots", self._adjust_slots, _TICK_S),
             ("consumers", self._adjust_consumers, 0.5),
             ("claims", self.executor.renew_claims, 0.5),
             ("moved dead letters", self._replay_moved, 1),
@@ -128,17 +128,16 @@ class Dispatcher:
             if wait_s := max(min(map(closed_s.__getitem__, lanes)), limiter.time_to_claim(now), 0):
                 return min(max(wait_s, 0.002), _TICK_S)
             if not (taken := self.lanes.take(open_lanes, may_start)):
-                if limiter.workers.busy + limiter.workers.lingering and not limiter.is_pacing:
-                    limiter.workers.starved()
+                if limiter.slots.busy + limiter.slots.lingering and not limiter.is_pacing:
+                    limiter.slots.starved()
                 return None
             lane, message = taken
             calls.create_task(self._deliver(message, LimitedAttempt(limiter, lane, message.feed.destination)))
-        limiter.workers.ran_dry()
         return None
 
     def _may_start(self, now: float, destination: str) -> bool:
         limiter, capacity = self.limiter, self._connectors.of(self.destinations[destination]).capacity(destination)
-        return limiter.may_start(destination, now) and limiter.workers.held_by(destination) < capacity
+        return limiter.may_start(destination, now) and limiter.slots.held_by(destination) < capacity
 
     async def _start_recoveries(self, calls: asyncio.TaskGroup) -> None:
         """Each breaker's recovery gets its own task, so that a hanging trial does not delay other destinations."""
@@ -157,7 +156,9 @@ class Dispatcher:
         feed = message.feed
         try:
             with attempt:
-                transition = await self.executor.deliver(message.ticket, feed.destination, attempt, lambda: feed.is_open)
+                transition = await self.executor.deliver(
+                    message.ticket, feed.destination, attempt, lambda: feed.is_open
+                )
             # Without a lease every claim is refused, so keep the message: it may not be stale.
             keep = transition.keeps_message if transition else not self.limiter.has_lease
         except Exception as error:
@@ -170,8 +171,8 @@ class Dispatcher:
         else:
             feed.acknowledge(message)
 
-    async def _adjust_workers(self) -> None:
-        self.limiter.workers.adjust(self.limiter.now(), urgent=self.executor.urgent)
+    async def _adjust_slots(self) -> None:
+        self.limiter.slots.adjust(self.limiter.now())
         if self.lanes.with_work():
             self.limiter.changed.ring()
 

@@ -126,7 +126,9 @@ class Ownership:
             if owners.get(name, self.instance) != self.instance:
                 limiter.stop()
         names = context.ledger.names.integrations
-        already_held = names.all_stored(held)  # a lease may still be draining under the name that it had before a reload
+        already_held = names.all_stored(
+            held
+        )  # a lease may still be draining under the name that it had before a reload
         wanted = [
             name for name, owner in owners.items() if owner == self.instance and names.stored(name) not in already_held
         ]

@@ -10,6 +10,7 @@ from aiohttp import WSMsgType, web
 from forebay.api.auth import Guard
 from forebay.broker.tunnels import NoAnswer, Tunnels
 from forebay.config.renames import present_name
+from forebay.contacts.erasure import FollowUps
 from forebay.intake.batches import item_entry
 from forebay.intake.entries import own_key
 from forebay.intake.http.bodies import refusing_bad_json
@@ -69,6 +70,7 @@ class WorkerRoutes:
         self._context = context
         self._tunnels = tunnels
         self._steps = FinishedSteps(context.ledger, context.config.limits.database_wait)
+        self._follow_ups = FollowUps(context.ledger, context.config.forms, context.config.limits.database_wait)
 
     def routes(self, guard: Guard) -> list[web.RouteDef]:
         """Workers need the admin role, because they read every job's data without an entry in the audit log."""
@@ -131,7 +133,8 @@ class WorkerRoutes:
         if earlier := steps.get(name):
             return json_response({"id": earlier["id"], "status": "duplicate" if earlier["of"] == digest else "changed"})
         entry.lane = Lane.BULK if lane is Lane.BULK else Lane(form.lane)
-        receipt = await self._context.submissions.store(entry)
+        if (receipt := await self._follow_ups.store(entry, run.key)) is None:  # the job has been erased
+            raise _ended()
         if receipt.verdict is Verdict.CONFLICT:
             return json_response({"id": receipt.id, "status": "changed"})
         await self._steps.keep(run, name, {"id": receipt.id, "of": digest})
