@@ -113,7 +113,7 @@ class _Daemon:
             raise ForebayError(f"stopped before the last calls to {', '.join(unrecorded)} could be recorded")
 
     async def _adopt(self, background: Background, config: Config) -> None:
-        """Apply a reload. Build everything that may fail first, then switch with no `await`, so the switch is atomic."""
+        """Apply a reload. First build everything that may fail, then switch atomically, with no `await`."""
         before = self._intake
         fronts, dispatch = await self._make_fronts(config, before), self._ownership.context.with_config(config)
         self._ledger.names.adopt(config)

@@ -42,7 +42,7 @@ class DispatchContext:
         self._configure(config)
 
     def with_config(self, config: Config) -> "DispatchContext":
-        """A copy for a reloaded configuration. Calls in flight keep the old context, and the two contexts share locks."""
+        """A copy for a reloaded configuration. Calls in flight keep the old context, and both share locks."""
         context = copy(self)
         context._configure(config)
         context.contacts.share_locks_with(self.contacts)

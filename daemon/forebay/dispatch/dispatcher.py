@@ -120,7 +120,7 @@ class Dispatcher:
                 await stream.send(answer)
 
     def _start_deliveries(self, calls: asyncio.TaskGroup) -> float | None:
-        """Start every delivery that may start. Returns the seconds until the next check, or None to wait for an event."""
+        """Start every delivery that may start. Returns the seconds to the next check, or None to await an event."""
         limiter, now = self.limiter, self.limiter.now()
         closed_s = {lane: limiter.closed_for(lane, now) for lane in self.lanes.with_work()}
         open_lanes, may_start = [lane for lane in closed_s if not closed_s[lane]], partial(self._may_start, now)

@@ -141,7 +141,7 @@ class Ownership:
                 tasks.create_task(self._own(limiter))
 
     async def _own(self, limiter: Limiter) -> None:
-        """Run a dispatcher, and replace it if it crashes. The limiter is kept, so the quota and cooldown still apply."""
+        """Run a dispatcher, and replace it if it crashes. The limiter is kept, so quota and cooldown still apply."""
         name = limiter.lease.integration
         log.info("integration taken", integration=name, epoch=limiter.lease.epoch)
         task = f"integration {name}"
