@@ -27,12 +27,11 @@ async def start_with_lagging_searches(site, stack, lag_s):
     return close.api, people, submission
 
 
-async def test_erase_names_the_destinations_that_may_hold_the_person(site, stack):
-    await start_with_lagging_searches(site, stack, lag_s=600)
+async def test_edit_is_refused_and_erase_names_the_destinations_that_may_hold_the_person(site, stack):
+    *_, submission = await start_with_lagging_searches(site, stack, lag_s=600)
 
-    printed = (await site.cli("erase", ANA)).out
-
-    assert "close" in printed and "person" in printed
+    assert "being checked" in (await site.cli("edit", submission, "email=bo@example.com", code=1)).err
+    assert sorted((await site.cli("erase", ANA, "--json")).json()["may_be_held_by"]) == ["close", "person"]
 
 
 async def test_writes_stored_in_the_released_format_are_not_repeated(site, stack):
