@@ -270,7 +270,7 @@ async def test_a_quiet_form_shows_todays_counts_and_when_the_last_came_and_went(
 @pytest.mark.parametrize(
     ("name", "status", "headline", "advice"),
     [
-        ("down", 503, "The API is down", "goes on by itself"),
+        ("down", 503, "The API is down", "resumes once it answers"),
         ("revoked", 401, "Credentials are refused", "a working key"),
     ],
 )

@@ -92,7 +92,7 @@ async def test_pausing_releasing_and_revealing_are_audited(site, api, stack):
     held = await site.post({"name": "Bo", "_gotcha": "filled in"})
     batch = await site.batch(3)
 
-    assert "An operator paused it" in await console.get("/destinations/hook")
+    assert "acme is paused." in await console.get("/destinations/hook")
     assert lead in await console.post("/search", wanted=" ana@EXAMPLE.com")
     assert "Batch to contact" in await console.post("/search", wanted=batch["batch_id"])
     assert batch["batch_id"] in await console.get("/batches")

@@ -1,12 +1,12 @@
 from forebay.config.load import load
-from forebay.monitoring.alerts.conditions import conditions
+from forebay.operations.status.findings import current_findings
 from forebay.rehearsal.simulator import Reply
 from tests.harness.site import one_hook
 
 
 async def test_a_schedule_whose_source_keeps_failing_is_an_alert(site, api):
     async def late():
-        return [each for each in await conditions(config, ledger) if "schedule_late" in each]
+        return [each for each in await current_findings(config, ledger) if each.alert == "schedule_late"]
 
     api.fault = lambda _: Reply(401)
     schedule = f'[schedules.sync]\nform = "contact"\ncron = "* * * * *"\nsource = {{ url = "{api.url}" }}'

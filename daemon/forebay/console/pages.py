@@ -17,12 +17,11 @@ from forebay.console.views import CONTEXT, link, render, time_in
 from forebay.ledger import Ledger
 from forebay.operations.actions import history
 from forebay.operations.actions.access import audit_choices, audit_log
-from forebay.operations.actions.overview import overview, recent_samples
+from forebay.operations.actions.overview import overview, recent_samples, with_alerts
 from forebay.operations.actions.schedules import schedules
 from forebay.operations.context import Context
-from forebay.operations.status.diagnosis import REMEDIES, troubles
+from forebay.operations.status.diagnosis import REMEDIES
 from forebay.operations.status.report import Status
-from forebay.operations.status.warnings import warnings
 
 _AUDIT_PAGE = 100
 _DEAD_LISTED = 2000  # each may cost a read from the disk
@@ -55,15 +54,12 @@ class Pages:
 
     async def _overview(self, request: web.Request) -> web.Response:
         report = await overview(request[CONTEXT])
-        alerts = [each for each in report["alerts"] if not each["is_clearing"]]  # what the others say is no longer so
         return render(
             request,
             "overview",
             report=report,
             rows=_rows(report),
-            troubles=troubles(report),
-            warnings=warnings(report),
-            alerts=[each | {"page": _page_for(each, report)} for each in alerts],
+            findings=with_alerts(report),
             charts=charts((await recent_samples(request[CONTEXT], SPAN_S)).values()),
         )
 
@@ -78,6 +74,7 @@ class Pages:
             request,
             "destination",
             row=rows[0],
+            findings=[pair for pair in with_alerts(report) if name in pair[0].destinations],
             received=[each for form, each in report["received"].items() if form in forms],
             settings=settings,
             account=settings and self._config.integrations[settings.integration],
@@ -133,15 +130,3 @@ def _rows(report: Status, only: str | None = None) -> list[dict[str, Any]]:
         for name, each in report["destinations"].items()
         if (name == only if only else each["diagnosis"])
     ]
-
-
-def _page_for(alert: dict[str, Any], report: Status) -> str | None:
-    name, subject = alert["name"], alert["subject"]
-    if name.startswith("deadline"):
-        return f"/batches/{subject}"
-    if name == "schedule_late":
-        return "/schedules"
-    meant = [each for each, row in report["destinations"].items() if subject in (each, row["integration"])]
-    if name in ("quarantine", "expiring", "dead_letters"):
-        return link("/dead", destination=subject) if subject in meant else "/quarantine"
-    return f"/destinations/{subject if subject in meant else meant[0]}" if meant else None

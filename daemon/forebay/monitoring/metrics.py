@@ -144,7 +144,7 @@ def _of_destinations(report: Status) -> Iterator[Metric]:
 def _of_integrations(report: Status) -> Iterator[Metric]:
     integrations = report["integrations"]
     for name, key, meaning in (
-        ("workers", "workers", "How many calls may be in flight now."),
+        ("workers", "workers", "Slots: the calls that may be in flight at once."),
         ("in_flight", "in_flight", "Deliveries between claim and record."),
         ("lingering_calls", "lingering", "Calls that timed out and may still be running."),
         ("paused", "paused", "Whether an operator has paused it."),

@@ -1,4 +1,4 @@
-"""Trying the database, the broker and every integration."""
+"""Trying the database, the broker, every outbox and every integration."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -16,6 +16,7 @@ from forebay.connectors.offline import NoVault
 from forebay.connectors.registry import Connectors
 from forebay.dispatch.owner_requests import check_integration
 from forebay.dispatch.reads import Read
+from forebay.intake.outboxes.table import table_fault
 from forebay.ledger import Ledger, set_up, unopened_ledger
 from forebay.ledger.cluster.deployment import Deployment
 from forebay.ledger.db import schema
@@ -49,10 +50,12 @@ async def check_live(path: Path) -> list[Check]:
             request = {"tables": tables, "path": str(path.absolute())}
             check_one = _cannot_ask if missing else lambda name: _through_owner(config, ledger, name, request)
         broker, *results = await asyncio.gather(_broker(config, owner), *map(check_one, config.integrations))
+    faults = await asyncio.gather(*map(table_fault, config.outboxes.values()))
     by_integration = zip(config.integrations, results, strict=True)
     return [
         database,
         *broker,
+        *(Check(f"outbox {name}", not fault, fault or "") for name, fault in zip(config.outboxes, faults, strict=True)),
         *(c._replace(name=f"{name}: {c.name}") for name, checks in by_integration for c in checks),
     ]
 

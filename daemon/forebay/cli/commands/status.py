@@ -1,3 +1,5 @@
+"""`forebay status`."""
+
 import asyncio
 from contextlib import suppress
 from pathlib import Path
@@ -10,20 +12,19 @@ from forebay.cli.running import operate
 from forebay.config.load import load
 from forebay.config.settings import Config
 from forebay.model.errors import ForebayError, LedgerAway
+from forebay.model.findings import Severity
 from forebay.model.states import State
-from forebay.operations.actions.overview import describe_spool, overview
+from forebay.operations.actions.overview import describe_spool, overview, with_alerts
 from forebay.operations.context import Context
 from forebay.operations.formatting import ago, clears_in, count, pace, roughly
-from forebay.operations.status.diagnosis import Tone, troubles
 from forebay.operations.status.report import Status
-from forebay.operations.status.warnings import warnings
 
 _WATCH_S = 2
-_COLOURS = {Tone.BAD: "red", Tone.WARN: "yellow", Tone.GOOD: "green"}
+_COLOURS = {Severity.BAD: "red", Severity.WARN: "yellow", Severity.GOOD: "green"}
 
 
 @click.command("status")
-@click.option("--watch", is_flag=True, help=f"Look again every {_WATCH_S} seconds, until Ctrl-C.")
+@click.option("--watch", is_flag=True, help=f"Repeat every {_WATCH_S} seconds, until Ctrl-C.")
 @config_option
 @json_option
 def command(watch: bool, config_path: Path, as_json: bool) -> None:
@@ -99,7 +100,7 @@ def _print(report: Status) -> None:
     )
     click.echo()
     print_table(
-        ["integration", "state", "quota used", "workers", "owner"],
+        ["integration", "state", "quota used", "slots", "owner"],
         (
             [
                 name,
@@ -111,10 +112,12 @@ def _print(report: Status) -> None:
             for name, each in report["integrations"].items()
         ),
     )
-    alerts = (
-        f"Alert for {each['owner']}{', over and about to clear' * each['is_clearing']}: {each['summary']}"
-        for each in report["alerts"]
-    )
-    told = [*(f"{each.detail} {each.advice}" for each in troubles(report)), *(each.text for each in warnings(report))]
-    if lines := [*told, *filter(None, [report["spool"].get("note")]), *alerts]:
-        click.secho("\n" + "\n".join(lines), fg="yellow")
+    lines = [
+        (f"Alert for {alert['owner']}: {finding}" if alert else str(finding), _COLOURS[finding.severity])
+        for finding, alert in with_alerts(report)
+    ]
+    resolving = (each for each in report["alerts"] if each["is_clearing"])
+    lines += [(f"Alert for {each['owner']} (resolving): {each['summary']}", "green") for each in resolving]
+    lines += [(note, "yellow")] if (note := report["spool"].get("note")) else []
+    if lines:
+        click.echo("\n" + "\n".join(click.style(text, fg=colour) for text, colour in lines))

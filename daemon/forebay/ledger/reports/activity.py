@@ -1,6 +1,6 @@
 """What has happened lately: today's counts, and the failures that a destination has met."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -87,3 +87,9 @@ class Activity:
         stored = self._names.destinations.all_stored(delivered_at)
         rows = await self._database.fetch(sql, stored, list(delivered_at.values())) if stored else []
         return {self._names.destinations.configured(row.pop("name")): row for row in map(dict, rows)}
+
+
+async def schedule_progress(ledger: Ledger, schedules: Sequence[str]) -> list[tuple[str, datetime, datetime]]:
+    """For each schedule that has started and is not paused: its name, the database's time, and how far it has run."""
+    sql = "select name, now(), done_until from schedule where name = any ($1) and not paused"
+    return [(name, now, done_until) for name, now, done_until in await ledger.shared.fetch(sql, schedules)]

@@ -1,10 +1,10 @@
 """Which alerts are firing, and the notices of them that are still to be sent."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from forebay.ledger import Ledger
 from forebay.ledger.reports.queries import Row
+from forebay.model.findings import ALERTS, Finding
 
 _LOCK = "select pg_advisory_xact_lock('alert'::regclass::oid::bigint)"
 
@@ -71,22 +71,20 @@ _FIRING = """
 """
 
 
-class Condition(NamedTuple):
-    name: str
-    subject: str
-    summary: str
-    owner: str
-
-
 class AlertBook:
     def __init__(self, ledger: Ledger) -> None:
         self._database = ledger.shared
 
     async def observe(
-        self, conditions: Sequence[Condition], *, hold_s: float, at_once: Sequence[str], channels: Sequence[str]
+        self, findings: Sequence[tuple[Finding, str]], *, hold_s: float, channels: Sequence[str]
     ) -> list[Row]:
-        """An alert fires, and clears, once its condition has stayed so for `hold_s`. Returns those that changed."""
-        columns = list(zip(*conditions, strict=True)) or [()] * len(Condition._fields)
+        """Takes each finding that has an alert, with the alert's owner. Returns the alerts that fired or cleared.
+
+        An alert fires once its finding has lasted for `hold_s`, and clears once the finding has been absent that long.
+        """
+        rows = {(each.alert, each.subject): (each.alert, each.subject, str(each), owner) for each, owner in findings}
+        columns = list(zip(*rows.values(), strict=True)) or [()] * 4
+        at_once = [name for name, alert in ALERTS.items() if alert.at_once]
         async with self._database.transaction() as connection:
             await connection.execute(_LOCK)
             await connection.execute(_SEEN, *columns)

@@ -11,9 +11,10 @@ from forebay.config.settings import Config
 from forebay.ledger import Ledger
 from forebay.ledger.reports.alerts import AlertBook
 from forebay.ledger.reports.queries import Row
+from forebay.model.findings import ALERTS
 from forebay.model.ids import new_id
 from forebay.monitoring.alerts import channels
-from forebay.monitoring.alerts.conditions import AT_ONCE, conditions
+from forebay.operations.status.findings import current_findings
 from forebay.spool.watch import Watch
 from forebay.tasks import Periodic
 
@@ -36,10 +37,11 @@ class Alerts:
             yield Periodic(f"alerts to {name}", partial(self._announce, name), every_s, settings=self._settings)
 
     async def _evaluate(self) -> None:
-        found, settings = await conditions(self._config, self._ledger), self._settings
-        for turned in await self._book.observe(
-            found, hold_s=settings.hold, at_once=AT_ONCE, channels=settings.channels
-        ):
+        findings, settings = await current_findings(self._config, self._ledger), self._settings
+        owned = [
+            (each, settings.owners.of(ALERTS[each.alert].owner, each.integration)) for each in findings if each.alert
+        ]
+        for turned in await self._book.observe(owned, hold_s=settings.hold, channels=settings.channels):
             (log.warning if turned["status"] == "firing" else log.info)("alert", **turned)
 
     async def _announce(self, channel: str) -> None:

@@ -7,15 +7,16 @@ from forebay.config.settings import Config
 from forebay.ledger import Ledger
 from forebay.ledger.db.rights import try_writing
 from forebay.ledger.reports.alerts import AlertBook
+from forebay.ledger.reports.queries import Row
 from forebay.ledger.reports.samples import Samples
 from forebay.model.errors import BrokerAway, LedgerAway, LedgerFault
+from forebay.model.findings import Finding, Severity
 from forebay.model.reports import Sample
 from forebay.operations.context import Context, Role, requires
 from forebay.operations.declaration import operation
 from forebay.operations.formatting import count
-from forebay.operations.status.diagnosis import diagnose, verdict
+from forebay.operations.status.findings import examine, verdict
 from forebay.operations.status.report import Status, status
-from forebay.operations.status.warnings import warnings
 
 _WRITE_TIMEOUT_S = 2
 _BROKER_TIMEOUT_S = 5
@@ -26,15 +27,26 @@ async def overview(context: Context) -> Status:
     """Show each destination's backlog, what limits it, when it will clear, and any problems."""
     fault = await _write_fault(context.ledger)
     report = await status(context.config, context.ledger)
-    report |= {"alerts": await AlertBook(context.ledger).firing(), "database_fault": fault}
+    findings, states = await examine(context.config, context.ledger, report, fault)
     for name, each in report["destinations"].items():
-        is_in_use = each["integration"] or name in report["unconfigured"]
-        account = report["integrations"].get(each["integration"], {})
-        each["diagnosis"] = diagnose(name, each, account) if is_in_use else None
-    is_alerting = not all(each["is_clearing"] for each in report["alerts"])
-    is_amiss = any(each.text not in report["renaming"] for each in warnings(report))
-    tone, headline = verdict(report, has_warnings=is_alerting or is_amiss)
-    return report | {"verdict": {"tone": tone, "headline": headline}}
+        each["diagnosis"] = states.get(name)
+    severity, headline = verdict(findings, report)
+    return report | {
+        "alerts": await AlertBook(context.ledger).firing(),
+        "database_fault": fault,
+        "findings": findings,
+        "verdict": {"tone": severity, "headline": headline},
+    }
+
+
+def with_alerts(report: Status) -> list[tuple[Finding, Row | None]]:
+    """Pairs each finding with its alert, if that is firing.
+
+    An instance with another configuration may fire an alert that matches no finding. That alert is listed too.
+    """
+    alerts = {(each["name"], each["subject"]): each for each in report["alerts"] if not each["is_clearing"]}
+    paired = [(each, alerts.pop((each.alert, each.subject), None)) for each in report["findings"]]
+    return paired + [(Finding(each["subject"], Severity.WARN, each["summary"]), each) for each in alerts.values()]
 
 
 async def _write_fault(ledger: Ledger) -> str | None:

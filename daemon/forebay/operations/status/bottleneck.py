@@ -37,26 +37,23 @@ class Limit(StrEnum):
 
 
 _WORDS = {
-    Limit.PAUSED: ("paused", "An operator paused it. Submissions are kept, and their age counts. Resume it to go on."),
+    Limit.PAUSED: ("paused", "Submissions are kept, and their age counts toward max_age. Resume it to continue."),
     Limit.NO_OWNER: ("no owner", "No running instance has this integration in its configuration."),
-    Limit.BROKER: ("RabbitMQ away", "Its owner cannot reach RabbitMQ. Submissions are kept, and go once it is back."),
+    Limit.BROKER: (
+        "RabbitMQ unavailable",
+        "The integration's owner cannot reach RabbitMQ. Submissions are kept, and are delivered once it can.",
+    ),
     Limit.BREAKER: (
         "stopped, probing",
-        "The API is failing or refusing the credentials. No attempts are spent; a probe that succeeds resumes it.",
+        "The API is failing or refusing the credentials. No attempts are used; a successful probe resumes delivery.",
     ),
     Limit.COOLDOWN: ("cooling down", "The API asked for a pause. If this keeps happening, rate is above its quota."),
-    Limit.QUOTA_SPENT: ("quota spent", "A long quota is used up, but for the tenth that is kept for live leads."),
-    Limit.QUOTA: ("at its quota", "It is calling as fast as rate allows. Only a larger quota would be faster."),
-    Limit.LOWERED_RATE: ("slowed by 429s", "The API allows less than rate says, so the pace follows its refusals."),
-    Limit.WORKERS: (
-        "all workers busy",
-        "Every worker is waiting for a reply. Raise concurrency if the API can bear it.",
-    ),
-    Limit.WAITING: (
-        "waiting",
-        "What is left waits for a retry, for another destination, or for RabbitMQ to pass it on.",
-    ),
-    Limit.NOTHING: ("keeping up", "Nothing holds it back: deliveries leave as they arrive."),
+    Limit.QUOTA_SPENT: ("quota spent", "A long quota is used up, except for the tenth that is kept for live leads."),
+    Limit.QUOTA: ("at its quota", "Calls go as fast as rate allows. Only a larger quota would be faster."),
+    Limit.LOWERED_RATE: ("slowed by 429s", "The API allows less than rate says, so Forebay has slowed down."),
+    Limit.WORKERS: ("all slots busy", "Every slot is waiting for a reply. Raise concurrency if the API allows it."),
+    Limit.WAITING: ("waiting", "The remaining deliveries wait for a retry, for another destination, or for RabbitMQ."),
+    Limit.NOTHING: ("keeping up", "Deliveries leave as fast as they arrive."),
 }
 
 

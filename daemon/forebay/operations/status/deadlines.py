@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from forebay.config.settings import Config
 from forebay.ledger import Ledger
 from forebay.ledger.reports.queries import Row
 from forebay.ledger.submissions.batches import Batches, Remaining
+from forebay.model.findings import Finding, Link, Severity
 from forebay.operations.formatting import count, roughly
 from forebay.operations.status.report import Status, status
 
@@ -20,12 +21,6 @@ _LONGEST_FORECAST_S = 100 * 365 * 86_400  # a date cannot be any distance away
 class Forecast(NamedTuple):
     soonest_s: float  # what the quotas and its delays allow
     likely_s: float | None  # at the present speed; None if there is neither a speed nor a quota to go by
-
-
-class Threat(NamedTuple):
-    batch_id: str
-    is_certain: bool
-    summary: str
 
 
 def forecast(config: Config, report: Status, remaining: Sequence[Remaining]) -> Forecast:
@@ -63,8 +58,8 @@ async def expected_end(config: Config, ledger: Ledger, batch: Row) -> datetime |
     return None if likely_s is None else datetime.now(UTC) + timedelta(seconds=min(likely_s, _LONGEST_FORECAST_S))
 
 
-async def threatened_deadlines(config: Config, ledger: Ledger, report: Status) -> list[Threat]:
-    batches, threats = Batches(ledger, config.destinations), []
+async def threatened_deadlines(config: Config, ledger: Ledger, report: Status) -> AsyncIterator[Finding]:
+    batches = Batches(ledger, config.destinations)
     for deadline in await batches.deadlines():
         if not (remaining := await batches.remaining(deadline.batch_id)):
             continue
@@ -81,6 +76,7 @@ async def threatened_deadlines(config: Config, ledger: Ledger, report: Status) -
         else:
             continue
         left = count(sum(each.deliveries for each in remaining))
-        summary = f"Batch {deadline.batch_id} to {deadline.form} has {left} left; {problem}."
-        threats.append(Threat(deadline.batch_id, soonest_s > left_s, summary))
-    return threats
+        text = f"Batch {deadline.batch_id} to {deadline.form} has {left} left; {problem}."
+        alert = "deadline_out_of_reach" if soonest_s > left_s else "deadline_at_risk"
+        link = Link("See the batch", f"/batches/{deadline.batch_id}")
+        yield Finding(deadline.batch_id, Severity.WARN, text, alert=alert, link=link)

@@ -1,157 +1,189 @@
-"""Whether leads are getting through and, if not, why and what would help. Every front tells it in these words."""
+"""The findings about one destination: whether its leads are getting through and, if not, why."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from enum import StrEnum
 from typing import Any
 
 from forebay.config.units import format_duration
 from forebay.ledger.reports.activity import MOST_COUNTED
 from forebay.ledger.reports.queries import Row
+from forebay.model.findings import Finding, Link, Severity
 from forebay.model.outcomes import Forbidden, Scope, Unauthorized
 from forebay.model.states import Reason
-from forebay.operations.formatting import ago, count, moment, roughly
+from forebay.operations.formatting import ago, count, moment, pace, roughly
 from forebay.operations.status.bottleneck import Limit
 
-_DEATH_IS_NEWS_FOR = timedelta(hours=1)
-_QUIET_AFTER = timedelta(hours=1)
+BAD, WARN, GOOD = Severity
+
+_RECENT_DEATH = timedelta(hours=1)
+_OUTRUN_BY = 1.1
+_HELD_UP = "Leads are held up"
 
 REMEDIES: dict[str, str] = {
-    Reason.REJECTED: "The API or a template refused them. Mend the mapping and reload, or edit the lead; then replay.",
+    Reason.REJECTED: "The API or a template refused them. Fix the mapping and reload, or edit the lead; then replay.",
     Reason.UNAUTHORIZED: "The API refused the credentials. Correct them and reload, then replay.",
-    Reason.ATTEMPTS: "They failed on every attempt. Replay once the API takes them.",
+    Reason.ATTEMPTS: "They failed on every attempt. Replay them once the API accepts them.",
     Reason.EXPIRED: "They waited longer than max_age. Replay them if they are still wanted.",
-    Reason.UNCLEAR: "They may have arrived. Look at the destination, then decide on each.",
+    Reason.UNCLEAR: "They may have arrived. Check at the destination, then decide on each one.",
 }
 
 
-class Tone(StrEnum):
-    """The worst is first."""
-
-    BAD = "bad"
-    WARN = "warn"
-    GOOD = "good"
+def deliveries_link(destination: str, state: str) -> Link:
+    if state == "dead":
+        return Link(f"See what is dead at {destination}", f"/dead?destination={destination}")
+    return Link(f"See what is waiting at {destination}", f"/submissions?destination={destination}&state={state}")
 
 
-@dataclass(frozen=True)
-class Diagnosis:
-    """Of one destination."""
+class DestinationCheck:
+    """`row` is the destination's part of the status report, and `account` is its integration's part."""
 
-    tone: Tone
-    label: str
-    problem: str  # a headline, to which " at" and names are added
-    detail: str
-    advice: str
-    see: str | None = None  # the state of the deliveries that are worth a look
+    def __init__(self, name: str, row: Row, account: Row, alert_window_s: float) -> None:
+        self._name = name
+        self._row = row
+        self._account = account
+        self._integration: str = row["integration"] or ""
+        self._limit: Limit = account.get("limited_by", Limit.NO_OWNER)
+        self._alert_window = timedelta(seconds=alert_window_s)
 
+    def run(self) -> tuple[Finding, list[Finding]]:
+        """Returns the finding that is shown as the destination's state, and all the destination's problems."""
+        causes = list(self._causes()) or [self._speed()]
+        state = min(causes, key=lambda each: list(Severity).index(each.severity))
+        if self._limit is Limit.PAUSED:
+            state = causes[0]  # the operator needs to see that the pause took effect
+        problems = [each for each in causes if each.severity is not GOOD]
+        if late := self._late(state):
+            state = replace(state, severity=BAD)
+        return state, [*problems, *filter(None, [late, self._outrun(), self._blocked()])]
 
-def diagnose(name: str, each: Row, account: Row) -> Diagnosis:
-    """`each` is a destination's part of the status, and `account` its integration's."""
-    if not each["integration"]:
-        detail = f"This configuration sends nothing to {name}."
-        advice = "Put it back, name it in previous_names, or cancel what it holds."
-        see = "pending" if each["pending"] else "dead"
-        return Diagnosis(Tone.BAD, "not configured", "Leads are held up", detail, advice, see)
-    limit = account.get("limited_by", Limit.NO_OWNER)
-    found = _of_limit(name, each, limit)
-    if limit is Limit.BREAKER or not limit.stops_all:
-        found = outage(name, each, account) or no_worker(name, each, account) or _of_failures(name, each) or found
-    if each["target_s"] and each["oldest_age_s"] > each["target_s"]:
-        waited, target = roughly(each["oldest_age_s"]), format_duration(each["target_s"])
-        late = f"The oldest for {name} has waited {waited}; the target is {target}."
-        problem = "Leads are held up" if found.tone is Tone.GOOD else found.problem
-        return replace(found, tone=Tone.BAD, problem=problem, detail=f"{found.detail} {late}")
-    return found
+    def _causes(self) -> Iterator[Finding]:
+        """Among findings of equal severity, the earlier one becomes the destination's state."""
+        if not self._integration:
+            yield self._not_configured()
+        elif self._limit.stops_all and not (self._limit is Limit.BREAKER and self._row["outage"]):
+            yield self._speed()
+        checks = (self._outage(), self._no_worker(), self._needs_setting(), self._deaths(), self._failures())
+        yield from filter(None, checks)
 
+    def _finding(self, severity: Severity, text: str, advice: str = "", *, see: str = "", **more: Any) -> Finding:
+        """`see` is the state of the deliveries that the console links to."""
+        name = self._name
+        link = deliveries_link(name, see) if see else Link(f"See {name}", f"/destinations/{name}")
+        usual: dict[str, Any] = {"subject": name, "destinations": (name,), "integration": self._integration, "link": link}
+        return Finding(severity=severity, text=text, advice=advice, **usual | more)
 
-def verdict(report: Mapping[str, Any], *, has_warnings: bool) -> tuple[Tone, str]:
-    """The tone of the whole, and one line for it."""
-    if report["database_fault"]:
-        return Tone.BAD, "Delivery has stopped"
-    if troubled := troubles(report):
-        worst = next(iter(troubled))
-        names = [name for each, named in troubled.items() if each.problem == worst.problem for name in named]
-        return worst.tone, f"{worst.problem} at {', '.join(names)}"
-    if has_warnings:
-        return Tone.WARN, "Something needs a look"
-    times = (each["last_delivered_at"] for each in report["destinations"].values())
-    latest = max(filter(None, times), default=None)
-    if not latest:
-        return Tone.GOOD, "Nothing has been delivered yet"
-    if datetime.now(UTC) - latest > _QUIET_AFTER:
-        return Tone.GOOD, f"Nothing is held up; the last delivery was {ago(latest)}"
-    return Tone.GOOD, "Leads are flowing"
+    def _not_configured(self) -> Finding:
+        text = f"This configuration sends nothing to {self._name}."
+        advice = "Add the destination again, name it in previous_names, or cancel its deliveries."
+        see = "pending" if self._row["pending"] else "dead"
+        return self._finding(BAD, text, advice, label="not configured", headline=_HELD_UP, see=see)
 
+    def _speed(self) -> Finding:
+        limit, subject = self._limit, self._integration
+        if limit is Limit.WAITING and not self._row["backlog"]:  # the waiting deliveries are another destination's
+            limit = Limit.NOTHING
+        if limit is Limit.PAUSED:
+            severity, headline, text = WARN, "Delivery is paused", f"{subject} is paused."
+        else:
+            severity = BAD if limit.stops_all else GOOD if limit in (Limit.NOTHING, Limit.QUOTA) else WARN
+            headline, text = _HELD_UP if limit.stops_all else "Delivery is slow", f"{subject}: {limit.label}."
+        return self._finding(severity, text, limit.advice, subject=subject, label=limit.label, headline=headline)
 
-def troubles(report: Mapping[str, Any]) -> dict[Diagnosis, list[str]]:
-    """Each with the destinations that have it; the worst first."""
-    found: dict[Diagnosis, list[str]] = {}
-    for name, each in report["destinations"].items():
-        if each["diagnosis"] and each["diagnosis"].tone is not Tone.GOOD:
-            found.setdefault(each["diagnosis"], []).append(name)
-    return dict(sorted(found.items(), key=lambda each: list(Tone).index(each[0].tone)))
+    def _outage(self) -> Finding | None:
+        if not (outage := self._row["outage"]):
+            return None
+        subject = self._integration if self._account["breaker"] == "open" else self._name
+        outcome = self._row["failing"] and self._row["failing"]["outcome"]
+        if outage["scope"] == Scope.ACCOUNT or outcome == Unauthorized.name:
+            label, headline, fault = "credentials refused", "Credentials are refused", "refuses the credentials"
+            advice = "This needs your action. Put a working key in the configuration, and reload."
+        elif outcome == Forbidden.name:
+            label, headline, fault = "refusing", _HELD_UP, "is refusing deliveries"
+            advice = "Reveal a waiting lead to read the reply. Then fix the account's rights, or the mapping."
+        else:
+            label, headline, fault = "API down", "The API is down", "is down"
+            advice = "Check the API's status page. Forebay probes the API, and delivery resumes once it answers."
+        text = f"{subject} {fault}: {outage['cause']}, {_since(outage['since'])}. Leads wait, and use no attempts."
+        alert = "breaker_open" if self._row["backlog"] else None
+        return self._finding(
+            BAD, text, advice, subject=subject, alert=alert, label=label, headline=headline, see="pending"
+        )
 
+    def _no_worker(self) -> Finding | None:
+        if not (workers := self._account.get("jobs", {}).get(self._name)) or workers["connected"]:
+            return None
+        backlog = self._row["backlog"]
+        text = f"{self._name} has no worker. {count(backlog, 'job is', 'jobs are')} waiting, and no attempts are used."
+        severity, alert, see = (BAD, "no_worker", "pending") if backlog else (WARN, None, "")
+        advice, headline = "Start one with `forebay work`.", "No worker is connected"
+        return self._finding(severity, text, advice, alert=alert, label="no worker", headline=headline, see=see)
 
-def outage(name: str, each: Row, account: Row) -> Diagnosis | None:
-    if not (stopped := each["outage"]):
-        return None
-    subject = each["integration"] if account["breaker"] == "open" else name
-    facts = f"{stopped['cause']}, {_since(stopped['since'])}. Leads wait, and spend no attempts."
-    outcome = each["failing"] and each["failing"]["outcome"]
-    if stopped["scope"] == Scope.ACCOUNT or outcome == Unauthorized.name:
-        advice = "It will not mend by itself. Put a working key in the configuration, and reload."
-        detail = f"{subject} refuses the credentials: {facts}"
-        return Diagnosis(Tone.BAD, "credentials refused", "Credentials are refused", detail, advice, "pending")
-    if outcome == Forbidden.name:
-        advice = "Reveal a waiting lead to read the reply. Then mend the account's rights, or the mapping and reload."
-        detail = f"{subject} is refusing deliveries: {facts}"
-        return Diagnosis(Tone.BAD, "refusing", "Leads are held up", detail, advice, "pending")
-    advice = "Look at the API's own status. It is probed, and delivery goes on by itself once it answers."
-    return Diagnosis(Tone.BAD, "API down", "The API is down", f"{subject} is down: {facts}", advice, "pending")
+    def _needs_setting(self) -> Finding | None:
+        if not (reasons := self._row["needs_setting"]):
+            return None
+        text = " ".join(f"{count(number)} to {self._name}: {reason}." for reason, number in reasons.items())
+        advice, headline = "Delivery continues after a reload.", "Leads are waiting for a setting"
+        return self._finding(
+            BAD, text, advice, alert="needs_setting", label="needs a setting", headline=headline, see="pending"
+        )
 
-
-def no_worker(name: str, each: Row, account: Row) -> Diagnosis | None:
-    if not (workers := account.get("jobs", {}).get(name)) or workers["connected"]:
-        return None
-    detail = f"{name} has no worker. {count(each['backlog'], 'job is', 'jobs are')} waiting, at no cost."
-    tone, see = (Tone.BAD, "pending") if each["backlog"] else (Tone.WARN, None)
-    return Diagnosis(tone, "no worker", "No worker is connected", detail, "Start one with `forebay work`.", see)
-
-
-def _of_failures(name: str, each: Row) -> Diagnosis | None:
-    """One failure may be its lead's own. Two with no success after them are likelier the destination's."""
-    deaths, failing = each["deaths"], each["failing"]
-    cause, remedy, is_refusal = "", "", False
-    if deaths:
-        cause, remedy = deaths["cause"] or deaths["reason"], REMEDIES.get(deaths["reason"], "")
+    def _deaths(self) -> Finding | None:
+        """One death may be that lead's fault. Two with no later success more likely are the destination's fault."""
+        if not (deaths := self._row["deaths"]):
+            return None
+        age, cause = datetime.now(UTC) - deaths["last_at"], deaths["cause"] or deaths["reason"]
+        # Old dead letters do not keep the alert firing, because it would then hide new ones.
+        alert = "dead_letters" if age < self._alert_window else None
         is_refusal = deaths["reason"] in (Reason.REJECTED, Reason.UNAUTHORIZED)
-    verb = "rejected" if is_refusal else "left undelivered"
-    if deaths and deaths["count"] > 1:
-        detail = f"{_many(deaths['count'])} to {name} died, and none arrived, {_since(deaths['since'])}: {cause}."
-        label = "rejecting" if is_refusal else "not delivering"
-        return Diagnosis(Tone.BAD, label, f"Leads are being {verb}", detail, remedy, "dead")
-    if failing:
-        detail = f"{_many(failing['count'])} to {name} failed, {_since(failing['since'])}: {failing['cause']}."
-        advice = "Each is tried again, with longer waits. Reveal one to read the reply."
+        verb = "rejected" if is_refusal else "left undelivered"
+        if deaths["count"] > 1:
+            text = f"{_many(deaths['count'])} to {self._name} died, and none arrived, {_since(deaths['since'])}"
+            severity, label, headline = BAD, "rejecting" if is_refusal else "not delivering", f"Leads are being {verb}"
+        elif deaths["count"] or alert or age < _RECENT_DEATH:
+            text = f"{self._name} has {self._row['dead']:,} dead. The latest died at {moment(deaths['last_at'])}"
+            severity, label, headline = WARN, "some dead", f"Some leads were {verb}"
+        else:
+            return None
+        advice = f"{REMEDIES.get(deaths['reason'], '')} `forebay dead {self._name}` lists them.".strip()
+        return self._finding(
+            severity, f"{text}: {cause}.", advice, alert=alert, label=label, headline=headline, see="dead"
+        )
+
+    def _failures(self) -> Finding | None:
+        if not (failing := self._row["failing"]) or self._row["outage"]:  # an outage already explains the failures
+            return None
+        text = f"{_many(failing['count'])} to {self._name} failed, {_since(failing['since'])}: {failing['cause']}."
+        advice = "Each is retried, with longer waits. Reveal one to read the reply."
         if failing["count"] > 1 and failing["unbroken_since"] == failing["since"]:
-            return Diagnosis(Tone.BAD, "failing", "Leads are failing", detail, advice, "pending")
-        return Diagnosis(Tone.WARN, "some failing", "Some leads are failing", detail, advice, "pending")
-    if deaths and (deaths["count"] or datetime.now(UTC) - deaths["last_at"] < _DEATH_IS_NEWS_FOR):
-        detail = f"{name} has {each['dead']:,} dead. The latest died at {moment(deaths['last_at'])}: {cause}."
-        return Diagnosis(Tone.WARN, "some dead", f"Some leads were {verb}", detail, remedy, "dead")
-    return None
+            return self._finding(BAD, text, advice, label="failing", headline="Leads are failing", see="pending")
+        return self._finding(WARN, text, advice, label="some failing", headline="Some leads are failing", see="pending")
 
+    def _late(self, state: Finding) -> Finding | None:
+        row = self._row
+        if not row["target_s"] or row["oldest_age_s"] <= row["target_s"]:
+            return None
+        text = (
+            f"{self._name} has {count(row['backlog'])} waiting, the oldest for {roughly(row['oldest_age_s'])}; "
+            f"its target is {format_duration(row['target_s'])} ({state.label})."
+        )
+        # A state that is not a problem has no finding of its own in the list, so its advice is given here.
+        advice, headline = (state.advice, _HELD_UP) if state.severity is GOOD else ("", state.headline)
+        return self._finding(BAD, text, advice, alert="late", label="late", headline=headline, see="pending")
 
-def _of_limit(name: str, each: Row, limit: Limit) -> Diagnosis:
-    subject = each["integration"]
-    if limit is Limit.PAUSED:
-        return Diagnosis(Tone.WARN, limit.label, "Delivery is paused", f"{subject} is paused.", limit.advice)
-    if limit is Limit.WAITING and not each["backlog"]:  # it is another destination's work that waits
-        limit = Limit.NOTHING
-    tone = Tone.BAD if limit.stops_all else Tone.GOOD if limit in (Limit.NOTHING, Limit.QUOTA) else Tone.WARN
-    problem = "Leads are held up" if limit.stops_all else "Delivery is slow"
-    return Diagnosis(tone, limit.label, problem, f"{subject}: {limit.label}.", limit.advice)
+    def _outrun(self) -> Finding | None:
+        arrival, service = self._row["arrival_per_s"], self._row["service_per_s"]
+        if self._row["eta_s"] is not None or not arrival > _OUTRUN_BY * service > 0:
+            return None
+        text = f"{self._name} is receiving {pace(arrival)} and delivering {pace(service)}."
+        return self._finding(WARN, text, alert="outrun", label="falling behind")
+
+    def _blocked(self) -> Finding | None:
+        if not (number := self._row["blocked"]):
+            return None
+        earlier = self._row["blocked_by"]
+        text = f"{count(number)} to {self._name}: waiting for {earlier}, which is dead."
+        return self._finding(WARN, text, label="blocked", link=deliveries_link(earlier, "dead"))
 
 
 def _since(at: datetime) -> str:

@@ -15,7 +15,6 @@ from forebay.model.outcomes import Scope
 from forebay.model.states import State
 from forebay.operations.status.bottleneck import TOO_SLOW_TO_MEASURE, limited_by
 from forebay.operations.status.forecast import Flow, arrival_per_s, delivered_share, service_rates, times_to_clear
-from forebay.operations.status.outboxes import outbox_states
 from forebay.operations.status.renames import rename_notices
 
 Status = dict[str, Any]
@@ -68,7 +67,7 @@ async def status(config: Config, ledger: Ledger) -> Status:
             "waiting": max((each["broker"].get("spooled", 0) for each in instances), default=0),
             "kept": await reports.kept_posts(),
         },
-        "outboxes": outbox_states(instances),
+        "outboxes": _outboxes(instances),
         "unconfigured": [name for name, each in destinations.items() if not each["integration"] and _undelivered(each)],
         **await rename_notices(config, ledger, destinations),
         "drift": _drift(config, instances),
@@ -178,6 +177,12 @@ def _forecast(destinations: Mapping[str, Row], state: Row, settings: Integration
             if (windows := math.ceil(used[str(rate)] + calls / rate.calls) - 1) > 0:
                 eta_s = max(eta_s or 0, windows * rate.window_s)
         destinations[name]["eta_s"] = eta_s and round(eta_s, 1)
+
+
+def _outboxes(instances: Sequence[Row]) -> dict[str, Row]:
+    """If instances report differently on an outbox, this keeps the worst report."""
+    reports = [pair for each in instances for pair in each["broker"].get("outboxes", {}).items()]
+    return dict(sorted(reports, key=lambda pair: (pair[0], bool(pair[1]["fault"]), pair[1]["set_aside"])))
 
 
 def _undelivered(counts: Mapping[str, int]) -> int:
