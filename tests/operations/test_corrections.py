@@ -58,7 +58,7 @@ async def test_an_edit_reaches_what_waits_moves_the_index_and_is_erased_with_the
     assert b"exmaple" not in site.dump()
     assert (await edit(context, lead, {"price": 2})).delivered == ["hook"]
 
-    await erase(context, ANA, 5)
+    await erase(context, ANA)
     assert await context.ledger.shared.value("select count(*) from revision") == 0
     with pytest.raises(ForebayError, match="erased"):
         await edit(context, lead, {"email": ANA})

@@ -35,7 +35,7 @@ async def test_each_problem_is_shown_once_in_the_same_words_everywhere(site, api
         assert (notices[finding["alert"]]["summary"], notices[finding["alert"]]["owner"]) == (words, owner)
         assert printed.count(finding["text"]) == printed.count(f"Alert for {owner}: {words}") == 1
         assert page.count(finding["text"][:25]) == 1
-    assert "destinations.notes.when" in notices["needs_setting"]["summary"]
+    assert "when: data.staff is not a number" in notices["needs_setting"]["summary"]
     assert not re.search("plenty|example.com", str(notices))
 
     await site.cli("cancel", "notes", "--all")
@@ -55,6 +55,8 @@ async def test_destinations_share_the_finding_about_their_integration(site, api)
 
 
 def test_the_manual_lists_every_alert_with_its_owner():
-    rows = re.findall(r"(?m)^\| `(\w+)` \|.*\| (on call|integration|privacy) \|$", (ROOT / "docs/monitoring.md").read_text())
+    rows = re.findall(
+        r"(?m)^\| `(\w+)` \|.*\| (on call|integration|privacy) \|$", (ROOT / "docs/monitoring.md").read_text()
+    )
     owners = {name: alert.owner.replace("_", " ") for name, alert in ALERTS.items()}
     assert dict(rows) == owners | {"database_away": "on call"}

@@ -27,7 +27,7 @@ _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 
 def endpoints() -> list[Operation]:
-    return list({each.route: each for each in operations() if each.route}.values())
+    return [each for each in operations() if each.route]
 
 
 @cache

@@ -22,13 +22,6 @@ def print_json(report: object, *, one_line: bool = False) -> None:
     )
 
 
-def print_result(report: object, sentence: str, as_json: bool) -> None:
-    if as_json:
-        print_json(report)
-    else:
-        click.echo(sentence)
-
-
 def print_outcome(result: Any, as_json: bool) -> None:
     """Prints what an operation returned."""
     problem, table = (result.problem, result.table) if isinstance(result, Result) else ("", None)

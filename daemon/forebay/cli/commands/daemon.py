@@ -15,7 +15,7 @@ import click
 import structlog
 import uvloop
 
-from forebay.cli.options import config_option, duration, json_option
+from forebay.cli.options import config_option, json_option
 from forebay.cli.output import print_json, print_table
 from forebay.config.load import check_for_local, load, load_offline
 from forebay.config.renames import GROUPS
@@ -23,6 +23,7 @@ from forebay.config.starter import write_starter
 from forebay.config.units import format_duration
 from forebay.local.addresses import data_folder
 from forebay.model.errors import ConfigError, ForebayError
+from forebay.operations.arguments import duration
 from forebay.operations.formatting import count
 from forebay.telemetry import logs
 

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 import click
 
 from forebay.cli.derived import command_for
-from forebay.cli.options import config_option, identifier, json_option
+from forebay.cli.options import config_option, json_option
 from forebay.cli.output import print_json, print_outcome, print_table
 from forebay.cli.running import operate
 from forebay.model import exact_json
@@ -21,7 +21,7 @@ from forebay.model.answers import as_text
 from forebay.model.errors import ForebayError
 from forebay.operations.actions import corrections, history, quarantine
 from forebay.operations.actions import export as exporting
-from forebay.operations.arguments import Filters
+from forebay.operations.arguments import Filters, identifier
 from forebay.operations.context import Context
 from forebay.operations.formatting import count, moment, printable, transcript
 

@@ -3,14 +3,13 @@
 import asyncio
 import time
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from pydantic import Field
 
-from forebay.config.forms import Form
 from forebay.config.settings import Config
-from forebay.contacts.identity import identities, own_address, own_phone
+from forebay.contacts.identity import UNKNOWN_FORM, with_current_person
 from forebay.intake.entries import make_entry, require_size
 from forebay.intake.forms.field_rules import broken_rules
 from forebay.intake.http.refusal import Refusal
@@ -110,8 +109,7 @@ def _corrected(
     config: Config, stored: Submission, changes: Mapping[str, Any], remove: Collection[str]
 ) -> tuple[Submission, tuple[str, ...]]:
     """With the addresses and numbers in it. It must pass what a post must, but only in the fields that are touched."""
-    unknown_form = Form.model_construct(destinations=(), public=False)
-    form = config.forms.get(stored.form, unknown_form)
+    form = config.forms.get(stored.form, UNKNOWN_FORM)
     pairs = [(name, value) for name, value in (stored.data | dict(changes)).items() if name not in remove]
     try:
         as_stored = form.model_copy(update={"rename": {}})  # the stored names have been renamed already
@@ -122,10 +120,7 @@ def _corrected(
     data = exact_json.loads(entry.data_json)
     if broken := [each.message for each in broken_rules(data, form) if each.field in (*changes, *remove)]:
         raise ConfigError(" ".join(broken))
-    # A form builder may have said which answer is the address, where the fields' names do not.
-    is_still_named = own_address(stored.data, form) is None and stored.email in identities(data, form)
-    email = entry.email or (stored.email if is_still_named else None)
-    return replace(stored, data_json=entry.data_json, email=email, phone=own_phone(data, form)), entry.identities
+    return with_current_person(stored, form, entry.data_json), entry.identities
 
 
 def _differing(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:

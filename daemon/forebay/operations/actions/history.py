@@ -8,7 +8,8 @@ from pydantic import Field
 
 from forebay.config.destinations import Destination
 from forebay.config.routing import waiting_for
-from forebay.contacts.search import Wanted, index_of
+from forebay.contacts.search import Wanted
+from forebay.ledger.people.identities import Identities
 from forebay.ledger.queue.results import Replies
 from forebay.ledger.reports.inbox import summaries
 from forebay.ledger.reports.queries import Reports, Row
@@ -107,8 +108,8 @@ async def submissions_of(
     limit: PageSize = 50,
 ) -> Row:
     """Find a person's submissions, newest first."""
-    wanted, index = Wanted.person(context.config, context.ledger, who), index_of(context.config, context.ledger)
-    found = await index.find(wanted.hashes, limit=limit)
+    wanted = Wanted.person(context.config, context.ledger, who)
+    found = await Identities(context.ledger).find(wanted.hashes, limit)
     return {"submissions": await summaries(context.ledger, [each["id"] for each in found]), "is_complete": True}
 
 

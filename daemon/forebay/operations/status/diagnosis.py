@@ -70,7 +70,12 @@ class DestinationCheck:
         """`see` is the state of the deliveries that the console links to."""
         name = self._name
         link = deliveries_link(name, see) if see else Link(f"See {name}", f"/destinations/{name}")
-        usual: dict[str, Any] = {"subject": name, "destinations": (name,), "integration": self._integration, "link": link}
+        usual: dict[str, Any] = {
+            "subject": name,
+            "destinations": (name,),
+            "integration": self._integration,
+            "link": link,
+        }
         return Finding(severity=severity, text=text, advice=advice, **usual | more)
 
     def _not_configured(self) -> Finding:
