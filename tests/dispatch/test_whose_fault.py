@@ -138,8 +138,13 @@ async def test_two_leads_that_always_get_500_back_off_and_a_new_lead_goes_at_onc
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("leads", "fault", "ended_by"),
-    [(1, lambda call: Reply(503), "the probe"), (2, failing(Reply(500)), "resume"), (2, failing(Reply(500)), "a lead")],
-    ids=["the probe", "resume", "a lead"],
+    [
+        (1, lambda call: Reply(503), "the probe"),
+        (2, lambda call: Reply(503 if call.method == "HEAD" else 500), "the probe"),
+        (2, failing(Reply(500)), "resume"),
+        (2, failing(Reply(500)), "a lead"),
+    ],
+    ids=["the probe", "a probe with another status", "resume", "a lead"],
 )
 async def test_leads_that_are_backing_off_go_promptly_when_the_outage_ends(site, api, leads, fault, ended_by):
     api.fault = fault

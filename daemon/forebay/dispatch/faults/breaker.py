@@ -129,6 +129,10 @@ class Breakers:
     def try_at_once(self) -> None:
         for breaker in (self.account, *self.of.values()):
             breaker.try_at_once()
+        self.restart_backoff()
+
+    def restart_backoff(self) -> None:
+        """Let every failed delivery be a trial again, because the API may have recovered."""
         for failures in self.failures.values():
             failures.restart_backoff()
 

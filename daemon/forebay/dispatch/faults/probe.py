@@ -7,7 +7,8 @@ from typing import Any
 from forebay.connectors.base import Connector
 from forebay.dispatch.limits.attempt import LimitedAttempt
 from forebay.dispatch.limits.limiter import Limiter
-from forebay.model.outcomes import NotDone, Scope
+from forebay.dispatch.policy import may_be_outage
+from forebay.model.outcomes import NotDone
 from forebay.model.states import Lane
 
 # A gateway answers 502 immediately when the API is down. A 502 that is this much slower than the probe's had probably
@@ -52,10 +53,13 @@ class Probe:
         if isinstance(result, NotDone) and result.scope is None:
             return False
         now, self._sent_at, self._took_s = self._limiter.now(), began, attempt.spent_s
-        if isinstance(result, NotDone) and result.scope is not Scope.DELIVERY:
-            if self._failure is None or self._failing_since < self._limiter.breakers.succeeded_at:
-                self._failing_since = now
-            self._failure = result
-        else:
-            self._failure, self._passed_at = None, now
+        failure = result if isinstance(result, NotDone) and may_be_outage(result) else None
+        if failure is None:
+            self._passed_at = now
+        elif self._failure is None or self._failing_since < self._limiter.breakers.succeeded_at:
+            self._failing_since = now
+        # A change of status counts as a recovery too, because some healthy APIs answer the probe with an error.
+        if self._failure is not None and (failure is None or failure.status != self._failure.status):
+            self._limiter.breakers.restart_backoff()
+        self._failure = failure
         return True

@@ -48,7 +48,7 @@ class Recovery:
         try:
             destinations = self._stopped_by(breaker)
             trial = await self._pick(breaker, destinations)
-            if trial is None or not await self._probe_if_due(breaker, destinations):
+            if trial is None or not await self._probe_if_due(breaker):
                 return
             if self._limiter.now() >= breaker.trial_due_at and trial.ticket.key not in self._backing_off(destinations):
                 await self._deliver(breaker, trial)
@@ -73,16 +73,13 @@ class Recovery:
             avoid=self._backing_off(destinations),
         )
 
-    async def _probe_if_due(self, breaker: Breaker, destinations: list[str]) -> bool:
+    async def _probe_if_due(self, breaker: Breaker) -> bool:
         """Returns False if a probe is due but cannot be sent yet."""
         if breaker.failure is None or self._limiter.now() < breaker.probe_due_at:
             return True
         fails = await self._probe.confirms(breaker.failure, since=self._limiter.now() - _RECHECK_S)
         if fails is None:
             return False
-        if breaker.probe_fails and not fails:  # the API has recovered, so its earlier failures predict nothing
-            for name in destinations:
-                self._breakers.failures[name].restart_backoff()
         breaker.probed(self._limiter.now(), fails=fails)
         return True
 
