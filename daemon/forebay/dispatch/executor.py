@@ -50,7 +50,6 @@ class Executor:
         self._judge = Judge(limiter, probe, context.claims, self._destinations)
         self._secrets = sorted({*secrets_in(limiter.config), *FILLED_IN}, key=len, reverse=True)
         self._claimed: dict[int, tuple[Claim, float]] = {}  # by claim token, with the time of the last renewal
-        self.urgent = False
 
     async def deliver(
         self, ticket: Ticket, destination: str, attempt: LimitedAttempt, has_message: Callable[[], bool]

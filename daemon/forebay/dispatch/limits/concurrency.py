@@ -88,9 +88,6 @@ class Concurrency:
         """Report that a delivery is waiting and the quota has room, but no slot is free."""
         self._starved = True
 
-    def ran_dry(self) -> None:
-        pass
-
     def back_off(self, cooldown_until: float) -> None:
         self._halve()
         self._no_rise_before = cooldown_until + _HOLD_S
@@ -98,7 +95,7 @@ class Concurrency:
     def restart(self) -> None:
         self.limit = self._fewest
 
-    def adjust(self, now: float, *, urgent: bool = False) -> None:
+    def adjust(self, now: float) -> None:
         """Free the slots that have finished lingering, and change the limit. Called several times a second."""
         while self._lingering and self._lingering[0][0] <= now:
             self._release(self._lingering.pop(0)[1])
