@@ -11,6 +11,7 @@ from forebay.api import add_api, add_management_api
 from forebay.config.load import load
 from forebay.intake.http.app import public_app
 from forebay.intake.http.context import AppContext
+from forebay.jobs.routes import WorkerRoutes
 from tests.harness.front import form
 from tests.harness.site import API_TOKEN
 
@@ -51,7 +52,7 @@ async def test_every_reply_to_generated_requests_is_as_described(front, tmp_path
 
 async def test_every_route_of_the_api_is_described(front):
     context = AppContext(load(front.instance.config), await front.site.ledger(), spool=Mock())
-    add_api(app := public_app(context), context)
+    add_api(app := public_app(context), context, WorkerRoutes(context, Mock()).routes)
     add_management_api(admin := web.Application(), context.config, context.ledger)
     routes = [*app.router.routes(), *admin.router.routes()]
     served = {(route.method.lower(), route.resource.canonical) for route in routes if route.method not in ("HEAD", "*")}

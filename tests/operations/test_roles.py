@@ -17,6 +17,7 @@ from forebay.config.load import load
 from forebay.console import add_console
 from forebay.intake.http.app import public_app
 from forebay.intake.http.context import AppContext
+from forebay.jobs.routes import WorkerRoutes
 from forebay.operations.actions.controls import resolve
 from forebay.operations.actions.corrections import edit
 from forebay.operations.context import Actor, Context, NotAllowed, Role
@@ -152,7 +153,7 @@ async def test_every_operation_refuses_a_lower_role_before_it_touches_anything()
 
 async def test_every_route_is_listed(front):
     context = AppContext(load(front.instance.config), await front.site.ledger(), spool=Mock())
-    add_api(public := public_app(context), context)
+    add_api(public := public_app(context), context, WorkerRoutes(context, Mock()).routes)
     add_management_api(admin := web.Application(), context.config, context.ledger)
     add_console(admin, context.config, context.ledger)
     guarded = [each for each in public.router.routes() if each.resource.canonical.startswith("/v1/")]

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import aclosing, suppress
+from contextlib import AsyncExitStack, aclosing, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +15,14 @@ from forebay.config.settings import Config
 from forebay.connectors.base import Attempt, Check
 from forebay.connectors.offline import NoVault
 from forebay.connectors.registry import Connectors
-from forebay.dispatch.owner_requests import check_integration
+from forebay.dispatch.owner_requests import Owners, check_integration, owners_for_command
 from forebay.dispatch.reads import Read
 from forebay.intake.outboxes.table import table_fault
-from forebay.ledger import Ledger, set_up, unopened_ledger
+from forebay.ledger import set_up, unopened_ledger
 from forebay.ledger.cluster.deployment import Deployment
 from forebay.ledger.db import schema
 from forebay.ledger.db.rights import missing_rights
 from forebay.model.errors import Away, BrokerAway, ConfigError, ForebayError, LedgerFault
-from forebay.operations.owner_requests import ask_owner
 
 _BROKER_PATIENCE_S = 5
 _OWNER_PATIENCE_S = 120
@@ -33,7 +33,7 @@ async def check_live(path: Path) -> list[Check]:
     config = validate(tables, path)
     check_one: Callable[[str], Awaitable[list[Check]]]
     owner: Owner | None = None
-    async with unopened_ledger(config) as ledger:
+    async with unopened_ledger(config) as ledger, AsyncExitStack() as stack:
         try:
             missing = await missing_rights(ledger.shared)
             database = Check("database", not missing, f"the login needs {'; '.join(missing)}" if missing else "")
@@ -47,8 +47,10 @@ async def check_live(path: Path) -> list[Check]:
             database, check_one = Check("database", True, str(not_set_up)), lambda name: _directly(config, name)
             owner = None if await schema.exists(ledger.shared) else Owner("none", is_new=True)
         else:
-            request = {"tables": tables, "path": str(path.absolute())}
-            check_one = _cannot_ask if missing else lambda name: _through_owner(config, ledger, name, request)
+            check_one = _cannot_ask
+            if not missing:
+                owners = await stack.enter_async_context(owners_for_command(config, ledger, may_interrupt=True))
+                check_one = partial(_through_owner, owners, {"tables": tables, "path": str(path.absolute())})
         broker, *results = await asyncio.gather(_broker(config, owner), *map(check_one, config.integrations))
     faults = await asyncio.gather(*map(table_fault, config.outboxes.values()))
     by_integration = zip(config.integrations, results, strict=True)
@@ -81,10 +83,10 @@ async def _cannot_ask(integration: str) -> list[Check]:
     return [Check("connection", None, "its quota is shared through the database")]
 
 
-async def _through_owner(config: Config, ledger: Ledger, integration: str, request: dict[str, Any]) -> list[Check]:
+async def _through_owner(owners: Owners, request: dict[str, Any], integration: str) -> list[Check]:
     try:
         async with asyncio.timeout(_OWNER_PATIENCE_S):
-            return [Check(*check) for check in (await ask_owner(config, ledger, integration, request))["checks"]]
+            return [Check(*check) for check in (await owners.ask(integration, request))["checks"]]
     except (ForebayError, TimeoutError) as error:
         return [Check("connection", False, str(error) or "the instance that owns it has not answered")]
 

@@ -8,6 +8,7 @@ from datetime import datetime
 
 from forebay.config.settings import Config
 from forebay.connectors.base import Mismatch
+from forebay.dispatch.owner_requests import Owners, owners_for_command
 from forebay.ledger import Ledger
 from forebay.ledger.db.paging import in_steps
 from forebay.ledger.queue.controls import Controls
@@ -17,14 +18,13 @@ from forebay.model.states import State
 from forebay.operations.context import Audit, Context, Role, on_deliveries, requires
 from forebay.operations.declaration import operation
 from forebay.operations.names import require_name
-from forebay.operations.owner_requests import ask_owner
 
 _CALLS_PER_REQUEST = 200
 _LARGEST_REQUEST = 2000
 
 
 @dataclass
-class Discrepancy:
+class ReportedMismatch:
     kind: Mismatch
     id: str  # of the submission
     key: str
@@ -39,7 +39,7 @@ class Comparison:
     checked: int = 0
     unchecked: Counter[str] = field(default_factory=Counter)  # those whose look-up failed, by cause
     cannot_be_checked: str | None = None
-    mismatches: list[Discrepancy] = field(default_factory=list)
+    mismatches: list[ReportedMismatch] = field(default_factory=list)
 
     def count(self, kind: Mismatch) -> int:
         return sum(each.kind is kind for each in self.mismatches)
@@ -57,7 +57,7 @@ class Reconciliation:
             each.mismatches or each.unchecked or each.states[State.DEAD] for each in self.destinations.values()
         )
 
-    def missing(self) -> list[Discrepancy]:
+    def missing(self) -> list[ReportedMismatch]:
         every = (each for comparison in self.destinations.values() for each in comparison.mismatches)
         return [each for each in every if each.kind is Mismatch.MISSING]
 
@@ -73,11 +73,12 @@ async def reconcile(context: Context, destinations: Sequence[str], since: dateti
         {name: Comparison() for name in destinations or config.destinations},
     )
 
-    async def compare_all(integration: str) -> None:
+    async def compare_all(owners: Owners, integration: str) -> None:
         for name in report.destinations.keys() & config.destinations_of(integration):
-            await _Comparer(config, ledger, name, report.destinations[name]).run(since)
+            await _Comparer(config, ledger, owners, name, report.destinations[name]).run(since)
 
-    await asyncio.gather(*map(compare_all, config.integrations))
+    async with owners_for_command(config, ledger) as owners:
+        await asyncio.gather(*(compare_all(owners, name) for name in config.integrations))
     return report
 
 
@@ -88,9 +89,10 @@ async def repair(context: Context, keys: Sequence[str]) -> int:
 
 
 class _Comparer:
-    def __init__(self, config: Config, ledger: Ledger, destination: str, result: Comparison) -> None:
+    def __init__(self, config: Config, ledger: Ledger, owners: Owners, destination: str, result: Comparison) -> None:
         self._config = config
         self._ledger = ledger
+        self._owners = owners
         self._destination = destination
         self._settings = config.destinations[destination]
         self._result = result
@@ -116,7 +118,7 @@ class _Comparer:
             result.unchecked[self._given_up] += len(deliveries)
             return
         try:
-            answer = await ask_owner(self._config, self._ledger, self._settings.integration, request)
+            answer = await self._owners.ask(self._settings.integration, request)
         except Away:
             raise
         except ForebayError as error:
@@ -131,4 +133,4 @@ class _Comparer:
             fault = (key if kind == Mismatch.MISSING else delivery.person or key), detail
             if fault not in self._reported:
                 self._reported.add(fault)
-                result.mismatches.append(Discrepancy(Mismatch(kind), delivery.submission_id, key, detail))
+                result.mismatches.append(ReportedMismatch(Mismatch(kind), delivery.submission_id, key, detail))
