@@ -129,3 +129,15 @@ async def test_a_daily_cron_moved_to_a_past_time_runs_tomorrow_unless_a_run_was_
     await api.wait_until(lambda: api.calls)
     await site.settled()
     assert [call.json()["data"]["name"] for call in api.calls] == ["missed"]
+
+
+async def test_a_lost_page_of_a_scroll_fails_the_run_and_is_not_skipped(listings):
+    def lose_the_second_page(call):
+        if len(listings.calls) == 2:
+            listings.handle(call)
+            return Reply(504, {"Retry-After": "0"})
+        return None
+
+    listings.fault = lose_the_second_page
+    with pytest.raises(SourceFault, match="scroll cursor"):
+        await listed(listings, url=f"{listings.url}/scroll", next_field="cursor", cursor_parameter="cursor")

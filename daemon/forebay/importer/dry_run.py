@@ -1,4 +1,4 @@
-"""An import's dry run: works out what it would do, with no daemon and no database."""
+"""An import's dry run: predicts what the import would do, with no daemon and no database."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -17,10 +17,10 @@ from forebay.importer.rows import BadRow
 from forebay.intake.batches import item_entry
 from forebay.intake.http.refusal import Refusal
 from forebay.model.ids import new_id
-from forebay.model.outcomes import NotDone, Suppressed
+from forebay.model.outcomes import NeedsSetting, NotDone, Suppressed
 from forebay.model.submissions import Submission
 
-_BULK_SHARE = 0.9  # the last tenth of a long window is kept for live leads
+_BULK_SHARE = 0.9  # the last tenth of a daily or other long quota is reserved for live leads
 
 
 async def predict(
@@ -51,7 +51,7 @@ async def predict(
             except Refusal as refusal:
                 reject(BadRow(line, str(refusal)))
                 continue
-            submission, problems = Submission(an_id, name, now, entry.email, entry.data_json, phone=entry.phone), []
+            submission, problems = Submission.of(entry, an_id, now), []
             for destination in destinations:
                 settings = config.destinations[destination]
                 try:
@@ -61,6 +61,8 @@ async def predict(
                     )
                 except Suppressed:
                     continue
+                except NeedsSetting as outcome:
+                    problems.append(f"{destination}, where it would wait for a setting: {outcome.cause}")
                 except NotDone as outcome:
                     problems.append(f"{destination}: {outcome.cause}")
                 else:

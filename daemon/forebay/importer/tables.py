@@ -128,7 +128,7 @@ def _find_header(lines: list[Line], reading: Reading) -> Line:
 
 
 def may_hold_rows(lines: list[Line], names: Names) -> bool:
-    """False for a sheet of notes, which has neither a header nor an address."""
+    """Whether a sheet has a header or an email address. A sheet with neither is taken to hold only notes."""
     return any(address_in(cell) for line in lines for cell in line.cells) or bool(_evident_header(lines, names))
 
 
@@ -159,7 +159,7 @@ def _is_extra_header(header: Line, line: Line, rows: Sequence[Line]) -> bool:
     restated = sum(normalized(title) == normalized(cell) for title, cell in pairs if cell)
     if restated >= 2 or all(cell.startswith('{"') for cell in line.cells if cell):
         return True
-    # This line has no id, date or address, although every later row has several.
+    # A line with no id, date or address is also a header line if every later row has several of those.
     later = [row for row in rows if row.number > line.number and not _repeats(header, row)]
     return bool(later) and all(sum(map(is_value, row.cells)) >= _VALUES_IN_A_SURVEY_ROW for row in later)
 
@@ -186,7 +186,7 @@ def _are_mostly_values(cells: Sequence[str], rows: int) -> bool:
 def _without_footers(lines: Iterable[Line | BadRow], header: Line, first: Sequence[Line]) -> Iterator[Line | BadRow]:
     """Turn totals, page numbers and closing notes into bad rows. `first` is a sample of the lines below the header."""
     width, lists_people = header.filled, any(map(_names_someone, first))
-    held: list[Line] = []  # lines that are a footer if no row follows them
+    held: list[Line] = []  # doubtful lines, which are a footer only if no ordinary row follows
     last_number, is_set_apart = header.number, False
     for line in lines:
         if isinstance(line, BadRow):

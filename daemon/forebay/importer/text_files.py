@@ -71,9 +71,8 @@ def delimited_lines(text: TextIO, longest_cell: int) -> Iterator[Line | BadRow]:
     csv.field_size_limit(longest_cell)
     start = list(islice(text, _LINES_SAMPLED))
     _refuse_other_formats("".join(start[:5]).lstrip())
-    if start and (
-        stated := re.fullmatch(r"sep=(.)[\r\n]+", start[0])
-    ):  # Excel names the delimiter on such a first line
+    # Excel can name the delimiter on a first line such as "sep=;".
+    if start and (stated := re.fullmatch(r"sep=(.)[\r\n]+", start[0])):
         delimiter, start[0] = stated[1], "\n"
     else:
         delimiter = max(_DELIMITERS, key=lambda each: _score(start, each))

@@ -121,7 +121,7 @@ class Layout:
                     row = int(float(element.get("r", row + 1)))
                     if element.get("hidden") in ("1", "true"):
                         self.hidden_rows.add(row)
-                    # A formula that gave empty text has the type "str".
+                    # A formula whose result is empty text has no saved value either, but its cell has the type "str".
                     formulas = element.iterfind("{*}c/{*}f/..") if has_formulas else ()
                     if not all(cell.findtext("{*}v") or cell.get("t") == "str" for cell in formulas):
                         self.unsaved_rows.add(row)

@@ -1,16 +1,16 @@
-"""What a visitor meant by what was posted. Everything that interprets a field asks here; nothing stored changes."""
+"""Interprets a posted field: blank values, repeated values and checkboxes. The stored data is never changed."""
 
 import re
 from typing import Any
 
 from forebay.model import exact_json
 
-YES = ("on", "yes", "true", "1")  # the answers that tick a box
-NO = ("off", "no", "false", "0")  # what a hidden input of the same name sends
+YES = ("on", "yes", "true", "1")  # the values that mean that a checkbox is ticked
+NO = ("off", "no", "false", "0")  # the values of a hidden input that stands for an unticked checkbox
 
-# Soft hyphens, zero-width spaces and direction marks, which come along with pasted text.
+# Soft hyphens, zero-width spaces and direction marks, which pasted text often contains.
 _INVISIBLE = re.compile(r"[\u00ad\u061c\u180e\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
-_JOINERS = "\u200c\u200d"  # these are part of Persian words and of emoji, so they count only beside other text
+_JOINERS = "\u200c\u200d"  # Persian words and emoji need these, so they are kept inside other text
 
 
 def visible(text: str) -> str:
@@ -21,7 +21,7 @@ def visible(text: str) -> str:
 
 
 def answer(posted: Any) -> Any:
-    """The value without invisible marks, blank copies or a box's hidden twin. None if it holds no answer."""
+    """Drop invisible marks, blank repeats, and the hidden "no" beside a ticked checkbox. None if nothing is left."""
     if isinstance(posted, str):
         text = visible(posted)
         return text if text.strip() else None
@@ -38,13 +38,13 @@ def answer(posted: Any) -> Any:
 
 
 def answers(posted: Any) -> list[Any]:
-    """Each answer in a field. A lone value is a list of one."""
+    """The field's answers as a list, even if there is only one."""
     given = answer(posted)
     return given if isinstance(given, list) else [] if given is None else [given]
 
 
 def is_ticked(posted: Any, also: str | None = None) -> bool:
-    """Whether any of the field's answers is a yes. `also` is one more answer that counts as one."""
+    """Whether any of the field's answers is a yes. `also` is another value that counts as yes."""
     yes = YES if also is None else (*YES, _word(also))
     return any(_word(each) in yes for each in answers(posted))
 

@@ -28,7 +28,7 @@ class AmbiguousNumber(Unfit):
 
 
 def parse_number(text: str, decimal_mark: str | None = None) -> int | float:
-    """`decimal_mark` is "." or ",". It decides only for a number that could be read either way."""
+    """`decimal_mark` is "." or ",". It is used only for a number that has two readings, such as 1,500."""
     text = " ".join(text.split()).replace("\u2212", "-")
     if len(text) > _LONGEST_NUMBER:
         raise Unfit("too large a number" if text.isdecimal() else "not a number")

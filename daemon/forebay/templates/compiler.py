@@ -80,7 +80,7 @@ class _Rewriter(NodeTransformer):
     def visit_Or(self, node: nodes.Or) -> nodes.Node:
         self.generic_visit(node)
         if isinstance(node.left, nodes.Filter):
-            node.left = _filter(node.left, "before_or")
+            node.left = _filter(node.left, "mark_default")
         return node
 
     def visit_Filter(self, node: nodes.Filter) -> nodes.Node:

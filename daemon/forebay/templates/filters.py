@@ -59,7 +59,7 @@ class _DictMethod:
 
 def _adapted(function: Function, strategy: Callable[[Function, Any], Any], name: str = "") -> Function:
     """Wrap a filter or test. `strategy` decides how it is applied to a missing, single or repeated answer."""
-    at = 1 if hasattr(function, "jinja_pass_arg") else 0  # Jinja passes its context first to some filters
+    at = 1 if hasattr(function, "jinja_pass_arg") else 0  # the value's index; Jinja may pass a context before it
     estimate, reads_its_value = limit.FILTER_SIZES.get(name), name not in ("", "count", "length")
 
     @wraps(function)
@@ -105,10 +105,10 @@ def _tested(test: Function, value: Any) -> Any:
 
 
 def _default(value: Any, default_value: Any = "", boolean: bool = False) -> Any:
-    return default_value if isinstance(_before_or(value), NoAnswer) or (boolean and not value) else value
+    return default_value if isinstance(_mark_default(value), NoAnswer) or (boolean and not value) else value
 
 
-def _before_or(value: Any) -> Any:
+def _mark_default(value: Any) -> Any:
     """Record that the template supplies a default for this value, in case the value is unreadable."""
     if isinstance(value, Unreadable):
         value.has_default = True
@@ -201,19 +201,19 @@ _FILTERS: dict[str, Function] = {
     "ticked": _ticked,
 }
 
-# These are called even when their value is a `NoAnswer`, and handle that themselves.
+# These filters are called even when their value is a `NoAnswer`, and handle that themselves.
 _FALLBACK_FILTERS: dict[str, Function] = {
     "d": _default,
     "default": _default,
     "each_answer": _loop_items,
     "paid_for": limit.paid_for,
     "pay_for_text": _pay_for_text,
-    "before_or": _before_or,
+    "mark_default": _mark_default,
     "float": _converting(float),
     "int": _converting(int),
     "is_in": _is_in,
     "padded": _padded,
-    "safe": lambda value: value,  # a visitor's text is never markup
+    "safe": lambda value: value,  # `safe` does nothing, so a visitor's text is always escaped
     "tojson": lambda value: limit.paid_for(as_json(value)),
 }
 

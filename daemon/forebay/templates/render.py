@@ -1,4 +1,4 @@
-"""Sandboxed templates that escape every value for the place where it lands."""
+"""Sandboxed templates that escape every value for its position in the output."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -155,7 +155,7 @@ class Expression(_Field):
         super().__init__(setting, inspection.as_template(source), extras)
 
     def _refuse_ambiguous(self, readings: Readings) -> None:
-        """The call has been made, so the delivery cannot wait for a setting and then be sent again."""
+        """Raise `Rejected`, because waiting for a setting would repeat a call that has already been made."""
         if any(value.is_ambiguous for value in readings.unreadable):
             raise self.rejection("a number could be thousands or a fraction; write int(decimal='.')")
 
@@ -232,7 +232,7 @@ def _without_blanks(value: Any) -> Any:
 
 @cache
 def _text_without_answers(source: str, variables: tuple[str, ...]) -> str:
-    """The text that shows that no answer went into a field, such as "Seats:" for `Seats: {{ data.seats }}`."""
+    """What the template gives if every field is blank, such as "Seats:" for `Seats: {{ data.seats }}`."""
     if not variables_used(source):
         return ""
     if not inspection.supplies_a_default(source):

@@ -37,6 +37,7 @@ class DirectPages:
 
     def __init__(self, source: Source, largest: int) -> None:
         self._transport = Transport(source.timeout, source.ca_file, longest_reply=largest)
+        self.has_repeated_a_failure = False
 
     async def get(self, request: PageRequest) -> Page:
         url, body, tried = URL(request.address), None if request.body is None else request.body.encode(), 0
@@ -48,6 +49,7 @@ class DirectPages:
             except NotDone as outcome:
                 if tried == _TRIES or not isinstance(outcome, Failed | Throttled):
                     raise SourceFault(outcome.cause) from None
+                self.has_repeated_a_failure |= isinstance(outcome, Failed)
                 wait_s = backoff(tried, 0.5, _LONGEST_WAIT_S) if outcome.wait_s is None else outcome.wait_s
             await asyncio.sleep(min(wait_s, _LONGEST_WAIT_S))
 
@@ -57,6 +59,8 @@ class DirectPages:
 
 class IntegrationPages:
     """Fetches pages through an integration's owner, which is the only instance that may call its API."""
+
+    has_repeated_a_failure = False  # the owner also repeats failed requests, but does not report doing so
 
     def __init__(self, integration: str, fetch_page: FetchPage) -> None:
         self._integration = integration
@@ -123,8 +127,11 @@ class Listing:
                     continue
                 position = self._next_by_pointer(position, page, content)
                 # A scroll cursor is the same for every page, so a request may repeat for as long as it brings items.
-                if position and not has_new_items and exact_json.dumps(list(position)) in requested:
-                    return
+                if position and exact_json.dumps(list(position)) in requested:
+                    if pages.has_repeated_a_failure:
+                        raise SourceFault("a request failed, and the API's scroll cursor may have moved past its page")
+                    if not has_new_items:
+                        return
 
     def _request(self, position: _Position) -> PageRequest:
         body = None if position.body is None else exact_json.dumps(position.body).decode()
