@@ -7,7 +7,7 @@ import pytest
 
 from forebay.config.load import load
 from forebay.model.errors import ConfigError
-from forebay.monitoring.alerts.conditions import conditions
+from forebay.operations.status.findings import current_findings
 from scripts.servers.pgbouncer import PgBouncer
 from tests.harness.proxy import Proxy
 from tests.harness.receiver import writes
@@ -23,8 +23,8 @@ async def until_outbox(site, holds):
 
 
 async def alerts(site):
-    found = await conditions(load(site.instances[-1].config), await site.ledger())
-    return [each.summary for each in found if each.name == "outbox_stuck"]
+    found = await current_findings(load(site.instances[-1].config), await site.ledger())
+    return [each.text for each in found if each.alert == "outbox_stuck"]
 
 
 async def test_a_rollback_sends_nothing_and_a_late_commit_is_not_skipped(app, api):

@@ -6,7 +6,7 @@ from forebay.config.outboxes import Outbox
 from forebay.intake.outboxes.table import table_fault
 
 
-async def test_hidden_rows_are_reported_and_move_once_a_policy_shows_them(site, app):
+async def test_hidden_rows_are_reported_and_move_once_a_policy_shows_them(site, app, monkeypatch):
     login = f"{site.name}_reader"
     await app.create_table()
     await app.insert(1, 2)
@@ -19,6 +19,9 @@ async def test_hidden_rows_are_reported_and_move_once_a_policy_shows_them(site, 
     await app.start_forebay(url)
 
     await site.until(lambda report: "row-level security" in (report["outboxes"]["app"]["fault"] or ""))
+    monkeypatch.setenv("APP_DATABASE_URL", url)
+    checks = (await site.cli("check", "--live", "--json", code=1)).json()["checks"]
+    assert "row-level security" in next(each["detail"] for each in checks if each["name"] == "outbox app")
     for policies in (
         ["using (form = 'welcome')"],
         ["for select using (true)"],
@@ -34,3 +37,4 @@ async def test_hidden_rows_are_reported_and_move_once_a_policy_shows_them(site, 
     await app.database.execute(f"create policy forebay on forebay_outbox to {login} using (true)")
     await app.assert_delivered([1, 2])
     await site.until(lambda report: not report["outboxes"]["app"]["fault"])
+    await site.cli("check", "--live")
