@@ -46,7 +46,7 @@ TABLES = [
     ("FacebookIntegration FacebookDestination", "form-builders.md", "Facebook and Instagram"),
     ("Limits", "limits.md", "Limits"),
     ("Outbox", "outbox.md", "Outboxes"),
-    ("Schedule", "schedules.md", "`[schedules.NAME]`"),
+    ("Schedule Timetable", "schedules.md", "`[schedules.NAME]`"),
     ("Item", "schedules.md", "`[schedules.NAME]`", "items"),
     ("Source", "schedules.md", "`[schedules.NAME.source]`"),
     ("Retention", "retention.md", "Retention"),
