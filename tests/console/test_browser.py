@@ -216,7 +216,7 @@ async def test_clicking_it_arrived_twice_settles_one_and_that_can_be_undone(scen
 
     await scene.page.evaluate("document.getAnimations().forEach((each) => each.finish())")
     await scene.press("Undo")
-    await scene.find("#news").to_contain_text("dead again")
+    await scene.find("#message").to_contain_text("dead again")
     assert await scene.states("unsure", ids) == ["dead"] * 4
 
 
@@ -231,10 +231,10 @@ async def test_quarantine_shows_the_honeypot_and_releases_only_what_was_meant(sc
     for lead in ids[:2]:
         await page.locator(f'[name="{lead}"]').check()
     await scene.press("Release ticked")
-    await scene.find("#news").to_contain_text("Released 2 submissions")
+    await scene.find("#message").to_contain_text("Released 2 submissions")
     late = await scene.site.post({"n": "came after the page was shown", "_gotcha": "x"}, form="spam")
     await scene.press("Discard all")
-    await scene.find("#news").to_contain_text("Discarded 4 submissions")
+    await scene.find("#message").to_contain_text("Discarded 4 submissions")
     await scene.find(f'[name="{late}"]').to_have_count(1)
     await page.get_by_label("Tick all").check()
     await scene.press("Discard ticked")
@@ -323,7 +323,7 @@ async def test_a_replay_that_is_refused_again_says_so_and_keeps_its_row(scene):
     await scene.open("/dead")
     await scene.press("Replay")
 
-    await scene.find("#news.bad").to_contain_text("is not delivered (rejected): HTTP 422")
+    await scene.find("#message.bad").to_contain_text("is not delivered (rejected): HTTP 422")
     await expect(scene.page.get_by_role("link", name=lead)).to_be_visible()
     assert len(writes(scene.apis["again"])) == 2
 
@@ -341,7 +341,7 @@ async def test_a_pause_is_told_as_it_stands_now(scene):
 
     await scene.site.cli("resume", "paused")
     await scene.find("body").not_to_contain_text("is paused")
-    await scene.find("#news").to_have_count(0)
+    await scene.find("#message").to_have_count(0)
     await scene.site.settled()
 
 
@@ -384,7 +384,7 @@ async def test_a_lead_is_edited_and_resent(scene):
     await page.get_by_label("n (JSON)").fill("[2]")
     await page.get_by_label("remove").last.check()
     await scene.press("Save")
-    await scene.find("#news").to_contain_text("Changed email, n, fax.")
+    await scene.find("#message").to_contain_text("Changed email, n, fax.")
     await scene.find(".card:has(h2:text('Before admin edited it'))").to_contain_text("bo@exmaple.com")
 
     await scene.press("Resend")
@@ -397,7 +397,7 @@ async def test_a_resend_has_a_dry_run_then_a_small_batch_then_the_rest(scene):
     api, ids = scene.apis["mapped"], await scene.site.post_many(25, form="mapped")
     await scene.site.settled()
     await scene.open("/destinations/mapped")
-    await scene.page.get_by_role("link", name="Resend delivered ones").click()
+    await scene.page.get_by_role("link", name="Resend delivered submissions").click()
     await scene.press("Dry run")
     await scene.find("h2").to_have_text("Would resend 25 deliveries")
     assert "example.com" not in await scene.page.content()
@@ -418,7 +418,7 @@ async def test_a_schedule_is_paused_and_run_and_its_batch_shows_progress(scene):
     await scene.press("Pause")
     await scene.find("#yearly .pill").to_have_text("paused")
     await scene.press("Run now")
-    await scene.find("#news").to_contain_text("Ran yearly: batch")
+    await scene.find("#message").to_contain_text("Ran yearly: batch")
     await scene.press("Resume")
     await scene.find("#yearly .pill").to_have_text("on")
 

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from forebay.config.load import load
 from forebay.ledger import open_ledger
-from forebay.ledger.reports.activity import Activity
+from forebay.ledger.reports.activity import latest_activity
 from forebay.ledger.reports.queries import Reports
 from forebay.rehearsal.simulator import Reply
 from tests.harness.console_client import Console, text_of
@@ -19,9 +19,9 @@ async def test_todays_count_starts_again_at_midnight_and_survives_folding(site, 
     async def after(*changes):
         for at, n in changes:
             await ledger.shared.fetch("insert into tally_change values ($1, 'contact', 'received', $2)", at, n)
-        unfolded = await Activity(ledger).latest()
+        unfolded = await latest_activity(ledger)
         await Reports(ledger).fold_tallies()
-        assert await Activity(ledger).latest() == unfolded
+        assert await latest_activity(ledger) == unfolded
         return unfolded["contact", "received"]
 
     assert await after((yesterday, 5)) == (0, yesterday)

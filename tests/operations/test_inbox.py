@@ -79,7 +79,7 @@ async def test_paging_gives_each_match_once_and_in_order_for_every_mix_of_filter
         found = [row["id"] for page in await every_page(context, wanted, 40) for row in page.submissions]
         assert found == [row[0] for row in reversed(rows) if matches(wanted, *row)], wanted
 
-    monkeypatch.setattr(ledger_inbox, "_PATIENCE_S", 0)
+    monkeypatch.setattr(ledger_inbox, "_TIME_LIMIT_S", 0)
     wanted = InboxFilter(form="contact", state="delivered", destination="old")
     pages = await every_page(context, wanted, 200)
     assert [row["id"] for page in pages for row in page.submissions] == [

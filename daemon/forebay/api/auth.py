@@ -1,4 +1,4 @@
-"""Bearer tokens: which role each route needs."""
+"""Checks a request's bearer token against the role that its route needs."""
 
 from collections.abc import Awaitable, Callable
 
@@ -16,7 +16,7 @@ Guard = Callable[[Role, Callable[[web.Request], Awaitable[web.StreamResponse]]],
 
 
 def guard_for(config: Config, *, admits_applications: bool) -> Guard:
-    """With `admits_applications`, `security.api_tokens` pass whatever role a route needs of a user."""
+    """With `admits_applications`, a token in `security.api_tokens` may use every route, whatever role it needs."""
     authenticator = Authenticator(config)
 
     def guard(role: Role, handler: Handler) -> Handler:

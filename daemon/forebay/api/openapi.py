@@ -1,4 +1,4 @@
-"""The API's description. A test generates requests from it, and holds every reply to it."""
+"""The API's OpenAPI description. A test generates requests from it, and checks every reply against it."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -76,7 +76,7 @@ _OPERATIONS = {
     ),
     ("post", "/f/{form}/webhook"): _operation(
         "receiveWebhook",
-        "Take a form builder's webhook, which is signed or has the form's url_secret",
+        "Receive a form builder's webhook, which is signed or has the form's url_secret",
         {200: _json("It is stored, or is an event of another kind.", _named("WebhookReceipt"))},
         (*_BODY_REFUSALS, 401),
         parameters=[_FORM, {"name": "secret", "in": "query", "schema": _TEXT}],
@@ -93,7 +93,7 @@ _OPERATIONS = {
     ),
     ("post", "/v1/forms/{form}/batches"): _operation(
         "submitBatch",
-        "Submit many items; bad ones are reported, and the rest go in",
+        "Submit many items; invalid items are reported, and the rest are stored",
         {202: _json("Each item's result, in order.", _named("BatchReceipt"))},
         (*_BODY_REFUSALS, 401, 404, 422),
         parameters=[_FORM, _KEY],
@@ -125,13 +125,13 @@ _OPERATIONS = {
     ("get", "/v1/runs/{run}/steps"): _operation(
         "getSteps",
         "Look up a job's finished steps",
-        {200: _json("Each one's result, by name.", _named("Steps"))},
+        {200: _json("Each step's result, by name.", _named("Steps"))},
         (401, 404, 409),
         parameters=[_RUN],
     ),
     ("post", "/v1/runs/{run}/steps"): _operation(
         "finishStep",
-        "Record a step's result; the first under a name stands",
+        "Record a step's result; the first result for a name is kept",
         {200: _json("It is stored.", {"type": "object"})},
         (*_BODY_REFUSALS, 401, 404, 409),
         parameters=[_RUN],
@@ -157,12 +157,12 @@ _MANAGEMENT_REFUSALS = {
     404: "Nothing has that id.",
     409: "It cannot be done, or a name is unknown; the message says why.",
     422: "An argument is missing, unknown or malformed.",
-    503: "PostgreSQL is unavailable. It may have been done; the audit log says.",
+    503: "PostgreSQL is unavailable. The change may have been made; check the audit log.",
 }
 
 
 def _management(endpoint: Operation, components: Schema) -> Schema:
-    """Adds the schemas that it refers to to `components`."""
+    """Describes a management route, and adds the schemas that the description refers to to `components`."""
     schema = arguments_model(endpoint).model_json_schema(ref_template=_REFERENCE)
     components |= schema.pop("$defs", {})
     parameters = []

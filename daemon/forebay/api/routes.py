@@ -23,8 +23,8 @@ _DELIVERY_FIELDS = ("destination", "key", "state", "attempts", "reason", "left_o
 class Api:
     def __init__(self, context: AppContext) -> None:
         self._context = context
-        # Only two batches are parsed at once, since items take many times the memory of their text.
-        self._batch_slots = asyncio.Semaphore(2)
+        # At most two batches are parsed at once, because parsed items take many times the memory of their JSON.
+        self._batch_parsers = asyncio.Semaphore(2)
 
     def routes(self, guard: Guard) -> list[web.RouteDef]:
         return [
@@ -38,7 +38,7 @@ class Api:
         context = self._context
         name, _ = await context.form(request, public=False)
         body = await context.admission.read_body(request, "batch_size")
-        async with self._batch_slots:
+        async with self._batch_parsers:
             result = await store_batch(context.submissions, context.config, name, body, idempotency_key(request))
         return json_response(result, 202)
 

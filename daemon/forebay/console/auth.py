@@ -1,4 +1,4 @@
-"""Signing in, and the checks that stand before every page."""
+"""Signing in, and the checks that run before every page."""
 
 import hmac
 import secrets
@@ -11,7 +11,7 @@ from forebay.config.settings import Config
 from forebay.console.views import CONTEXT, SIGNED_IN, SignedIn, form_of, go_back, render
 from forebay.ledger import Ledger
 from forebay.model.errors import ForebayError
-from forebay.operations.actions.access import open_session, sign_in, sign_out
+from forebay.operations.actions.access import current_session, sign_in, sign_out
 from forebay.operations.auth import Authenticator, TooManyGuesses, as_offered, status_of
 from forebay.operations.context import Actor, Context, NotAllowed, Role
 
@@ -68,11 +68,11 @@ class Auth:
         return await handler(request)
 
     async def _by_session(self, request: web.Request) -> Actor | None:
-        """The name and the role come from today's configuration, never from the session."""
+        """The name and the role come from the current configuration, never from the session."""
         if not (cookie := request.cookies.get(_COOKIE)):
             return None
         candidates = {self._session(token, cookie): actor for token, actor in self._holders.items()}
-        if not (session := await open_session(self._ledger, candidates)):
+        if not (session := await current_session(self._ledger, candidates)):
             return None
         request[_SESSION] = session
         return candidates[session]
@@ -101,5 +101,5 @@ class Auth:
         return response
 
     def _session(self, token: bytes, cookie: str) -> bytes:
-        """The user's token is part of it, so a new token ends their sessions."""
+        """The session's hash includes the user's token, so changing the token ends the user's sessions."""
         return self._ledger.keys.hash("session", token + b"\0" + cookie.encode(errors="replace"))

@@ -1,4 +1,4 @@
-"""Batches, and how far each has come."""
+"""The pages that show batches and their progress."""
 
 import math
 import time
@@ -17,14 +17,14 @@ from forebay.operations.context import Context, NotFound
 from forebay.operations.status.deadlines import expected_end
 
 _LISTED = 25
-_REMEMBERED = 500
-_PATIENCE_S = 0.05
-_ENDED_CAN_WAIT_S = 60
+_MOST_CACHED = 500
+_TIME_LIMIT_S = 0.05
+_RECOUNT_ENDED_AFTER_S = 60
 
 
 class Count(NamedTuple):
     batch: dict[str, Any]
-    states: Counter[str]  # of all its deliveries
+    states: Counter[str]  # over all the batch's deliveries
     expected_end: datetime | None
     at: datetime
 
@@ -34,9 +34,9 @@ class Count(NamedTuple):
 
 
 class BatchPages:
-    """A count reads every delivery of its batch, and a page of large batches would be slow.
+    """Counting a batch reads all its deliveries, so counting a whole page of large batches would be slow.
 
-    So a request counts for a moment, the stalest first, and shows earlier counts for the rest, with their age.
+    A request therefore recounts for a limited time, stalest batch first, and shows cached counts for the rest.
     """
 
     def __init__(self) -> None:
@@ -57,9 +57,9 @@ class BatchPages:
         return render(request, "batch", batch=count.batch, count=count, states=list(State))
 
     async def _count_some(self, context: Context, ids: Sequence[str]) -> None:
-        deadline = time.monotonic() + _PATIENCE_S
+        deadline = time.monotonic() + _TIME_LIMIT_S
         for batch_id in sorted(ids, key=self._due_at):
-            with suppress(NotFound):  # retention has just deleted it
+            with suppress(NotFound):  # retention has just deleted the batch
                 await self._count(context, batch_id)
             if time.monotonic() > deadline:
                 return
@@ -67,13 +67,13 @@ class BatchPages:
     def _due_at(self, batch_id: str) -> float:
         if not (count := self._counts.get(batch_id)):
             return -math.inf
-        return count.at.timestamp() + (0 if count.left else _ENDED_CAN_WAIT_S)
+        return count.at.timestamp() + (0 if count.left else _RECOUNT_ENDED_AFTER_S)
 
     async def _count(self, context: Context, batch_id: str) -> Count:
         batch = await history.batch(context, batch_id)
         states = sum(map(Counter[str], batch["destinations"].values()), Counter[str]())
         count = Count(batch, states, await expected_end(context.config, context.ledger, batch), datetime.now(UTC))
         self._counts[batch_id] = count
-        if len(self._counts) > _REMEMBERED:
+        if len(self._counts) > _MOST_CACHED:
             self._counts.popitem(last=False)
         return count

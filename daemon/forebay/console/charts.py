@@ -30,7 +30,7 @@ class Chart(NamedTuple):
 
 
 def charts(destinations: Iterable[Sequence[Sample]]) -> list[Chart]:
-    """Over as much of the last hour as there are samples for."""
+    """The rate chart and the backlog chart, over as much of the last hour as has samples."""
     arrivals: dict[float, float] = defaultdict(float)
     deliveries, backlog = arrivals.copy(), arrivals.copy()
     destinations = [samples for samples in destinations if samples]
@@ -54,7 +54,7 @@ def charts(destinations: Iterable[Sequence[Sample]]) -> list[Chart]:
 
 
 def _each_minute(per_s: dict[float, float]) -> dict[float, float]:
-    """At each moment, how many there were in the minute before it. On a quiet form, seconds show only blips."""
+    """Converts rates to counts over the preceding minute, because a quiet form shows only blips per second."""
     counts = [(end, per_s[end] * (end - start)) for start, end in itertools.pairwise(sorted(per_s))]
     return {at_s: sum(n for end, n in counts if at_s - 60 < end <= at_s) for at_s, _ in counts}
 
@@ -70,7 +70,7 @@ def _chart(title: str, series: dict[str, dict[float, float]], span_s: float) -> 
 
 
 def _round_up(value: float) -> int:
-    """To a number whose half is whole too."""
+    """Rounds up to an even, round number, so that the axis's middle label is whole too."""
     magnitude: int = 10 ** math.floor(math.log10(max(value, 1)))
     return next(top for step in (1, 2, 3, 4, 6, 8, 10) if (top := step * magnitude) >= value and top % 2 == 0)
 

@@ -1,4 +1,4 @@
-"""The pages on how things stand. Those on submissions and on batches have files of their own."""
+"""The console's routes, and its overview, destination, dead-letter, schedule and audit pages."""
 
 from functools import partial
 from typing import Any
@@ -24,7 +24,7 @@ from forebay.operations.status.diagnosis import REMEDIES
 from forebay.operations.status.report import Status
 
 _AUDIT_PAGE = 100
-_DEAD_LISTED = 2000  # each may cost a read from the disk
+_DEAD_LISTED = 2000  # limited, because each row may cost a disk read
 _USUAL_AMQP_PORTS = (None, 5671, 5672)
 
 
@@ -114,7 +114,7 @@ class Pages:
         )
 
     def _queue_url(self, context: Context, destination: str) -> str | None:
-        """Where the broker's own port is unusual, its UI's cannot be guessed."""
+        """The dead queue in RabbitMQ's UI. None if the AMQP port is unusual and `management_url` is not set."""
         broker = self._config.broker
         node, site = URL(broker.url[0].get_secret_value()), broker.management_url
         if not site and node.explicit_port in _USUAL_AMQP_PORTS:
@@ -124,7 +124,7 @@ class Pages:
 
 
 def _rows(report: Status, only: str | None = None) -> list[dict[str, Any]]:
-    """Each destination with its integration's state. Their order is fixed, so that no button moves under a pointer."""
+    """Each destination with its integration's state. The order is fixed, so that a refresh moves no button."""
     return [
         each | {"name": name, "account": report["integrations"].get(each["integration"], {})}
         for name, each in report["destinations"].items()

@@ -36,7 +36,7 @@ def routes() -> list[web.RouteDef]:
     return [
         web.get("/submissions", _inbox),
         web.get("/quarantine", _quarantine),
-        web.post("/search", _search),  # not GET, which would put an address in every log on the way
+        web.post("/search", _search),  # not GET, because proxies would log the address in the URL
         web.get("/search", _found),
         web.get("/submissions/{id}", _submission),
         web.post("/submissions/{id}", _reveal),
@@ -82,7 +82,7 @@ async def _search(request: web.Request) -> web.Response:
 
 
 async def _found(request: web.Request) -> web.Response:
-    """An id may also be given in the clear, as the audit log's links do."""
+    """The search text is encrypted in `q`. The audit log's links give an unencrypted `id` instead."""
     context, wanted = request[CONTEXT], id_in(request.query, "id") or unsealed(request, "q")
     if wanted is None:
         return go_back({"back": "/submissions"}, "That search had expired. Please search again.", tone="warn")
@@ -96,7 +96,7 @@ async def _found(request: web.Request) -> web.Response:
 
 
 async def _reveal(request: web.Request) -> web.Response:
-    """The values are on a page of their own address, which no link from elsewhere can open."""
+    """Redirects to a URL with an encrypted token, so that a link from another site cannot reveal the values."""
     request[CONTEXT].require(Role.OPERATOR)
     return go_back({"back": link(request.path, reveal=sealed(request, "yes"))})
 
@@ -115,11 +115,11 @@ async def _submission(request: web.Request) -> web.Response:
 class Field(NamedTuple):
     name: str
     text: str
-    is_json: bool = False  # its value is not text
+    is_json: bool = False  # the value is not a string, and is edited as JSON
 
     @property
     def token(self) -> str:
-        """Carries the name through the browser, which would change a line break in it."""
+        """The name as JSON, for a hidden input. A browser would alter a line break in the plain name."""
         return json.dumps([self.name, self.is_json])
 
 
@@ -131,7 +131,7 @@ def _fields_of(data: Mapping[str, Any]) -> list[Field]:
 
 
 async def _save_edit(request: web.Request) -> web.Response:
-    """Only what the operator has changed is passed on, so that a colleague's edit of another field stands."""
+    """Saves only the fields that the operator changed, so that someone else's edit of another field is kept."""
     request[CONTEXT].require(Role.OPERATOR)
     form, changes, remove = await form_of(request), dict[str, Any](), []
     try:

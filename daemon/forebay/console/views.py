@@ -1,4 +1,4 @@
-"""Turning a handler's answer into a response, and a request's fields into text."""
+"""Rendering pages, redirecting with a message, and reading a request's fields."""
 
 import base64
 import hashlib
@@ -32,52 +32,55 @@ class SignedIn(NamedTuple):
 
 
 SIGNED_IN = web.RequestKey("signed_in", SignedIn)
-CONTEXT = web.RequestKey("context", Context)  # for operations, as whoever is signed in
+CONTEXT = web.RequestKey("context", Context)  # the context for operations, with the signed-in user as actor
 
 _BACK = web.RequestKey("back", str)
-_NEWS = "forebay_news"
-_LONGEST_NEWS = 600  # a cookie holds little
+_MESSAGE_COOKIE = "forebay_message"
+_LONGEST_MESSAGE = 600  # a cookie's size is limited
 _SEAL_LASTS_S = 3600
 
 
 def render(request: web.Request, template: str, *, status: int = 200, **values: Any) -> web.Response:
-    news, context = dict(parse_qsl(unquote(request.cookies.get(_NEWS, "")))), request.get(CONTEXT)
+    message, context = dict(parse_qsl(unquote(request.cookies.get(_MESSAGE_COOKIE, "")))), request.get(CONTEXT)
     shared = {
         "operator": request.get(SIGNED_IN),
         "actor": context and context.actor,
         "may_act": bool(context and context.actor.may(Role.OPERATOR)),
-        # The reply to a POST stands in for the page that its form was on.
-        "here": _ours(request.get(_BACK, "")) if request.method == "POST" else request.path_qs,
+        # For the reply to a POST, "here" is the page that held the form.
+        "here": _local_path(request.get(_BACK, "")) if request.method == "POST" else request.path_qs,
         "is_reply": request.method == "POST",
         "path": request.path,
         "query": request.query,
-        "news": news and news | {"see": _ours(news.get("see", ""), "")},
+        "message": message and message | {"see": _local_path(message.get("see", ""), "")},
         "now": datetime.now(UTC),
     }
     text = _templates().get_template(f"{template}.html").render(shared | values)
     response = web.Response(
         body=text.encode(errors="replace"), status=status, content_type="text/html", charset="utf-8", headers=_headers()
     )
-    if news and "X-Refresh" not in request.headers:
-        response.del_cookie(_NEWS)
+    if message and "X-Refresh" not in request.headers:
+        response.del_cookie(_MESSAGE_COOKIE)
     return response
 
 
-def go_back(form: Mapping[str, str], news: str = "", *, see: str = "", undo: str = "", tone: str = "") -> web.Response:
-    """To the page that the form was on, with a line about what happened.
+def go_back(
+    form: Mapping[str, str], message: str = "", *, see: str = "", undo: str = "", tone: str = ""
+) -> web.Response:
+    """Redirects to the page that held the form, and shows a message there.
 
-    Word it in the past tense, so that it stays true. `see` is a page with more, and `undo` a delivery's key.
+    Write the message in the past tense, so that it stays true. `see` is the path of a page with details. `undo` is the
+    key of a delivery for which to offer an Undo button.
     """
-    response = web.Response(status=303, headers={"Location": _ours(form.get("back", ""))})
-    if news:
-        parts = urlencode({"text": news[:_LONGEST_NEWS], "see": see, "undo": undo, "tone": tone})
-        response.set_cookie(_NEWS, quote(parts, safe="+"), max_age=30, httponly=True, samesite="Strict")
+    response = web.Response(status=303, headers={"Location": _local_path(form.get("back", ""))})
+    if message:
+        parts = urlencode({"text": message[:_LONGEST_MESSAGE], "see": see, "undo": undo, "tone": tone})
+        response.set_cookie(_MESSAGE_COOKIE, quote(parts, safe="+"), max_age=30, httponly=True, samesite="Strict")
     return response
 
 
-def _ours(path: str, otherwise: str = "/") -> str:
-    is_ours = path.startswith("/") and path[1:2] not in ("/", "\\") and path.isascii() and path.isprintable()
-    return path if is_ours else otherwise
+def _local_path(path: str, otherwise: str = "/") -> str:
+    is_local = path.startswith("/") and path[1:2] not in ("/", "\\") and path.isascii() and path.isprintable()
+    return path if is_local else otherwise
 
 
 def link(path: str, /, **query: object) -> str:
@@ -86,16 +89,16 @@ def link(path: str, /, **query: object) -> str:
 
 
 def sealed(request: web.Request, text: str) -> str:
-    """For the address of a page that a POST leads to, so that the browser's Back can ask for that page again.
+    """Encrypts text for the URL that a POST redirects to, so that the browser's Back button can load that page again.
 
-    No log can read it, and it opens only at this path, for this sign-in, and for an hour.
+    Logs cannot read the text. It decrypts only at this path, for this sign-in, and for an hour.
     """
     plain = f"{time.time() + _SEAL_LASTS_S:.0f} {text}".encode(errors="replace")
     return request[CONTEXT].ledger.keys.seal(plain, request[SIGNED_IN].csrf + request.path).hex()
 
 
 def unsealed(request: web.Request, name: str) -> str | None:
-    """Of the query parameter of that name. None if there is none, or it does not open."""
+    """Decrypts the named query parameter. None if it is missing, invalid or expired."""
     with suppress(KeyError, ValueError, LedgerFault):
         owner = request[SIGNED_IN].csrf + request.path
         plain = request[CONTEXT].ledger.keys.unseal(bytes.fromhex(request.query[name]), owner)
@@ -114,7 +117,7 @@ async def form_of(request: web.Request) -> dict[str, str]:
 
 
 def selection_in(fields: Mapping[str, str]) -> Filters:
-    """From the filters that several forms share."""
+    """Reads the filters that several of the console's forms share."""
     return selection(
         forms=[form] if (form := fields.get("form")) else None,
         batch_id=id_in(fields, "batch"),
@@ -124,7 +127,7 @@ def selection_in(fields: Mapping[str, str]) -> Filters:
 
 
 def time_in(fields: Mapping[str, str], name: str) -> datetime | None:
-    """In UTC, unless it says otherwise."""
+    """Reads a time, which is in UTC unless it has an offset."""
     if not (text := fields.get(name)):
         return None
     try:
@@ -189,6 +192,6 @@ def _indented(value: object) -> str:
 
 
 def _with_code(sentence: str) -> Markup:
-    """Sentences that the command line shares have their commands in backquotes."""
+    """Renders text in backquotes as code. Messages that the command line also prints mark commands that way."""
     parts = enumerate(sentence.split("`"))
     return Markup().join(Markup("<code>{}</code>").format(part) if n % 2 else part for n, part in parts)

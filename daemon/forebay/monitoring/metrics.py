@@ -1,4 +1,4 @@
-"""/metrics: this process's counters, and the cluster's state as the ledger has it."""
+"""/metrics: this process's counters, and the cluster's state from the ledger."""
 
 import asyncio
 import itertools
@@ -15,7 +15,7 @@ from forebay import __version__
 from forebay.broker import Broker
 from forebay.config.settings import Config
 from forebay.ledger import Ledger
-from forebay.ledger.reports.alerts import AlertBook
+from forebay.ledger.reports.alerts import firing_alerts
 from forebay.ledger.reports.queries import Reports
 from forebay.model.errors import LedgerAway
 from forebay.model.states import Lane, State
@@ -23,16 +23,16 @@ from forebay.operations.status.report import Status, status
 from forebay.spool.writer import Spool
 from forebay.telemetry import counters
 
-_PATIENCE_S = 5
+_TIMEOUT_S = 5
 _BUSY_WINDOW_S = 10
-_LANES_REST = 20  # lanes' depths are reused for this many times as long as counting them took
+_LANES_CACHE_FACTOR = 20  # the lanes' depths are cached for this many times as long as counting them took
 
 
 class _LoadGauge:
     busy = 0.0
 
     async def measure(self) -> None:
-        """The event loop's own thread is what saturates."""
+        """Measures only the event loop's thread, because that thread is the first to saturate."""
         while True:
             cpu_s, began = time.thread_time(), time.monotonic()
             await asyncio.sleep(_BUSY_WINDOW_S)
@@ -56,16 +56,18 @@ class Metrics:
     async def scrape(self, _request: web.Request) -> web.Response:
         cluster: list[Metric] = []
         with suppress(LedgerAway, TimeoutError):
-            async with asyncio.timeout(_PATIENCE_S), self._one_scrape:
+            async with asyncio.timeout(_TIMEOUT_S), self._one_scrape:
                 cluster = await self._of_cluster() if self._ledger.keys.are_known else []
         watch, broker, busy = self._spool.watch, self._broker, load_gauge.busy
         database_up = bool(cluster) and not watch.fault
         families = [
             _gauge("build_info", "The running version.", "version", {__version__: 1}),
-            _gauge("database_up", "Whether PostgreSQL answers, and takes writes.", "", {(): database_up}),
+            _gauge("database_up", "Whether PostgreSQL answers, and accepts writes.", "", {(): database_up}),
             _gauge("broker_up", "Whether RabbitMQ is connected.", "", {(): broker.spooling.is_up}),
-            _gauge("broker_refusals", "What RabbitMQ refuses to do.", "", {(): len(broker.refusals.reasons())}),
-            _gauge("spool_up", "Whether the spool would take a post.", "", {(): watch.can_spool}),
+            _gauge(
+                "broker_refusals", "How many requests RabbitMQ is refusing.", "", {(): len(broker.refusals.reasons())}
+            ),
+            _gauge("spool_up", "Whether the spool would accept a post.", "", {(): watch.can_spool}),
             _gauge("spool_depth", "Messages waiting in the spool.", "", {(): watch.waiting}),
             _counter("spooled", "Posts put in the spool.", "", {(): self._spool.spooled}),
             _gauge("busy_ratio", "The share of one core that the event loop uses. Scale on it.", "", {(): busy}),
@@ -80,9 +82,9 @@ class Metrics:
         names = list(report["destinations"])
         if (began := time.monotonic()) >= self._lanes_fresh_until:
             self._lanes = await Reports(self._ledger).lanes(names)
-            self._lanes_fresh_until = began + _LANES_REST * (time.monotonic() - began)
+            self._lanes_fresh_until = began + _LANES_CACHE_FACTOR * (time.monotonic() - began)
         lanes = {key: self._lanes.get(key, (0, 0)) for key in itertools.product(names, Lane)}
-        firing = {(each["name"], each["subject"]): 1 for each in await AlertBook(self._ledger).firing()}
+        firing = {(each["name"], each["subject"]): 1 for each in await firing_alerts(self._ledger)}
         return [
             _counter("accepted", "Submissions stored.", "form", report["forms"]),
             _gauge("quarantined", "Submissions held as likely spam.", "", {(): report["quarantined"]}),
@@ -92,7 +94,9 @@ class Metrics:
             _gauge("instances", "Running instances.", "", {(): len(report["instances"])}),
             _gauge("alert_firing", "Built-in alerts.", "alert subject", firing),
             _gauge("depth", "Deliveries due and waiting.", "destination lane", _column(lanes, 0)),
-            _gauge("oldest_age_seconds", "Age of the oldest of those.", "destination lane", _column(lanes, 1)),
+            _gauge(
+                "oldest_age_seconds", "Age of the oldest delivery that is due.", "destination lane", _column(lanes, 1)
+            ),
             *_of_destinations(report),
             *_of_integrations(report),
         ]
@@ -107,17 +111,19 @@ class _Scrape:
 
 
 def _of_process(config: Config) -> Iterator[Metric]:
-    # A counter that first appears above zero shows no increase, so the likely ones start there.
+    # Prometheus shows no increase for a series that first appears above zero, so the likely series start at zero.
     outcomes = ("done", "throttled", "failed", "unclear", "rejected", "unauthorized")
     attempts = dict.fromkeys(itertools.product(config.destinations, outcomes), 0) | counters.attempts
     retries = {name: counters.retries[name] for name in config.destinations}
     duplicates = {kind: counters.duplicates[kind] for kind in ("submission", "message")}
-    yield _counter("refused", "Requests turned down by intake.", "status", {503: 0} | counters.refusals)
+    yield _counter("refused", "Requests that intake refused.", "status", {503: 0} | counters.refusals)
     yield _counter("duplicates_suppressed", "Repeats that caused no second action.", "kind", duplicates)
     yield _counter("publish_errors", "Messages that RabbitMQ did not confirm.", "", {(): counters.faults["publish"]})
     yield _counter("attempts", "Attempts by outcome; throttled is a 429.", "destination outcome", attempts)
     yield _counter("retries", "Attempts after a delivery's first.", "destination", retries)
-    yield _counter("retry_budget_deferrals", "Retries put off for lack of budget.", "", {(): counters.faults["budget"]})
+    yield _counter(
+        "retry_budget_deferrals", "Retries postponed for lack of budget.", "", {(): counters.faults["budget"]}
+    )
     yield _gauge("retry_budget_per_second", "The systemwide retry budget.", "", {(): config.retries.budget.per_second})
     yield from counters.calls.metric.collect()
     yield from counters.completions.metric.collect()
@@ -131,7 +137,7 @@ def _of_destinations(report: Status) -> Iterator[Metric]:
         "left_out", "Leads that arrived without some value.", "destination", _column(destinations, "left_out")
     )
     stopped = {name: bool(each["outage"]) for name, each in destinations.items()}
-    yield _gauge("destination_stopped", "Whether an open breaker stops it.", "destination", stopped)
+    yield _gauge("destination_stopped", "Whether an open breaker stops the destination.", "destination", stopped)
     for name, key, meaning in (
         ("target_seconds", "target_s", "The delivery target."),
         ("time_to_clear_seconds", "eta_s", "Time until the backlog is gone; absent if it is not shrinking."),
@@ -147,16 +153,16 @@ def _of_integrations(report: Status) -> Iterator[Metric]:
         ("workers", "workers", "Slots: the calls that may be in flight at once."),
         ("in_flight", "in_flight", "Deliveries between claim and record."),
         ("lingering_calls", "lingering", "Calls that timed out and may still be running."),
-        ("paused", "paused", "Whether an operator has paused it."),
+        ("paused", "paused", "Whether an operator has paused the integration."),
         ("cooldown_seconds", "cooldown_s", "What is left of a wait that the API asked for."),
     ):
         yield _gauge(name, meaning, "integration", {n: each.get(key, 0) for n, each in integrations.items()})
     breakers = {name: each.get("breaker") == "open" for name, each in integrations.items()}
     quotas = {(name, quota["rate"]): quota["used"] for name, each in integrations.items() for quota in each["quotas"]}
     limits = {(name, each["limited_by"]): 1 for name, each in integrations.items()}
-    yield _gauge("breaker_open", "Whether the API is taken to be down.", "integration", breakers)
+    yield _gauge("breaker_open", "Whether the integration's breaker is open.", "integration", breakers)
     yield _gauge("quota_used_ratio", "The share of a quota in use.", "integration quota", quotas)
-    yield _gauge("limited_by", "What holds it back now.", "integration limit", limits)
+    yield _gauge("limited_by", "What limits the integration's speed now.", "integration limit", limits)
 
 
 def _column(rows: Mapping[Any, Any], key: str | int) -> dict[Any, float]:

@@ -1,4 +1,4 @@
-"""Who a request is from. The console and the API both ask here."""
+"""Authenticates requests to the console and the API, and slows down token guessing."""
 
 import hashlib
 import hmac
@@ -31,7 +31,7 @@ _MOST_ADDRESSES = 50_000
 
 
 class TooManyGuesses(ForebayError):
-    """The token was not looked at."""
+    """Too many requests from one address are being delayed, so this token was not checked."""
 
 
 def status_of(error: ForebayError) -> int:
@@ -42,19 +42,20 @@ def status_of(error: ForebayError) -> int:
 
 @dataclass(slots=True)
 class _Record:
-    """What one address has offered."""
+    """The tokens that one address has sent."""
 
-    accepted: set[bytes] = field(default_factory=set)  # the digests of right tokens
+    accepted: set[bytes] = field(default_factory=set)  # the digests of valid tokens
     guesses: int = 0
     last_guess_at: float = 0
     waiting: int = 0
 
 
 class Throttle:
-    """Slows an address that offers wrong tokens.
+    """Delays the requests of an address that sends wrong tokens.
 
-    A right token waits as long as a wrong one, or a guesser would not need to wait for the answer. Once accepted from
-    an address, it never waits there again, so a guesser behind the same proxy cannot hold up a working application.
+    A valid token is delayed as long as a wrong one, because a quick reply would tell a guesser that it was right.
+    A token that was once accepted from an address is not delayed again, so a guesser behind the same proxy cannot
+    slow down a working application.
     """
 
     def __init__(self) -> None:
@@ -89,7 +90,7 @@ class Throttle:
         return record
 
 
-_throttle = Throttle()  # one for the process, so that it covers both listeners and outlasts a reload
+_throttle = Throttle()  # one for the whole process, so that it covers both listeners and survives a reload
 
 
 class Authenticator:
@@ -104,7 +105,7 @@ class Authenticator:
         for name, user in config.users.items():
             if user.token:
                 self.holders[_bytes_of(user.token)] = self._users[name.lower()]
-        # Looking up a digest takes a time that says nothing about the token.
+        # Tokens are looked up by digest, so that the lookup's duration reveals nothing about them.
         self._by_digest = {_digest(token): actor for token, actor in self.holders.items()}
 
     async def by_token(self, request: web.Request, token: str) -> Actor | None:
@@ -118,19 +119,19 @@ class Authenticator:
         return visitor_address(request, self._proxies)
 
     def by_proxy(self, request: web.Request) -> Actor | None:
-        """The user that the single sign-on proxy names. From anywhere else, its header means nothing."""
+        """The user that the single sign-on proxy names. The header is ignored unless that proxy sent it."""
         if not (sign_on := self._sign_on) or not (names := request.headers.getall(sign_on.header, [])):
             return None
         if request.remote:
             peer = ip_address(request.remote)
             if not any((getattr(peer, "ipv4_mapped", None) or peer) in network for network in sign_on.proxies):
                 return None
-        elif not sign_on.proxy_secret:  # a Unix socket, which is as open as loopback
+        elif not sign_on.proxy_secret:  # any local process may reach a Unix socket, so a secret is required
             return None
         offered = as_offered(request.headers.get(_PROXY_SECRET, ""))
         if sign_on.proxy_secret and not hmac.compare_digest(offered, _bytes_of(sign_on.proxy_secret)):
             return None
-        # A proxy that adds its header to the visitor's, rather than replacing it, sends two or joins them by a comma.
+        # If a proxy appends to the visitor's header instead of replacing it, there are two values, or a comma.
         if len(names) > 1 or "," in (name := names[0]) or not is_user_name(name):
             raise NotAllowed(f"the proxy's {sign_on.header} header does not hold one user's name")
         if user := self._users.get(name.lower()):

@@ -10,7 +10,7 @@ from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 from forebay.config.settings import Config
 from forebay.ledger import Ledger
 from forebay.ledger.db.paging import in_steps
-from forebay.ledger.reports.access import AuditLog
+from forebay.ledger.reports.access import write_audit_entry
 from forebay.model.errors import ForebayError
 from forebay.model.ids import new_id
 from forebay.operations.formatting import count
@@ -77,7 +77,7 @@ class Context:
 
     async def audit(self, action: str, subject: str, entry_id: str | None = None) -> None:
         """Writes an audit entry, or updates the entry with that id. `subject` must not hold lead data."""
-        await AuditLog(self.ledger).write(self.actor.name, action, subject, entry_id)
+        await write_audit_entry(self.ledger, self.actor.name, action, subject, entry_id)
 
     async def record(self, entry_id: str | None = None, **facts: object) -> None:
         """Writes the audit entry that the running operation declares, formatted with its arguments and `facts`."""

@@ -1,4 +1,4 @@
-"""Figures as the command line, the console and alerts all put them."""
+"""Formats counts, times and rates for the command line, the console and alerts."""
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -22,7 +22,7 @@ def moment(at: datetime) -> str:
 
 
 def ago(at: datetime) -> str:
-    """Or, of a time to come, how far off it is."""
+    """Such as "5m ago", or "in 5m" for a future time."""
     seconds = (datetime.now(UTC) - at).total_seconds()
     return f"{roughly(seconds)} ago" if seconds > -1 else f"in {roughly(-seconds)}"
 
@@ -45,19 +45,19 @@ def clears_in(destination: Mapping[str, Any]) -> str:
     return "growing" if destination["arrival_per_s"] else "stalled"
 
 
-def transcript(step: Mapping[str, Any]) -> str:
-    """What was kept of one attempt, as text. It is empty unless the attempt was revealed."""
+def transcript(attempt: Mapping[str, Any]) -> str:
+    """One attempt's stored request, reply and traceback, as text. It is empty unless the attempt was revealed."""
     parts = []
-    if request := step.get("request"):
+    if request := attempt.get("request"):
         parts.append(f"> {request['method']} {request['path']}\n{request['body']}")
-    if reply := step.get("reply"):
+    if reply := attempt.get("reply"):
         parts.append(f"< {reply['status']}\n{reply['body']}")
-    parts += [step["traceback"]] if step.get("traceback") else []
+    parts += [attempt["traceback"]] if attempt.get("traceback") else []
     return printable("\n".join(part.strip() for part in parts))
 
 
 def printable(text: str) -> str:
-    """A visitor's or an API's text must not steer the operator's terminal."""
+    """Escapes control characters, so that a visitor's or an API's text cannot control the operator's terminal."""
     return "".join(
         each if each.isprintable() or each in "\n\t" else ascii(each)[1:-1] for each in text.replace("\r\n", "\n")
     )

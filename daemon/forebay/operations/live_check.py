@@ -1,4 +1,4 @@
-"""Trying the database, the broker, every outbox and every integration."""
+"""`check --live`: tries the database, the broker, every outbox and every integration."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -24,8 +24,8 @@ from forebay.ledger.db import schema
 from forebay.ledger.db.rights import missing_rights
 from forebay.model.errors import Away, BrokerAway, ConfigError, ForebayError, LedgerFault
 
-_BROKER_PATIENCE_S = 5
-_OWNER_PATIENCE_S = 120
+_BROKER_TIMEOUT_S = 5
+_OWNER_TIMEOUT_S = 120
 
 
 async def check_live(path: Path) -> list[Check]:
@@ -63,11 +63,11 @@ async def check_live(path: Path) -> list[Check]:
 
 
 async def _broker(config: Config, owner: Owner | None) -> list[Check]:
-    """Without `owner`, it cannot be told whether the prefix is this deployment's."""
+    """If `owner` is None, the check that the queue prefix belongs to this deployment is skipped."""
     async with open_broker(config.broker) as broker:
         link = broker.consuming
         with suppress(TimeoutError):
-            await asyncio.wait_for(link.tried.wait(), _BROKER_PATIENCE_S)
+            await asyncio.wait_for(link.tried.wait(), _BROKER_TIMEOUT_S)
         if not link.is_up:
             return [Check("broker", False, "no connection; check its address, credentials and certificate")]
         try:
@@ -80,19 +80,19 @@ async def _broker(config: Config, owner: Owner | None) -> list[Check]:
 
 
 async def _cannot_ask(integration: str) -> list[Check]:
-    return [Check("connection", None, "its quota is shared through the database")]
+    return [Check("connection", None, "not tried without the database, which holds its quota")]
 
 
 async def _through_owner(owners: Owners, request: dict[str, Any], integration: str) -> list[Check]:
     try:
-        async with asyncio.timeout(_OWNER_PATIENCE_S):
+        async with asyncio.timeout(_OWNER_TIMEOUT_S):
             return [Check(*check) for check in (await owners.ask(integration, request))["checks"]]
     except (ForebayError, TimeoutError) as error:
         return [Check("connection", False, str(error) or "the instance that owns it has not answered")]
 
 
 async def _directly(config: Config, integration: str) -> list[Check]:
-    """Before the first `serve` there are no leases, and nobody to share a quota with."""
+    """Calls the API without a lease. Before the first `serve`, no leases exist and no daemon uses the quota."""
 
     async def run(read: Read[Any]) -> Any:
         attempt = Attempt()

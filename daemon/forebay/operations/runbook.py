@@ -1,4 +1,4 @@
-"""The settings in effect, defaults included, as someone on call needs them. No secret is among them."""
+"""The settings in effect, defaults included, for whoever is on call. No secret is included."""
 
 import itertools
 import re
@@ -49,15 +49,15 @@ def _endpoints(config: Config) -> dict[str, str]:
 
 
 def _host(url: SecretStr) -> str:
-    """Any other part of a URL may be a secret."""
+    """Only the scheme, host and port, because any other part of a URL may be a secret."""
     try:
         return str(URL(url.get_secret_value()).origin())
-    except ValueError:  # PostgreSQL's may name a socket, or several hosts
+    except ValueError:  # a PostgreSQL URL may name a socket, or several hosts
         return "as configured"
 
 
 def _credentials(value: Any, written: Any, setting: str) -> Iterator[tuple[str, str]]:
-    """Walks the settings beside the file as it was written, before its references were filled in."""
+    """Yields each secret's setting and source. `written` is the same part of the file, with its `${...}` unexpanded."""
     if isinstance(value, tuple) and value and isinstance(value[0], SecretStr):
         value = value[0]
     if isinstance(value, BaseModel):
@@ -76,12 +76,14 @@ def _sources(text: str) -> list[str]:
 
 
 def _limits(config: Config) -> dict[str, str]:
-    def worded(name: str, value: float) -> str:
+    def formatted(name: str, value: float) -> str:
         if name.endswith("size"):
             return format_size(int(value))
         return format_duration(value) if type(config.limits).model_fields[name].annotation is float else f"{value:,}"
 
-    return {name: worded(name, value) for name, value in config.limits} | {"retry budget": str(config.retries.budget)}
+    return {name: formatted(name, value) for name, value in config.limits} | {
+        "retry budget": str(config.retries.budget)
+    }
 
 
 def _integration(config: Config, name: str, settings: Integration) -> dict[str, str]:

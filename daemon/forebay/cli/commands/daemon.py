@@ -113,7 +113,7 @@ def _serve(config_path: Path) -> None:
     except ForebayError:
         raise
     except Exception:
-        # Python's own traceback would print the exception's message, which may quote a lead.
+        # Python's default traceback would print the exception's message, which may quote a lead.
         structlog.get_logger().exception("crashed")
         raise SystemExit(1) from None
 

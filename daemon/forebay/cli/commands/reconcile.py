@@ -1,3 +1,5 @@
+"""`forebay reconcile`."""
+
 import sys
 from datetime import datetime
 from pathlib import Path
@@ -62,7 +64,7 @@ def _chosen(report: Reconciliation, ids: tuple[str, ...], yes: bool) -> list[str
         return [each.key for each in missing if each.id in ids or each.key in ids]
     if missing and not yes:
         if not sys.stdin.isatty():
-            click.echo("Nothing is repaired unasked: name them with --id, or confirm all with --yes.", err=True)
+            click.echo("Nothing was repaired: name the deliveries with --id, or confirm all with --yes.", err=True)
             return []
         if not click.confirm(f"Some may have been deleted on purpose. Send {count(len(missing))} again?", err=True):
             return []

@@ -1,3 +1,5 @@
+"""`forebay work`."""
+
 import os
 import sys
 from urllib.parse import urlsplit
@@ -19,7 +21,7 @@ def command(target: str, url: str, processes: int) -> None:
         raise ConfigError("set FOREBAY_API_TOKEN to one of security.api_tokens")
     if urlsplit(url).scheme not in ("http", "https") or not urlsplit(url).hostname:
         raise ConfigError("--url must start with https:// or http://")
-    # `forebay --help` imports every command.
+    # Imported here, because `forebay --help` imports every command.
     import uvloop
 
     from forebay.worker.supervisor import Supervisor

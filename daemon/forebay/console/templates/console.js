@@ -1,15 +1,15 @@
-// Keeps a page that is marked `data-live` current, and guards buttons against clicks that were not meant for them.
+// Refreshes a page that is marked `data-live`, and guards buttons against accidental clicks.
 const REFRESH_MS = 2000;
-const NEWS_MS = 10000;
+const MESSAGE_MS = 10000;
 const main = document.querySelector("main");
 let submitted = false;
 
-// The reply to a POST cannot be asked for again, so Back and Reload are given the page that the form was on.
+// The reply to a POST cannot be reloaded, so its history entry is replaced by the page that held the form.
 if (main.dataset.standsFor) history.replaceState(null, "", main.dataset.standsFor);
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 for (const further of main.querySelectorAll("a[data-follow]")) location.replace(further.href);
 
-// The second click of a pair may land on the next page, where another row has moved under the pointer.
+// The second click of a double click may land on the next page, where another row has moved under the pointer.
 addEventListener("click", (event) => {
   if (event.detail > 1 && event.target.closest("button")) event.preventDefault();
 });
@@ -27,7 +27,7 @@ addEventListener("change", ({ target }) => {
 
 const identity = (node) => [node.nodeName, ...["id", "action", "href"].map((name) => node.getAttribute?.(name))].join();
 
-// Changes only what differs, so that the focus and a selection stay where they are.
+// Updates only the nodes that differ, so that the focus and any selected text are kept.
 function patch(node, fresh) {
   if (node.nodeType === Node.TEXT_NODE) {
     let same = 0;
@@ -42,7 +42,7 @@ function patch(node, fresh) {
 function patchChildren(node, fresh) {
   const old = [...node.childNodes];
   for (const child of [...fresh.childNodes]) {
-    // Text is matched only in place, or the space between two elements would stand for any later one.
+    // A text node matches only at its own position, because whitespace would otherwise match any later whitespace.
     const candidates = child.nodeType === Node.TEXT_NODE ? old.slice(0, 1) : old;
     const at = candidates.findIndex((each) => identity(each) === identity(child));
     if (at < 0) {
@@ -65,7 +65,7 @@ function show(page) {
   patchChildren(document.querySelector("#as-of"), page.querySelector("#as-of"));
   if (buttonPlaces() === before) return;
   main.classList.remove("settling");
-  void main.offsetWidth; // so that the animation starts again
+  void main.offsetWidth; // forces a reflow, which restarts the animation
   main.classList.add("settling");
 }
 
@@ -83,8 +83,8 @@ async function refresh() {
   setTimeout(refresh, REFRESH_MS);
 }
 
-document.querySelector("#dismiss")?.addEventListener("click", () => document.querySelector("#news").remove());
+document.querySelector("#dismiss")?.addEventListener("click", () => document.querySelector("#message").remove());
 if ("live" in main.dataset) {
   setTimeout(refresh, REFRESH_MS);
-  setTimeout(() => document.querySelector("#news:not(:hover, :focus-within)")?.remove(), NEWS_MS);
+  setTimeout(() => document.querySelector("#message:not(:hover, :focus-within)")?.remove(), MESSAGE_MS);
 }

@@ -1,1 +1,1 @@
-"""Queries for operators: status, the inbox, alerts and the audit log."""
+"""Queries for status, the console, alerts and reconciliation, and the audit log."""

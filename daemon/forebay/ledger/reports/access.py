@@ -1,4 +1,4 @@
-"""Who is signed in to the console, and what operators have seen and changed."""
+"""The console's sessions, and the audit log."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -23,7 +23,7 @@ _NEWEST = """
         and ($4::text is null or strpos(subject, $4) > 0) and at < coalesce($5::timestamptz, 'infinity')
     order by at desc limit $1
 """
-# Steps through the column's index from one value to the next, however long the log is.
+# Skips through the column's index from one distinct value to the next, so the log's length does not matter.
 _DISTINCT = """
     with recursive found (value) as (
         select min({column}) from audit
@@ -34,33 +34,30 @@ _DISTINCT = """
 """
 
 
-class Sessions:
-    def __init__(self, ledger: Ledger) -> None:
-        self._database = ledger.shared
-
-    async def open(self, token_hash: bytes, name: str, lifetime_s: float) -> None:
-        await self._database.fetch(_OPEN, token_hash, name, lifetime_s)
-
-    async def open_among(self, token_hashes: Collection[bytes]) -> bytes | None:
-        found: bytes | None = await self._database.value(_OPEN_AMONG, list(token_hashes))
-        return found
-
-    async def close(self, token_hash: bytes) -> None:
-        await self._database.fetch("delete from console_session where token_hash = $1", token_hash)
+async def open_session(ledger: Ledger, token_hash: bytes, name: str, lifetime_s: float) -> None:
+    await ledger.shared.fetch(_OPEN, token_hash, name, lifetime_s)
 
 
-class AuditLog:
-    def __init__(self, ledger: Ledger) -> None:
-        self._database = ledger.shared
+async def find_session(ledger: Ledger, token_hashes: Collection[bytes]) -> bytes | None:
+    """Returns the hash among `token_hashes` that has an open session, if any."""
+    found: bytes | None = await ledger.shared.value(_OPEN_AMONG, list(token_hashes))
+    return found
 
-    async def write(self, actor: str, action: str, subject: str, entry_id: str | None = None) -> None:
-        """Writing with the same `entry_id` again replaces that entry's subject."""
-        await self._database.fetch(_WRITE, entry_id, actor, action, subject)
 
-    async def newest(
-        self, limit: int, actor: str | None, action: str | None, subject: str | None, before: datetime | None
-    ) -> list[Row]:
-        return [dict(row) for row in await self._database.fetch(_NEWEST, limit, actor, action, subject, before)]
+async def close_session(ledger: Ledger, token_hash: bytes) -> None:
+    await ledger.shared.fetch("delete from console_session where token_hash = $1", token_hash)
 
-    async def distinct(self, column: Literal["actor", "action"]) -> list[str]:
-        return [row[0] for row in await self._database.fetch(_DISTINCT.format(column=column))]
+
+async def write_audit_entry(ledger: Ledger, actor: str, action: str, subject: str, entry_id: str | None) -> None:
+    """Writing again with the same `entry_id` replaces that entry's subject."""
+    await ledger.shared.fetch(_WRITE, entry_id, actor, action, subject)
+
+
+async def newest_audit_entries(
+    ledger: Ledger, limit: int, actor: str | None, action: str | None, subject: str | None, before: datetime | None
+) -> list[Row]:
+    return [dict(row) for row in await ledger.shared.fetch(_NEWEST, limit, actor, action, subject, before)]
+
+
+async def distinct_in_audit_log(ledger: Ledger, column: Literal["actor", "action"]) -> list[str]:
+    return [row[0] for row in await ledger.shared.fetch(_DISTINCT.format(column=column))]

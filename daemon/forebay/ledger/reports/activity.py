@@ -1,4 +1,4 @@
-"""What has happened lately: today's counts, and the failures that a destination has met."""
+"""Recent activity: today's counts, each destination's failures, and each schedule's progress."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -19,7 +19,8 @@ _LATEST = f"""
     group by name, counter order by max(at)
 """
 
-# In both, $1 has the destinations, and $2 when each last delivered. The oldest that wait are the first to be tried.
+# In the next two queries, $1 holds the destinations, and $2 the time of each destination's last success.
+# The oldest pending deliveries are tried first, so only those are searched for failed attempts.
 _FAILING = f"""
     select q.name, count(distinct key) as count, min(at) as since,
         min(at) filter (where at > coalesce(q.delivered_at, '-infinity')) as unbroken_since,
@@ -62,31 +63,30 @@ class Latest(NamedTuple):
     at: datetime | None = None
 
 
-class Activity:
-    def __init__(self, ledger: Ledger) -> None:
-        self._database = ledger.shared
-        self._names = ledger.names
+async def latest_activity(ledger: Ledger) -> dict[tuple[str, str], Latest]:
+    """Keyed by (form, "received"), (destination, "delivered") and (destination, "dead")."""
+    rows = await ledger.shared.fetch(_LATEST)
+    return {ledger.names.counted(name, counter): Latest(n, at) for name, counter, n, at in rows}
 
-    async def latest(self) -> dict[tuple[str, str], Latest]:
-        """By form and `received`, and by destination and `delivered` or `dead`."""
-        rows = await self._database.fetch(_LATEST)
-        return {self._names.counted(name, counter): Latest(n, at) for name, counter, n, at in rows}
 
-    async def failing(self, delivered_at: Mapping[str, datetime | None]) -> dict[str, Row]:
-        """For each destination that has unfinished deliveries whose attempts have failed: how many, and since when.
+async def failing_deliveries(ledger: Ledger, delivered_at: Mapping[str, datetime | None]) -> dict[str, Row]:
+    """For each destination: how many unfinished deliveries have a failed attempt, and since when.
 
-        `unbroken_since` is the first failure that no success has followed; `outcome` and `cause` are the latest's.
-        """
-        return await self._by_name(_FAILING, delivered_at)
+    `unbroken_since` is the first failure after the last success. `outcome` and `cause` describe the latest failure.
+    """
+    return await _by_destination(ledger, _FAILING, delivered_at)
 
-    async def deaths(self, delivered_at: Mapping[str, datetime | None]) -> dict[str, Row]:
-        """For each destination that has dead deliveries: the latest, and how many have died since it last delivered."""
-        return await self._by_name(_DEATHS, delivered_at)
 
-    async def _by_name(self, sql: str, delivered_at: Mapping[str, datetime | None]) -> dict[str, Row]:
-        stored = self._names.destinations.all_stored(delivered_at)
-        rows = await self._database.fetch(sql, stored, list(delivered_at.values())) if stored else []
-        return {self._names.destinations.configured(row.pop("name")): row for row in map(dict, rows)}
+async def recent_deaths(ledger: Ledger, delivered_at: Mapping[str, datetime | None]) -> dict[str, Row]:
+    """For each destination: its latest dead delivery, and how many have died since its last success."""
+    return await _by_destination(ledger, _DEATHS, delivered_at)
+
+
+async def _by_destination(ledger: Ledger, sql: str, delivered_at: Mapping[str, datetime | None]) -> dict[str, Row]:
+    names = ledger.names.destinations
+    stored = names.all_stored(delivered_at)
+    rows = await ledger.shared.fetch(sql, stored, list(delivered_at.values())) if stored else []
+    return {names.configured(row.pop("name")): row for row in map(dict, rows)}
 
 
 async def schedule_progress(ledger: Ledger, schedules: Sequence[str]) -> list[tuple[str, datetime, datetime]]:

@@ -1,4 +1,4 @@
-"""Which alerts are firing, and the notices of them that are still to be sent."""
+"""The alerts that are firing, and the notices about them that each channel has yet to be sent."""
 
 from collections.abc import Sequence
 
@@ -24,8 +24,8 @@ _UNSEEN = """
     where fired_at is not null and (name, subject) not in (select * from unnest($1, $2))
 """
 
-# The change and its notices are one statement, so each is announced once whoever dies when.
-# `expiring` is repeated each day, because each notice counts only what was then about to be deleted.
+# One statement changes an alert and queues its notices, so a crash can neither lose nor double a notice.
+# `expiring` fires again each day, because a notice counts only the submissions that were about to expire then.
 _FIRE_AND_CLEAR = """
     with fired as (
         update alert set fired_at = now(), turning_since = null
@@ -48,7 +48,7 @@ _FIRE_AND_CLEAR = """
     select content from changed
 """
 
-# Only a channel's first notice can be taken, so that no recovery overtakes its alert.
+# Only a channel's oldest notice can be taken, so that a "resolved" notice never arrives before its "firing" one.
 _TAKE_NOTICE = """
     update notice set due_at = now() + $2 * interval '1 second'
     where channel = $1 and position = (select min(position) from notice where channel = $1) and due_at <= now()
@@ -71,33 +71,32 @@ _FIRING = """
 """
 
 
-class AlertBook:
-    def __init__(self, ledger: Ledger) -> None:
-        self._database = ledger.shared
+async def update_alerts(
+    ledger: Ledger, findings: Sequence[tuple[Finding, str]], *, hold_s: float, channels: Sequence[str]
+) -> list[Row]:
+    """Takes each finding that has an alert, with the alert's owner. Returns the alerts that fired or cleared.
 
-    async def observe(
-        self, findings: Sequence[tuple[Finding, str]], *, hold_s: float, channels: Sequence[str]
-    ) -> list[Row]:
-        """Takes each finding that has an alert, with the alert's owner. Returns the alerts that fired or cleared.
+    An alert fires once its finding has lasted for `hold_s`, and clears once the finding has been absent that long.
+    """
+    rows = {(each.alert, each.subject): (each.alert, each.subject, str(each), owner) for each, owner in findings}
+    columns = list(zip(*rows.values(), strict=True)) or [()] * 4
+    at_once = [name for name, alert in ALERTS.items() if alert.at_once]
+    async with ledger.shared.transaction() as connection:
+        await connection.execute(_LOCK)
+        await connection.execute(_SEEN, *columns)
+        await connection.execute(_UNSEEN, *columns[:2])
+        return [row[0] for row in await connection.fetch(_FIRE_AND_CLEAR, hold_s, at_once, channels)]
 
-        An alert fires once its finding has lasted for `hold_s`, and clears once the finding has been absent that long.
-        """
-        rows = {(each.alert, each.subject): (each.alert, each.subject, str(each), owner) for each, owner in findings}
-        columns = list(zip(*rows.values(), strict=True)) or [()] * 4
-        at_once = [name for name, alert in ALERTS.items() if alert.at_once]
-        async with self._database.transaction() as connection:
-            await connection.execute(_LOCK)
-            await connection.execute(_SEEN, *columns)
-            await connection.execute(_UNSEEN, *columns[:2])
-            return [row[0] for row in await connection.fetch(_FIRE_AND_CLEAR, hold_s, at_once, channels)]
 
-    async def firing(self) -> list[Row]:
-        return [dict(row) for row in await self._database.fetch(_FIRING)]
+async def firing_alerts(ledger: Ledger) -> list[Row]:
+    return [dict(row) for row in await ledger.shared.fetch(_FIRING)]
 
-    async def take_notice(self, channel: str, for_s: float) -> tuple[int, Row] | None:
-        for position, content in await self._database.fetch(_TAKE_NOTICE, channel, for_s):
-            return position, content
-        return None
 
-    async def notice_sent(self, channel: str, position: int) -> None:
-        await self._database.fetch(_NOTICE_SENT, channel, position)
+async def take_notice(ledger: Ledger, channel: str, for_s: float) -> tuple[int, Row] | None:
+    for position, content in await ledger.shared.fetch(_TAKE_NOTICE, channel, for_s):
+        return position, content
+    return None
+
+
+async def notice_sent(ledger: Ledger, channel: str, position: int) -> None:
+    await ledger.shared.fetch(_NOTICE_SENT, channel, position)

@@ -1,7 +1,7 @@
-"""Listing submissions by any mix of filters, newest first, in a bounded time.
+"""Listing submissions by any combination of filters, newest first, in a bounded time.
 
-No index could serve every mix. So the counters say which one filter matches the fewest submissions, its index gives
-those in order, and each is checked against the other filters.
+No index could serve every combination. So the counters are used to pick the filter that matches the fewest submissions.
+That filter's index gives candidates in order, and each candidate is checked against the other filters.
 """
 
 import time
@@ -14,18 +14,18 @@ from forebay.model.ids import id_at
 from forebay.model.reports import QUARANTINED, InboxFilter
 from forebay.model.states import State
 
-_STEP = 1000  # each candidate may cost a read from the disk, and a step is not cut short
-_SORTED_STEP = 4000  # where each step must sort its whole source again
-_PATIENCE_S = 0.08
+_CHUNK = 1000  # candidates for each query; each may cost a disk read, and a query is never interrupted
+_SORTED_CHUNK = 4000  # larger, for sources that each query must sort again in full
+_TIME_LIMIT_S = 0.08
 _MOST_TO_SORT = 100_000
 
-# Each of these gives candidates' ids, below $1 and from $2 on. The filters are the form ($3), batch ($4),
-# destination ($5), state ($6) and reason for quarantine ($7). $8 has the destinations that have any in that state,
-# $9 says whether only what is in quarantine is wanted, and $10 has the forms to leave out.
+# Each query below gives candidates' ids, in the range [$2, $1). The filters are the form ($3), batch ($4),
+# destination ($5), state ($6) and reason for quarantine ($7). $8 holds the destinations that have deliveries in that
+# state, $9 is whether only quarantined submissions are wanted, and $10 holds the forms to leave out.
 _ALL = "select id from submission where id < $1 and id >= $2"
 # Written as a range of (form, id), since otherwise the planner may walk the primary key for a form that is rare.
 _OF_FORM = f"""
-    select id from submission where (form, id) < ($3, $1) and form >= $3 order by form desc, id desc limit {_STEP}
+    select id from submission where (form, id) < ($3, $1) and form >= $3 order by form desc, id desc limit {_CHUNK}
 """
 _HELD = f"{_ALL} and (quarantine is not null) is true"
 _OF_BATCH = "select id from submission where batch_id = $4 offset 0"
@@ -38,7 +38,7 @@ _PENDING = f"""
         select id from (
             select submission_id as id from delivery where state = 'pending' and destination = q.name offset 0
         ) as waiting
-        where id < $1 order by id desc limit {_SORTED_STEP}
+        where id < $1 order by id desc limit {_SORTED_CHUNK}
     ) as newest
 """
 _UNSENT = f"""
@@ -46,14 +46,14 @@ _UNSENT = f"""
         select submission_id as id from delivery
         where (state in ('dead', 'suppressed', 'cancelled')) is true and destination = q.name and state = $6
             and submission_id < $1 and submission_id >= $2
-        order by submission_id desc limit {_STEP}
+        order by submission_id desc limit {_CHUNK}
     ) as newest
 """
 
 
-def _step(source: str) -> str:
-    """Gives up to $11 matches among the next candidates, and the last candidate if there may be more."""
-    size = _SORTED_STEP if source in (_PENDING, _OF_BATCH) else _STEP
+def _chunk_query(source: str) -> str:
+    """A query for up to $11 matches among the next candidates, and the last candidate's id if more may follow."""
+    size = _SORTED_CHUNK if source in (_PENDING, _OF_BATCH) else _CHUNK
     return f"""
         with given as (select $1::uuid, $2::uuid, $3::text, $4::uuid, $5::text, $6::delivery_state, $8::text[]),
         candidates as materialized (
@@ -88,7 +88,7 @@ _ROWS = """
 
 
 async def summaries(ledger: Ledger, ids: Sequence[str]) -> list[Row]:
-    """Newest first, each with the state of its deliveries."""
+    """The given submissions, newest first, each with its deliveries' states."""
     rows = ledger.names.rows(await ledger.shared.fetch(_ROWS, ids))
     return [row | {"deliveries": ledger.names.rows(row["deliveries"])} for row in rows]
 
@@ -101,11 +101,12 @@ class Inbox:
     async def find(
         self, wanted: InboxFilter, hidden_forms: Sequence[str], before: str | None, limit: int
     ) -> tuple[list[Row], str | None]:
-        """Those with ids below `before`, and where to go on from. If time runs out, there are fewer than `limit`."""
+        """Returns matches with ids below `before`, and the next cursor. If time runs out, the page is short."""
         state = None if wanted.state == QUARANTINED else wanted.state
         names = [name for name, counter in self._totals if counter == state and wanted.destination in (None, name)]
         size, source = self._narrowest(wanted, names)
-        if not size or (wanted.is_of_quarantine and (state or wanted.destination)):  # what is held has no deliveries
+        # A quarantined submission has no deliveries, so no state or destination can match it.
+        if not size or (wanted.is_of_quarantine and (state or wanted.destination)):
             return [], None
         ceiling = id_at(wanted.until.timestamp()) if wanted.until else AFTER_EVERY_ID
         floor = id_at(wanted.since.timestamp()) if wanted.since else BEFORE_EVERY_ID
@@ -121,22 +122,22 @@ class Inbox:
             forms.with_merged(hidden_forms),
         )
         cursor: str | None = min(ceiling, (before or ceiling).replace("-", "").lower())
-        step, deadline, ids = _step(source), time.monotonic() + _PATIENCE_S, list[str]()
+        query, deadline, ids = _chunk_query(source), time.monotonic() + _TIME_LIMIT_S, list[str]()
         while True:
-            room = limit + 1 - len(ids)  # one more tells whether there is a next page
-            [(more, cursor)] = await self._ledger.shared.fetch(step, cursor, floor, *filters, room)
+            room = limit + 1 - len(ids)  # one extra row shows whether there is a next page
+            [(more, cursor)] = await self._ledger.shared.fetch(query, cursor, floor, *filters, room)
             ids += more
             if len(ids) > limit or not cursor or time.monotonic() > deadline:
                 break
         return await summaries(self._ledger, ids[:limit]), ids[limit - 1] if len(ids) > limit else cursor
 
     def _narrowest(self, wanted: InboxFilter, destinations: Sequence[str]) -> tuple[float, str]:
-        """At most how many candidates there are, and their source."""
+        """Returns an upper bound on the number of candidates, and the query for them."""
         sources = [(float("inf"), _ALL)]
         if wanted.form:
             sources.append((self._count([wanted.form], ["received"]), _OF_FORM))
         if wanted.batch_id:
-            sources.append((_SORTED_STEP, _OF_BATCH))
+            sources.append((_SORTED_CHUNK, _OF_BATCH))
         if wanted.is_of_quarantine:
             sources.append((self._count([name for name, _ in self._totals], [QUARANTINED]), _HELD))
         in_state = self._count(destinations, [wanted.state or ""])
@@ -145,7 +146,7 @@ class Inbox:
                 sources.append((in_state, _UNSENT))
             case State.SENDING:
                 sources.append((in_state, _SENDING))
-            case State.PENDING if in_state <= _MOST_TO_SORT:  # their index is in another order
+            case State.PENDING if in_state <= _MOST_TO_SORT:  # the pending index is not in id order
                 sources.append((in_state, _PENDING))
             case State.DELIVERED if not in_state:
                 sources.append((0, _ALL))

@@ -1,4 +1,4 @@
-"""What `reconcile` asks of the ledger. Unlike other reports, it does read history."""
+"""The queries of `reconcile`. Unlike the other reports, they scan history."""
 
 from collections.abc import AsyncIterator, Sequence
 from datetime import datetime
@@ -10,7 +10,7 @@ from forebay.ledger.submissions.payloads import SUBMISSION_COLUMNS, open_submiss
 from forebay.ledger.submissions.selection import IS_LEAD
 from forebay.model.submissions import Submission
 
-# One statement, so that rows and counters are seen at the same moment while deliveries go on.
+# One statement, so that rows and counters come from the same snapshot while deliveries continue.
 _SUMS = """
     with stored as (
         select destination as name, state::text as counter, count(*) as n from delivery group by 1, 2
@@ -70,7 +70,7 @@ class ReconciliationQueries:
         self._ledger = ledger
 
     async def miscounts(self) -> list[Miscount]:
-        """Where the counters disagree with the rows."""
+        """The counters that disagree with the stored rows."""
         async with self._database.transaction(timeout_s=3600) as connection:
             await connection.execute("set local enable_seqscan = on")
             found = [Miscount(*self._ledger.names.counted(*row[:2]), *row[2:]) for row in await connection.fetch(_SUMS)]
@@ -79,13 +79,13 @@ class ReconciliationQueries:
         return found
 
     async def deliveries(self, destination: str, since: datetime | None) -> AsyncIterator[list[Accepted]]:
-        """A page at a time, oldest first, without those of erased submissions."""
+        """Yields the destination's deliveries in pages, oldest first, except those of erased submissions."""
         stored = self._ledger.names.destinations.stored(destination)
         async for rows in pages(self._database, _DELIVERIES, stored, since):
             yield [Accepted(*row) for row in rows if row["key"]]
 
     async def submissions(self, keys: Sequence[str]) -> dict[str, Submission]:
-        """By delivery key."""
+        """The submission of each delivery, by delivery key."""
         return {
             row["key"]: open_submission(self._ledger, row) for row in await self._database.fetch(_SUBMISSIONS, keys)
         }

@@ -1,4 +1,4 @@
-"""The totals, every few seconds of the last hour, for the console's charts."""
+"""Samples of each destination's totals, taken every few seconds and kept for an hour, for the console's charts."""
 
 from collections import defaultdict
 

@@ -1,1 +1,1 @@
-"""Built-in alerts. They need nothing of RabbitMQ."""
+"""Built-in alerts."""

@@ -1,26 +1,43 @@
-"""Built-in alerts. They need nothing of RabbitMQ."""
+"""Built-in alerts: firing them from findings, and sending notices to a webhook, Slack or a mailbox.
+
+Alerts do not use RabbitMQ, so they are sent while it is unavailable.
+"""
 
 import time
 from collections.abc import Iterator
+from contextlib import aclosing
 from datetime import UTC, datetime
+from email import policy
+from email.message import EmailMessage
+from email.utils import formatdate, getaddresses
 from functools import partial
+from pathlib import Path
 
+import orjson
 import structlog
+from yarl import URL
 
+from forebay.config.operations import AlertMail
+from forebay.config.operations import Alerts as AlertSettings
 from forebay.config.settings import Config
+from forebay.connectors.base import Attempt
+from forebay.connectors.net.auth import basic
+from forebay.connectors.net.statuses import refusal
+from forebay.connectors.net.transport import Request, Transport
 from forebay.ledger import Ledger
-from forebay.ledger.reports.alerts import AlertBook
+from forebay.ledger.reports.alerts import notice_sent, take_notice, update_alerts
 from forebay.ledger.reports.queries import Row
 from forebay.model.findings import ALERTS
 from forebay.model.ids import new_id
-from forebay.monitoring.alerts import channels
+from forebay.model.outcomes import NotDone
 from forebay.operations.status.findings import current_findings
 from forebay.spool.watch import Watch
 from forebay.tasks import Periodic
 
 log = structlog.get_logger()
 
-_RETRY_S = channels.TIMEOUT_S + 5
+_TIMEOUT_S = 10
+_RETRY_S = _TIMEOUT_S + 5
 
 
 class Alerts:
@@ -28,7 +45,6 @@ class Alerts:
         self._config = config
         self._settings = config.alerts
         self._ledger = ledger
-        self._book = AlertBook(ledger)
 
     def tasks(self) -> Iterator[Periodic]:
         every_s = _period_s(self._config)
@@ -41,25 +57,25 @@ class Alerts:
         owned = [
             (each, settings.owners.of(ALERTS[each.alert].owner, each.integration)) for each in findings if each.alert
         ]
-        for turned in await self._book.observe(owned, hold_s=settings.hold, channels=settings.channels):
-            (log.warning if turned["status"] == "firing" else log.info)("alert", **turned)
+        for changed in await update_alerts(self._ledger, owned, hold_s=settings.hold, channels=settings.channels):
+            (log.warning if changed["status"] == "firing" else log.info)("alert", **changed)
 
     async def _announce(self, channel: str) -> None:
-        while taken := await self._book.take_notice(channel, _RETRY_S):
+        while taken := await take_notice(self._ledger, channel, _RETRY_S):
             position, notice = taken
-            if await channels.send(self._settings, channel, notice):
-                await self._book.notice_sent(channel, position)
+            if await _send(self._settings, channel, notice):
+                await notice_sent(self._ledger, channel, position)
 
 
 class DatabaseAlert:
-    """Each instance sends its own, since without the database they cannot choose one to send it."""
+    """Each instance sends this alert itself, because instances cannot elect one sender without the database."""
 
     def __init__(self, config: Config, watch: Watch, instance: str) -> None:
         self._config = config
         self._settings = config.alerts
         self._watch = watch
         self._instance = instance
-        self._told: dict[str, Row] = {}  # by channel
+        self._sent: dict[str, Row] = {}  # the last notice sent to each channel
 
     def tasks(self) -> Iterator[Periodic]:
         for name in self._settings.channels:
@@ -67,16 +83,16 @@ class DatabaseAlert:
             yield Periodic(f"database alert to {name}", announce, every_s, settings=self._settings, needs_ledger=False)
 
     async def _announce(self, channel: str) -> None:
-        since, told = self._watch.outage_since, self._told.get(channel)
-        if told and since is None:
-            if await channels.send(self._settings, channel, told | {"id": new_id(), "status": "resolved"}):
-                del self._told[channel]
+        since, sent = self._watch.outage_since, self._sent.get(channel)
+        if sent and since is None:
+            if await _send(self._settings, channel, sent | {"id": new_id(), "status": "resolved"}):
+                del self._sent[channel]
         elif self._watch.fault and since is not None and time.monotonic() - since >= self._settings.hold:
-            # It is sent again if the spool fails too, or comes back.
-            notice = self._notice(told["since"] if told else datetime.now(UTC).isoformat())
-            is_news = not told or told["summary"] != notice["summary"]
-            if is_news and await channels.send(self._settings, channel, notice):
-                self._told[channel] = notice
+            # The notice is sent again if the spool also fails, or recovers.
+            notice = self._notice(sent["since"] if sent else datetime.now(UTC).isoformat())
+            has_changed = not sent or sent["summary"] != notice["summary"]
+            if has_changed and await _send(self._settings, channel, notice):
+                self._sent[channel] = notice
 
     def _notice(self, since: str) -> Row:
         effect = (
@@ -97,3 +113,50 @@ class DatabaseAlert:
 
 def _period_s(config: Config) -> float:
     return min(max(config.alerts.hold / 4, 0.5), 5)
+
+
+async def _send(settings: AlertSettings, channel: str, notice: Row) -> bool:
+    text = _text(notice, settings.console_url)
+    try:
+        if channel == "mail" and settings.mail:
+            await _mail(settings.mail, notice, text, settings.ca_file)
+        else:
+            body = {"text": text} if channel == "slack" else notice | {"text": text}
+            await _post(getattr(settings, channel).get_secret_value(), body, notice["id"], settings.ca_file)
+    except NotDone as outcome:
+        log.warning("alert not sent", channel=channel, error=outcome.cause, status=outcome.status)
+        return False
+    return True
+
+
+def _title(notice: Row) -> str:
+    return f"[{notice['status'].upper()}] Forebay: {notice['alert'].replace('_', ' ')} ({notice['subject']})"
+
+
+def _text(notice: Row, console_url: str | None) -> str:
+    summary = notice["summary"] if notice["status"] == "firing" else f"This has cleared. It was: {notice['summary']}"
+    return "\n".join(filter(None, (_title(notice), summary, f"Owner: {notice['owner']}", console_url)))
+
+
+async def _post(address: str, body: Row, key: str, ca_file: Path | None) -> None:
+    url, headers = URL(address), {"content-type": "application/json", "idempotency-key": key}
+    if url.user is not None:
+        headers["authorization"] = basic(url.user, url.password or "")
+    async with aclosing(Transport(_TIMEOUT_S, ca_file)) as transport:
+        reply = await transport.call(Request("POST", url, headers, orjson.dumps(body)))
+    if not reply.ok:
+        raise refusal(reply)
+
+
+async def _mail(settings: AlertMail, notice: Row, text: str, ca_file: Path | None) -> None:
+    from forebay.connectors.net.mail_client import Mail, MailClient  # slow to import
+
+    message = EmailMessage()
+    message["From"], message["To"], message["Subject"] = settings.sender, ", ".join(settings.to), _title(notice)
+    message["Date"], message["Message-ID"] = formatdate(), f"<{notice['id']}@forebay.invalid>"
+    message.set_content(text)
+    sender, *recipients = (address for _, address in getaddresses([settings.sender, *settings.to]))
+    mail = Mail(sender, recipients, message)
+    message.policy = policy.SMTP.clone(cte_type="7bit", utf8=mail.needs_utf8)
+    async with aclosing(MailClient(settings, _TIMEOUT_S, ca_file)) as client:
+        await client.send(mail, Attempt())

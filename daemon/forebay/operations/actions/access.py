@@ -7,7 +7,7 @@ from pydantic import Field
 
 from forebay.ledger import Ledger
 from forebay.ledger.db.encryption import retire_others
-from forebay.ledger.reports.access import AuditLog, Sessions
+from forebay.ledger.reports import access
 from forebay.ledger.reports.queries import Row
 from forebay.operations.arguments import PageSize, Text, Time
 from forebay.operations.context import Audit, Context, Role, requires
@@ -19,18 +19,18 @@ from forebay.operations.formatting import count
 async def sign_in(context: Context, token_hash: bytes, lifetime_s: float, origin: str) -> None:
     """The console has already checked the actor's credentials."""
     async with context.transaction() as transaction:
-        await Sessions(transaction.ledger).open(token_hash, context.actor.name, lifetime_s)
+        await access.open_session(transaction.ledger, token_hash, context.actor.name, lifetime_s)
         await transaction.audit("signed in", f"from {origin}")
 
 
-async def open_session(ledger: Ledger, token_hashes: Collection[bytes]) -> bytes | None:
-    """Returns the hash among `token_hashes` that has an open session, if any."""
-    return await Sessions(ledger).open_among(token_hashes)
+async def current_session(ledger: Ledger, token_hashes: Collection[bytes]) -> bytes | None:
+    """Needs no role, because the console calls it to find out who the actor is."""
+    return await access.find_session(ledger, token_hashes)
 
 
 @requires(Role.VIEWER)
 async def sign_out(context: Context, token_hash: bytes) -> None:
-    await Sessions(context.ledger).close(token_hash)
+    await access.close_session(context.ledger, token_hash)
 
 
 @operation(
@@ -49,14 +49,16 @@ async def audit_log(
     before: Annotated[Time | None, Field(description="Only older entries, such as those of the next page.")] = None,
 ) -> list[Row]:
     """List who changed what, and who saw lead data, newest first."""
-    return await AuditLog(context.ledger).newest(limit, actor or None, action or None, subject or None, before)
+    return await access.newest_audit_entries(
+        context.ledger, limit, actor or None, action or None, subject or None, before
+    )
 
 
 @requires(Role.VIEWER)
 async def audit_choices(context: Context) -> tuple[list[str], list[str]]:
     """The distinct actors and the distinct actions in the audit log."""
-    log = AuditLog(context.ledger)
-    return await log.distinct("actor"), await log.distinct("action")
+    actors = await access.distinct_in_audit_log(context.ledger, "actor")
+    return actors, await access.distinct_in_audit_log(context.ledger, "action")
 
 
 @operation(Role.ADMIN, command="retire-keys", audit=Audit("retired"))

@@ -24,17 +24,17 @@ from forebay.operations.context import Audit, Context, Role
 from forebay.operations.declaration import Cli, operation
 from forebay.operations.formatting import count, printable
 
-_PATIENCE_S = 3
+_WAIT_FOR_CALL_S = 3
 _POLL_S = 0.1
 
 
 @dataclass
 class Edited:
     id: str
-    fields: list[str] = field(default_factory=list)  # those that really changed
-    added: list[str] = field(default_factory=list)  # those among them that it did not have
+    fields: list[str] = field(default_factory=list)  # the fields whose values changed
+    added: list[str] = field(default_factory=list)  # the changed fields that are new
     is_another_person: bool = False
-    # Destinations, by what is left to do there. Those that are still waiting get the new values by themselves.
+    # Destinations, by their delivery's state. Pending deliveries use the new values automatically.
     delivered: list[str] = field(default_factory=list)
     dead: list[str] = field(default_factory=list)
     suppressed: list[str] = field(default_factory=list)
@@ -51,7 +51,7 @@ class Edited:
         return printable(" ".join(sentences))
 
 
-class _UnderWay(ForebayError):
+class _CallInFlight(ForebayError):
     pass
 
 
@@ -68,12 +68,12 @@ async def edit(
     remove: Annotated[Sequence[str], Field(description="Remove this field."), Cli(metavar="FIELD")] = (),
 ) -> Edited:
     """Correct a submission. The original is kept, and waiting deliveries use the correction."""
-    submission_id, deadline = (await show(context, id_or_key))["id"], time.monotonic() + _PATIENCE_S
+    submission_id, deadline = (await show(context, id_or_key))["id"], time.monotonic() + _WAIT_FOR_CALL_S
     while True:
         try:
             async with context.transaction() as transaction:
                 return await _edit(transaction, submission_id, changes or {}, remove)
-        except _UnderWay:
+        except _CallInFlight:
             if time.monotonic() > deadline:
                 raise
         await asyncio.sleep(_POLL_S)
@@ -85,7 +85,7 @@ async def _edit(context: Context, submission_id: str, changes: Mapping[str, Any]
     if stored is None:
         raise ForebayError(f"{submission_id} has been erased, or is an opt-out; there is nothing to edit")
     if unknown := [name for name in remove if name not in stored.data]:
-        raise ConfigError(f"it has no field {unknown[0]!a} to remove")
+        raise ConfigError(f"the submission has no field {unknown[0]!a} to remove")
     corrected, found_by = _corrected(context.config, stored, changes, remove)
     if not (fields := _differing(stored.data, corrected.data)):
         return Edited(submission_id)
@@ -108,11 +108,11 @@ async def _edit(context: Context, submission_id: str, changes: Mapping[str, Any]
 def _corrected(
     config: Config, stored: Submission, changes: Mapping[str, Any], remove: Collection[str]
 ) -> tuple[Submission, tuple[str, ...]]:
-    """With the addresses and numbers in it. It must pass what a post must, but only in the fields that are touched."""
+    """Returns the edited submission and its addresses and numbers. The form's rules apply only to the edited fields."""
     form = config.forms.get(stored.form, UNKNOWN_FORM)
     pairs = [(name, value) for name, value in (stored.data | dict(changes)).items() if name not in remove]
     try:
-        as_stored = form.model_copy(update={"rename": {}})  # the stored names have been renamed already
+        as_stored = form.model_copy(update={"rename": {}})  # `rename` was already applied when it was stored
         entry = make_entry(stored.form, as_stored, config.limits, pairs, key=None, lane=Lane.LIVE, hold_invalid=True)
         require_size(entry, config.limits)
     except Refusal as refusal:
@@ -124,7 +124,7 @@ def _corrected(
 
 
 def _differing(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    """Compared as JSON, in which `true` is not `1`."""
+    """Values are compared as JSON, because Python considers `True` equal to `1`."""
     return [
         name
         for name in {**old, **new}
@@ -133,7 +133,9 @@ def _differing(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
 
 
 def _require_no_call_in_doubt(deliveries: Sequence[DeliveryState]) -> None:
-    """Such a call would be looked for by the new values, not found, and made a second time."""
+    """After an edit, the check of an unclear call would search by the new values, find nothing, and repeat the call."""
     for each in deliveries:
         if each.state is State.SENDING or (each.state is State.PENDING and each.in_doubt):
-            raise _UnderWay(f"a call to {each.destination} is under way or being checked; edit it once that has ended")
+            raise _CallInFlight(
+                f"a call to {each.destination} is under way or being checked; edit it once that has ended"
+            )

@@ -1,4 +1,4 @@
-"""Stored submissions as CSV or JSON Lines, in constant memory."""
+"""Exports stored submissions as CSV or JSON Lines, in constant memory."""
 
 import codecs
 import csv
@@ -25,7 +25,7 @@ CONTENT_TYPES = {"jsonl": "application/x-ndjson", "csv": "text/csv"}
 
 _CHUNK_SIZE = 2**20
 ABOUT = ("id", "form", "received_at")
-# A cell that has quotes before such a start gets one more too, so that an import can take exactly one off.
+# Matches a cell that starts like a formula. Leading apostrophes match too, so an import can always remove exactly one.
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[-+=@\uff0d\uff0b\uff1d\uff20])")
 _RENAMED = re.compile(rf"(data\.)*({'|'.join(ABOUT)})")
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
@@ -58,9 +58,9 @@ class Export(Download):
         self._quarantined = quarantined
         self._audit = on_submissions(context, origin="from quarantine" if quarantined else "")
         webhooks = ((name, form.webhook) for name, form in context.config.forms.items() if form.webhook)
-        # Notifications of leads that had to be fetched are not leads themselves.
+        # Some senders post only a notification, and the lead is fetched later. Those notifications are not exported.
         self._not_leads = {each.notifications_of(name) for name, each in webhooks}.difference(selection.forms or ())
-        self.damaged: set[str] = set()  # the ids of those that could not be read
+        self.damaged: set[str] = set()  # the ids of the submissions that could not be read
 
     @property
     def written(self) -> int:
@@ -73,7 +73,7 @@ class Export(Download):
             raise ForebayError(f"an export left out {len(self.damaged):,} that cannot be read")
 
     async def chunks(self) -> AsyncIterator[bytes]:
-        """Each is in the audit log before it is handed over, so an export that is cut short is recorded too."""
+        """Each chunk is audited before it is yielded, so an interrupted export is recorded too."""
         chunk, ids = bytearray(), []
         async for submission_id, line in self._as_csv() if self._kind == "csv" else self._as_json_lines():
             chunk += line
@@ -100,15 +100,15 @@ class Export(Download):
             fields |= dict.fromkeys(each.data)
             last_id = each.id
 
-        headings = [*ABOUT, *(_inert(f"data.{name}" if _RENAMED.fullmatch(name) else name) for name in fields)]
+        headings = [*ABOUT, *(_escape_formula(f"data.{name}" if _RENAMED.fullmatch(name) else name) for name in fields)]
         # Without a byte-order mark, Excel reads UTF-8 as its local encoding.
         yield None, codecs.BOM_UTF8 + _csv_line(headings)
         async for each in self._submissions():
             if each.id > last_id:
                 break
             if not each.data.keys() <= fields.keys():
-                continue  # it was committed or released after the first reading, so is as new as those that follow
-            cells = (_inert(as_text(each.data.get(name))) for name in fields)
+                continue  # it was stored or released after the first pass, so it counts as newer than the export
+            cells = (_escape_formula(as_text(each.data.get(name))) for name in fields)
             yield each.id, _csv_line([each.id, each.form, each.received_at.isoformat(), *cells])
 
     async def _submissions(self) -> AsyncIterator[Submission]:
@@ -118,7 +118,7 @@ class Export(Download):
 
 
 def exported_field(heading: str, cell: str) -> tuple[str, str]:
-    """The name and the text of the field that a CSV export wrote so."""
+    """Undoes a CSV export's escaping, and returns the field's original name and text."""
     name, text = (each.removeprefix("'") if _FORMULA.match(each) else each for each in (heading, cell))
     return name.removeprefix("data.") if _RENAMED.fullmatch(name) else name, text
 
@@ -130,6 +130,6 @@ def _csv_line(cells: Iterable[str]) -> bytes:
     return line.getvalue().encode()
 
 
-def _inert(cell: str) -> str:
-    """A spreadsheet would run a cell that begins like a formula."""
+def _escape_formula(cell: str) -> str:
+    """Prefixes an apostrophe to a cell that a spreadsheet would run as a formula."""
     return f"'{cell}" if _FORMULA.match(cell) and not _NEGATIVE_NUMBER.fullmatch(cell) else cell

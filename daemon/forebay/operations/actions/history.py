@@ -1,4 +1,4 @@
-"""Finding submissions, and what happened to them. Only `reveal` gives a field's value."""
+"""Looking up submissions, batches and dead deliveries. Only `reveal` gives a field's value."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -25,13 +25,13 @@ from forebay.operations.names import destinations_meant
 
 
 class DeadGroup(NamedTuple):
-    """Dead deliveries that were listed together, because they died of one cause."""
+    """Dead deliveries that the console listed together, because they have the same cause."""
 
     destination: str
     reason: str
     cause: str
-    until: str  # when the newest died, so that none which the operator has not seen is included
-    limit: int  # how many dead deliveries the list could hold
+    until: str  # when the newest listed delivery died; later ones are excluded, because the operator has not seen them
+    limit: int  # how many of the destination's newest dead deliveries to search
 
 
 @operation(Role.VIEWER, route="GET /submissions/{id}", operation_id="showSubmission")
@@ -55,7 +55,7 @@ async def show(context: Context, id_or_key: SubmissionId) -> Row:
 
 
 def _held_back_by(name: str, destination: Destination | None, leases: Mapping[str, Row]) -> str | None:
-    """What stops every delivery to a destination, whenever each is due."""
+    """Why every delivery to the destination is waiting, whatever its due time. None if nothing stops them all."""
     if not destination:
         return f"waiting for {name} to be configured again"
     integration, lease = destination.integration, leases.get(destination.integration)
@@ -90,7 +90,7 @@ async def reveal(context: Context, id_or_key: SubmissionId) -> Row:
 
 @requires(Role.OPERATOR)
 async def with_replies(context: Context, submission: Row) -> Row:
-    """Adds results, each failed attempt's request and reply, and what edits replaced. The caller audits that."""
+    """Adds results, failed attempts' requests and replies, and earlier versions. The caller must audit the access."""
     replies = Replies(context.ledger)
     results, exchanges = await replies.results(submission["id"]), await replies.exchanges(submission["id"])
     for delivery in submission["deliveries"]:
@@ -153,9 +153,9 @@ async def dead(
 
 @requires(Role.VIEWER)
 async def members_of(context: Context, group: DeadGroup) -> list[Ticket]:
-    """Oldest first. Unclear deliveries may have arrived, so each takes a decision of its own."""
+    """The group's deliveries, oldest first. Unclear ones may have arrived, so they must be decided one at a time."""
     if group.reason == Reason.UNCLEAR or group.reason not in list(Reason):
-        raise ConfigError("these cannot be replayed or cancelled together")
+        raise ConfigError("these deliveries cannot be replayed or cancelled together")
     groups = by_cause(await dead(context, group.destination, Reason(group.reason), group.limit))
     rows = reversed(groups.get((group.destination, group.reason, group.cause), []))
     return [Ticket(each["key"], each["generation"]) for each in rows if each["died_at"].isoformat() <= group.until]

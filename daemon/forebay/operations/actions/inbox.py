@@ -1,4 +1,4 @@
-"""The newest submissions, with where each of their deliveries stands."""
+"""Listing the newest submissions, with their deliveries' states."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -24,7 +24,7 @@ from forebay.operations.status.report import internal_forms, known_destinations
 class InboxPage:
     submissions: list[Row]  # newest first
     next: str | None  # the `before` of the next page; None at the end
-    searched_to: datetime | None  # if time ran out before the page was full, how far back the search had come
+    searched_to: datetime | None  # if time ran out before the page was full, the oldest time that was searched
 
 
 def _inbox_filter(
@@ -63,7 +63,7 @@ async def inbox(
             require_name(kind, name, known)
     if not 1 <= limit <= LONGEST_PAGE:
         raise ConfigError(f"a page holds from 1 to {LONGEST_PAGE} submissions")
-    # Opt-outs and notifications are not leads, but their deliveries count, and so a filter finds them.
+    # Opt-outs and senders' notifications are not leads, so they are hidden, unless a filter could be looking for them.
     hidden = [] if wanted.form or wanted.destination or wanted.state else internal_forms(context.config, totals)
     rows, cursor = await Inbox(context.ledger, totals).find(wanted, hidden, before, limit)
     if reveal:
@@ -78,5 +78,5 @@ async def _add_senders(context: Context, rows: list[Row]) -> None:
         one = stored.get(row["id"])
         row |= {"sender": one and (one.email or one.phone), "trap": one and one.trap}
     if shown := [row["id"] for row in rows if row["sender"] or row["trap"]]:
-        # Each id is written out, so that the log can say who has seen any one of them.
+        # The entry lists every id, so that searching the audit log for a submission finds everyone who saw its sender.
         await context.record(what=f"{count(len(shown), 'submission', 'submissions')}: {' '.join(shown)}")

@@ -6,7 +6,7 @@ from contextlib import suppress
 from forebay.config.settings import Config
 from forebay.ledger import Ledger
 from forebay.ledger.db.rights import try_writing
-from forebay.ledger.reports.alerts import AlertBook
+from forebay.ledger.reports.alerts import firing_alerts
 from forebay.ledger.reports.queries import Row
 from forebay.ledger.reports.samples import Samples
 from forebay.model.errors import BrokerAway, LedgerAway, LedgerFault
@@ -32,7 +32,7 @@ async def overview(context: Context) -> Status:
         each["diagnosis"] = states.get(name)
     severity, headline = verdict(findings, report)
     return report | {
-        "alerts": await AlertBook(context.ledger).firing(),
+        "alerts": await firing_alerts(context.ledger),
         "database_fault": fault,
         "findings": findings,
         "verdict": {"tone": severity, "headline": headline},
@@ -51,7 +51,7 @@ def with_alerts(report: Status) -> list[tuple[Finding, Row | None]]:
 
 async def _write_fault(ledger: Ledger) -> str | None:
     try:
-        with suppress(LedgerFault):  # a login that may only read says nothing of the daemon's
+        with suppress(LedgerFault):  # this login may be read-only while the daemon's is not
             await asyncio.wait_for(try_writing(ledger.shared), _WRITE_TIMEOUT_S)
     except TimeoutError:
         return "a write gets no answer in time"
@@ -62,7 +62,7 @@ async def _write_fault(ledger: Ledger) -> str | None:
 
 @requires(Role.VIEWER)
 async def recent_samples(context: Context, span_s: float) -> dict[str, list[Sample]]:
-    """By destination, oldest first."""
+    """Each destination's samples, oldest first."""
     return await Samples(context.ledger).recent(span_s)
 
 
@@ -75,4 +75,6 @@ async def describe_spool(config: Config) -> str:
             waiting = await broker.spooled()
     except (BrokerAway, TimeoutError):
         return "The spool in RabbitMQ cannot be reached from here either, so posts may be getting 503."
-    return f"The spool holds {count(waiting, 'message', 'messages')}; running instances put posts there meanwhile."
+    return (
+        f"The spool holds {count(waiting, 'message', 'messages')}; running instances store posts there in the meantime."
+    )

@@ -1,4 +1,4 @@
-"""Comparing the ledger with itself, and with what each destination holds."""
+"""Comparing the ledger's counters with its rows, and its deliveries with what each destination holds."""
 
 import asyncio
 from collections import Counter
@@ -33,11 +33,11 @@ class ReportedMismatch:
 
 @dataclass
 class Comparison:
-    """One destination's."""
+    """The result for one destination."""
 
     states: Counter[str] = field(default_factory=Counter)
     checked: int = 0
-    unchecked: Counter[str] = field(default_factory=Counter)  # those whose look-up failed, by cause
+    unchecked: Counter[str] = field(default_factory=Counter)  # the deliveries whose look-up failed, by cause
     cannot_be_checked: str | None = None
     mismatches: list[ReportedMismatch] = field(default_factory=list)
 
@@ -52,7 +52,7 @@ class Reconciliation:
 
     @property
     def is_clean(self) -> bool:
-        """A dead delivery is a gap too, and a look-up that failed may hide one."""
+        """A dead delivery counts as a gap, and so does a failed look-up, because it may hide a gap."""
         return not self.miscounts and not any(
             each.mismatches or each.unchecked or each.states[State.DEAD] for each in self.destinations.values()
         )
@@ -64,7 +64,7 @@ class Reconciliation:
 
 @requires(Role.OPERATOR)
 async def reconcile(context: Context, destinations: Sequence[str], since: datetime | None) -> Reconciliation:
-    """It changes nothing, but it spends quota."""
+    """Changes nothing, but its look-ups use the integrations' quotas."""
     config, ledger = context.config, context.ledger
     for name in destinations:
         require_name("destination", name, config.destinations)
@@ -97,7 +97,7 @@ class _Comparer:
         self._settings = config.destinations[destination]
         self._result = result
         self._reported: set[tuple[bytes | str, str]] = set()
-        self._given_up: str | None = None
+        self._gave_up_because: str | None = None
 
     async def run(self, since: datetime | None) -> None:
         settings, result = self._settings, self._result
@@ -109,13 +109,13 @@ class _Comparer:
         async for page in ReconciliationQueries(self._ledger).deliveries(self._destination, since):
             result.states.update(each.state for each in page)
             delivered = [each for each in page if each.state == State.DELIVERED and settings.can_verify]
-            for step in in_steps(delivered, size):
-                await self._compare({each.key: each for each in step})
+            for chunk in in_steps(delivered, size):
+                await self._compare({each.key: each for each in chunk})
 
     async def _compare(self, deliveries: dict[str, Accepted]) -> None:
         result, request = self._result, {"destination": self._destination, "keys": list(deliveries)}
-        if self._given_up:
-            result.unchecked[self._given_up] += len(deliveries)
+        if self._gave_up_because:
+            result.unchecked[self._gave_up_because] += len(deliveries)
             return
         try:
             answer = await self._owners.ask(self._settings.integration, request)
@@ -126,9 +126,9 @@ class _Comparer:
         result.unchecked.update(answer["unchecked"].values())
         result.checked += len(deliveries) - len(answer["unchecked"])
         if len(answer["unchecked"]) == len(deliveries) >= _CALLS_PER_REQUEST:
-            [(self._given_up, _)] = result.unchecked.most_common(1)  # the rest would only spend quota
+            [(self._gave_up_because, _)] = result.unchecked.most_common(1)  # further look-ups would only waste quota
         for key, kind, detail in answer["findings"]:
-            # Each missing delivery needs its own repair. The rest are faults of a person's record, told once.
+            # Each missing delivery needs its own repair. Other mismatches are reported once for each person.
             delivery = deliveries[key]
             fault = (key if kind == Mismatch.MISSING else delivery.person or key), detail
             if fault not in self._reported:

@@ -1,1 +1,1 @@
-"""The status report, and the diagnoses and forecasts in it."""
+"""The status report, its forecasts, and the findings that are drawn from it."""

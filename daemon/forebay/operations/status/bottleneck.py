@@ -1,4 +1,4 @@
-"""What holds an integration back, and how to say so."""
+"""What limits an integration's speed. The values of `Limit` are the labels of the metric `limited_by`."""
 
 from collections.abc import Mapping
 from enum import StrEnum
@@ -58,7 +58,7 @@ _WORDS = {
 
 
 def limited_by(state: Mapping[str, Any], settings: Integration | None, *, broker_ok: bool, behind: bool) -> Limit:
-    """`state` is the lease with its owner's report; `behind` is whether work has been left waiting."""
+    """`state` is the lease with its owner's report; `behind` is whether any due delivery is waiting."""
     if state["paused"]:
         return Limit.PAUSED
     if not state["owner"]:

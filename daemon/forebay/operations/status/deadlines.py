@@ -15,12 +15,12 @@ from forebay.model.findings import Finding, Link, Severity
 from forebay.operations.formatting import count, roughly
 from forebay.operations.status.report import Status, status
 
-_LONGEST_FORECAST_S = 100 * 365 * 86_400  # a date cannot be any distance away
+_LONGEST_FORECAST_S = 100 * 365 * 86_400  # keeps the forecast within the range of a datetime
 
 
 class Forecast(NamedTuple):
-    soonest_s: float  # what the quotas and its delays allow
-    likely_s: float | None  # at the present speed; None if there is neither a speed nor a quota to go by
+    soonest_s: float  # the least time that the quotas and the items' delays allow
+    likely_s: float | None  # at the current speed; None if neither a speed nor a quota is known
 
 
 def forecast(config: Config, report: Status, remaining: Sequence[Remaining]) -> Forecast:
@@ -50,7 +50,7 @@ def _quota_time_s(settings: Integration, deliveries: int, used: dict[str, float]
 
 
 async def expected_end(config: Config, ledger: Ledger, batch: Row) -> datetime | None:
-    """Only for a batch that has a deadline, and has not ended."""
+    """The forecast end time. None unless the batch has a deadline and has not ended."""
     if not batch["deadline"] or batch["finished_at"]:
         return None
     remaining = await Batches(ledger, config.destinations).remaining(batch["id"])
@@ -72,7 +72,7 @@ async def threatened_deadlines(config: Config, ledger: Ledger, report: Status) -
         elif soonest_s > left_s:
             problem = f"its quotas and delays need {roughly(soonest_s)}, but its deadline is in {roughly(left_s)}"
         elif likely_s and likely_s > left_s:
-            problem = f"at the present speed they need {roughly(likely_s)}, but its deadline is in {roughly(left_s)}"
+            problem = f"at the current speed they need {roughly(likely_s)}, but its deadline is in {roughly(left_s)}"
         else:
             continue
         left = count(sum(each.deliveries for each in remaining))

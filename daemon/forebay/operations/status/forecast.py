@@ -1,4 +1,4 @@
-"""How fast work comes and goes, and when a backlog will be gone."""
+"""Arrival and service rates, and the time to clear a backlog."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import median
@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from forebay.ledger.reports.queries import Movement
 
-_STRETCH_S = 4
-_STRETCHES = 5
+_INTERVAL_S = 4
+_INTERVALS = 5
 _SHORTEST_BUSY_S = 5
 
 
@@ -18,14 +18,14 @@ class Flow(NamedTuple):
 
 
 def arrival_per_s(movements: Sequence[Movement]) -> float:
-    """The sustained rate. A median leaves out a batch or a burst, which is in the backlog and will not recur."""
+    """The sustained arrival rate. Using a median ignores a batch or a burst, which already counts as backlog."""
     return _sustained((each.age_s, each.arrived) for each in movements)
 
 
 def service_rates(movements: Mapping[str, Sequence[Movement]], oldest_age_s: float) -> dict[str, float]:
-    """Of destinations that share an integration, over one span, so that they add up to its rate.
+    """The rates of destinations that share an integration, over the same time span, so they add up to its rate.
 
-    With a backlog, that span is the time in which work has been waiting: idle time says nothing of capacity.
+    With a backlog, the span covers only the time in which deliveries were waiting, since idle time hides capacity.
     """
     if not oldest_age_s:
         return {name: _sustained((m.age_s, m.finished) for m in moved) for name, moved in movements.items()}
@@ -36,16 +36,19 @@ def service_rates(movements: Mapping[str, Sequence[Movement]], oldest_age_s: flo
 
 
 def delivered_share(movements: Sequence[Movement]) -> float:
-    """Of the deliveries that have just ended. The rest died or were suppressed."""
+    """The share of recently ended deliveries that were delivered. The rest died or were suppressed."""
     return sum(each.delivered for each in movements) / max(sum(each.finished for each in movements), 1)
 
 
 def times_to_clear(flows: Mapping[str, Flow]) -> dict[str, float | None]:
-    """For destinations that share an integration: what one no longer needs goes to the others. None is never."""
+    """Seconds until each backlog is gone, or None if it never will be.
+
+    The destinations share an integration, so when one has cleared, the others get its spare capacity.
+    """
     etas: dict[str, float | None] = dict.fromkeys(flows)
     waiting, spare_per_s, elapsed_s = {}, 0.0, 0.0
     for name, flow in flows.items():
-        if flow.backlog <= flow.service_per_s:  # only what is passing through
+        if flow.backlog <= flow.service_per_s:  # at most a second of work, so not a real backlog
             etas[name] = flow.backlog / flow.service_per_s if flow.backlog else 0
             spare_per_s += max(_gain(flow), 0)
         else:
@@ -63,11 +66,11 @@ def times_to_clear(flows: Mapping[str, Flow]) -> dict[str, float | None]:
 
 
 def _sustained(counts_by_age: Iterable[tuple[float, int]]) -> float:
-    stretches = [0] * _STRETCHES
+    intervals = [0] * _INTERVALS
     for age_s, number in counts_by_age:
-        if (n := int(max(age_s, 0) // _STRETCH_S)) < _STRETCHES:
-            stretches[n] += number
-    return max(median(stretches), 0) / _STRETCH_S
+        if (n := int(max(age_s, 0) // _INTERVAL_S)) < _INTERVALS:
+            intervals[n] += number
+    return max(median(intervals), 0) / _INTERVAL_S
 
 
 def _gain(flow: Flow) -> float:

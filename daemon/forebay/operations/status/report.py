@@ -9,7 +9,7 @@ from forebay.config.integrations import Integration
 from forebay.config.routing import blockers
 from forebay.config.settings import Config
 from forebay.ledger import Ledger
-from forebay.ledger.reports.activity import Activity, Latest
+from forebay.ledger.reports.activity import Latest, failing_deliveries, latest_activity, recent_deaths
 from forebay.ledger.reports.queries import Reports, Row
 from forebay.model.outcomes import Scope
 from forebay.model.states import State
@@ -26,8 +26,8 @@ async def status(config: Config, ledger: Ledger) -> Status:
     """Takes no actor, since the daemon's own metrics and alerts read it too."""
     reports = Reports(ledger)
     totals, instances = await reports.totals(), await reports.instances()
-    destinations, latest = await _destinations(config, reports, totals), await Activity(ledger).latest()
-    await _add_activity(Activity(ledger), destinations, latest)
+    destinations, latest = await _destinations(config, reports, totals), await latest_activity(ledger)
+    await _add_activity(ledger, destinations, latest)
     cut_off = {each["id"] for each in instances if not each["broker_ok"]}
     integrations = {}
     for lease in await reports.leases():
@@ -123,7 +123,7 @@ async def _destinations(config: Config, reports: Reports, totals: Mapping[tuple[
 
 
 async def _add_activity(
-    activity: Activity, destinations: Mapping[str, Row], latest: Mapping[tuple[str, str], Latest]
+    ledger: Ledger, destinations: Mapping[str, Row], latest: Mapping[tuple[str, str], Latest]
 ) -> None:
     for name, each in destinations.items():
         each["delivered_today"], each["last_delivered_at"] = latest.get((name, State.DELIVERED), Latest())
@@ -132,7 +132,8 @@ async def _add_activity(
     def last_delivered(having: str) -> dict[str, datetime | None]:
         return {name: each["last_delivered_at"] for name, each in destinations.items() if each[having]}
 
-    failing, deaths = await activity.failing(last_delivered("backlog")), await activity.deaths(last_delivered("dead"))
+    failing = await failing_deliveries(ledger, last_delivered("backlog"))
+    deaths = await recent_deaths(ledger, last_delivered("dead"))
     for name, each in destinations.items():
         each |= {"failing": failing.get(name), "deaths": deaths.get(name)}
 
