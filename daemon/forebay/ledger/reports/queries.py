@@ -1,4 +1,4 @@
-"""Questions about the ledger. None of them reads a payload or scans history."""
+"""Queries for status and look-ups. None of them reads a payload or scans history."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ _KEPT = """
 
 
 async def values_kept(ledger: Ledger, batch_id: str) -> dict[str, int]:
-    """For each destination that has any, how many of its own values the batch did not replace."""
+    """For each destination, how many existing values the batch did not overwrite. Zero counts are left out."""
     return ledger.names.destinations.by_name(await ledger.shared.fetch(_KEPT, batch_id))
 
 
@@ -27,7 +27,7 @@ Row = dict[str, Any]
 
 RECENT_S = 30
 
-# The changes that the table `activity` keeps.
+# The rows of `tally_change` that are folded into the table `activity`.
 IS_ACTIVITY = "counter in ('received', 'delivered', 'dead') and n > 0"
 
 _FOLD_TALLIES = f"""
@@ -49,7 +49,7 @@ _FOLD_TALLIES = f"""
     on conflict (name, counter) do update set n = tally.n + excluded.n
 """
 
-# A finish that a replay undoes is not subtracted, so the replay counts as an arrival.
+# When a replay makes an ended delivery pending again, the decrease is ignored, so the replay counts as an arrival.
 _MOVEMENTS = f"""
     select name, max(age_s),
         sum(n) filter (where counter in ('pending', 'sending') or n > 0)::bigint,
@@ -67,7 +67,7 @@ _SCHEDULED = """
     from unnest($1::text[]) as q (destination)
 """
 
-# Reads the whole backlog, though nothing that has ended.
+# Reads every pending delivery, but no ended one.
 _LANES = """
     select destination, lane::text, count(*), date_part('epoch', now() - min(first_due_at))
     from delivery where state = 'pending' and destination = any ($1) and first_due_at <= now()
@@ -189,12 +189,12 @@ _NEEDING_SETTINGS = f"""
 
 
 class Movement(NamedTuple):
-    """What came and went at one destination in a moment."""
+    """The deliveries that arrived and ended at one destination in a quarter of a second."""
 
     age_s: float
     arrived: int
     finished: int
-    delivered: int = 0  # those of the finished that did arrive
+    delivered: int = 0  # the finished deliveries that were delivered
 
 
 class Reports:
@@ -207,14 +207,14 @@ class Reports:
         await self._database.fetch(_FOLD_TALLIES)
 
     async def totals(self) -> dict[tuple[str, str], int]:
-        """By destination and state, and by form and `received`."""
+        """Counters, keyed by (destination, state) and by (form, "received")."""
         totals: dict[tuple[str, str], int] = defaultdict(int)
         for name, counter, n in await self._database.fetch("select * from total"):
             totals[self._names.counted(name, counter)] += n
         return dict(totals)
 
     async def movements(self) -> dict[str, list[Movement]]:
-        """By destination, for the last `RECENT_S`."""
+        """Each destination's movements in the last `RECENT_S` seconds."""
         movements = defaultdict(list)
         for name, age_s, arrived, *ended in await self._database.fetch(_MOVEMENTS):
             movements[self._destinations.configured(name)].append(Movement(age_s, arrived or 0, *ended))
@@ -269,7 +269,7 @@ class Reports:
         return None
 
     async def dead(self, destinations: Sequence[str], *, reason: str | None = None, limit: int) -> list[Row]:
-        """Newest first."""
+        """Dead deliveries, newest first."""
         return await self._rows(_DEAD, self._destinations.all_stored(destinations), reason, limit)
 
     async def dead_marks(self, destinations: Sequence[str]) -> dict[str, tuple[int, datetime | None]]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from forebay.ledger import Ledger
 from forebay.ledger.submissions.selection import IS_LEAD
 
-# Those that lack one are stuck, and so soon the oldest. Each is claimed now and then, to look again.
+# A delivery whose `after` row is missing never finishes, so checking the oldest 100 finds any such delivery.
 _MISSING = f"""
     select distinct q.follower, q.earlier
     from unnest($1::text[], $2::text[]) as q (follower, earlier), lateral (
@@ -32,12 +32,12 @@ class Strays:
         self._destinations = ledger.names.destinations
 
     async def missing(self, pairs: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
-        """Of these followers, each with a destination that it comes after, those that wait for no delivery at all."""
+        """Takes (follower, earlier) pairs. Returns those where the follower waits for a delivery that does not exist."""
         names = self._destinations
         rows = await self._database.fetch(_MISSING, *map(names.all_stored, zip(*pairs, strict=True))) if pairs else []
         return sorted((names.configured(follower), names.configured(earlier)) for follower, earlier in rows)
 
     async def sent_to(self, submission_ids: Sequence[str], destinations: Sequence[str]) -> dict[str, int]:
-        """How many of the submissions have a delivery to each of these."""
+        """How many of the submissions have a delivery to each of the destinations."""
         stored = self._destinations.all_stored(destinations)
         return self._destinations.by_name(await self._database.fetch(_SENT_TO, submission_ids, stored))

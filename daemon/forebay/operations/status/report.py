@@ -1,4 +1,4 @@
-"""How things stand, from counters alone."""
+"""The status report. It is built from counters and indexes, and never scans history."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -23,7 +23,7 @@ _BEHIND_S = 1
 
 
 async def status(config: Config, ledger: Ledger) -> Status:
-    """Takes no actor, since the daemon's own metrics and alerts read it too."""
+    """Takes no actor, because the daemon's metrics and alerts also read the report."""
     reports = Reports(ledger)
     totals, instances = await reports.totals(), await reports.instances()
     destinations, latest = await _destinations(config, reports, totals), await latest_activity(ledger)
@@ -75,12 +75,12 @@ async def status(config: Config, ledger: Ledger) -> Status:
 
 
 def known_destinations(config: Config, totals: Mapping[tuple[str, str], int]) -> list[str]:
-    """Those in the configuration, and those that only the ledger remembers."""
+    """The configured destinations, and removed destinations that still have counters in the ledger."""
     return sorted({*config.destinations, *(name for name, counter in totals if counter in list(State))})
 
 
 def internal_forms(config: Config, totals: Mapping[tuple[str, str], int]) -> list[str]:
-    """Those that hold no leads: Forebay's own, whose names start with an underscore, and senders' notifications."""
+    """The forms that hold no leads: Forebay's own (named with a leading underscore), and senders' notifications."""
     own = [name for name, counter in totals if counter == "received" and name.startswith("_")]
     notified = (form.webhook.notifications_of(name) for name, form in config.forms.items() if form.webhook)
     return [*own, *filter(None, notified)]
@@ -139,7 +139,7 @@ async def _add_activity(
 
 
 def _outage_start(outage: Row, affected: Iterable[Row]) -> datetime:
-    """It began with the first failure. The breaker opens some failures later, and anew at each restart."""
+    """An outage starts at its first failure. The breaker opens only later, and opens again after each restart."""
     opened_at = datetime.now(UTC) - timedelta(seconds=outage["open_for_s"])
     failures = [each["failing"]["unbroken_since"] for each in affected if each["failing"]]
     return min([opened_at, *filter(None, failures)])
@@ -164,7 +164,7 @@ def _forecast(destinations: Mapping[str, Row], state: Row, settings: Integration
     if (per_s := state.get("rate_per_s")) and per_s < TOO_SLOW_TO_MEASURE:
         for each in waiting:
             each["service_per_s"] = per_s / settings.calls_for(len(waiting))
-    # Deliveries behind a dead one will never clear by themselves, so they are left out.
+    # Deliveries that wait for a dead one never clear without an operator, so they are left out of the forecast.
     flows = {
         name: Flow(max(each["backlog"] - each["blocked"], 0), each["arrival_per_s"], each["service_per_s"])
         for name, each in destinations.items()
@@ -174,7 +174,7 @@ def _forecast(destinations: Mapping[str, Row], state: Row, settings: Integration
     for name, eta_s in times_to_clear(flows).items():
         calls = settings.calls_for(flows[name].backlog)
         for rate in settings.counted_rates:
-            # Today's speed does not last past a daily quota.
+            # A backlog that exceeds a long quota, such as a daily one, must wait for that quota's next windows.
             if (windows := math.ceil(used[str(rate)] + calls / rate.calls) - 1) > 0:
                 eta_s = max(eta_s or 0, windows * rate.window_s)
         destinations[name]["eta_s"] = eta_s and round(eta_s, 1)
@@ -191,7 +191,7 @@ def _undelivered(counts: Mapping[str, int]) -> int:
 
 
 def _drift(config: Config, instances: Sequence[Row]) -> dict[str, list[str]]:
-    """For each running instance, the tables in which it differs from this configuration."""
+    """For each running instance, the tables in which its configuration differs from this one."""
     own = config.digests()
     differences = {
         each["id"]: sorted({name for name, _ in own.items() ^ each["digests"].items()}) for each in instances
