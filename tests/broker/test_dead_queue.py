@@ -68,7 +68,7 @@ async def test_repeated_and_foreign_messages_do_no_harm(site, api):
     key = (await site.outcome(first))["key"]
 
     for key_text, generation in ((key, 1), (key, 2), ("not a key", 1), (key, 10**15)):
-        ticket = {"key": key_text, "generation": generation, "queued_at": 1.5}
+        ticket = {"keys": [key_text], "generation": generation, "queued_at": 1.5}
         await site.management.publish("hook.live", json.dumps(ticket))
     await site.management.publish("hook.live", "hello")
     second = await site.post({"n": "2"})

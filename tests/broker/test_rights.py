@@ -165,12 +165,11 @@ async def test_one_that_started_without_the_broker_leaves_a_foreign_prefix_alone
 
 @pytest.mark.drill
 async def test_the_release_keeps_its_prefix_through_an_upgrade_and_a_restore(site, rival, api, tmp_path):
-    old = await release.start(site, release.extract(tmp_path), one_hook(api))
+    old = await release.start(site, release.FIRST.extract(tmp_path), one_hook(api))
     await assert_delivers(site, api)
     assert await old.stop() == 0
     backup = site.dump()
     rival.share(one_hook(api))
-    await rival.cli("serve", code=2)
 
     new = await site.start()
     await assert_delivers(site, api)

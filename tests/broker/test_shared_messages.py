@@ -45,8 +45,8 @@ async def test_replayed_deliveries_share_messages(site, api):
     assert_each_once(api, ids)
 
 
-@pytest.mark.parametrize("more", [[1], ["x"], [None], [[KEY]], [KEY, KEY.upper()]])
-def test_a_message_that_names_anything_but_keys_is_not_ours(more):
-    content = {"key": KEY, "generation": 1, "queued_at": 1.5}
-    assert len(messages.read(orjson.dumps(content | {"more": [KEY]})).tickets) == 2
-    assert messages.read(orjson.dumps(content | {"more": more})) is None
+@pytest.mark.parametrize("keys", [[], [1], ["x"], [None], [[KEY]], [KEY, KEY.upper()]])
+def test_a_message_that_names_anything_but_keys_is_not_ours(keys):
+    content = {"generation": 1, "queued_at": 1.5}
+    assert len(messages.read(orjson.dumps(content | {"keys": [KEY, KEY]})).tickets) == 2
+    assert messages.read(orjson.dumps(content | {"keys": keys})) is None

@@ -17,6 +17,7 @@ class SteadyLoad:
         self._posts = []
         self.posted_at = {}  # by accepted submission's id
         self.replies = Counter()
+        self.repeats = 0  # tries that were refused, or got no reply
         self.avoid = None  # an instance that is not to be sent any
 
     @property
@@ -56,4 +57,5 @@ class SteadyLoad:
                     if reply.status == 202:
                         self.posted_at[(await reply.json())["id"]] = began
                         return
+            self.repeats += 1
             await asyncio.sleep(0.2)

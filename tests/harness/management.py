@@ -5,6 +5,11 @@ import json
 from tests.harness.waiting import eventually
 
 
+def deliveries_in(message):
+    """How many deliveries a work message or a dead letter names. The releases wrote `key` and `more`."""
+    return len(message["keys"]) if "keys" in message else 1 + len(message.get("more", ()))
+
+
 class Management:
     def __init__(self, http, rabbitmq, prefix):
         self._http = http
@@ -42,9 +47,7 @@ class Management:
 
         async def seen():
             messages = await self.look(queue, depth + 1)
-            return sum(1 + len(json.loads(each["payload"]).get("more", ())) for each in messages) == depth and [
-                messages
-            ]
+            return sum(deliveries_in(json.loads(each["payload"])) for each in messages) == depth and [messages]
 
         return (await eventually(seen, timeout, every=0.2))[0]
 

@@ -38,7 +38,7 @@ def test_a_large_file_and_a_key_that_is_not_valid_text():
 def test_a_newer_versions_field_is_not_dropped():
     newer = dataclasses.make_dataclass("Newer", [("colour", str, "red")], bases=(Entry,))
     with pytest.raises(LedgerFault, match="another version"):
-        through_the_broker(newer("contact", b"{}", None, (), Lane.LIVE))
+        through_the_broker(newer("contact", b"{}", None, (), Lane.LIVE, colour="blue"))
 
 
 @given(st.binary(), st.sampled_from([b"", b"forebay spool 1\n"]))

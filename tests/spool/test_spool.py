@@ -13,7 +13,7 @@ import pytest
 
 from forebay.ledger.people.opt_outs import OptOuts
 from forebay.rehearsal.simulator import json_reply
-from tests.harness.database_faults import locked, read_only, slow, stopped
+from tests.harness.database_faults import disk_full, locked, read_only, slow, standby_lost, stopped
 from tests.harness.front import BROWSER, JSON, MULTIPART, PUBLIC_URL, Front, form, multipart
 from tests.harness.proxy import Proxy
 from tests.harness.receiver import assert_each_once
@@ -242,10 +242,8 @@ async def test_an_erasure_covers_posts_that_were_spooled_before_it(front, site):
     await front.start(TABLES)
     async with outage(front):
         erased, other = [await front.post({"email": each, "_id": each}) for each in ("ana@example.com", "bo@a.test")]
-        also_erased = [
-            await front.post({"email": "cy@a.test", "colleague": "ana@example.com"}),
-            await front.post({"email": "di@a.test", "phone": "+1 415 555 2671"}),
-        ]
+        mention = await front.post({"email": "cy@a.test", "colleague": "ana@example.com"})
+        also_erased = await front.post({"email": "di@a.test", "phone": "+1 415 555 2671"})
         assert await front.instance.stop() == 0
     await site.status()
     for who in ("ana@example.com", "+14155552671"):
@@ -253,11 +251,12 @@ async def test_an_erasure_covers_posts_that_were_spooled_before_it(front, site):
     await front.instance.start()
     later = await front.post({"email": "ana@example.com"})
 
-    await stored_ids(site, [each["id"] for each in (erased, other, *also_erased)])
-    assert await site.settled() == {"delivered": 2, "cancelled": 3}
+    await stored_ids(site, [each["id"] for each in (erased, other, mention, also_erased)])
+    assert await site.settled() == {"delivered": 3, "cancelled": 2}
+    assert await front.data(mention["id"]) == {"email": "cy@a.test", "colleague": ""}
     assert (await site.cli("show", erased["id"], "--json")).json()["erased"]
     assert (await front.post({"email": "ana@example.com", "_id": "ana@example.com"}))["duplicate"]
-    assert_each_once(front.api, [other["id"], later["id"]])
+    assert_each_once(front.api, [other["id"], mention["id"], later["id"]])
 
 
 async def test_what_was_spooled_before_a_rotation_opens_after_it(front, site, stack):
@@ -297,7 +296,9 @@ async def test_what_cannot_be_opened_or_stored_is_kept_and_shown_and_blocks_noth
     await site.until(lambda status: sum(status["spool"]["kept"].values()) == 1)
 
 
-@pytest.mark.parametrize("fault", [stopped, pytest.param(read_only, marks=pytest.mark.drill)])
+@pytest.mark.parametrize(
+    "fault", [stopped, disk_full, *(pytest.param(each, marks=pytest.mark.slow) for each in (read_only, standby_lost))]
+)
 async def test_health_status_metrics_and_the_alert_tell_the_truth(front, site, fault):
     pager = front.other
     await front.start(TABLES + pager.settings())

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import aiohttp
-import asyncpg
 
 from forebay.rehearsal.http_api import HttpApi
 from forebay.rehearsal.simulator import ActThenDrop, Reply, json_reply
 from forebay.rehearsal.vendors.close import CloseApi
 from tests.connectors.http.people_api import PeopleApi
 from tests.harness import database_faults
+from tests.harness.database_faults import connected
 from tests.harness.editing import edit, hang_up
 from tests.harness.receiver import received, script, writes
 from tests.harness.site import FOREBAY
@@ -355,15 +355,6 @@ async def working(site, program):
     finally:
         worker.kill()
         print(f"--- a worker\n{worker.log()[-3000:]}")
-
-
-@asynccontextmanager
-async def connected(site):
-    connection = await asyncpg.connect(site.postgres.url, server_settings={"search_path": site.name})
-    try:
-        yield connection
-    finally:
-        await connection.close()
 
 
 async def as_support(site, instance, path):

@@ -1,4 +1,4 @@
-"""All AMQP. But for the spool, the broker only hands out work: the ledger can replace any message that it loses."""
+"""Access to RabbitMQ. Work messages hold only ids, so the ledger can replace any that RabbitMQ loses."""
 
 from forebay.broker.client import Broker, open_broker
 

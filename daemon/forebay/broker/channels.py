@@ -1,7 +1,7 @@
 """Faster AMQP channels.
 
 aiormq creates a task or a future for each message, which costs more than handling the message does. These
-subclasses avoid that by overriding its private methods; tests/libraries checks that they still fit.
+subclasses avoid that by overriding its private methods; tests/libraries checks that those still exist.
 """
 
 import asyncio
@@ -62,7 +62,7 @@ class SendingChannel(_Channel):
             self._confirmed.set_result(None)
 
     async def _on_return_frame(self, frame: Basic.Return) -> None:
-        """Fail now: the broker returns a message that reached no queue, but then confirms it like any other."""
+        """The broker returns a message that reached no queue, and then confirms it anyway, so fail on the return."""
         await self._body_after(frame)
         self._fail("a message found no queue")
 

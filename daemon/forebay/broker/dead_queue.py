@@ -21,12 +21,12 @@ class DeadQueue:
         self._shown: set[tuple[str, int]] = set()
 
     async def show(self, deliveries: Sequence[Mapping[str, Any]]) -> bool:
-        """Make the queue hold exactly these deliveries, given newest first. Returns False if it is in use."""
+        """Make the queue hold exactly these deliveries, given newest first. False if it has a consumer."""
         wanted = {(each["key"], each["generation"]): each for each in reversed(deliveries)}
         async with declaring(self._link, self._name) as channel:
             queue = await declare(channel, self._name)
             if queue.declaration_result.consumer_count:
-                return False  # someone is moving its messages, so try again later
+                return False  # an operator is moving messages out of the queue, so try again later
             # AMQP cannot delete a single message, so to remove any, purge the queue and refill it.
             if queue.declaration_result.message_count != len(self._shown) or not self._shown <= wanted.keys():
                 await bounded(queue.purge())

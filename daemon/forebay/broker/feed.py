@@ -18,9 +18,9 @@ from forebay.tasks import Wakeup
 
 log = structlog.get_logger()
 
-# Acknowledgements are sent in groups: each costs the broker a disk write, and a late one does no harm.
+# Acknowledgements are sent in groups: each costs the broker a disk write, and a delay does no harm.
 _MAX_ACK_DELAY_S = 0.02
-# A queue looks empty while its last messages are on their way here. They follow an opening or an acknowledgement.
+# After a consumer opens or acknowledges, messages may be in transit for this long while the queue looks empty.
 _IN_TRANSIT_S = 2
 
 
@@ -29,14 +29,14 @@ class Message:
     """One delivery's part of a broker message."""
 
     ticket: Ticket
-    queued_at: float | None  # None on a dead letter that a person has moved here
+    queued_at: float | None  # None on a dead letter that an operator has moved into the work queue
     feed: "Feed"
     tag: int
     received_at: float
 
 
 class Feed:
-    """Can be opened only once. Closing it returns every unacknowledged message to the queue."""
+    """A feed can be opened only once. Closing it returns every unacknowledged message to the queue."""
 
     def __init__(self, link: Link, queue: str, destination: str, on_message: Callable[[Message], None]) -> None:
         self.destination = destination
@@ -45,9 +45,10 @@ class Feed:
         self._on_message = on_message
         self._channel: ReceivingChannel | None = None
         self._cancelled = False
-        self._held: dict[int, list[Message]] = {}  # the unfinished parts, by tag
+        self._has_dropped = False
+        self._held: dict[int, list[Message]] = {}  # the unfinished deliveries of each broker message, by its tag
         self._last_queued_at = 0.0
-        self._asked_at = math.inf  # when the broker was last invited to send more
+        self._asked_at = math.inf  # when the consumer last opened or acknowledged, which lets more messages come
         self._finished_tags: list[int] = []
         self._acknowledger: asyncio.Task[None] | None = None
         self._ack_group_size = 1
@@ -77,7 +78,7 @@ class Feed:
     async def close(self) -> None:
         if acknowledger := self._acknowledger:
             await asyncio.wait([acknowledger], timeout=1)
-            acknowledger.cancel()  # on a lost connection it would wait for ever
+            acknowledger.cancel()  # on a lost connection, the acknowledgement would wait for ever
         if channel := self._channel:
             self._channel = None
             await discard(channel)
@@ -89,7 +90,7 @@ class Feed:
             self._finish(message.tag)
 
     async def consumed_through(self) -> float:
-        """How far the consumer has got: any message queued before this time has been handled, or was lost."""
+        """The time up to which the queue has been consumed. Every earlier message has been handled, or was lost."""
         if self._is_quiet() and not await depth(self._link, self._queue) and self._is_quiet():
             return math.inf
         waiting = filter(None, (parts[0].queued_at for parts in self._held.values()))
@@ -110,7 +111,10 @@ class Feed:
             for message in self._held[tag][:]:
                 self._on_message(message)
         else:
-            log.warning("dropped a message that is not Forebay's", queue=self._queue)
+            # Logged only once, because an upgrade can leave a whole backlog of messages in an older format.
+            if not self._has_dropped:
+                log.warning("dropping messages in an unknown format", queue=self._queue)
+            self._has_dropped = True
             self._finish(tag)
 
     def _finish(self, tag: int) -> None:

@@ -16,6 +16,7 @@ from aiormq.connection import TransportFactory
 from yarl import URL
 
 from forebay.config import settings
+from forebay.model.clock import backoff
 from forebay.model.errors import BrokerAway
 from forebay.model.tls import tls_context
 
@@ -32,18 +33,18 @@ class BrokerRefused(BrokerAway):
 
 class _Refusal(NamedTuple):
     reason: str
-    gap_s: float
+    failures: int
     retry_at: float
 
 
 class Refusals:
-    """Someone must mend the cause, so each refused action is logged, and tried again with a growing gap."""
+    """Actions that RabbitMQ refuses, as for missing rights. Each is logged, and retried with backoff."""
 
     def __init__(self) -> None:
         self._by_action: dict[str, _Refusal] = {}
 
     def reasons(self) -> list[str]:
-        """One that nothing has tried again for a while no longer matters."""
+        """The reasons for recent refusals. An action that has not been retried for a while is left out."""
         since = time.monotonic() - _LONGEST_GAP_S
         return sorted({each.reason for each in self._by_action.values() if each.retry_at > since})
 
@@ -57,15 +58,16 @@ class Refusals:
 
     @contextmanager
     def noting(self, action: str) -> Iterator[None]:
-        """Until the gap has passed, this repeats the last refusal without troubling the broker."""
+        """Record whether the block is refused. During the backoff, raise the last refusal without running it."""
         self.require_due(action)
         try:
             yield
         except BrokerRefused as refused:
-            if not self.wait_s(action):  # or another task was refused just now
+            if not self.wait_s(action):  # otherwise another task has just recorded the same refusal
                 last = self._by_action.get(action)
-                gap_s = min(2 * last.gap_s, _LONGEST_GAP_S) if last else _FIRST_GAP_S
-                self._by_action[action] = _Refusal(refused.args[0], gap_s, time.monotonic() + gap_s)
+                failures = last.failures + 1 if last else 1
+                gap_s = backoff(failures, _FIRST_GAP_S, _LONGEST_GAP_S)
+                self._by_action[action] = _Refusal(refused.args[0], failures, time.monotonic() + gap_s)
                 log.warning("broker refuses", action=action, error=refused.args[0], retry_in_s=gap_s)
             raise
         if self._by_action.pop(action, None):
@@ -75,7 +77,7 @@ class Refusals:
 T = TypeVar("T")
 ChannelKind = TypeVar("ChannelKind", bound=Channel)
 
-# Given a new connection, and whether the broker was away before it. Raises `BrokerAway` if it may not be used.
+# Takes a new connection, and whether it follows an outage. Raises `BrokerAway` if the connection may not be used.
 Admit = Callable[[AbstractConnection, bool], Awaitable[None]]
 
 
@@ -87,7 +89,7 @@ _CLOSE_S = 1
 async def bounded(call: Awaitable[T], timeout_s: float = 10) -> T:
     """Await a broker call with a timeout, and turn every failure into `BrokerAway`.
 
-    It runs in a task of its own because the library reports some lost connections by cancelling the caller.
+    The call runs in a separate task, because the library reports some lost connections by cancelling the caller.
     """
     task = asyncio.ensure_future(call)
     task.add_done_callback(lambda done: done.cancelled() or done.exception())
@@ -116,7 +118,7 @@ class Link:
 
     def __init__(self, config: settings.Broker, purpose: str, refusals: Refusals | None = None) -> None:
         self.refusals = refusals or Refusals()
-        self.tried = asyncio.Event()  # it has connected, or has failed at every node
+        self.tried = asyncio.Event()  # set once the link has connected, or has failed at every node
         self._purpose = purpose
         self._urls = [URL(url.get_secret_value()) for url in config.url]
         self._tls = tls_context(config.ca_file) if config.ca_file else None

@@ -1,4 +1,4 @@
-"""What travels through the broker: ids, never lead data."""
+"""The formats of work messages and dead letters. They hold ids, and never lead data."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -13,18 +13,13 @@ _KEY = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 class Content(NamedTuple):
     tickets: list[Ticket]
-    queued_at: float | None  # None on a dead letter that a person has moved into a work queue
+    queued_at: float | None  # None on a dead letter that an operator has moved into a work queue
 
 
 def work(postings: Sequence[Posting]) -> bytes:
-    """Several can share a message if they reach one queue at one time, and are of one generation.
-
-    The previous release reads only the first. Its sweeper takes the others for lost, and they come again one by one,
-    since they are no longer fresh.
-    """
-    first, *others = postings
-    content = {"key": first.ticket.key, "generation": first.ticket.generation, "queued_at": first.queued_at}
-    return orjson.dumps(content | {"more": [each.ticket.key for each in others]} if others else content)
+    """One message for deliveries that have the same generation, and that reach the same queue at the same time."""
+    keys, first = [each.ticket.key for each in postings], postings[0]
+    return orjson.dumps({"keys": keys, "generation": first.ticket.generation, "queued_at": first.queued_at})
 
 
 def dead_letter(delivery: Mapping[str, Any]) -> bytes:
@@ -32,14 +27,12 @@ def dead_letter(delivery: Mapping[str, Any]) -> bytes:
 
 
 def read(body: bytes) -> Content | None:
-    """Parse a work message or a dead letter. Returns None for a message that is not Forebay's."""
+    """Parse a work message or a dead letter. Returns None for a message in any other format."""
     queued_at: float | None
     try:
         match orjson.loads(body):
-            case {"key": key, "generation": int(generation), "queued_at": float(queued_at), "more": list(more)}:
-                keys = [key, *more]
-            case {"key": key, "generation": int(generation), "queued_at": float(queued_at)}:
-                keys = [key]
+            case {"keys": [_, *_] as keys, "generation": int(generation), "queued_at": float(queued_at)}:
+                pass
             case {"key": key, "generation": int(generation), "reason": str()}:
                 keys, queued_at = [key], None
             case _:

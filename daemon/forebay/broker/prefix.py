@@ -1,7 +1,7 @@
-"""Which deployment a prefix belongs to. Two that shared one would each drop the other's messages as unknown.
+"""Claiming a queue prefix for one deployment. Two deployments on one prefix would drop each other's messages.
 
-The exchange `PREFIX.owner` carries the owner's id in an argument. The broker refuses to declare it again with
-another, so of two claims exactly one succeeds.
+The exchange `PREFIX.owner` has the owner's id in an argument. RabbitMQ refuses to declare the exchange again with a
+different argument, so when two deployments claim a prefix, exactly one succeeds.
 """
 
 import asyncio
@@ -14,7 +14,6 @@ from aio_pika.abc import AbstractChannel, AbstractConnection
 from aiormq import ChannelNotFoundEntity, ChannelPreconditionFailed
 
 from forebay.broker.link import BrokerRefused, bounded, discard
-from forebay.broker.topology import LADDER_S, Topology
 
 TAKE_OVER = "FOREBAY_TAKE_OVER_PREFIX"
 
@@ -24,14 +23,13 @@ _HEAD_START_S = 3
 
 class Owner(NamedTuple):
     id: str
-    is_new: bool  # it has never had this prefix, so queues that are already there are not its own
+    is_new: bool  # this deployment has never had the prefix
     takes_over: bool = False
 
 
 class Prefix:
     def __init__(self, name: str, key_ids: Sequence[str]) -> None:
-        """`key_ids` name the spool's keys. They are all that an instance knows until it has reached its database."""
-        self._name = name
+        """`key_ids` come from `secret_key`, and identify the deployment until the database has been reached."""
         self._marker = f"{name}.owner"
         self._key_markers = [f"{name}.key.{each}" for each in key_ids]
         self._claiming = asyncio.Lock()
@@ -48,25 +46,24 @@ class Prefix:
         self.owner = owner
         self.identified.set()
 
-    async def admit(self, connection: AbstractConnection, was_away: bool) -> None:
-        """Every connection passes this before it is used."""
-        if was_away and self.owner and self.owner.is_new:
+    async def admit(self, connection: AbstractConnection, follows_outage: bool) -> None:
+        """Check a new connection before it is used. Raises `BrokerRefused` if another deployment has the prefix."""
+        if follows_outage and self.owner and self.owner.is_new:
             await asyncio.sleep(_HEAD_START_S)
         async with self._claiming:
             if self.owner:
                 await self._claim(connection, self.owner)
             else:
-                # Such an instance only spools. It may, unless the prefix has an owner who lacks its keys.
+                # Without the database, this instance only spools. That is safe if the prefix has no owner,
+                # or if the owner has the same secret_key and so can open the posts.
                 known = [await _exists(connection, name) for name in self._key_markers]
                 self._require(any(known) or not await _exists(connection, self._marker))
                 self.is_foreign = False
 
     async def check(self, connection: AbstractConnection, owner: Owner) -> None:
-        """Whether a claim would succeed. Changes nothing."""
+        """Raises `BrokerRefused` if a claim would fail. Changes nothing."""
         if await _exists(connection, self._marker):
             self._require(await self._mark(connection, owner.id))
-        else:
-            self._require(not (owner.is_new and await self._is_used_unmarked(connection)))
 
     async def release(self, channel: AbstractChannel) -> None:
         for name in (self._marker, *self._key_markers):
@@ -76,8 +73,6 @@ class Prefix:
         if owner.takes_over:
             async with _channel(connection) as channel:
                 await self.release(channel)
-        elif owner.is_new:
-            await self.check(connection, owner)
         self._require(await self._mark(connection, owner.id))
         self.owner = Owner(owner.id, is_new=False)
         self.is_foreign = False
@@ -91,14 +86,9 @@ class Prefix:
             self.is_foreign = True
             raise BrokerRefused(self.refusal)
 
-    async def _is_used_unmarked(self, connection: AbstractConnection) -> bool:
-        """As by a release that set no marker. The marker is made first, so it is looked for last."""
-        is_used = await _exists(connection, Topology(self._name).delay(LADDER_S[0]))
-        return is_used and not await _exists(connection, self._marker)
-
     async def _mark(self, connection: AbstractConnection, owner: str) -> bool:
         async def declare(channel: AbstractChannel) -> bool:
-            # The broker compares this argument and no other. Nothing is ever routed through it.
+            # RabbitMQ compares only this argument when an exchange is declared again. No message is routed here.
             arguments = {"alternate-exchange": f"{self._marker}.{owner}"}
             try:
                 await channel.declare_exchange(

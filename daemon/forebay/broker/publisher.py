@@ -37,16 +37,16 @@ class Publisher:
             return channel
 
     async def publish(self, messages: Sequence[OutgoingMessage], *, skip_refused: bool = False) -> None:
-        """Returns once the broker has confirmed them all. After `BrokerAway`, any of them may have arrived.
+        """Returns once the broker has confirmed every message. After `BrokerAway`, some may still have arrived.
 
-        With `skip_refused`, those whose queue or exchange the broker will not declare are left out.
+        With `skip_refused`, a message is left out if the broker refuses to declare its queue or exchange.
         """
         channel = await self.ready()
         declared = self._declared
         try:
             for queue in {message.queue for message in messages} - declared:
                 with suppress(BrokerRefused) if skip_refused else nullcontext():
-                    await depth(self._link, queue)  # declares it
+                    await depth(self._link, queue)  # this also declares the queue
                     declared.add(queue)
             if skip_refused:
                 messages = [each for each in messages if each.queue in declared and each.exchange in declared]

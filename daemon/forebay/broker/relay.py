@@ -1,4 +1,4 @@
-"""Publishes the ledger's pending deliveries: the relay of a transactional outbox."""
+"""The relay publishes a message for each pending delivery in the ledger."""
 
 import asyncio
 from collections import defaultdict
@@ -28,7 +28,7 @@ _GROUP_SIZE_IN_A_SPIKE = 50
 # Passing a message costs about as much as making its call. So in a backlog, deliveries share messages.
 _BACKLOG = 50
 _SHARING_A_MESSAGE = 10
-_POLL_S = 0.1  # polling finds deliveries that have become due, and those that other processes stored
+_POLL_S = 0.1  # polling finds deliveries that have become due, or that another process has stored
 
 
 class Source(Protocol):
@@ -40,9 +40,9 @@ class Source(Protocol):
 
 class Relay:
     def __init__(
-        self, outbox: Source, publisher: Publisher, topology: Topology, in_a_spike: Callable[[], bool]
+        self, source: Source, publisher: Publisher, topology: Topology, in_a_spike: Callable[[], bool]
     ) -> None:
-        self._outbox = outbox
+        self._source = source
         self._publisher = publisher
         self._topology = topology
         self._in_a_spike = in_a_spike
@@ -53,30 +53,30 @@ class Relay:
             in_a_spike = self._in_a_spike()
             with suppress(Away):
                 await self._relay_group(_GROUP_SIZE_IN_A_SPIKE if in_a_spike else _GROUP_SIZE)
-            await (asyncio.sleep(_POLL_S) if in_a_spike else self._outbox.filled.wait(_POLL_S))
+            await (asyncio.sleep(_POLL_S) if in_a_spike else self._source.filled.wait(_POLL_S))
 
     def stop(self) -> None:
-        """Stop after the current group. If it were cut short, its deliveries would wait for the sweeper."""
+        """Stop after the current group. The deliveries of an interrupted group would have to wait for the sweeper."""
         self._stopping = True
 
     async def _relay_group(self, size: int) -> None:
         await self._publisher.ready()
-        if not (postings := await self._outbox.take(size, LADDER_S)):
+        if not (postings := await self._source.take(size, LADDER_S)):
             return
         try:
-            # What cannot be declared must not hold up the rest. The sweeper replaces those messages once it can be.
+            # A queue that cannot be declared must not delay the others. The sweeper replaces its messages later.
             await self._publisher.publish(list(self._messages(postings)), skip_refused=True)
         except BrokerAway as away:
             counters.faults["publish"] += len(postings)
             log.warning("publishing failed", messages=len(postings), error=away.args[0])
-            await self._outbox.put_back([posting.ticket for posting in postings])
+            await self._source.put_back([posting.ticket for posting in postings])
 
     def _messages(self, postings: Sequence[Posting]) -> Iterator[OutgoingMessage]:
         alike = defaultdict(list)
         for each in postings:
-            alike[each.destination, each.lane, each.delay_s, each.is_fresh, each.ticket.generation].append(each)
-        for (destination, lane, delay_s, are_fresh, _), members in alike.items():
+            alike[each.destination, each.lane, each.delay_s, each.ticket.generation].append(each)
+        for (destination, lane, delay_s, _), members in alike.items():
             queue, exchange = self._topology.queue(destination, lane), self._topology.delay(delay_s) if delay_s else ""
-            size = _SHARING_A_MESSAGE if are_fresh and len(members) >= _BACKLOG else 1
+            size = _SHARING_A_MESSAGE if len(members) >= _BACKLOG else 1
             for at in range(0, len(members), size):
                 yield OutgoingMessage(queue, messages.work(members[at : at + size]), exchange)

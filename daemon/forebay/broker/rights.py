@@ -1,4 +1,4 @@
-"""Whether the broker lets this login do all that the daemon does. It is tried on a queue made for the purpose."""
+"""Checks that the broker login has the rights that the daemon needs, by using them on a temporary queue."""
 
 import secrets
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from forebay.broker.link import BrokerRefused, Link, bounded, discard
 from forebay.broker.topology import declare
 from forebay.model.errors import BrokerAway
 
-_EXPIRES_MS = 60_000  # the broker deletes the queue itself, should this process die
+_EXPIRES_MS = 60_000  # if this process dies, the broker deletes the temporary queue
 
 
 async def require_rights(link: Link, prefix: str) -> None:

@@ -1,5 +1,6 @@
-"""The truth about every submission and delivery: all SQL, migrations and encryption."""
+"""The `Ledger`, which holds the database connections and data keys, and the functions that open it."""
 
+from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
@@ -13,9 +14,11 @@ from forebay.ledger.names import StorageNames
 from forebay.model.errors import LedgerAway
 from forebay.tasks import Wakeup
 
+NOT_REACHED = "this instance has not opened the database since it started"
+
 
 class LateKeys(Keys):
-    """The data keys, which are in the database. Until they have been read from it, any use raises `LedgerAway`."""
+    """The data keys, which are stored in the database. Using them before they have been read raises `LedgerAway`."""
 
     def __init__(self) -> None:
         self.are_known = False
@@ -23,27 +26,33 @@ class LateKeys(Keys):
     def adopt(self, keys: Keys) -> None:
         vars(self).update(vars(keys), are_known=True)
 
-    if not TYPE_CHECKING:  # or any misspelt name would pass the type check
+    if not TYPE_CHECKING:  # with this method visible, any misspelt attribute would pass the type check
 
         def __getattr__(self, _name: str) -> NoReturn:
-            raise LedgerAway("it has not been reached since this instance started")
+            raise LedgerAway(NOT_REACHED)
 
 
 @dataclass(frozen=True)
 class Ledger:
-    """The connections and keys from which each store in this package is made."""
+    """The connections and data keys that every query in this package uses."""
 
-    # A connection for each loop that must never wait: storing posts, relaying, claiming, recording, holding leases
-    # and answering health checks.
+    # This pool has a connection for each loop that must never wait for one: storing posts, relaying, claiming,
+    # recording, holding leases and checking health.
     steady: Database
     shared: Database  # for everything else
     keys: LateKeys
     queued: Wakeup = field(default_factory=Wakeup)  # tells this process's relay that there is work to publish
     names: StorageNames = field(default_factory=StorageNames)
+    # How long the last two heartbeat writes took. Leases are lengthened when both were slow.
+    heartbeats_s: deque[float] = field(default_factory=lambda: deque([0.0, 0.0], maxlen=2))
+
+    def block(self, error: LedgerAway | None) -> None:
+        """Make every statement raise this error, so that none runs on a schema of another version."""
+        self.steady.blocked_by = self.shared.blocked_by = error
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator["Ledger"]:
-        """A ledger whose stores commit together or not at all. What they write through `steady` is not part of it."""
+        """A ledger whose `shared` statements all run in one transaction. Statements on `steady` stay outside it."""
         async with self.shared.bound() as shared:
             yield replace(self, shared=shared)
         self.queued.ring()  # the relay could not see new work before the commit
@@ -58,9 +67,10 @@ async def open_ledger(config: Config, *, migrate: bool = False) -> AsyncIterator
 
 @asynccontextmanager
 async def unopened_ledger(config: Config, watcher: Watcher = lambda _: None) -> AsyncIterator[Ledger]:
-    """A ledger that has not yet connected, and is of no use until `set_up` has succeeded."""
-    steady = Database(config.database, watcher, connections=6, timeout_s=5)
-    shared = Database(config.database, watcher, connections=5, timeout_s=30)
+    """A ledger that has not yet connected, and cannot be used until `set_up` has succeeded."""
+    version = max(schema.versions())
+    steady = Database(config.database, watcher, connections=6, timeout_s=5, version=version)
+    shared = Database(config.database, watcher, connections=5, timeout_s=30, version=version)
     await steady.open()
     await shared.open()
     try:
@@ -71,7 +81,7 @@ async def unopened_ledger(config: Config, watcher: Watcher = lambda _: None) -> 
 
 
 async def set_up(ledger: Ledger, config: Config, *, migrate: bool) -> None:
-    async with ledger.shared.transaction(timeout_s=3600) as connection:
+    async with ledger.shared.transaction(timeout_s=3600, even_if_blocked=True) as connection:
         if migrate:
             await schema.migrate(connection, config)
         else:
@@ -79,3 +89,4 @@ async def set_up(ledger: Ledger, config: Config, *, migrate: bool) -> None:
         keys = await unlock(connection, config.security.secret_key, enrol=migrate)
         await ledger.names.load(connection, config, save=migrate)
     ledger.keys.adopt(keys)
+    ledger.block(None)

@@ -21,6 +21,8 @@ class Health:
             return web.Response(status=503, text="draining\n")
         if not self._watch.fault:
             return web.Response(text="ready\n")
+        # This endpoint is public, so it does not show PostgreSQL's own error.
+        reason = self._watch.upgrade_state or "the database is unavailable"
         if self._watch.can_spool:
-            return web.Response(text="ready, but the database is unavailable: posts are spooled\n")
-        return web.Response(status=503, text="the database is unavailable, and so is the spool\n")
+            return web.Response(text=f"ready, but {reason}: posts are spooled\n")
+        return web.Response(status=503, text=f"{reason}, and the spool is unavailable\n")

@@ -26,7 +26,10 @@ _ENROL = "insert into spool_key select * from unnest($1::text[], $2::bytea[]) or
 
 
 class SpoolKeys:
-    """Each is also stored under the data keys. So during and after a rotation, any instance opens any post."""
+    """The encryption keys for spooled posts, derived from `secret_key`.
+
+    They are also stored in the database, so every instance can open every post during and after a rotation.
+    """
 
     def __init__(self, secrets: Sequence[SecretStr]) -> None:
         self._own = {Keys(material).hash("id", b"").hex()[:16]: material for material in map(_derive, secrets)}
@@ -55,7 +58,7 @@ _SPAN = "$bytes"
 
 
 class Piece(NamedTuple):
-    id: str  # the same for all pieces of one sealing
+    id: str  # shared by all pieces of one spooled post
     position: int
     pieces: int
     content: bytes
@@ -65,7 +68,7 @@ class Piece(NamedTuple):
 
     @classmethod
     def from_message(cls, body: bytes) -> Self:
-        """A message of any other form is taken as a post that will not open, so that it is kept."""
+        """A message in an unknown format becomes a post that cannot be opened, so that it is kept and reported."""
         if body.startswith(_FORMAT) and len(body) >= _HEADER.size:
             _, sealing_id, position, pieces = _HEADER.unpack_from(body)
             if 0 <= position < pieces:
@@ -74,7 +77,7 @@ class Piece(NamedTuple):
 
 
 def seal(keys: Keys, post: Post) -> list[Piece]:
-    """A line of JSON with every field of the entry, then the bytes that it points to."""
+    """The plain text is a line of JSON with the entry's fields, and then the binary values that it points to."""
     tail = bytearray()
 
     def encode(value: object) -> object:
@@ -83,14 +86,17 @@ def seal(keys: Keys, post: Post) -> list[Piece]:
         tail.extend(value)
         return {_SPAN: [len(tail) - len(value), len(tail)]}
 
-    head = json.dumps([post.id, dataclasses.asdict(post.entry)], default=encode)
+    # Default values are left out, so that during an upgrade an older instance can usually store the post at once.
+    defaults = {field.name: field.default for field in dataclasses.fields(post.entry)}
+    fields = {name: value for name, value in dataclasses.asdict(post.entry).items() if defaults[name] != value}
+    head = json.dumps([post.id, fields], default=encode)
     sealed, sealing_id = keys.seal(b"".join([head.encode(), b"\n", tail]), _POST_LABEL), str(uuid4())
     starts = range(0, len(sealed), PIECE_BYTES)
     return [Piece(sealing_id, n, len(starts), sealed[at : at + PIECE_BYTES]) for n, at in enumerate(starts)]
 
 
 def unseal(keys: Sequence[Keys], sealed: bytes) -> Post:
-    """Raises `LedgerFault` if none of the keys opens it, or if this version cannot read all of it."""
+    """Raises `LedgerFault` if no spool key opens the post, or if it has a field that this release does not know."""
     head, _, tail = _opened(keys, sealed).partition(b"\n")
 
     def decode(value: dict[str, Any]) -> object:

@@ -1,4 +1,4 @@
-"""The queue that holds sealed posts while PostgreSQL cannot. Unlike any other, its messages exist nowhere else."""
+"""The queue of encrypted posts that PostgreSQL has not stored yet. Its messages are the only copy of the posts."""
 
 import asyncio
 import time
@@ -13,7 +13,7 @@ from forebay.broker.topology import depth
 from forebay.model.errors import BrokerAway
 from forebay.tasks import Wakeup
 
-# RabbitMQ saves its list of quorum queues half a second late. Killed before that, it loses a new one's messages.
+# RabbitMQ saves a new quorum queue half a second late, and loses the queue's messages if it is killed before then.
 _NEW_QUEUE_S = 1
 _PREFETCH = 128
 
@@ -36,7 +36,7 @@ class SpoolQueue:
         return self._spooling.is_up and not self._prefix.is_foreign
 
     async def put(self, bodies: Sequence[bytes]) -> list[None]:
-        """Returns once the broker has them on disk."""
+        """Returns once the broker has the messages on disk."""
         if self._declared_at is None:
             await self.waiting()
         await asyncio.sleep((self._declared_at or 0) + _NEW_QUEUE_S - time.monotonic())
@@ -67,7 +67,7 @@ class SpoolQueue:
             await bounded(self._channel.acknowledge(last_tag, ()))
 
     async def stop_consuming(self) -> None:
-        """What was not removed goes to any instance that can store it."""
+        """Return the messages that were not removed to the queue, so that another instance can store them."""
         channel, self._channel, self._delivered = self._channel, None, []
         if channel:
             await discard(channel)
@@ -79,7 +79,7 @@ class SpoolQueue:
         await self.stop_consuming()
         self._cancelled = False
         await depth(self._consuming, self._name)
-        delivered = self._delivered  # a closed channel's late messages must not join the next one's
+        delivered = self._delivered  # late messages from a closed channel must not be added to the next channel's list
 
         def on_message(tag: int, body: bytes) -> None:
             delivered.append((tag, body))

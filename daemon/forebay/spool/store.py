@@ -1,11 +1,11 @@
 """Storing posts from the spool: each once, and as if it had been stored when it was received."""
 
-import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from forebay.config.forms import Form
+from forebay.contacts.erasure import erase_late_arrivals
 from forebay.ledger import Ledger
-from forebay.ledger.people.erasure import Erasure
 from forebay.ledger.submissions.repeats import Repeats
 from forebay.ledger.submissions.store import Submissions
 from forebay.model.submissions import Post, Receipt, Verdict
@@ -22,8 +22,8 @@ _WHOLE = """
     having count(*) = max(pieces) and ($1 or count(problem) = 0) order by min(at)
 """
 
-# The broker may hand out a piece twice, and a publish may break off. Either leaves pieces that never make a whole.
-_FORGET_STRAYS = """
+# A piece that was delivered twice, or a publish that was interrupted, leaves pieces that never form a whole post.
+_DELETE_INCOMPLETE = """
     delete from spool_piece where id = any (array(
         select id from spool_piece group by id having count(*) < max(pieces) and max(at) < now() - interval '7 days'
     ))
@@ -31,6 +31,8 @@ _FORGET_STRAYS = """
 
 
 class SpoolPieces:
+    """The table `spool_piece`: the pieces of a large post until all have arrived, and posts that cannot be stored."""
+
     def __init__(self, ledger: Ledger) -> None:
         self._database = ledger.shared
 
@@ -45,20 +47,25 @@ class SpoolPieces:
         return b"".join(content for (content,) in rows)
 
     async def note_problem(self, sealing_id: str, problem: str) -> bool:
-        """Whether that is news."""
+        """Returns whether the problem is new for this post."""
         sql = "update spool_piece set problem = $2 where id = $1 and problem is distinct from $2 returning true"
         return bool(await self._database.fetch(sql, sealing_id, problem))
+
+    async def problems(self) -> dict[str, int]:
+        """How many spooled posts cannot be stored, for each reason."""
+        sql = "select problem, count(distinct id) from spool_piece where problem is not null group by problem"
+        return dict(map(tuple, await self._database.fetch(sql)))
 
     async def remove(self, sealing_id: str) -> None:
         await self._database.fetch("delete from spool_piece where id = $1", sealing_id)
 
-    async def forget_strays(self) -> None:
-        await self._database.fetch(_FORGET_STRAYS)
+    async def delete_incomplete(self) -> None:
+        await self._database.fetch(_DELETE_INCOMPLETE)
 
 
-CONFLICT = "conflict"  # the reason for quarantining a post that was accepted although its key had other data
+CONFLICT = "conflict"  # the quarantine reason for a spooled post that reuses an idempotency key with other data
 
-# Instances take turns, and an erasure comes wholly before or wholly after.
+# This lock lets one instance store spooled posts at a time, and keeps an erasure from running meanwhile.
 _LOCK = "lock table past_erasure in share row exclusive mode"
 
 _KNOWN = """
@@ -77,23 +84,7 @@ _BACKDATE = """
 
 _ALIAS = "insert into submission_alias select * from unnest($1::uuid[], $2::uuid[]) on conflict do nothing"
 
-# Files those of the posts in $1 that an erasure would have found under the new hash $2, and begins to erase that.
-_ERASE_LATE = """
-    with filed as (
-        update submission s set person = $2
-        where id = any ($1::uuid[]) and (
-            select true from past_erasure
-            where person = any (s.person || array(select hash from identity where submission_id = s.id))
-                and asked_at >= s.received_at
-            limit 1
-        )
-        returning received_at
-    )
-    insert into erasure (person, asked_at) select $2, max(received_at) from filed having count(*) > 0
-    returning true
-"""
-
-_FORGET = """
+_DELETE_OLD_MARKERS = """
     with aliases as (
         delete from submission_alias a where not exists (select from submission where id = a.submission_id)
     )
@@ -106,21 +97,19 @@ class SpooledPosts:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
 
-    async def store(self, posts: Sequence[Post]) -> list[Receipt]:
-        """Safe to repeat. The post's own id is findable afterwards, whatever its receipt says."""
+    async def store(self, posts: Sequence[Post], forms: Mapping[str, Form]) -> list[Receipt]:
+        """Safe to repeat. Afterwards each post's id can be looked up, even if the post was a repeat."""
         async with self._ledger.transaction() as ledger:
             await ledger.shared.fetch(_LOCK)
             receipts = await _Writer(ledger).store(posts)
             repeats = (pair for pair in zip(posts, receipts, strict=True) if pair[1].verdict is Verdict.DUPLICATE)
             if aliases := {post.id: first.id for post, first in repeats if post.id != first.id}:
                 await ledger.shared.fetch(_ALIAS, list(aliases), list(aliases.values()))
-            erased = os.urandom(20)
-            if await ledger.shared.value(_ERASE_LATE, [post.id for post in posts], erased):
-                await Erasure(ledger).advance(erased)
+            await erase_late_arrivals(ledger, forms, {post.id: post.received_at for post in posts})
         return receipts
 
     async def decide(self, posts: Sequence[Post]) -> list[Receipt]:
-        """For posts that were `UNDECIDED`, whose senders are still waiting for an id. Safe to repeat."""
+        """Store `UNDECIDED` posts (possible double clicks), whose senders still wait for a reply. Safe to repeat."""
         async with self._ledger.transaction() as ledger:
             receipts = await _Writer(ledger).store(posts)
         return [
@@ -128,9 +117,9 @@ class SpooledPosts:
             for post, each in zip(posts, receipts, strict=True)
         ]
 
-    async def forget(self) -> None:
-        """What no post can need any more."""
-        await self._ledger.shared.fetch(_FORGET)
+    async def delete_old_markers(self) -> None:
+        """Delete orphaned aliases, and erasure markers older than 90 days."""
+        await self._ledger.shared.fetch(_DELETE_OLD_MARKERS)
 
 
 class _Writer:
@@ -143,7 +132,7 @@ class _Writer:
         self._repeats = Repeats(ledger)
 
     async def store(self, posts: Sequence[Post]) -> list[Receipt]:
-        # The same id comes again if the broker hands a message out twice, or a repeat was given its first's id.
+        # An id comes twice if the broker redelivers a message, or if a repeat was given the original post's id.
         known = {
             own_id: Receipt(holder, Verdict.CONFLICT if quarantine == CONFLICT else Verdict.DUPLICATE, quarantine)
             for own_id, holder, quarantine in await self._database.fetch(_KNOWN, [post.id for post in posts])
@@ -152,7 +141,7 @@ class _Writer:
         new = [firsts[each] for each in sorted(firsts)]
         receipts = await self._repeats.among(new)
         receipts |= await self._insert([post for post in new if post.id not in receipts])
-        # Its sender was told that it was received, so it is stored without its key, for a person to judge.
+        # A conflicting post has already been acknowledged, so it is quarantined without its idempotency key.
         conflicts = [post for post in new if receipts[post.id].verdict is Verdict.CONFLICT]
         await self._insert([Post(id_, replace(entry, key=None, quarantine=CONFLICT)) for id_, entry in conflicts])
         return [known.get(post.id) or _receipt(post, firsts[post.id], receipts[post.id]) for post in posts]
@@ -173,7 +162,7 @@ class _Writer:
 
 
 def _receipt(post: Post, first: Post, receipt: Receipt) -> Receipt:
-    """`first` is the earliest post with the same id, and `receipt` is that one's."""
+    """`first` is the earliest post with the same id, and `receipt` is the receipt for `first`."""
     if post is first or receipt.verdict is not Verdict.RECEIVED:
         return receipt
     return Receipt(receipt.id, Verdict.DUPLICATE, first.entry.quarantine)

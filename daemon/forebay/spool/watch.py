@@ -1,12 +1,14 @@
-"""Whether PostgreSQL takes posts and whether the spool does, as this instance last found."""
+"""The health checks of PostgreSQL and of the spool, which decide where this instance stores posts."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable
 
 import structlog
 
 from forebay.ledger import Ledger
+from forebay.ledger.db.database import UpgradePending
 from forebay.ledger.db.rights import try_writing
 from forebay.ledger.submissions.store import QUICKLY_S
 from forebay.model.errors import BrokerAway, ForebayError, LedgerAway, LedgerFault
@@ -14,59 +16,81 @@ from forebay.spool.queue import SpoolQueue
 
 log = structlog.get_logger()
 
-_SLOW_S = 2 * QUICKLY_S  # a trial this slow is a fault, and only one within QUICKLY_S ends it
+_SLOW_S = 2 * QUICKLY_S  # a trial write this slow starts a fault, which ends only when one takes under QUICKLY_S
 _CALM_S = 3  # an outage is over after this long without a fault
-_IDLE_LOOK_S = 5
+# While all is well, the checks run only this often.
+_IDLE_DATABASE_CHECK_S = 2
+_IDLE_SPOOL_CHECK_S = 5
+# A small row may still fit into an existing page of a full disk. So during an outage, the trial write needs new pages.
+_TRIAL_BYTES_IN_AN_OUTAGE = 32 << 10
 
 
 class Watch:
     def __init__(self, ledger: Ledger, queue: SpoolQueue, on_calm: Callable[[], None]) -> None:
+        """`on_calm` is called whenever there is no outage and the spool is found empty."""
         self._ledger = ledger
         self._queue = queue
         self._on_calm = on_calm
         self._last_fault_at = 0.0
-        self._looked_at = -float("inf")
+        self._database_checked_at = self._spool_checked_at = -math.inf
         self._spool_works = True
-        self.fault: str | None = None  # while there is one, posts go straight to the spool
+        self.fault: str | None = None  # while there is a fault, posts go straight to the spool
+        self.is_writable = True  # writes succeed, even if they are too slow for a visitor to wait for
         self.outage_since: float | None = None
         self.waiting = 0  # messages in the spool that no instance has taken
-        if not ledger.keys.are_known:
-            self.note_fault(LedgerAway("it has not been reached since this instance started"))
+        if error := ledger.steady.blocked_by:
+            self.note_fault(error)
 
     @property
     def can_spool(self) -> bool:
         return self._queue.is_connected and self._spool_works
 
+    @property
+    def upgrade_state(self) -> str | None:
+        """What an upgrade is doing, if that is why this instance does not use the database."""
+        error = self._ledger.steady.blocked_by
+        return error.args[0] if isinstance(error, UpgradePending) else None
+
     def note_fault(self, error: ForebayError) -> None:
-        self.fault, self._last_fault_at = error.args[0], time.monotonic()
+        self.fault, self.is_writable, self._last_fault_at = error.args[0], False, time.monotonic()
         if self.outage_since is None:
             self.outage_since = self._last_fault_at
             log.warning("spooling posts", error=self.fault)
 
     async def try_database(self) -> None:
-        """A server that is read-only or locked still answers, so this tries a write."""
-        if not self._ledger.keys.are_known:
-            return
+        """A server that is read-only, locked or full still answers queries, so this tries a write."""
         began = time.monotonic()
-        slow = asyncio.get_running_loop().call_later(_SLOW_S, self.note_fault, LedgerAway("no answer in time"))
+        if not self.outage_since and began - self._database_checked_at < _IDLE_DATABASE_CHECK_S:
+            return
+        self._database_checked_at = began
+        slow = asyncio.get_running_loop().call_later(_SLOW_S, self._note_slow)
         try:
-            await try_writing(self._ledger.steady)
+            await try_writing(self._ledger.steady, _TRIAL_BYTES_IN_AN_OUTAGE if self.outage_since else 0)
         except (LedgerAway, LedgerFault) as error:
             self.note_fault(error)
             return
         finally:
             slow.cancel()
+        self.is_writable = True
         if time.monotonic() - began < QUICKLY_S:
             self.fault = None
+        else:
+            self._last_fault_at = time.monotonic()
         if not self.fault and self.outage_since and time.monotonic() - self._last_fault_at > _CALM_S:
             self.outage_since = None
             log.info("no longer spooling posts")
 
+    def _note_slow(self) -> None:
+        if not self.fault:
+            self.note_fault(LedgerAway("no answer in time"))
+
     async def try_spool(self) -> None:
         is_idle = self._spool_works and not self.outage_since and not self.waiting
-        if (is_idle and time.monotonic() - self._looked_at < _IDLE_LOOK_S) or not self._queue.is_connected:
+        if (
+            is_idle and time.monotonic() - self._spool_checked_at < _IDLE_SPOOL_CHECK_S
+        ) or not self._queue.is_connected:
             return
-        self._looked_at = time.monotonic()
+        self._spool_checked_at = time.monotonic()
         try:
             self.waiting, self._spool_works = await self._queue.waiting(), True
         except BrokerAway:

@@ -1,4 +1,4 @@
-"""Intake that outlives PostgreSQL: a post that it does not take in time waits in RabbitMQ, and is stored later."""
+"""Storing a post: in PostgreSQL if that succeeds quickly, and otherwise in the spool, to be stored later."""
 
 import asyncio
 import hashlib
@@ -8,6 +8,7 @@ from typing import NamedTuple
 from forebay.config.settings import Config
 from forebay.intake.forms.links import with_signed_links
 from forebay.ledger import Ledger
+from forebay.ledger.db.database import BadRow
 from forebay.ledger.db.group_commit import GroupCommit
 from forebay.ledger.submissions.store import QUICKLY_S, Submissions
 from forebay.model.errors import Away, BrokerAway, LedgerAway
@@ -20,7 +21,7 @@ from forebay.spool.store import SpooledPosts
 from forebay.spool.watch import Watch
 from forebay.telemetry import counters
 
-_MOST = 100_000
+_REMEMBERED_KEYS = 100_000
 
 
 class _First(NamedTuple):
@@ -29,26 +30,28 @@ class _First(NamedTuple):
 
 
 class RecentKeys(OrderedDict[bytes, _First]):
+    """The idempotency keys of the posts that this instance has spooled, so that it can answer their repeats."""
+
     def knows(self, post: Post) -> bool:
-        return _mark(post) in self
+        return _key_digest(post) in self
 
     def receipt_for(self, post: Post) -> Receipt:
-        """Remembers the post, unless it repeats an earlier one's key."""
-        mark, data_digest = _mark(post), _digest(post.entry.comparable)
-        if first := self.get(mark):
+        """Also remembers the post, unless an earlier post had the same idempotency key."""
+        key_digest, data_digest = _key_digest(post), _digest(post.entry.comparable)
+        if first := self.get(key_digest):
             return Receipt(first.id, Verdict.DUPLICATE if first.data_digest == data_digest else Verdict.CONFLICT)
-        if mark:
-            self[mark] = _First(post.id, data_digest)
-            if len(self) > _MOST:
+        if key_digest:
+            self[key_digest] = _First(post.id, data_digest)
+            if len(self) > _REMEMBERED_KEYS:
                 self.popitem(last=False)
         return Receipt(post.id, Verdict.RECEIVED)
 
     def forget(self, post: Post) -> None:
-        self.pop(_mark(post), None)
+        self.pop(_key_digest(post), None)
 
 
-def _mark(post: Post) -> bytes:
-    """Empty for a post that has no key."""
+def _key_digest(post: Post) -> bytes:
+    """A digest of the post's form and idempotency key. Empty for a post that has no idempotency key."""
     return b"" if post.entry.key is None else _digest(ascii([post.entry.form, post.entry.key]).encode())
 
 
@@ -64,13 +67,13 @@ class Spool:
     def __init__(
         self, config: Config, ledger: Ledger, queue: SpoolQueue, keys: SpoolKeys, earlier: "Spool | None" = None
     ) -> None:
-        """A reload makes a new one, which goes on from where the `earlier` one is."""
+        """A reload creates a new `Spool`, which takes over the state of the `earlier` one."""
         self._forms = config.forms
         self._ledger = ledger
         self._keys = keys
         self._recent: RecentKeys = earlier._recent if earlier else RecentKeys()
         self._undecided = GroupCommit(SpooledPosts(ledger).decide, patience_s=QUICKLY_S, size_of=_size)
-        # A post that needs several messages must not hold up those that need one.
+        # Large posts are published separately, so that they do not delay small posts.
         self._small, self._large = (
             GroupCommit[bytes, None](queue.put, patience_s=_BROKER_PATIENCE_S, size_of=len) for _ in range(2)
         )
@@ -80,7 +83,7 @@ class Spool:
         self.spooled: int = earlier.spooled if earlier else 0
 
     async def store(self, entry: Entry) -> Receipt:
-        """Returns once either server has the post on disk. Raises `LedgerAway` if neither takes it."""
+        """Returns once either server has the post on disk. Raises `LedgerAway` if both are unavailable."""
         post = Post(new_id(), entry)
         if not self.watch.fault and not (self._recent and self._recent.knows(post)):
             try:
@@ -88,11 +91,13 @@ class Spool:
                 receipt = await self.submissions.store(signed.entry, post.id, quickly=True)
                 if receipt.verdict is Verdict.RECEIVED:
                     return receipt
-                # A possible repeat waits its turn while the spool may hold the person's latest post.
+                # A possible double click is spooled too while the spool may hold the same person's latest post.
                 if receipt.verdict is not Verdict.UNDECIDED or not (self.watch.outage_since or self.watch.waiting):
                     return await self._follow_up(signed, receipt)
             except LedgerAway as away:
                 self.watch.note_fault(away)
+            except BadRow:
+                pass  # other posts are not affected; the drain keeps this one, reports it and tries it again
         return await self._store_later(post)
 
     async def _follow_up(self, post: Post, receipt: Receipt) -> Receipt:
@@ -106,7 +111,7 @@ class Spool:
         return Post(post.id, with_signed_links(self._ledger.keys, post.entry)) if post.entry.uploads else post
 
     async def _store_later(self, post: Post) -> Receipt:
-        """It keeps its id, so nothing is doubled if the statement that was given up on took effect after all."""
+        """Spool the post under the same id, so that it is not doubled if the timed-out statement did commit."""
         receipt = self._recent.receipt_for(post)
         if receipt.verdict is Verdict.CONFLICT:
             return receipt

@@ -1,15 +1,16 @@
-"""What the ledger knows of its broker."""
+"""The deployment as a whole: its id, its broker prefixes, and which of its instances an upgrade must wait for."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+
+from pydantic import SecretStr
 
 from forebay.ledger import Ledger
+from forebay.ledger.cluster.leases import LEASE_S
+from forebay.ledger.db import schema
+from forebay.ledger.db.encryption import unlock
 
-_HAS_HELD = "select exists (select from broker_prefix where name in ($1, '*'))"
-
-_NOTE_HELD = """
-    with known as (delete from broker_prefix where name = '*')
-    insert into broker_prefix values ($1) on conflict do nothing
-"""
+# This runs before the migration, so it must work on the schema of every release.
+_RUNNING = f"select id from instance where seen_at > now() - interval '{LEASE_S} seconds' order by id"
 
 
 class Deployment:
@@ -19,14 +20,23 @@ class Deployment:
 
     @property
     def id(self) -> str:
-        """It comes from the data keys, so it is the same after any upgrade, rotation or restore."""
+        """The id is derived from the data keys, so it is the same after any upgrade, rotation or restore."""
         return self._keys.hash("deployment", b"").hex()[:16]
 
+    async def older_instances(self, secrets: Sequence[SecretStr]) -> list[str] | None:
+        """The instances that are running on an older schema, or None if there is no older schema."""
+        async with self._database.transaction(even_if_blocked=True) as connection:
+            if len(await schema.missing_versions(connection)) in (0, len(schema.versions())):
+                return None
+            # Report a wrong secret_key now, while the older instances are still running.
+            await unlock(connection, secrets, enrol=False)
+            return [instance for (instance,) in await connection.fetch(_RUNNING)]
+
     async def has_held(self, prefix: str) -> bool:
-        return bool(await self._database.value(_HAS_HELD, prefix))
+        return bool(await self._database.value("select exists (select from broker_prefix where name = $1)", prefix))
 
     async def note_held(self, prefix: str) -> None:
-        await self._database.fetch(_NOTE_HELD, prefix)
+        await self._database.fetch("insert into broker_prefix values ($1) on conflict do nothing", prefix)
 
     async def report(self, instance: str, broker: Mapping[str, object]) -> None:
         await self._database.fetch("update instance set broker = $2 where id = $1 and broker <> $2", instance, broker)

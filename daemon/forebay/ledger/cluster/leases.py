@@ -1,8 +1,11 @@
 """Which instances are running, and which holds each integration's lease."""
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+from asyncpg import Record
 
 from forebay import __version__
 from forebay.ledger import Ledger
@@ -11,8 +14,10 @@ from forebay.model.deliveries import Lease
 LEASE_S = 8
 # Calls stop this long before the database would let another instance start.
 _MARGIN_S = 1
+# A heartbeat is several writes in a row. When writes are slow, leases and check-ins last longer by this many writes.
+_WRITES_ALLOWED_FOR = 5
 
-# What is left of a cooldown, in the table `lease`.
+# The seconds that are left of an integration's cooldown, as an expression on the table `lease`.
 COOLDOWN_LEFT_S = "greatest(least(date_part('epoch', cooldown_until - now()), cooldown_s), 0)"
 
 _JOIN = """
@@ -21,7 +26,10 @@ _JOIN = """
     on conflict (id) do update set digests = excluded.digests
 """
 _ADD_LEASES = "insert into lease (integration) select unnest($1::text[]) order by 1 on conflict do nothing"
-_CHECK_IN = "update instance set offers = $2, broker_ok = $3, crashes = $4, seen_at = now() where id = $1 returning 1"
+_CHECK_IN = """
+    update instance set offers = $2, broker_ok = $3, crashes = $4, seen_at = now() + $5 * interval '1 second'
+    where id = $1 returning 1
+"""
 _OFFERS = "select id, offers from instance where seen_at > now() - interval '3 seconds'"
 _HOLDERS = "select integration, holder from lease where expires_at > now()"
 _FORMS = f"""
@@ -29,10 +37,10 @@ _FORMS = f"""
     where seen_at > now() - interval '{LEASE_S} seconds' and name like 'forms.%'
 """
 
-# A lease that ran out, and that nobody has taken since, can be renewed: the epoch shows that.
-_RENEW = f"""
+# An expired lease can still be renewed if its epoch is unchanged, which shows that no other instance has taken it.
+_RENEW = """
     update lease l
-    set expires_at = now() + interval '{LEASE_S} seconds', last_call_at = now() + interval '{LEASE_S} seconds',
+    set expires_at = now() + $6 * interval '1 second', last_call_at = now() + $6 * interval '1 second',
         cooldown_until = now() + r.cooldown_s * interval '1 second', cooldown_s = r.cooldown_s, report = r.report
     from unnest($2::text[], $3::bigint[], $4::float8[], $5::jsonb[]) as r (integration, epoch, cooldown_s, report)
     where l.integration = r.integration and l.epoch = r.epoch and l.holder = $1
@@ -42,7 +50,7 @@ _RENEW = f"""
 _ACQUIRE = f"""
     update lease l
     set holder = $1, epoch = l.epoch + 1, report = '{{}}',
-        expires_at = now() + interval '{LEASE_S} seconds', last_call_at = now() + interval '{LEASE_S} seconds'
+        expires_at = now() + $3 * interval '1 second', last_call_at = now() + $3 * interval '1 second'
     from (
         select *, {COOLDOWN_LEFT_S} as cooldown_left_s from lease
         where integration = any ($2) and (expires_at <= now() or holder = $1)
@@ -71,7 +79,7 @@ _RESUME = f"""
 
 @dataclass(frozen=True)
 class Handover:
-    """What an integration's next owner must know of the last one."""
+    """What an integration's next owner needs to know about the previous owner's calls."""
 
     quiet_s: float  # no call has been made for at least this long
     cooldown_s: float
@@ -81,7 +89,7 @@ class Orders(NamedTuple):
     """What operators have asked of an integration."""
 
     paused: bool
-    resumes: int  # each rise lifts any cooldown
+    resumes: int  # how often an operator has resumed it; each resume ends any cooldown
 
 
 @dataclass(frozen=True)
@@ -101,6 +109,22 @@ class Cluster:
         self._steady = ledger.steady
         self._shared = ledger.shared
         self._names = ledger.names.integrations
+        self._heartbeats_s = ledger.heartbeats_s
+        self._granted_s: float = LEASE_S  # the longest lease that a holder may be relying on
+
+    def deadline(self, now: float) -> float:
+        """When calls must stop. Call this just before `acquire` or `renew`, so that it can only be too early."""
+        return now + LEASE_S + self._extra_s - _MARGIN_S
+
+    @property
+    def _extra_s(self) -> float:
+        return _WRITES_ALLOWED_FOR * min(self._heartbeats_s)
+
+    async def _heartbeat_write(self, sql: str, *arguments: object) -> list[Record]:
+        began = time.monotonic()
+        rows = await self._steady.fetch(sql, *arguments)
+        self._heartbeats_s.append(time.monotonic() - began)
+        return rows
 
     async def enrol(self, integrations: Sequence[str]) -> None:
         await self._steady.fetch(_ADD_LEASES, self._names.all_stored(integrations))
@@ -113,7 +137,7 @@ class Cluster:
     ) -> bool:
         """False if the instance is unknown, and must `join`."""
         stored = {self._names.stored(name): score for name, score in offers.items()}
-        return bool(await self._steady.fetch(_CHECK_IN, instance, stored, broker_ok, crashes))
+        return bool(await self._heartbeat_write(_CHECK_IN, instance, stored, broker_ok, crashes, self._extra_s))
 
     async def leave(self, instance: str) -> None:
         await self._steady.fetch("delete from instance where id = $1", instance)
@@ -130,14 +154,20 @@ class Cluster:
 
     async def acquire(self, instance: str, integrations: Sequence[str]) -> list[Grant]:
         names = {self._names.stored(name): name for name in integrations}
-        rows = await self._steady.fetch(_ACQUIRE, instance, list(names))
+        length_s = LEASE_S + self._extra_s
+        self._granted_s = max(self._granted_s, length_s)
+        rows = await self._heartbeat_write(_ACQUIRE, instance, list(names), length_s)
         return [Grant(Lease(names[row[0]], row[1]), Orders(*row[2:4]), Handover(*row[4:])) for row in rows]
 
     async def renew(self, instance: str, held: Sequence[tuple[Lease, float, dict[str, Any]]]) -> dict[str, Orders]:
-        """Takes each lease with its cooldown and report. Returns the orders for those that are still held."""
+        """Takes each lease with its cooldown and report. Returns the orders for the leases that are still held."""
         names = {self._names.stored(lease.integration): lease.integration for lease, *_ in held}
         rows = [(self._names.stored(lease.integration), lease.epoch, *state) for lease, *state in held]
-        renewed = await self._steady.fetch(_RENEW, instance, *zip(*rows, strict=True))
+        length_s = LEASE_S + self._extra_s
+        # If this reply is lost, the holder still relies on the previous length. So a lease shrinks one renewal late.
+        self._granted_s = max(self._granted_s, length_s)
+        renewed = await self._heartbeat_write(_RENEW, instance, *zip(*rows, strict=True), self._granted_s)
+        self._granted_s = length_s
         return {names[stored]: Orders(*orders) for stored, *orders in renewed}
 
     async def release(self, lease: Lease, handover: Handover) -> None:
@@ -145,7 +175,7 @@ class Cluster:
         await self._steady.fetch(_RELEASE, stored, lease.epoch, handover.quiet_s, handover.cooldown_s)
 
     async def set_paused(self, integration: str, paused: bool) -> bool:
-        """Whether that changed anything."""
+        """Returns whether anything changed."""
         stored = self._names.stored(integration)
         await self._shared.fetch(_ADD_LEASES, [stored])
         return bool(await self._shared.value(_PAUSE if paused else _RESUME, stored))

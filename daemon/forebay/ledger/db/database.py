@@ -17,13 +17,14 @@ from forebay.config import settings
 from forebay.model.errors import ConfigError, LedgerAway, LedgerFault
 from forebay.model.tls import postgres_tls_context
 
-_ROUNDS = 8  # among other clients, a shared session can look like our own by chance
+_ROUNDS = 8  # under a pooler, two statements can reach the same session by chance, so the check is repeated
 
 
 async def require_own_session(connection: "asyncpg.Connection[Any]", connect: Callable[[], Awaitable[Any]]) -> None:
+    """Raises `ConfigError` if the connection goes through a pooler that shares sessions between clients."""
     if await _backend(connection) == connection.get_server_pid():
-        return  # a pooler makes up the process id that it announces
-    # Some poolers keep a client on one session from its first SET. This one changes nothing.
+        return  # this is a direct connection, since a pooler announces a made-up process id
+    # Some poolers pin a client to one session after its first SET, so send a harmless SET first.
     await connection.execute("set client_encoding = 'utf8'")
     own, other = await _backend(connection), await connect()
     try:
@@ -41,7 +42,7 @@ async def require_own_session(connection: "asyncpg.Connection[Any]", connect: Ca
 
 
 async def _backend(connection: "asyncpg.Connection[Any]") -> int:
-    """COPY is the driver's one way to read a value without preparing a statement."""
+    """The server's process id. COPY is the only way in which asyncpg reads a value without preparing a statement."""
     text = bytearray()
 
     async def collect(data: bytes) -> None:
@@ -56,13 +57,14 @@ if TYPE_CHECKING:
 else:
     Connection = asyncpg.Connection
 
-Watcher = Callable[[LedgerAway | None], None]  # told when the database goes away, and when it is back
+Watcher = Callable[[LedgerAway | None], None]  # called with the error when an outage begins, and None when it ends
 
 # Statements are planned once, often while the tables are still empty. Without `enable_seqscan` and
 # `enable_bitmapscan` off, such a plan reads a whole backlog for every row that it wants.
 # With `client_connection_check_interval`, a statement ends when its client has gone. Servers on Windows refuse it.
 _SESSION = """
     set application_name = 'forebay';
+    set forebay.schema_version = '{version}';
     set search_path = "{schema}";
     set plan_cache_mode = force_generic_plan;
     set enable_seqscan = off;
@@ -73,7 +75,15 @@ _SESSION = """
     select set_config('synchronous_commit', 'on', false) where current_setting('synchronous_commit') = 'off';
     do $$ begin set client_connection_check_interval = '1s'; exception when invalid_parameter_value then end $$;
 """
-_BAD_ROW = (asyncpg.DataError, asyncpg.IntegrityConstraintViolationError, asyncpg.ProgramLimitExceededError)
+# Errors that one row can cause, while the server goes on working for other rows.
+_BAD_ROW = (
+    asyncpg.DataError,
+    asyncpg.IntegrityConstraintViolationError,
+    asyncpg.ProgramLimitExceededError,
+    asyncpg.InternalServerError,  # damaged data or a damaged index
+    asyncpg.PostgresIOError,  # an unreadable disk block
+    asyncpg.exceptions.PLPGSQLError,  # raised by a trigger
+)
 _AWAY = (OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
 _BAD_LOGIN = (
     asyncpg.InvalidAuthorizationSpecificationError,
@@ -83,19 +93,38 @@ _BAD_LOGIN = (
 )
 _NAME_MISMATCH = (62, 64)  # OpenSSL's codes for a certificate issued to another host name or IP address
 
+# The short timeout exists to detect a dead connection. When the server has shown that it is alive but slow,
+# statements get this timeout instead, until none has been slow for `_STAYS_SLOW_S`.
+_SLOW_TIMEOUT_S = 30
+_STAYS_SLOW_S = 60
 _CANCEL_S = 2
-_CONNECT_GAP_S = 0.1  # between tries, while they fail
+_CONNECT_GAP_S = 0.1  # the least time between two attempts to connect, while attempts fail
 _READ_ONLY_RECONNECT_S = 5
-_BACK_AFTER_S = 6  # a server that is locked or read-only answers some statements between its failures
+# An outage ends only after this long without a failure, because a locked or read-only server answers some statements.
+_BACK_AFTER_S = 6
 
 
 class LoginRefused(LedgerAway):
-    """The server is there, but the URL or the certificate is wrong for it."""
+    """The server answers, but the login, the database name or the certificate is wrong."""
+
+
+class UpgradePending(LedgerAway):
+    """The schema is older than this release, and has not been migrated yet."""
+
+
+class BadRow(LedgerFault):
+    """PostgreSQL cannot read or write some row of the statement. The statement may work without that row."""
 
 
 class Database:
-    def __init__(self, config: settings.Database, watcher: Watcher, *, connections: int, timeout_s: float) -> None:
+    def __init__(
+        self, config: settings.Database, watcher: Watcher, *, connections: int, timeout_s: float, version: int
+    ) -> None:
+        """`version` is the schema version that this release expects."""
         self.schema = config.schema_name
+        self.blocked_by: LedgerAway | None = None  # while this is set, every statement raises it
+        self._version = version
+        self._slow_until = 0.0
         self._timeout_s = timeout_s
         self._watcher = watcher
         self._bound_to: Connection | None = None
@@ -128,10 +157,10 @@ class Database:
         return time.monotonic() - self._last_trouble_at
 
     async def fetch(self, sql: str, *arguments: object) -> list[Record]:
-        """Run one statement, which is its own transaction unless this is `bound`."""
+        """Run one statement, in its own transaction unless this object came from `bound`."""
         if self._bound_to is not None:
             return await self._bound_to.fetch(sql, *arguments)
-        async with self._connection(self._timeout_s) as connection:
+        async with self._connection() as connection:
             return await connection.fetch(sql, *arguments)
 
     async def value(self, sql: str, *arguments: object) -> Any:
@@ -139,11 +168,13 @@ class Database:
         return rows[0][0] if rows else None
 
     @asynccontextmanager
-    async def transaction(self, *, timeout_s: float | None = None) -> AsyncIterator[Connection]:
+    async def transaction(
+        self, *, timeout_s: float | None = None, even_if_blocked: bool = False
+    ) -> AsyncIterator[Connection]:
         if self._bound_to is not None:
             yield self._bound_to
             return
-        async with self._connection(timeout_s or self._timeout_s) as connection:
+        async with self._connection(timeout_s, even_if_blocked) as connection:
             await connection.execute("begin")
             yield connection
             await connection.execute("commit")
@@ -157,21 +188,26 @@ class Database:
             yield view
 
     @asynccontextmanager
-    async def _connection(self, timeout_s: float) -> AsyncIterator[Connection]:
+    async def _connection(
+        self, timeout_s: float | None = None, even_if_blocked: bool = False
+    ) -> AsyncIterator[Connection]:
+        if self.blocked_by and not even_if_blocked:
+            raise copy.copy(self.blocked_by)
+        began = time.monotonic()
         try:
-            async with asyncio.timeout(timeout_s):
+            async with asyncio.timeout(timeout_s or (_SLOW_TIMEOUT_S if began < self._slow_until else self._timeout_s)):
                 connection = await self._pool.acquire()
                 try:
                     yield connection
                 except BaseException as error:
-                    # In the background, because the server may have hung.
-                    self._recovering.add(task := asyncio.create_task(self._recover(connection, error)))
+                    # Clean up in the background, because the server may have hung.
+                    self._recovering.add(task := asyncio.create_task(self._recover(connection, error, began)))
                     task.add_done_callback(self._recovering.discard)
                     raise
                 await self._pool.release(connection)
         except _BAD_ROW as error:
-            # Its message may quote the row.
-            raise LedgerFault(f"PostgreSQL refused a row: {type(error).__name__}") from None
+            # The driver's message is left out, because it may quote the row.
+            raise BadRow(f"PostgreSQL cannot read or write a row: {type(error).__name__}") from None
         except asyncpg.SyntaxOrAccessError as error:
             raise LedgerFault(f"PostgreSQL refused a statement: {error}") from None
         except _AWAY as error:
@@ -181,14 +217,19 @@ class Database:
                 self._watcher(away)
             self._away, self._last_trouble_at = True, time.monotonic()
             raise away from None
+        self._note_answer(began)
         if self._away and self.answering_for_s > _BACK_AFTER_S:
             self._away = False
             self._watcher(None)
 
-    async def _recover(self, connection: Connection, error: BaseException) -> None:
+    def _note_answer(self, asked_at: float) -> None:
+        if (now := time.monotonic()) - asked_at >= self._timeout_s:
+            self._slow_until = now + _STAYS_SLOW_S
+
+    async def _recover(self, connection: Connection, error: BaseException, began: float) -> None:
         """Return a connection to the pool once its statement is cancelled and its transaction rolled back.
 
-        Merely closing it would free its place here, while its statement went on waiting in the server.
+        Closing the connection instead would let the pool open another, while the statement still waited in the server.
         """
         if isinstance(error, asyncpg.ReadOnlySQLTransactionError):
             await self._look_for_a_primary()
@@ -198,8 +239,9 @@ class Database:
                     await connection.execute("select")  # the driver first sends the cancellation, and waits for it
                 if connection.is_in_transaction():
                     await connection.execute("rollback")
+            self._note_answer(began)
         except _AWAY:
-            with suppress(asyncpg.InterfaceError):  # the pool has already dropped it
+            with suppress(asyncpg.InterfaceError):  # the pool may already have dropped the connection
                 connection.terminate()
         finally:
             with suppress(*_AWAY):
@@ -233,7 +275,7 @@ class Database:
         return connection
 
     async def _prepare(self, connection: "asyncpg.Connection[Record]") -> None:
-        await connection.execute(_SESSION.format(schema=self.schema))
+        await connection.execute(_SESSION.format(schema=self.schema, version=self._version))
         await connection.set_type_codec(
             "jsonb",
             schema="pg_catalog",
@@ -250,14 +292,14 @@ def _describe(error: Exception) -> str:
 
 
 async def _keep_session(_connection: object) -> None:
-    """The pool's own reset would undo the session's settings, at one more round trip for each statement."""
+    """Replaces the pool's reset, which would undo the session's settings and add a round trip to each statement."""
 
 
 def columns(rows: Iterable[Sequence[object]], *, as_text: int) -> list[Sequence[object]]:
-    """Arrays for one `unnest`. The driver is slow to encode each item, so it is spared as many as can be.
+    """Turn rows into one array for each column, for `unnest`. asyncpg encodes array items slowly, so most bypass it.
 
     The first `as_text` columns must hold only ids, names, numbers and booleans, which JSON writes as PostgreSQL does.
-    Each becomes one text, for the statement to cast. Of the others, one that is all null is left empty.
+    Each of these columns becomes one text, which the statement casts. Any other column that is all null becomes empty.
     """
     every = list(zip(*rows, strict=True))
     return [

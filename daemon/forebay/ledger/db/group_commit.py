@@ -1,4 +1,4 @@
-"""One statement for whatever has gathered while the previous one ran."""
+"""Group commit: one statement writes all the rows that arrived while the previous statement was running."""
 
 import asyncio
 import bisect
@@ -26,10 +26,10 @@ class _Waiter(NamedTuple, Generic[Row, Result]):
 
 
 class GroupCommit(Generic[Row, Result]):
-    """There is no timer: a row that finds the database idle is written at once.
+    """There is no timer: when no write is running, a row is written at once.
 
-    While the database is away, a row is tried again for `patience_s`, or for ever. Since a lost
-    connection hides whether the commit happened, `write` must be safe to repeat.
+    While the server is unavailable, a row is retried for `patience_s`, or for ever if that is None. A lost
+    connection hides whether the commit happened, so `write` must be safe to repeat.
     """
 
     def __init__(
@@ -67,7 +67,7 @@ class GroupCommit(Generic[Row, Result]):
             self._writer = None
 
     def _next_size(self, last_size: int) -> int:
-        """Keeps groups of like size. With one big group, the database and the daemon would each wait for the other."""
+        """Keep successive groups similar in size, so that the daemon prepares one while the database writes another."""
         waiting = len(self._waiting)
         size = min(waiting, LARGEST_GROUP, max(_SMALLEST_SPLIT, (waiting + last_size) // 2))
         if self._size_of is None:
@@ -87,7 +87,7 @@ class GroupCommit(Generic[Row, Result]):
             if len(group) == 1:
                 self._fail(group[0], error)
                 return
-            # Halving isolates a bad row, so that it fails alone.
+            # Split the group until the row that causes the error fails alone.
             await self._write_group(group[: len(group) // 2])
             await self._write_group(group[len(group) // 2 :])
         else:
@@ -96,7 +96,7 @@ class GroupCommit(Generic[Row, Result]):
                     waiter.result.set_result(result)
 
     def _fail_overdue(self, away: Away) -> None:
-        # A row with too little time left would be cut off in mid-statement, stored or not.
+        # Fail a row that has little time left now. A timeout during its statement would hide whether it was stored.
         while self._waiting and (left := self._time_left(self._waiting[0])) is not None and left < 2 * RETRY_GAP_S:
             self._fail(self._waiting.popleft(), type(away)(*away.args))
 

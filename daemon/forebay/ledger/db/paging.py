@@ -1,4 +1,4 @@
-"""Large jobs go in steps, so that no statement runs long or keeps many rows locked."""
+"""Paging through large amounts of data, so that no statement runs long or locks many rows."""
 
 from collections.abc import AsyncIterator, Iterator, Sequence
 from typing import TypeVar
@@ -19,7 +19,7 @@ def in_steps(many: Sequence[T], size: int = STEP) -> Iterator[Sequence[T]]:
 
 
 async def pages(database: Database, sql: str, *arguments: object) -> AsyncIterator[list[Record]]:
-    """`sql` gives rows in the order of their first column, an id, from after the id in its last parameter."""
+    """Run `sql` once for each page. It must sort by its first column, an id, and start after its last parameter."""
     after = BEFORE_EVERY_ID
     while rows := await database.fetch(sql, *arguments, after):
         after = rows[-1][0]

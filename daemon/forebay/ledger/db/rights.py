@@ -1,4 +1,4 @@
-"""Whether this login can do all that the daemon does."""
+"""Checks that the database login has the rights that the daemon needs, and that the server accepts writes."""
 
 from forebay.ledger.db.database import Database
 from forebay.ledger.queue import transitions
@@ -23,12 +23,22 @@ _MISSING = """
     group by privilege
 """
 
-_WRITE_NOTHING = f"""
-    with deliveries as ({transitions.CREATE_NONE}),
-        uploads as (insert into upload select * from upload where false),
-        identities as (insert into identity select * from identity where false),
-        clicks as (insert into click select * from click where false)
-    insert into submission select * from submission where false
+_TRIAL_DELIVERY = transitions.create(
+    "(values (gen_random_uuid(), gen_random_uuid(), '', 'bulk')) as d (key, submission_id, destination, lane)"
+)
+
+# The inner block inserts rows, so it fails on a full disk, and is then rolled back. The transaction has still written
+# to the log, so its commit waits for any synchronous standby. The empty inserts wait for their tables' locks.
+_TRIAL_WRITE = f"""
+    do $$ begin
+        insert into submission (id, form, payload) values (gen_random_uuid(), '', repeat('x', {{size}})::bytea);
+        {_TRIAL_DELIVERY};
+        insert into upload select * from upload where false;
+        insert into identity select * from identity where false;
+        insert into click select * from click where false;
+        raise sqlstate 'UNDO0';
+    exception when sqlstate 'UNDO0' then
+    end $$
 """
 
 
@@ -36,6 +46,6 @@ async def missing_rights(database: Database) -> list[str]:
     return [row[0] for row in await database.fetch(_MISSING, database.schema)]
 
 
-async def try_writing(database: Database) -> None:
-    """Stores nothing, but waits or fails as storing a post would."""
-    await database.fetch(_WRITE_NOTHING)
+async def try_writing(database: Database, size: int = 0) -> None:
+    """Stores nothing, but waits or fails as storing a post of `size` bytes would."""
+    await database.fetch(_TRIAL_WRITE.format(size=size))
