@@ -1,8 +1,12 @@
 """Ways in which PostgreSQL stops taking posts. Each lasts for an `async with` block."""
 
 import asyncio
+import os
 import secrets
-from contextlib import asynccontextmanager
+import subprocess
+import tempfile
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 
 import asyncpg
 
@@ -72,6 +76,37 @@ def disk_full(site):
     """A new post's row finds no room. Rows that already exist can still be updated, as on a real full disk."""
     trigger = "trigger {name} before insert on submission for each row"
     return _planted(site, "raise disk_full using message = 'No space left on device'", [trigger])
+
+
+@asynccontextmanager
+async def on_a_small_disk(site):
+    """Moves the site's tables to a small file system, which needs root. Gives a function that fills it or frees it."""
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", folder], check=True)
+
+        def set_full(is_full):
+            with suppress(OSError):
+                Path(folder, "ballast").write_bytes(bytes(is_full * (16 << 20)))
+
+        try:
+            async with connected(site) as connection:
+                os.chown(folder, os.stat(await connection.fetchval("show data_directory")).st_uid, -1)
+                await connection.execute(f"create tablespace {site.name} location '{folder}'")
+                relations = (
+                    "select relname from pg_class where relnamespace = $1::text::regnamespace and relkind in ('r', 'i')"
+                )
+                for (name,) in await connection.fetch(relations, site.name):
+                    await connection.execute(f'alter table "{name}" set tablespace {site.name}')
+                try:
+                    yield set_full
+                finally:
+                    set_full(False)
+                    for instance in site.instances:
+                        instance.process.kill()
+                    await connection.execute(f"drop schema {site.name} cascade")
+                    await connection.execute(f"drop tablespace {site.name}")
+        finally:
+            subprocess.run(["umount", "--lazy", folder], check=True)
 
 
 def damaged_row(site, table, when, event="update"):

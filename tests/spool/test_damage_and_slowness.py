@@ -1,13 +1,15 @@
-"""PostgreSQL works, but very slowly, or not for one row."""
+"""PostgreSQL is running, but is very slow, has a full disk, or fails for one row."""
 
 import pytest
 
 from forebay.ledger.queue.damaged import DamagedDeliveries
-from tests.harness.database_faults import connected, damaged_row, slow_commits
+from tests.harness.database_faults import connected, damaged_row, on_a_small_disk, slow_commits
+from tests.harness.load import SteadyLoad
 from tests.harness.receiver import assert_each_once, received
 from tests.harness.scene import stored_ids
 from tests.harness.site import one_hook
 from tests.harness.waiting import eventually
+from tests.monitoring.test_alerts import Pager
 
 OTHER_FORM = '[forms.other]\ndestinations = ["hook"]\npublic = true'
 
@@ -30,6 +32,28 @@ async def test_leads_are_delivered_while_every_write_takes_six_seconds(site, api
     await stored_ids(site, ids)
     assert await site.settled() == {"delivered": 26}
     assert_each_once(api, ids)
+
+
+@pytest.mark.system
+async def test_a_disk_that_is_really_full_fires_one_alert_and_loses_no_post(site, api, stack):
+    pager = await stack.enter_async_context(Pager())
+    instance = await site.start(one_hook(api) + pager.settings())
+    async with on_a_small_disk(site) as set_full:
+        ids = await site.post_many(50)
+        await site.settled()
+        set_full(True)
+        ids += await site.post_many(300)
+        await pager.wait_for("firing", "database_away")
+        async with SteadyLoad(site, per_second=1) as load:
+            await load.more(10)
+        assert not instance.events("no longer spooling posts")
+
+        set_full(False)
+        await pager.wait_for("resolved", "database_away")
+        await stored_ids(site, ids + load.ids)
+        assert await site.settled() == {"delivered": len(ids + load.ids)}
+        assert_each_once(api, ids + load.ids)
+        pager.assert_fired_and_cleared_once("database_away")
 
 
 async def test_a_post_that_cannot_be_stored_is_kept_and_the_others_are_stored_directly(site, api):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from pathlib import Path
 
 from forebay import Job, Reject, Worker
@@ -23,5 +24,7 @@ def invoice(job: Job):
     follow_up = job.submit("receipts", {"receipt": receipt})
     if job.data.get("needs_approval") and not (FOLDER / "approved").exists():
         raise Reject("not approved")
+    while job.data.get("is_long") and not (FOLDER / "gate").exists():
+        time.sleep(0.05)
     job.step("book", lambda: note("book", job))
     return {"receipt": receipt, "follow_up": follow_up}

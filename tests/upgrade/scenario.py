@@ -7,6 +7,7 @@ it can follow a real run or a restored snapshot.
 
 from dataclasses import dataclass
 
+from tests.harness.waiting import eventually
 from tests.upgrade import release, schema_004, schema_015
 from tests.upgrade.schema_004 import NEW_KEY, OLD_KEY, SERVER
 
@@ -34,6 +35,12 @@ class Scenario:
         """Start the present code on what `fill` left, and take every stored item to its end."""
         tables = "".join(part.tables_afterwards() for part in self.parts)
         new = await site.start(tables, server=SERVER, secret_key=NEW_KEY)
+
+        async def has_migrated_and_stopped_spooling():
+            async with site.http.get(f"{new.url}/readyz") as reply:
+                return await reply.text() == "ready\n"
+
+        await eventually(has_migrated_and_stopped_spooling)
         for part in self.parts:
             await part.verify(site, new, notes)
         assert not new.events("lost messages requeued"), "no delivery had to wait for the sweeper"

@@ -9,11 +9,14 @@ import pytest
 
 from tests.harness.receiver import assert_each_once
 from tests.harness.site import API_TOKEN, BEARER, one_hook
+from tests.harness.waiting import eventually
 from tests.upgrade import release, schema_004
 from tests.upgrade.release import FIRST, LATEST, RELEASES
 from tests.upgrade.scenario import Scenario
 
 pytestmark = pytest.mark.slow
+
+JOB = "[jobs.invoice]\n[forms.receipts]\ndestinations = []\npublic = false"
 
 CLIENT = """
 import asyncio, json, sys
@@ -31,11 +34,6 @@ print(json.dumps({
 """
 
 
-@pytest.fixture(scope="module")
-def programs(tmp_path_factory):
-    return {each: each.extract(tmp_path_factory.mktemp("release")) for each in RELEASES}
-
-
 @pytest.mark.parametrize("released", RELEASES, ids=str)
 async def test_what_a_release_has_just_stored_opens_whole(site, stack, programs, released):
     notes = await (await Scenario.start(stack, released)).fill(site, programs[released])
@@ -43,7 +41,7 @@ async def test_what_a_release_has_just_stored_opens_whole(site, stack, programs,
 
 
 async def test_the_latest_releases_worker_and_client_work_with_the_present_daemon(site, api, workers, programs):
-    await site.start(one_hook(api) + "[jobs.invoice]\n[forms.receipts]\ndestinations = []")
+    await site.start(one_hook(api) + JOB)
     workers.launch(programs[LATEST], "work", "app:worker", "--url", site.url, cwd=Path(__file__).parent)
 
     python = programs[LATEST].with_name("python")
@@ -55,6 +53,25 @@ async def test_the_latest_releases_worker_and_client_work_with_the_present_daemo
     assert_each_once(api, report["ids"])
     assert (workers.numbers("charge"), workers.numbers("book")) == ([3], [3])
     assert (await site.status())["forms"]["receipts"] == 1
+
+
+async def test_a_job_that_is_running_during_the_upgrade_finishes_once(site, api, workers, enqueue, programs):
+    instance = await release.start(site, programs[LATEST], one_hook(api) + JOB)
+    workers.launch(programs[LATEST], "work", "app:worker", "--url", site.url, cwd=Path(__file__).parent)
+    [job] = await enqueue(form="invoice", is_long=True)
+    await workers.seen("charge")
+    assert await instance.stop() == 0
+
+    new = site.prepare()
+    new.config.write_text(instance.config.read_text())  # the worker knows only the old instance's port
+    new.process._port, new.url = instance.process._port, instance.url
+    await new.start()
+    await eventually(lambda: new.events("schema migrated"))
+    workers.open_gate()
+
+    delivery = await site.outcome(job, "invoice")
+    assert (delivery["state"], delivery["attempts"]) == ("delivered", 1)
+    assert (workers.numbers("charge"), workers.numbers("book")) == ([0], [0])
 
 
 async def test_people_are_found_however_the_first_release_spelt_them(site, stack, programs):
@@ -86,4 +103,5 @@ async def test_people_are_found_however_the_first_release_spelt_them(site, stack
         assert (await site.outcome(await post({"email": email}, "offer"), "offers"))["reason"] == "opted_out"
     assert "hubspot" in (await site.cli("export-person", "zoe@straße.example.com")).json()["remote_ids"]
     people = "eve@example.com", "eve@straße.example.com", "+442079460956"
-    assert [len((await site.cli("export-person", each)).json()["submissions"]) for each in people] == [3, 2, 1]
+    found = [(await site.cli("erase", each, "--json")).json() for each in people]
+    assert [(each["submissions"], len(each["mentions"])) for each in found] == [(2, 1), (2, 0), (1, 0)]

@@ -21,11 +21,6 @@ NEWER = "a newer release of Forebay has upgraded this schema"
 SPOOLING = "ready, but the database is unavailable: posts are spooled\n"
 
 
-@pytest.fixture(scope="module")
-def programs(tmp_path_factory):
-    return {each: each.extract(tmp_path_factory.mktemp("release")) for each in RELEASES}
-
-
 async def readiness(site, instance):
     async with site.http.get(f"{instance.url}/readyz") as reply:
         return reply.status, await reply.text()

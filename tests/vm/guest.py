@@ -195,9 +195,15 @@ def upgrades_from_the_release():
     sh("systemctl disable --now forebay.socket forebay.service")
     sh("rm -r /etc/forebay /etc/systemd/system/forebay* /usr/local/bin/forebay && groupdel forebay-config")
     sh("/mnt/released/systemd/install.sh")
-    text = re.sub('"postgresql:.*', f'"{settings["database"]["url"]}"\nschema = "released"', CONFIG.read_text())
-    text = re.sub('"amqp:.*', f'"{settings["broker"]["url"]}"\nprefix = "forebay.released"', text)
-    CONFIG.write_text(text.replace('["hook"]', '["receiver"]') + HOOK)
+    servers = f"""
+[database]
+url = "{settings["database"]["url"]}"
+schema = "released"
+[broker]
+url = "{settings["broker"]["url"]}"
+prefix = "forebay.released"
+"""
+    CONFIG.write_text(CONFIG.read_text().replace("= []", '= ["receiver"]') + servers + HOOK)
     sh("umask 077; echo from-a-credential >/etc/forebay/token; mkdir /etc/systemd/system/forebay.service.d")
     Path("/etc/systemd/system/forebay.service.d/override.conf").write_text(
         "[Service]\nLoadCredential=token:/etc/forebay/token\n"
@@ -208,6 +214,7 @@ def upgrades_from_the_release():
         sh("/mnt/new/systemd/install.sh")
     sh(f"cmp /proc/{service('MainPID')}/exe /mnt/new/dist/forebay")
     assert_each_arrives_once()
+    assert '"schema migrated"' in sh("journalctl --output cat --unit forebay.service")
     assert received[-1][1] == "Bearer from-a-credential"
 
 
