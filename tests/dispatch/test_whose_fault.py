@@ -233,6 +233,15 @@ async def test_an_api_whose_root_always_refuses_is_still_found_to_be_back(site, 
     assert_each_once(api, ids)
 
 
+async def test_two_bad_leads_do_not_stop_the_others_at_an_api_whose_root_always_refuses(site, api):
+    api.fault = lambda call: Reply(403) if call.method == "HEAD" or b"poison" in call.body else None
+    await site.start(one_hook(api, integration="concurrency = 1"))
+    await site.batch([{"data": {"row": row}} for row in ("poison", "poison", "good", "good", "good")])
+
+    assert await site.settled(timeout=20) == {"delivered": 3, "dead": 2}
+    assert any(call.method == "HEAD" for call in api.calls)
+
+
 @pytest.mark.timeout(240)
 @pytest.mark.parametrize("status", [403, pytest.param(500, marks=pytest.mark.drill)])
 async def test_good_rows_between_two_blocks_of_bad_ones_arrive(site, api, status):
