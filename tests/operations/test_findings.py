@@ -54,6 +54,21 @@ async def test_destinations_share_the_finding_about_their_integration(site, api)
     assert report["verdict"]["headline"] == "Delivery is paused at hook, notes"
 
 
+async def test_a_damaged_delivery_is_named_in_status_and_in_an_alert(site, api, stack):
+    pager = await stack.enter_async_context(Pager())
+    await site.start(one_hook(api) + pager.settings().replace('"2s"', '"0"'))
+    await site.cli("pause", "acme")
+    key = (await site.delivery(await site.post({"n": 1})))["key"]
+
+    # tests/spool shows that real damage puts a row into this table.
+    await (await site.ledger()).shared.fetch("insert into damaged_delivery (key, error) values ($1, 'XX001')", key)
+
+    await pager.wait_for("firing", "delivery_damaged")
+    sentence = f"cannot read or write 1 delivery, such as {key} (XX001)"
+    assert sentence in pager.notices()[0]["summary"]
+    assert sentence in (await site.cli("status")).out
+
+
 def test_the_manual_lists_every_alert_with_its_owner():
     rows = re.findall(
         r"(?m)^\| `(\w+)` \|.*\| (on call|integration|privacy) \|$", (ROOT / "docs/monitoring.md").read_text()

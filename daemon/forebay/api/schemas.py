@@ -26,6 +26,9 @@ class Problem(_Body):
 class Error(_Body):
     error: str
     errors: list[Problem]
+    message: Annotated[str, Field(description="Only for a webhook: a copy of `error`, which some senders display.")] = (
+        ""
+    )
 
 
 class Fields(RootModel[dict[str, Any]]):

@@ -27,6 +27,7 @@ ALERTS = {
     "broker_away": Alert(),
     "broker_refuses": Alert(),
     "spool_stuck": Alert(),
+    "delivery_damaged": Alert(),
     "outbox_stuck": Alert(),
     "task_crashed": Alert(),
     "no_worker": Alert("integration"),

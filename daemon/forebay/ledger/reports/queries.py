@@ -238,11 +238,6 @@ class Reports:
     async def instances(self) -> list[Row]:
         return await self._rows(_INSTANCES)
 
-    async def kept_posts(self) -> dict[str, int]:
-        """How many spooled posts cannot be stored, by the reason."""
-        sql = "select problem, count(distinct id) from spool_piece where problem is not null group by problem"
-        return dict(map(tuple, await self._database.fetch(sql)))
-
     async def leases(self) -> list[Row]:
         return await self._rows(_LEASES, list(self._names.integrations.merged))
 

@@ -32,7 +32,7 @@ class Strays:
         self._destinations = ledger.names.destinations
 
     async def missing(self, pairs: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
-        """Takes (follower, earlier) pairs. Returns those where the follower waits for a delivery that does not exist."""
+        """Returns the (follower, earlier) pairs whose follower waits for a delivery that does not exist."""
         names = self._destinations
         rows = await self._database.fetch(_MISSING, *map(names.all_stored, zip(*pairs, strict=True))) if pairs else []
         return sorted((names.configured(follower), names.configured(earlier)) for follower, earlier in rows)

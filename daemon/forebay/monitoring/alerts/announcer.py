@@ -88,16 +88,21 @@ class DatabaseAlert:
             if await _send(self._settings, channel, sent | {"id": new_id(), "status": "resolved"}):
                 del self._sent[channel]
         elif self._watch.fault and since is not None and time.monotonic() - since >= self._settings.hold:
-            # The notice is sent again if the spool also fails, or recovers.
+            # The notice is sent again if its text changes, such as when the spool also fails.
             notice = self._notice(sent["since"] if sent else datetime.now(UTC).isoformat())
             has_changed = not sent or sent["summary"] != notice["summary"]
             if has_changed and await _send(self._settings, channel, notice):
                 self._sent[channel] = notice
 
     def _notice(self, since: str) -> Row:
+        watch, problem, delivery = self._watch, "cannot write to PostgreSQL", "; delivery has stopped"
+        if watch.upgrade_state:
+            problem, delivery = f"is not using PostgreSQL, because {watch.upgrade_state}", ""
+        elif watch.is_writable:
+            problem, delivery = "can write to PostgreSQL only slowly", "; delivery is slow"
         effect = (
-            "Posts are still accepted, and wait in the spool; delivery has stopped."
-            if self._watch.can_spool
+            f"Posts are still accepted, and wait in the spool{delivery}."
+            if watch.can_spool
             else "It cannot use the spool in RabbitMQ either, so it is refusing submissions."
         )
         return {
@@ -105,7 +110,7 @@ class DatabaseAlert:
             "status": "firing",
             "alert": "database_away",
             "subject": self._instance,
-            "summary": f"{self._instance} cannot write to PostgreSQL. {effect}",
+            "summary": f"{self._instance} {problem}. {effect}",
             "owner": self._settings.owners.on_call,
             "since": since,
         }

@@ -82,11 +82,16 @@ def _of_database(report: Status, fault: str | None) -> Iterator[Finding]:
     if fault:
         # Instances cannot write their reports either, so the list of instances and the spool's depth are unknown.
         # Each instance sends the `database_away` alert itself, because the alerts table cannot be written.
-        text = f"PostgreSQL accepts no writes ({fault}), so delivery has stopped."
-        yield Finding("postgresql", BAD, text, headline="Delivery has stopped")
+        text = f"PostgreSQL is not accepting writes ({fault}), so delivery has stopped or is slow."
+        yield Finding("postgresql", BAD, text, headline="Delivery has stopped or is slow")
         return
     if not report["instances"]:
         yield Finding("instances", WARN, "No instance is running.")
+    if damaged := report["damaged_deliveries"]:
+        key, error = next(iter(damaged.items()))
+        text = f"PostgreSQL cannot read or write {count(len(damaged))}, such as {key} ({error})."
+        advice = "Each is skipped and retried. Repair the row or its index; PostgreSQL's log has the details."
+        yield Finding("postgresql", WARN, text, advice, "delivery_damaged")
     if waiting := report["spool"]["waiting"]:
         yield Finding("spool", WARN, f"The spool holds {count(waiting, 'message', 'messages')}.")
 
