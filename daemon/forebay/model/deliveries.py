@@ -13,7 +13,7 @@ _RUN_ID = re.compile(r"([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\.([0-9]{1,1
 
 @dataclass(slots=True)
 class Ticket:
-    """What a broker message says: which delivery, and as of which requeue."""
+    """A broker message's content: a delivery's key, and its generation, which rises each time it is queued again."""
 
     key: str
     generation: int
@@ -52,7 +52,7 @@ class Claim:
 
 
 class RunId(NamedTuple):
-    """Names a claim to the process that makes its call."""
+    """Identifies a claim to the worker that runs the job."""
 
     key: str
     token: int
@@ -68,7 +68,7 @@ class RunId(NamedTuple):
 
 @dataclass(slots=True)
 class Transition:
-    """What becomes of a claimed delivery, given its attempt's outcome."""
+    """The next state of a claimed delivery, decided from its attempt's outcome."""
 
     claim: Claim
     outcome: Outcome
@@ -79,7 +79,7 @@ class Transition:
     reason: str | None = None
     wait_s: float = 0
     duration_s: float = 0
-    keeps_message: bool = False  # its broker message is still in hand, so none need be published
+    keeps_message: bool = False  # the dispatcher still holds the broker message, so no new message is needed
     keeps_result: bool = False  # whether anything will read the outcome's `result`
     config_digest: str | None = None  # set if the delivery must wait until the configuration differs from this one
     presumed: bool = False  # made up for a claim that expired; the real outcome may yet replace it

@@ -9,11 +9,11 @@ from forebay.model.states import Reason
 
 
 class Scope(StrEnum):
-    """Whose fault a failure is."""
+    """What a failure applies to: one delivery, a whole destination, or the whole account."""
 
     DELIVERY = "delivery"
-    DESTINATION = "destination"  # its path, mapping, sender or list
-    ACCOUNT = "account"  # its credentials or plan
+    DESTINATION = "destination"  # a wrong path, mapping, sender or list
+    ACCOUNT = "account"  # wrong credentials, or a limit of the plan
     UNKNOWN = "unknown"  # the breaker finds out by trying other deliveries
 
 
@@ -21,13 +21,13 @@ class Scope(StrEnum):
 class Outcome:
     """`cause` goes into logs, so it holds no URL, reply body or field value."""
 
-    name: ClassVar[str]  # as the attempt log and the metrics spell it
+    name: ClassVar[str]  # the outcome's name in the attempt log and in metrics
 
     cause: str = ""
     status: int | None = None
 
     def __init_subclass__(cls) -> None:
-        # A connector's own subclass goes by the name of the outcome that it refines.
+        # A connector's own subclass keeps the name of its parent outcome.
         if cls.__module__ == __name__ and "name" not in vars(cls):
             cls.name = cls.__name__.lower()
 
@@ -37,7 +37,7 @@ class Done(Outcome):
     remote_id: str | None = field(default=None, repr=False)
     url: str | None = field(default=None, repr=False)  # where people can see the record
     result: Any = field(default=None, repr=False)  # any JSON value, for the destinations that come after this one
-    # Why each of these fields, by the destination's names, was cut or not written. Like `cause`, it holds no value.
+    # The destination's fields that were truncated or not written, each with the reason. A reason never quotes a value.
     left_out: Mapping[str, str] = field(default_factory=dict)
     kept: Sequence[str] = ()  # fields in which the destination's own value was kept, since it may be newer
 
@@ -45,9 +45,9 @@ class Done(Outcome):
 @dataclass
 class NotDone(Outcome, Exception):
     wait_s: float | None = None  # how long to wait before the next try, if that is known
-    # What was sent and what came back. It may quote the lead, so it is stored sealed and never logged.
+    # What was sent and what came back. This may contain lead data, so it is stored encrypted and never logged.
     exchange: dict[str, Any] | None = field(default=None, repr=False, compare=False)
-    # Set for the outcomes that are failures. Each class has its usual one, and `blaming` gives it another.
+    # Set for the outcomes that are failures. Each class has a default scope, which `blaming` overrides.
     scope = cast(Scope | None, None)
     backs_off: ClassVar[bool] = True  # if not, a retry waits for `wait_s` exactly
 
@@ -56,34 +56,34 @@ class NotDone(Outcome, Exception):
         return self
 
     def as_failed(self) -> "Failed":
-        """The same reply, from a call that is known to have changed nothing, and so can simply be made again."""
+        """Convert to `Failed`, for a call that is known to have changed nothing and so is safe to repeat."""
         return Failed(self.cause, self.status, self.wait_s, self.exchange)
 
 
 class Throttled(NotDone):
-    """The whole integration must wait."""
+    """The API asked Forebay to slow down, so the whole integration must wait."""
 
 
 class Failed(NotDone):
-    """It did not happen, and may work later."""
+    """The call had no effect, and a retry may succeed."""
 
     scope = Scope.UNKNOWN
 
 
 class Unclear(NotDone):
-    """It may have happened."""
+    """The call may or may not have taken effect."""
 
     scope = Scope.UNKNOWN
 
 
 class Rejected(NotDone):
-    """It did not happen, and never will as it stands."""
+    """The call had no effect, and repeating it unchanged cannot succeed."""
 
     scope = Scope.DELIVERY
 
 
 class Forbidden(Rejected):
-    """Refused for something that an operator must mend, so the delivery waits."""
+    """The call was refused for a reason that an operator must fix, so the delivery waits."""
 
     scope = Scope.DESTINATION
 
@@ -95,23 +95,23 @@ class Unauthorized(NotDone):
 
 
 class Suppressed(NotDone):
-    """It must not be sent. `cause` is the reason that operators see."""
+    """The delivery must not be sent. `cause` is the reason that operators see."""
 
 
 class Absent(NotDone):
-    """A check found no trace of an unclear send."""
+    """A check at the destination showed that an earlier, unclear call had no effect."""
 
 
 class Withheld(NotDone):
-    """The integration closed before the call left. The delivery keeps its place in its queue."""
+    """The integration stopped taking calls before this call was sent. The delivery keeps its place in its queue."""
 
 
 class Detached(NotDone):
-    """The call goes on in another process. The claim stays, and the next owner records how it ends."""
+    """The call continues in a worker. The claim stays, and the integration's next owner records the outcome."""
 
 
 class Deferred(NotDone):
-    """It is too early for this delivery."""
+    """The delivery cannot be attempted yet, and is postponed."""
 
 
 class NeedsSetting(NotDone):
@@ -125,6 +125,6 @@ class NeedsSetting(NotDone):
 
 @dataclass
 class Abandoned(NotDone):
-    """A limit forbids another call."""
+    """The delivery has reached a limit, such as its maximum age, so no further call is made."""
 
     reason: Reason = Reason.EXPIRED

@@ -1,4 +1,4 @@
-"""Where a delivery stands."""
+"""A delivery's states and lanes, and the reasons why it can be dead."""
 
 from enum import StrEnum
 
