@@ -79,6 +79,13 @@ async def test_two_addresses_wait_for_email_field_and_are_then_filed_under_the_r
     assert (await site.cli("erase", ANA, "--json")).json()["ids"] == [lead]
 
 
+async def test_a_double_click_is_merged_although_the_person_is_undecided(site, api):
+    await site.start(one_hook(api))
+    fields, from_a_page = {"q1": ANA, "q2": BO}, {"Origin": "https://example.com"}
+    assert await site.post(fields, headers=from_a_page) == await site.post(fields, headers=from_a_page)
+    assert await site.settled() == {"delivered": 1}
+
+
 async def test_an_unknown_consent_answer_waits_until_a_setting_lists_it(site, api):
     instance = await site.start(one_hook(api, destination='consent_field = "news"'))
     given = ("Ja", "I agree", "Nein", "perhaps", "YES", "0", "")

@@ -17,9 +17,9 @@ from forebay.templates.render import Condition, Template, Variables
 class Destination(Section):
     """One action on one integration."""
 
-    # Whether it mails its members by itself, and so must hear of every opt-out, even a stranger's.
+    # A mailing list sends mail by itself, so it is sent every opt-out, even for people that Forebay never sent it.
     is_mailing_list: ClassVar[bool] = False
-    # Whether other processes make its calls. It can then share the quota of an integration of any type.
+    # Whether workers make the destination's calls. Such a destination can share any integration's quota.
     runs_remotely: ClassVar[bool] = False
     why_unverifiable: ClassVar[str] = "it cannot be asked what it holds"
 
@@ -44,35 +44,35 @@ class Destination(Section):
 
     @property
     def can_verify(self) -> bool:
-        """Whether the API can be asked if an unclear send happened."""
+        """Whether the API can be asked if a call with an unclear outcome took effect."""
         return False
 
     @property
     def directory(self) -> str | None:
-        """Names the CRM or audience that it writes to, if it keeps one record for each person."""
+        """The name of the CRM account or audience, if the destination keeps one record for each person."""
         return None
 
     @property
     def submits_to(self) -> str | None:
-        """The form to which its result is submitted, if its work is to fetch a lead."""
+        """For a destination that fetches leads: the form to which each fetched lead is submitted."""
         return None
 
     @property
     def hears_of_opt_outs(self) -> bool:
-        """Whether it is sent every opt-out, although it is no directory."""
+        """Whether the destination is sent every opt-out, although it is not a CRM or an audience."""
         return False
 
     @property
     def batch_size(self) -> int | None:
-        """How many deliveries share a call, if that is not its integration's choice."""
+        """How many deliveries share one call. None leaves that to the integration."""
         return None
 
     def contact_for(self, submission: Submission, key: str) -> tuple[str, str] | None:
-        """Whom to lock during a delivery, and in what scope, if that is not the person in its `directory`."""
+        """The name and scope of the record to lock during a delivery. None means the person's record in the CRM."""
         return None
 
     def order_value(self, submission: Submission, key: str) -> str:
-        """Deliveries with the same value go one at a time, in order of receipt. An empty one waits for none."""
+        """Deliveries with the same value go one at a time, in order of receipt. An empty value never waits."""
         return self._order_template.render(Variables(submission, key)).strip()
 
     @property
@@ -86,7 +86,7 @@ class Destination(Section):
 
     @cached_property
     def results_read(self) -> set[str]:
-        """The destinations whose results its templates name."""
+        """The destinations whose results this destination's templates read."""
         return results_named_in(self.model_dump(warnings=False)) | self.results_in_condition
 
     @cached_property
@@ -95,7 +95,7 @@ class Destination(Section):
 
     @cached_property
     def variables_read(self) -> set[str]:
-        """The variables, such as `email`, that its templates use."""
+        """The variables, such as `email`, that this destination's templates read."""
         return {path[0] for path in paths_read_in(self.model_dump(warnings=False))} | self.variables_in_condition
 
     @cached_property
@@ -108,16 +108,16 @@ class Destination(Section):
 
     @property
     def takes_uploads(self) -> bool:
-        """Whether its connector needs the content of uploaded files, and not only their links."""
+        """Whether the connector needs the content of uploaded files, and not only their links."""
         return False
 
     @property
     def limits_per_stranger(self) -> Sequence[Rate]:
-        """How often a public form may make it write to any one of its `strangers`."""
+        """How often posts to a public form may cause a message to any one address in `strangers`."""
         return ()
 
     def recipients(self, values: Variables) -> list[str] | None:
-        """The addresses that it writes to, if it sends messages."""
+        """The addresses that a message goes to. None if the destination does not send messages."""
         return None
 
     def strangers(self, values: Variables) -> list[str]:

@@ -62,7 +62,7 @@ class Texts(Section):
         return _PLACEHOLDER.sub(lambda match: values[match[1]], getattr(self, name))
 
     def label(self, field: str) -> str:
-        """Without one in `labels`, `first_name` and `firstName` are both "First name"."""
+        """The field's entry in `labels`. By default, `first_name` and `firstName` both become "First name"."""
         if field in self.labels:
             return self.labels[field]
         if " " not in field:
@@ -75,7 +75,7 @@ FieldType = Literal["text", "email", "number", "integer", "phone", "url", "date"
 
 
 def _origin(text: str) -> str:
-    """As a browser writes it in the Origin header."""
+    """Normalise a URL to the form that a browser sends in the Origin header."""
     url = parse_url(text.strip(), "https", "http")
     if url.path != "/" or url.query_string or "*" in text:
         raise ValueError('expected a scheme and a host alone, such as "https://example.com"')
@@ -88,14 +88,14 @@ Origin = Annotated[str, AfterValidator(_origin)]
 class Captcha(Section):
     provider: Literal["turnstile", "hcaptcha", "recaptcha"]
     secret: SecretStr = Field(min_length=1)
-    verify_url: WebUrl | None = None  # else the provider's own
+    verify_url: WebUrl | None = None  # by default, the provider's URL
     action: str | None = None
     min_score: float = Field(default=0.5, ge=0, le=1)  # reCAPTCHA v3
     timeout: PositiveDuration = 5
 
 
 class Form(Section):
-    destinations: OneOrMore[str]  # with none, submissions are only stored
+    destinations: OneOrMore[str]  # if empty, submissions are only stored
     public: bool
     previous_names: OneOrMore[Name] = ()
     lane: Literal["live", "bulk"] = "live"
@@ -110,7 +110,7 @@ class Form(Section):
     honeypot: str = "_gotcha"
     captcha: Captcha | None = None
     rate_limit: RateSetting | None = None
-    record_visitor: bool = False  # their IP address and browser
+    record_visitor: bool = False  # store the visitor's IP address and browser
     uploads: bool = False
     link_lifetime: PositiveDuration = 7 * 86400
     texts: Texts = Field(default_factory=Texts)

@@ -1,1 +1,1 @@
-"""Who a person is, what they have consented to, and what may overwrite what."""
+"""People: identifying them, their consent, erasing them, and which of their CRM values may be overwritten."""

@@ -1,4 +1,4 @@
-"""Consents and opt-outs, and passing an opt-out on to the directories that know the person."""
+"""Consents and opt-outs, and forwarding an opt-out to the CRMs and audiences that know the person."""
 
 import asyncio
 from typing import Any
@@ -21,32 +21,32 @@ _NOT_ARRIVED = (State.DEAD, State.CANCELLED)
 class Consent:
     def __init__(self, config: Config, ledger: Ledger) -> None:
         self._config = config
-        self.ledger = ledger
+        self._ledger = ledger
         self._opt_outs = OptOuts(ledger)
         self._directories = directories(config.destinations)
         self._public_url = (config.server.public_url or "").rstrip("/")
         self._forms_with_texts = {name for name, form in config.forms.items() if "texts" in form.model_fields_set}
 
     async def opt_out(self, report: OptOut) -> bool:
-        """Whether it was news. Safe to repeat if it fails midway."""
-        is_news = await self.record(report)
+        """Record and forward an opt-out. Returns whether it is new. It is safe to repeat after a failure."""
+        is_new = await self.record(report)
         await self.pass_on(report)
-        return is_news
+        return is_new
 
     async def record(self, report: OptOut) -> bool:
-        """Stop marketing to the person. Returns whether it was news.
+        """Stop marketing to the person. Returns whether the opt-out is new.
 
-        Commit this before `pass_on`. Then a delivery that `pass_on` does not see in flight finds the opt-out itself.
+        Commit this before `pass_on`. A delivery that starts after `pass_on` has looked then sees the opt-out itself.
         """
         return await self._opt_outs.opt_out(report)
 
     async def pass_on(self, report: OptOut) -> list[str]:
         """Send the opt-out wherever it has not arrived and is not on its way. Returns those destinations.
 
-        A directory that reports a known opt-out sends nothing: it is mostly our own, read back by each poll.
+        Nothing is sent if a CRM reports a known opt-out, because each poll reads back the opt-outs that Forebay sent.
         """
         from_directory = report.source in self._directories
-        async with self.ledger.transaction() as ledger:
+        async with self._ledger.transaction() as ledger:
             opt_outs = OptOuts(ledger)
             if from_directory:
                 await opt_outs.shown(report.email, report.source)
@@ -59,7 +59,7 @@ class Consent:
                     continue
                 if sent and await opt_outs.revive(sent[-1]):
                     revived.append(sent[-1].destination)
-                elif not sent and self._should_hear(name, reach, report):
+                elif not sent and self._should_be_sent(name, reach, report):
                     new.append(directory.destinations[0])
             if new:
                 fields = orjson.dumps({"email": report.email})
@@ -67,7 +67,7 @@ class Consent:
         return sorted(revived + new)
 
     async def opt_in(self, email: str, source: str) -> bool:
-        """Whether there was an opt-out to lift."""
+        """Lift the opt-out. Returns False if there was none."""
         return await self._opt_outs.opt_in(address_in(email) or email, source)
 
     def status(self, email: str) -> asyncio.Future[ConsentStatus]:
@@ -84,16 +84,16 @@ class Consent:
         await self._opt_outs.no_longer_shown(email, directory)
 
     def unsubscribe_url(self, email: str, form: str | None = None) -> str:
-        """It names the form if that has texts of its own for the page."""
+        """The link names the form if that form has its own `texts` for the page."""
         query = f"?form={form}" if form in self._forms_with_texts else ""
         return f"{self._public_url}/unsubscribe/{self._opt_outs.unsubscribe_token(email)}{query}"
 
     def unsubscriber(self, token: str) -> str:
-        """Raises `ValueError` or `LedgerFault` unless the token is one of ours."""
+        """Raises `ValueError` or `LedgerFault` unless this deployment made the token."""
         return self._opt_outs.unsubscriber(token)
 
-    def _should_hear(self, name: str, reach: Reach, report: OptOut) -> bool:
-        """A CRM that does not know the person is not given their address. A mailing list is, if it `spreads`."""
+    def _should_be_sent(self, name: str, reach: Reach, report: OptOut) -> bool:
+        """A CRM gets an opt-out only for a person it knows. A mailing list gets every opt-out that `spreads`."""
         directory = self._directories[name]
         is_being_sent = any(each in reach.sending_to for each in directory.destinations)
         is_owed = directory.hears_all or (directory.is_mailing_list and report.spreads)

@@ -4,7 +4,7 @@ An *identity* is an address, or a phone number in E.164. A number whose country 
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from types import MappingProxyType
@@ -24,7 +24,7 @@ Declared = Mapping[str, str]  # "email" or "phone" by field, where the sender kn
 NOTHING_DECLARED: Declared = MappingProxyType({})
 UNKNOWN_FORM = Form.model_construct(destinations=(), public=False)  # stands in for a form that is not configured
 
-_MAY_BE_AN_IDENTITY = re.compile(r"(?i:tel:)|\W*+\d|[^@\uff20]{0,500}+[@\uff20]")  # a fast test that most values fail
+_MAY_BE_AN_IDENTITY = re.compile(r"(?i:tel:)|\W*+\d(?s:.){6}|[^@\uff20]{0,500}+[@\uff20]")  # most values fail it fast
 _SEPARATOR = re.compile(r":::|[,;\n]")  # Google Contacts joins values with `:::`
 _LONGEST_LIST = 2000
 _MOST_IDENTITIES = 100  # phone numbers are slow to parse, and one post must not delay the others
@@ -45,14 +45,12 @@ class _Choice(NamedTuple):
     is_undecided: bool = False
 
 
-def person_in(data: Fields, form: Form, declared: Declared = NOTHING_DECLARED) -> Person:
-    email, phone = _choose("email", data, form, declared), _choose("phone", data, form, declared)
+def person_in(data: Fields, form: Form, declared: Declared, found: Sequence[str]) -> Person:
+    """`found` is the result of `identities`. It lets most posts skip the search for a phone number."""
+    email = _choose("email", data, form, declared)
+    phone = _Choice() if found == (email.value,) else _choose("phone", data, form, declared)
     undecided = ("email",) * email.is_undecided + ("phone",) * phone.is_undecided
     return Person(email.value, phone.value, undecided)
-
-
-def own_address(data: Fields, form: Form, declared: Declared = NOTHING_DECLARED) -> str | None:
-    return _choose("email", data, form, declared).value
 
 
 def own_phone(data: Fields, form: Form, declared: Declared = NOTHING_DECLARED) -> str | None:
@@ -90,7 +88,7 @@ def with_current_person(stored: Submission, form: Form, edited_json: bytes | Non
 
 def identities(data: Fields, form: Form, declared: Declared = NOTHING_DECLARED) -> tuple[str, ...]:
     """Every address and phone number that is a field's value, whatever the field's name."""
-    return tuple(identity for _, identity in islice(_identities_by_field(data, form, declared), _MOST_IDENTITIES))
+    return tuple([identity for _, identity in _identities_by_field(data, form, declared)])
 
 
 def is_from(stored: Submission, form: Form, is_sought: Callable[[str], bool]) -> bool:
@@ -108,7 +106,8 @@ def is_from(stored: Submission, form: Form, is_sought: Callable[[str], bool]) ->
         kind = _kind_of(identity)
         if meaning.is_plain and not _setting(kind, form):
             return True
-        # No value of this kind was taken as the person's if it is nested, or is a number with no known country.
+        # A nested value, or a number with no known country, is never chosen as the person. It still counts as the
+        # sender's own if nobody else in the submission could be the sender.
         is_the_only_one = all(is_sought(other) for _, other in fields if _kind_of(other) == kind)
         is_unclaimed = not stored.email and not stored.phone and not stored.undecided
         is_their_number = kind == "phone" and kind in meaning.kinds and not stored.phone
@@ -178,7 +177,7 @@ def _choose(kind: str, data: Fields, form: Form, declared: Declared) -> _Choice:
 
 
 def _was_left_out(kind: str, data: Fields, best_score: int) -> bool:
-    """Whether the visitor skipped the form's own field for this kind, so that the best candidate is someone else's."""
+    """Whether the form has a plain field of this kind that the visitor skipped. Other values are then not theirs."""
     if best_score >= (_DECLARED_TYPE if kind == "email" else _NAMES_THE_KIND):
         return False
     own_fields = (name for name in data if (meaning := meaning_of(name)).is_plain and kind in meaning.kinds)
@@ -205,9 +204,9 @@ def _parts(value: Any) -> list[Any]:
     return [value]
 
 
-def _identities_by_field(data: Fields, form: Form, declared: Declared) -> Iterator[tuple[str, str]]:
+def _identities_by_field(data: Fields, form: Form, declared: Declared) -> list[tuple[str, str]]:
     """A nested field is named by its path, as in `referrer.email`."""
-    fields = list(data.items())
+    fields, found = list(data.items()), []
     for name, value in fields:  # nested values are appended to the list during the loop
         if isinstance(value, str) and not _MAY_BE_AN_IDENTITY.match(value):
             continue
@@ -216,7 +215,12 @@ def _identities_by_field(data: Fields, form: Form, declared: Declared) -> Iterat
         elif isinstance(value, list):
             fields += ((name, each) for each in value)
         else:
-            yield from ((name, found) for part in _parts(value) if (found := _identity(name, part, form, declared)))
+            for part in _parts(value):
+                if identity := _identity(name, part, form, declared):
+                    found.append((name, identity))
+            if len(found) >= _MOST_IDENTITIES:
+                break
+    return found
 
 
 def _identity(name: str, value: Any, form: Form, declared: Declared = NOTHING_DECLARED) -> str | None:

@@ -109,7 +109,3 @@ class Search:
         if is_from(current, form, is_sought):
             return None
         return Mention(fields, cleaned(current), {at: cleaned(version) for at, version in versions.items()})
-
-
-def index_of(_config: Config, ledger: Ledger) -> Identities:
-    return Identities(ledger)

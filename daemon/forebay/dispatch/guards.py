@@ -1,4 +1,4 @@
-"""What is checked between a claim and its call, each time, so that no retry or replay slips past it."""
+"""The checks between a claim and its call. They run on every attempt, so no retry or replay can skip them."""
 
 import re
 import unicodedata
@@ -11,6 +11,7 @@ from forebay.connectors.base import Delivery
 from forebay.contacts.filters import filtered_out, person_needed
 from forebay.contacts.identity import UNKNOWN_FORM, named_address, with_current_person
 from forebay.contacts.store import ContactStore
+from forebay.ledger import Ledger
 from forebay.ledger.people.identities import Identities
 from forebay.ledger.submissions.uploads import Uploads
 from forebay.model.addresses import address_in
@@ -25,12 +26,12 @@ _MOST_CHECKED = 20
 
 
 class Guards:
-    def __init__(self, config: Config, contacts: ContactStore, _ledger: object) -> None:
+    def __init__(self, config: Config, contacts: ContactStore, ledger: Ledger) -> None:
         self._forms = config.forms
         self._contacts = contacts
         self._consent = contacts.consent
-        self._uploads = Uploads(contacts.consent.ledger)
-        self._identities = Identities(contacts.consent.ledger)
+        self._uploads = Uploads(ledger)
+        self._identities = Identities(ledger)
 
     async def require_wanted(self, delivery: Delivery[Destination]) -> None:
         """Raises `NotDone` if the submission's own fields keep it from the destination."""
@@ -39,7 +40,7 @@ class Guards:
             raise Suppressed(reason)
 
     async def check(self, delivery: Delivery[Destination]) -> None:
-        """Raises `NotDone` unless the lead may go now, and fills in what its destination's settings ask for."""
+        """Raises `NotDone` unless the lead may be sent now. Also adds its unsubscribe link and its uploads."""
         settings, submission = delivery.settings, delivery.submission
         await self.require_wanted(delivery)
         if settings.purpose == "marketing" or settings.consent_field:
@@ -58,7 +59,8 @@ class Guards:
 
     async def _update_person(self, submission: Submission, settings: Destination) -> None:
         """File the submission under the right person, if its form's settings have changed since it was stored."""
-        if not (needed := person_needed(submission, settings)) or not (form := self._forms.get(submission.form)):
+        needed = person_needed(submission, settings) | ({"email"} if settings.purpose == "marketing" else set())
+        if not needed or not (form := self._forms.get(submission.form)):
             return
         if not (form.email_field or form.phone_field) and all(getattr(submission, kind) for kind in needed):
             return
@@ -80,7 +82,7 @@ class Guards:
             )
 
     def _addresses(self, delivery: Delivery[Destination]) -> Sequence[str]:
-        """Whom the delivery would reach. Unless a field is marked as the person's, that may be anyone in it."""
+        """The addresses that the delivery may reach. Unless a field is marked as the person's, that is all of them."""
         settings, submission = delivery.settings, delivery.submission
         if settings.purpose == "marketing" and (recipients := settings.recipients(delivery.variables())):
             return recipients
@@ -90,7 +92,7 @@ class Guards:
         return list(dict.fromkeys([*own, *_mentioned_in(submission)]))[:_MOST_CHECKED]
 
     async def _limit_messages_to(self, address: str, delivery: Delivery[Destination]) -> None:
-        """Anyone can type anyone's address into a public form or a builder's, and could so flood their inbox."""
+        """Apply `per_address`. Without it, a visitor could flood a stranger's inbox by posting their address."""
         if not (limits := delivery.settings.limits_per_stranger):
             return
         scope = f"mail from {delivery.destination}"

@@ -50,7 +50,7 @@ def make_entry(
     entry = Entry(name, data_json, None, form.destinations, lane, key, comparable)
     entry.identities = identities(data, form, declared)
     if entry.identities:
-        entry.email, entry.phone, entry.undecided = person_in(data, form, declared)
+        entry.email, entry.phone, entry.undecided = person_in(data, form, declared, entry.identities)
     if (form.required or form.types) and (problems := broken_rules(data, form)):
         if not hold_invalid:
             raise Refusal(422, problems)

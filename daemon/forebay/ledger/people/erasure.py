@@ -57,7 +57,8 @@ _REPLACE_DATA = """
         where key = any (array(select key from delivery where submission_id = any ($1))) and exchange is not null
     )
     update submission s set person = cleaned.person, payload = cleaned.payload
-    from unnest($1::uuid[], $2::bytea[], $3::bytea[]) as cleaned (id, person, payload) where s.id = any (array[cleaned.id])
+    from unnest($1::uuid[], $2::bytea[], $3::bytea[]) as cleaned (id, person, payload)
+    where s.id = any (array[cleaned.id])
 """
 _REPLACE_VERSION = "update revision set payload = $3 where submission_id = $1 and replaced_at = $2"
 

@@ -1,4 +1,4 @@
-"""Consents, opt-outs and opt-ins, and how far each opt-out has been passed on."""
+"""Consents, opt-outs and opt-ins, and which CRMs each opt-out has reached."""
 
 import asyncio
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from forebay.model.submissions import Submission
 
 _PATIENCE_S = 5
 
-_STANDINGS = """
+_STATUSES = """
     select person, lifted_at is null, shown_by
     from unnest($1::bytea[]) as q (wanted), lateral (select * from opt_out where person = wanted limit 1) as o
 """
@@ -25,8 +25,8 @@ _LOG_CONSENTS = """
     on conflict do nothing
 """
 
-# It is stored under each spelling of the address, and looked up under each, as the previous release needs.
-# After an opt-in, a directory still shows the old opt-out. Its report counts only if it is a new one.
+# An opt-out is stored under the hash of each spelling of the address, because old rows may have any of those hashes.
+# After an opt-in, a CRM still shows the old opt-out. So a CRM's report counts only if it is of a new opt-out.
 _OPT_OUT = """
     with changed as (
         insert into opt_out as o (person) select distinct unnest($4::bytea[]) order by 1
@@ -57,7 +57,7 @@ _BEGIN_SYNC = """
     )
 """
 
-# Those from before the last opt-in belong to an earlier opt-out.
+# The deliveries of the current opt-out. Deliveries from before the last opt-in belong to an earlier opt-out.
 _DELIVERIES = f"""
     select d.key::text, d.destination, d.state::text
     from submission s, lateral (select * from delivery where submission_id = s.id offset 0) as d
@@ -80,8 +80,8 @@ class OptOutDelivery(NamedTuple):
 class Reach(NamedTuple):
     """Where a person is known, and where their opt-out has been sent."""
 
-    shown_by: Sequence[str]  # directories that hold the opt-out
-    known_to: Sequence[str]  # directories that have been sent the person
+    shown_by: Sequence[str]  # CRMs that hold the opt-out
+    known_to: Sequence[str]  # CRMs that have been sent the person
     sending_to: Sequence[str]  # destinations with a call about the person in flight
     deliveries: Sequence[OptOutDelivery]  # oldest first
 
@@ -103,13 +103,13 @@ class OptOuts:
         return self._consents.submit((person, submission.received_at, source, submission.id, form, field))
 
     async def opt_out(self, report: OptOut) -> bool:
-        """Whether it was news."""
+        """Record the opt-out. Returns False if it was already known."""
         person, spellings = self._keys.person(report.email), self._keys.person_hashes(report.email)
         source = self._names.stored_scope(report.source)
         return bool(await self._database.value(_OPT_OUT, person, source, report.at, spellings))
 
     async def begin_sync(self, email: str, *, again: bool) -> Reach | None:
-        """In a transaction. None if there is no opt-out, or it has been passed on and is not wanted `again`."""
+        """Call this in a transaction. None if there is no opt-out, or if it was forwarded and `again` is false."""
         person = self._keys.person_hashes(email)
         for shown_by, known_to, sending_to in await self._database.fetch(_BEGIN_SYNC, person, again):
             rows = await self._database.fetch(_DELIVERIES, person)
@@ -119,11 +119,11 @@ class OptOuts:
         return None
 
     async def revive(self, delivery: OptOutDelivery) -> bool:
-        """False if it is no longer dead or cancelled."""
+        """Queue the delivery again. Returns False if it is no longer dead or cancelled."""
         return bool(await self._database.fetch(transitions.REVIVE, [delivery.key]))
 
     async def opt_in(self, email: str, source: str) -> bool:
-        """Whether there was an opt-out to lift."""
+        """Lift the opt-out. Returns False if there was none."""
         person, spellings = self._keys.person(email), self._keys.all_person_hashes(email)
         return bool(await self._database.value(_OPT_IN, person, source, spellings))
 
@@ -142,11 +142,11 @@ class OptOuts:
         return self._keys.seal(email.encode(), "an unsubscribe link").hex()
 
     def unsubscriber(self, token: str) -> str:
-        """Raises `ValueError` or `LedgerFault` unless the token is one of ours."""
+        """Raises `ValueError` or `LedgerFault` unless this deployment made the token."""
         return self._keys.unseal(bytes.fromhex(token), "an unsubscribe link").decode()
 
     async def _read_statuses(self, people: list[list[bytes]]) -> list[ConsentStatus]:
-        rows = await self._database.fetch(_STANDINGS, [each for hashes in people for each in hashes])
+        rows = await self._database.fetch(_STATUSES, [each for hashes in people for each in hashes])
         known = {
             person: (opted_out, [*map(self._names.configured_scope, shown_by)]) for person, opted_out, shown_by in rows
         }

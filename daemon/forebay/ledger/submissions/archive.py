@@ -10,7 +10,7 @@ from forebay.ledger.submissions.selection import IS_LEAD, SUBMISSION_MATCHES, Se
 from forebay.model.errors import LedgerFault
 from forebay.model.submissions import Submission
 
-# A page looks at a fixed number of rows, so that none takes long however few of them match.
+# A page looks at a fixed number of rows, so no query is slow even if few rows match.
 _PAGE = f"""
     select id::text, (
         {SUBMISSION_MATCHES} and ($5::uuid[] is null or id = any ($5))
@@ -28,12 +28,12 @@ class Archive:
         self._ledger = ledger
 
     async def one(self, submission_id: str) -> Submission | None:
-        """None if it is unknown or erased."""
+        """None if the submission is unknown or erased."""
         rows = await self._database.fetch(_READ, [submission_id])
         return open_submission(self._ledger, rows[0]) if rows else None
 
     async def several(self, ids: Sequence[str]) -> dict[str, Submission]:
-        """By id, without those that are unknown, erased or damaged."""
+        """The submissions by id. Unknown, erased and damaged submissions are left out."""
         found = {}
         for row in await self._database.fetch(_READ, ids):
             with suppress(LedgerFault):
@@ -41,7 +41,7 @@ class Archive:
         return found
 
     async def read(self, selection: Selection, damaged: set[str], *, quarantined: bool) -> AsyncIterator[Submission]:
-        """Leads that are not erased, oldest first. One that cannot be read is skipped, and its id put in `damaged`."""
+        """Leads that are not erased, oldest first. An unreadable lead is skipped, and its id is added to `damaged`."""
         async for rows in pages(
             self._database, _PAGE, *selection.arguments(self._ledger.names), selection.ids, quarantined
         ):

@@ -10,7 +10,8 @@ from forebay.ledger import Ledger
 
 _IS_WATCHED = "finished_at is null and (on_finished is not null or deadline is not null)"
 
-# $1 and $2 pair each destination with those that it cannot go without. Behind a dead one, it waits for a person.
+# $1 and $2 pair each destination with the destinations in its `after` setting. A delivery that comes after a dead
+# delivery waits for an operator, so the batch does not wait for it.
 _IS_UNFINISHED = """
     d.finished_at is null and (d.destination <> all ($1::text[]) or (
         select true from delivery dead
@@ -25,7 +26,7 @@ _UNFINISHED = f"""
     where s.batch_id = $3 and {_IS_UNFINISHED}
 """
 
-# A batch's items are stored in one statement, so one of them shows that all are there.
+# A batch's items are stored in one statement, so if one item exists, all of them do.
 _MAY_HAVE_ENDED = f"""
     select id::text, on_finished from batch b
     where {_IS_WATCHED}
@@ -34,7 +35,7 @@ _MAY_HAVE_ENDED = f"""
     order by b.id
 """
 
-# It waits for the delivery that is likely to end last, so that few of these full looks are needed.
+# The batch notes the delivery that is likely to end last. This full check is repeated only after that has ended.
 _FINISH = f"""
     with last as (select d.key from {_UNFINISHED} order by d.due_at desc, d.key desc limit 1)
     update batch set waiting_for = (select key from last),
@@ -62,15 +63,15 @@ class Remaining(NamedTuple):
 
     destination: str
     deliveries: int
-    ahead: int  # older deliveries that wait there too
-    delayed_s: float  # until the last of its own falls due
+    ahead: int  # older deliveries that are also waiting for that destination
+    delayed_s: float  # until the batch's last delivery is due
 
 
 class Deadline(NamedTuple):
     batch_id: str
     form: str
     at: datetime
-    now: datetime  # by the same clock
+    now: datetime  # by the database's clock, like the deadline
 
 
 class Batches:
@@ -81,19 +82,19 @@ class Batches:
         self._blockers = [ledger.names.destinations.all_stored(pair[n] for pair in pairs) for n in range(2)]
 
     async def may_have_ended(self) -> list[tuple[str, str | None]]:
-        """Each one's id and `on_finished`."""
+        """The id and `on_finished` of each watched batch."""
         rows = await self._database.fetch(_MAY_HAVE_ENDED, *self._blockers)
         return [(batch_id, self._names.forms.configured(form)) for batch_id, form in rows]
 
     async def finish(self, batch_id: str) -> bool:
-        """Marks it if it has ended. That is true for one caller only."""
+        """Mark the batch as finished if it has ended. Only one caller ever gets True."""
         return bool(await self._database.value(_FINISH, *self._blockers, batch_id))
 
     async def size(self, batch_id: str) -> int:
         return int(await self._database.value("select count(*) from submission where batch_id = $1", batch_id))
 
     async def deadlines(self) -> list[Deadline]:
-        """Of the batches that have not ended."""
+        """The deadlines of the batches that have not ended."""
         return [Deadline(*row.values()) for row in self._names.rows(await self._database.fetch(_DEADLINES))]
 
     async def remaining(self, batch_id: str) -> list[Remaining]:

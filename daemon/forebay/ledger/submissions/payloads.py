@@ -10,7 +10,7 @@ from forebay.ledger import Ledger
 from forebay.ledger.db.encryption import Keys
 from forebay.model.submissions import Entry, Submission
 
-# The columns that `open_submission` needs. The query must call the table `submission` `s`.
+# The columns that `open_submission` needs. The query must give the table `submission` the alias `s`.
 SUBMISSION_COLUMNS = "s.id::text as submission_id, s.form, s.received_at, s.payload"
 
 

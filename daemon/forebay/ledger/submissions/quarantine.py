@@ -1,4 +1,4 @@
-"""Submissions that are stored, but wait for a person before they are delivered."""
+"""Submissions that are stored, but are not delivered until an operator releases them."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -62,7 +62,10 @@ class Quarantine:
         return self._names.rows(rows)
 
     async def release(self, ids: Sequence[str], forms: Mapping[str, Form], *, bulk: bool = False) -> list[str]:
-        """Deliver these to their forms' present destinations. One whose form is gone stays. Returns those released."""
+        """Queue deliveries to each form's present destinations, and return the released ids.
+
+        A submission whose form is no longer configured stays in quarantine.
+        """
         rows = self._names.rows(await self._database.fetch(_FORMS_OF_HELD, ids))
         held = {row["id"]: forms[row["form"]] for row in rows if row["form"] in forms}
         if not held:
@@ -72,9 +75,9 @@ class Quarantine:
             for submission_id, form in held.items()
             for destination in self._names.destinations.all_stored(form.destinations)
         ]
-        columns = [[each[n] for each in deliveries] for n in range(4)]  # a form that only stores has no deliveries
+        columns = [[each[n] for each in deliveries] for n in range(4)]  # `deliveries` may be empty
         return [row[0] for row in await self._database.fetch(_RELEASE, list(held), *columns)]
 
     async def discard(self, ids: Sequence[str]) -> list[str]:
-        """Delete these for good, if they are still held. Returns those deleted."""
+        """Permanently delete the submissions that are still in quarantine. Returns their ids."""
         return [row[0] for row in await self._database.fetch(_DISCARD, ids)]

@@ -1,7 +1,7 @@
 """A browser's post is merged with the same person's latest post to that form, if identical and within ten minutes.
 
 The table `click` lists the fingerprints of recent posts. A post whose fingerprint is not there cannot be a repeat, and
-is stored at once. The few others are judged here, by what the person has posted since.
+is stored at once. This module checks the few other posts against what the same person has posted since.
 """
 
 import itertools
@@ -15,7 +15,7 @@ from forebay.model.submissions import Post, Receipt, Verdict
 
 _WINDOW = timedelta(minutes=10)
 
-# The rows stay locked until the transaction ends, so that identical posts are judged in turn, on any instances.
+# The rows stay locked until the transaction ends, so all instances check identical posts one at a time.
 _NOTE = """
     insert into click (hash, submission_id)
     select distinct on (hash) * from unnest($1::bytea[], $2::uuid[]) as post (hash, id) order by hash
@@ -54,7 +54,7 @@ class Repeats:
         self._keys = ledger.keys
 
     async def among(self, posts: Sequence[Post]) -> dict[str, Receipt]:
-        """The receipts of those that are repeats, by id. Store the others in the same transaction."""
+        """Receipts for the posts that are repeats, by id. The caller must store the others in the same transaction."""
         marks = {post.id: mark for post in posts if (mark := self._keys.fingerprint(post.entry.fingerprint))}
         if not marks:
             return {}
@@ -79,7 +79,7 @@ class Repeats:
 
 
 def _repeats_in(history: list[_Posted]) -> Iterator[tuple[_Posted, _Posted]]:
-    """Each repeat with its twin. A post that waited in the spool may find its later twin already stored."""
+    """Pair each repeat with the post that it duplicates. For a spooled post, that may be a later one."""
     history.sort(key=lambda each: each.id)
     for fingerprint, group in itertools.groupby(history, lambda each: each.fingerprint):
         identical = list(group) if fingerprint else []

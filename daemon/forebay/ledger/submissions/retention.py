@@ -1,4 +1,4 @@
-"""Deleting what has been kept long enough, a few rows at a time."""
+"""Deletes data whose retention period has passed, a few rows at a time."""
 
 import time
 from collections.abc import AsyncIterator, Sequence
@@ -11,41 +11,41 @@ from forebay.ledger.queue import transitions
 from forebay.ledger.submissions.payloads import delete_attached_data
 from forebay.model.ids import id_at
 
-_STEP = 500
+_PAGE_SIZE = 500
 
-QUARANTINE = "the quarantine"  # as a place in the `expiring` alert
+QUARANTINE = "the quarantine"  # takes the place of a destination's name in the `expiring` alert
 
-# Whether something undelivered, in a place since a time, may go. With a warning's length in $3, it must have been
-# counted by an alert that a channel took at least that long ago.
-_MAY_GO = """
+# Whether an undelivered submission may be deleted. `place` is its destination or the quarantine, and it has been there
+# `since` a time. If $3 is a warning period, an alert that counted it must have been sent at least that long ago.
+_MAY_BE_DELETED = """
     {since} < now() - $2::interval and ($3::interval is null or (
         select true from expiry_warning
         where place = {place} and raised_at > {since} + $2 - $3 and sent_at <= now() - $3 limit 1
     ) is true)
 """
 
-# $1 and $2 are how long ended and dead ones are kept. A submission with no deliveries is quarantined, or
-# belongs to a form that only stores.
+# $1 and $2 are the retention periods for ended and for dead deliveries. A submission with no deliveries is in
+# quarantine, or belongs to a form with no destinations.
 _IS_EXPIRED = f"""
     coalesce(
-        (select bool_and(case state when 'dead' then {_MAY_GO.format(since="finished_at", place="destination")}
+        (select bool_and(case state when 'dead' then {_MAY_BE_DELETED.format(since="finished_at", place="destination")}
                          else (finished_at < now() - $1::interval) is true end)
          from delivery where submission_id = s.id),
         case when s.quarantine is null then s.received_at < now() - $1
-        else {_MAY_GO.format(since="s.received_at", place=f"'{QUARANTINE}'")} end
+        else {_MAY_BE_DELETED.format(since="s.received_at", place=f"'{QUARANTINE}'")} end
     )
 """
 
-# Ids begin with the time, so this walks only what is old enough.
-_PAGE = f"select id::text, {_IS_EXPIRED} from submission s where id < $4 and id > $5 order by s.id limit {_STEP}"
+# An id begins with its creation time, so the bound $4 skips the submissions that are too recent.
+_PAGE = f"select id::text, {_IS_EXPIRED} from submission s where id < $4 and id > $5 order by s.id limit {_PAGE_SIZE}"
 
 _LOCK = """
     select (select count(*) from (select from submission where id = any ($1::uuid[]) for update) as s),
         (select count(*) from (select from delivery where submission_id = any ($1) for update) as d)
 """
 
-# Totals stand, and `purged.*` says how many of them no longer have a row. Only `dead` must fall, since
-# it counts what can be replayed. The changes are backdated so that no rate shows them.
+# The totals do not fall; the `purged.*` counters record how many rows were deleted. The exception is `dead`, which
+# counts the deliveries that can be replayed. These changes are backdated, so that they do not appear in any rate.
 _PURGE = f"""
     with submissions as (
         delete from submission s where id = any ($4::uuid[]) and {_IS_EXPIRED} returning id, form
@@ -68,11 +68,11 @@ _PURGE = f"""
     select id::text from submissions
 """
 
-# The aliases of a submission that has no person. Those of a person outlive their submissions, as their CRM state does.
+# For submissions that have no person. A person's aliases outlive their submissions, as CRM state does.
 _PURGE_ALIASES = "delete from person_alias where person = any ($1::bytea[])"
 
 _PURGE_BATCHES = f"""
-    with page as (select id from batch where id < $1 and id > $2 order by id limit {_STEP}), emptied as (
+    with page as (select id from batch where id < $1 and id > $2 order by id limit {_PAGE_SIZE}), emptied as (
         delete from batch b
         where id = any (array(select id from page))
             and (select true from submission where batch_id = b.id limit 1) is null
@@ -82,7 +82,7 @@ _PURGE_BATCHES = f"""
 
 _PURGE_AUDIT = f"""
     delete from audit where at = any (array(
-        select at from audit where at < now() - $1 * interval '1 second' order by at limit {_STEP}
+        select at from audit where at < now() - $1 * interval '1 second' order by at limit {_PAGE_SIZE}
     ))
     returning 1
 """
@@ -110,7 +110,7 @@ class Purge:
         self._settings = settings
 
     async def steps(self) -> AsyncIterator[int]:
-        """One pass. Yields, after each step, how many submissions it deleted."""
+        """Make one pass over the ledger. Yields the number of deleted submissions after each page."""
         kept = self._settings
         warning = timedelta(seconds=kept.warning) if kept.waits_for_alert else None
         periods = timedelta(seconds=kept.ended), timedelta(seconds=kept.dead), warning
@@ -127,9 +127,9 @@ class Purge:
         stored = self._destinations.all_stored(destinations)
         return self._destinations.by_name(await self._database.fetch(_DEAD_FOR, stored, self._warned_after_s))
 
-    async def quarantined(self, lately_s: float) -> tuple[int, int]:
-        """How many of those held came lately, and how many will soon be gone."""
-        [(recent, soon_gone)] = await self._database.fetch(_QUARANTINED, lately_s, self._warned_after_s)
+    async def quarantined(self, recent_s: float) -> tuple[int, int]:
+        """How many quarantined submissions arrived recently, and how many will soon be deleted."""
+        [(recent, soon_gone)] = await self._database.fetch(_QUARANTINED, recent_s, self._warned_after_s)
         return recent, soon_gone
 
     @property
@@ -137,7 +137,7 @@ class Purge:
         return self._settings.dead - self._settings.warning
 
     async def _purge(self, ids: Sequence[str], periods: Sequence[timedelta | None]) -> int:
-        """Looks again under lock, since an operator may just have replayed or released one."""
+        """Checks expiry again under a lock, because an operator may just have replayed or released a submission."""
         async with self._database.transaction() as connection:
             await connection.execute(_LOCK, ids)
             purged = await connection.fetch(_PURGE, *periods, ids)

@@ -12,7 +12,7 @@ from forebay.model.states import State
 from forebay.model.submissions import Submission
 
 _LOCK = f"select {SUBMISSION_COLUMNS} from submission s where id = $1 and payload <> '' and {IS_LEAD} for update"
-# Claims lock many rows in no fixed order, so waiting for one could deadlock. One that is locked counts as under way.
+# Claims lock many deliveries in no fixed order, so waiting for a lock could deadlock. A locked row counts as `sending`.
 _LOCK_DELIVERIES = """
     select d.destination, coalesce(locked.state, 'sending')::text, locked.doubt_since is not null
     from delivery d
@@ -57,7 +57,7 @@ class Revisions:
         self._ledger = ledger
 
     async def lock(self, submission_id: str) -> tuple[Submission | None, list[DeliveryState]]:
-        """Until the transaction ends, nothing erases the lead or claims its deliveries. None if it has no data."""
+        """Block erasure and claims until the transaction ends. The submission is None if it is erased or no lead."""
         if not (rows := await self._database.fetch(_LOCK, submission_id)):
             return None, []
         deliveries = await self._database.fetch(_LOCK_DELIVERIES, submission_id)
@@ -67,13 +67,13 @@ class Revisions:
         ]
 
     async def replace(self, corrected: Submission, identities: Sequence[str], actor: str) -> None:
-        """`lock` it first. The hash of its data stays, so a sender's repeat of the original is still a duplicate."""
+        """Call `lock` first. The data's hash is unchanged, so a repeat of the original post is still a duplicate."""
         person, others = self._keys.index(corrected.email or corrected.phone, identities)
         payload = seal_submission(self._keys, corrected)
         await self._database.fetch(_REPLACE, corrected.id, person, payload, actor, list(others))
 
     async def earlier(self, submission_id: str) -> list[dict[str, Any]]:
-        """The original first."""
+        """The versions that edits have replaced, oldest first."""
         return [
             {"replaced_at": row["replaced_at"], "by": row["actor"], "data": open_submission(self._ledger, row).data}
             for row in await self._database.fetch(_EARLIER, submission_id)

@@ -10,7 +10,7 @@ from forebay.model.contacts import OPT_OUT_FORM
 
 @dataclass(frozen=True)
 class Selection:
-    """What is left unset matches all."""
+    """A filter that is None matches everything."""
 
     ids: Sequence[str] | None = None  # of submissions or of deliveries
     forms: Sequence[str] | None = None
@@ -19,12 +19,12 @@ class Selection:
     until: datetime | None = None
 
     def arguments(self, names: StorageNames) -> tuple[object, ...]:
-        """Those of `SUBMISSION_MATCHES`."""
+        """The parameters $1 to $4 of `SUBMISSION_MATCHES`."""
         return self.forms and names.forms.with_merged(self.forms), self.batch_id, self.since, self.until
 
 
-# Both are conditions on the table `submission`, named `s`.
-# A row that is not a lead carries an opt-out to CRMs and audiences.
+# These two SQL conditions need the table `submission` under the name `s`.
+# A submission that is not a lead carries an opt-out to CRMs and audiences.
 IS_LEAD = f"s.form <> '{OPT_OUT_FORM}'"
 
 SUBMISSION_MATCHES = """

@@ -21,32 +21,32 @@ from forebay.model.ids import new_id
 from forebay.model.submissions import Ending, Entry, Receipt, Verdict
 from forebay.telemetry import counters, tracing
 
-_CROWD = 48  # it is a spike when this many posts gather while one statement runs
-_SHARE = 1 / 8  # a form with this share of them is part of the spike
+_SPIKE_POSTS = 48  # a spike is under way when this many posts arrive during one statement
+_SHARE = 1 / 8  # a form that gets this share of those posts is part of the spike
 _LASTS_S = 0.2
 
 
 class Spikes:
     def __init__(self) -> None:
-        self._crowded_at = -math.inf
+        self._last_spike_at = -math.inf
         self._forms: list[str] = []
 
     def note(self, forms: Sequence[str]) -> None:
         """`forms` has the form of each post in a group."""
-        if len(forms) >= _CROWD:
-            self._crowded_at = time.monotonic()
+        if len(forms) >= _SPIKE_POSTS:
+            self._last_spike_at = time.monotonic()
             self._forms = [form for form, posts in Counter(forms).items() if posts >= _SHARE * len(forms)]
 
     def is_on(self) -> bool:
-        return time.monotonic() - self._crowded_at < _LASTS_S
+        return time.monotonic() - self._last_spike_at < _LASTS_S
 
     def forms(self) -> list[str]:
-        """Posts to these are marked `in_spike`, and the relay takes other posts first."""
+        """The forms in the spike. Their posts are marked `in_spike`, and the relay takes other posts first."""
         return self._forms if self.is_on() else []
 
 
 QUICKLY_S = 1
-_QUICKLY_WITH_FILES_S = 0.7  # spooling them takes longer, and the visitor waits for both
+_QUICKLY_WITH_FILES_S = 0.7  # shorter, because the visitor then also waits for the files to be spooled
 
 _CREATE_DELIVERIES = transitions.create(
     """unnest($9::text::uuid[], $10::text::uuid[], $11::text::text[], $12::text::text[], $13::text::float8[])
@@ -55,8 +55,8 @@ _CREATE_DELIVERIES = transitions.create(
     in_spike="submission_id in (select id from offered where form = any ($19))",
 )
 
-# `order by` makes overlapping statements lock their keys in one order. `is true` keeps the planner from
-# turning a hashed look-up into a join, which it would size for ten rows.
+# `order by` makes concurrent statements lock idempotency keys in the same order, which prevents deadlocks. `is true`
+# stops the planner from turning a hashed look-up into a join, which it would plan for only ten rows.
 _STORE = f"""
     with offered as (
         select * from unnest($1::text::uuid[], $2::text::text[], $3::bytea[], $4::bytea[], $5::bytea[], $6::bytea[],
@@ -96,7 +96,8 @@ _HOLDERS = """
     ) as holder
 """
 
-# A delivery that ended after `$2` may have been listed while it was still to do.
+# Releases the idempotency keys of finished work. A key is kept if its delivery ended after $2, because the source may
+# have listed that item again while it was still being delivered.
 _FREE_ENDED_KEYS = """
     update submission s set key_hash = null, data_hash = null
     where key_hash = any ($1::bytea[]) and (
@@ -106,8 +107,6 @@ _FREE_ENDED_KEYS = """
         limit 1
     ) is null
 """
-
-_IS_ERASED_SINCE = "select exists (select from past_erasure where person = any ($1::bytea[]) and asked_at >= $2)"
 
 _OPEN_BATCH = """
     insert into batch (id, key_hash, data_hash, form, on_finished, deadline)
@@ -144,8 +143,8 @@ class Submissions:
         self._names = ledger.names
         self._queued = ledger.queued
         self.spikes = Spikes()
-        # Posts with files are written apart, so that no other waits for them.
-        kinds = [(False, self._write_posts, QUICKLY_S), (True, self._write_apart, _QUICKLY_WITH_FILES_S)]
+        # Posts with files are written separately, so that they do not delay other posts.
+        kinds = [(False, self._write_posts, QUICKLY_S), (True, self._write_separately, _QUICKLY_WITH_FILES_S)]
         self._posts = {
             (has_files, quickly): GroupCommit(write, patience_s=short_s if quickly else patience_s, size_of=_size)
             for has_files, write, short_s in kinds
@@ -160,16 +159,13 @@ class Submissions:
 
     async def store_as(self, entries: Mapping[str, Entry]) -> list[Receipt]:
         """Like `store_alone`, for entries that already have their ids."""
-        return await self._write_apart([self._row(entry, submission_id) for submission_id, entry in entries.items()])
+        return await self._write_separately(
+            [self._row(entry, submission_id) for submission_id, entry in entries.items()]
+        )
 
     async def store_alone(self, entry: Entry) -> None:
-        """Not grouped with posts and not retried, so that it can be part of a transaction."""
-        await self._write_apart([self._row(entry)])
-
-    async def is_erased_since(self, entry: Entry, since: datetime) -> bool:
-        """Whether an erasure would have found the entry, had it been stored at that time."""
-        person, others = self._keys.index(entry.email or entry.phone, entry.identities)
-        return bool(await self._shared.value(_IS_ERASED_SINCE, [*filter(None, (person, *others))], since))
+        """Store an entry without grouping or retries, so that the write can be part of a transaction."""
+        await self._write_separately([self._row(entry)])
 
     async def open_batch(self, form: str, key: str | None, comparable: bytes, ending: Ending) -> Receipt:
         """The id of a new batch, or of the one that was opened with this idempotency key."""
@@ -181,23 +177,23 @@ class Submissions:
         return _receipt(batch_id, data_hash, known_id, known_hash)
 
     async def store_batch(self, batch_id: str, entries: Sequence[Entry]) -> list[Receipt]:
-        """All or none are stored, on a connection that live posts do not wait for."""
+        """Store all the entries or none, on a connection that live posts do not use."""
         rows = await self._rows(entries)
 
         async def write(_: list[None]) -> list[list[Receipt]]:
             return [await self._write(self._shared, rows, batch_id)]
 
-        # A group of one, for its retries while the database is away.
+        # `GroupCommit` is used here only because it retries while the database is unavailable.
         return await GroupCommit(write, patience_s=self._patience_s).submit(None) if rows else []
 
     async def mark_stored(self, batch_id: str) -> None:
-        """Until this, a batch with no submissions is taken to be waiting for them."""
+        """Until this is called, an empty batch counts as still waiting for its submissions."""
         await self._shared.fetch(_MARK_STORED, batch_id)
 
     async def store_again(
         self, transaction: Connection, form: str, entries: Sequence[Entry], ending: Ending, *, settled_before: datetime
     ) -> tuple[str, int]:
-        """For work that recurs: a key may be used again once its last use has ended.
+        """Store recurring work, whose idempotency keys may be reused once their earlier deliveries have ended.
 
         Returns the new batch's id, and how many of the entries are in it.
         """
@@ -256,24 +252,24 @@ class Submissions:
         self.spikes.note([row.form for row in rows])
         return await self._write(self._steady, rows, None)
 
-    async def _write_apart(self, rows: list[_Row]) -> list[Receipt]:
+    async def _write_separately(self, rows: list[_Row]) -> list[Receipt]:
         return await self._write(self._shared, rows, None)
 
     async def _write(self, database: Database, rows: list[_Row], batch_id: str | None) -> list[Receipt]:
         stored = set(await database.value(_STORE, *_arguments(rows, batch_id, self.spikes.forms())))
         self._queued.ring()
         self._trace(rows, stored)
-        # The row that won a conflict may be invisible to the statement that lost it.
+        # A second query finds the row with each idempotency key, since the first statement's snapshot may not show it.
         taken = {row.key_hash for row in rows if row.key_hash and row.id not in stored}
         found = await database.fetch(_HOLDERS, list(taken)) if taken else ()
         holders = {key_hash: holder for key_hash, *holder in found}
         if len(holders) < len(taken):
-            raise LedgerAway("a key's holder was deleted just now")
+            raise LedgerAway("the submission with this idempotency key has just been deleted")
 
         def not_stored(row: _Row) -> Receipt:
             if row.key_hash:
                 return _receipt(row.id, row.data_hash, *holders[row.key_hash])
-            # A row with no key or fingerprint can only conflict with itself, stored by a try whose reply was lost.
+            # With no idempotency key or fingerprint, a conflict means that an earlier try stored this very row.
             return Receipt(row.id, Verdict.UNDECIDED if row.fingerprint else Verdict.RECEIVED)
 
         return [Receipt(row.id, Verdict.RECEIVED) if row.id in stored else not_stored(row) for row in rows]

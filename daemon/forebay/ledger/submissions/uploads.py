@@ -8,7 +8,7 @@ from forebay.model.submissions import Upload
 
 _OF_SUBMISSION = "select id::text, sealed from upload where submission_id = $1 order by position"
 
-# Counting from the last delivery means that a link is fresh when it arrives, however late that is.
+# A download link's lifetime starts when the last delivery ends, so even a late delivery carries a working link.
 _WHILE_LINKED = """
     select sealed from upload u
     where id = $1 and (
@@ -30,7 +30,7 @@ class Uploads:
         return [self._open(*row) for row in await self._database.fetch(_OF_SUBMISSION, submission_id)]
 
     async def linked(self, upload_id: str, lifetime_s: float) -> Upload | None:
-        """None if it is gone, or its submission's last delivery ended more than `lifetime_s` ago."""
+        """None if the upload is deleted, or its submission's last delivery ended more than `lifetime_s` ago."""
         sealed = await self._database.value(_WHILE_LINKED, upload_id, lifetime_s)
         return None if sealed is None else self._open(upload_id, sealed)
 
