@@ -6,6 +6,7 @@ import json
 import aiohttp
 import pytest
 
+from forebay.rehearsal.simulator import Hang, json_reply
 from tests.harness.proxy import Proxy
 from tests.harness.site import BEARER, one_hook
 from tests.harness.waiting import eventually
@@ -158,6 +159,33 @@ async def test_a_killed_owner_is_replaced_under_load(site, workers, enqueue):
 
     assert await site.settled(120) == {"delivered": 2002}
     assert workers.numbers("start") == list(range(2002))
+
+
+@pytest.mark.slow
+async def test_a_schedules_request_follows_a_change_of_owner(site, api):
+    owner = await site.start(one_hook(api))
+    await site.owner()
+    schedule = """
+        [schedules.sync]
+        form = "contact"
+        cron = "0 0 1 1 *"
+        source = { integration = "acme", url = "/search", body = { all = true }, items_field = "data" }
+    """
+    first, second = await site.start(one_hook(api) + schedule), await site.start()
+
+    def searches():
+        return [call for call in api.calls if call.route == "/search"]
+
+    page = json_reply(200, {"data": [{"id": 1}, {"id": 2}], "padding": "x" * 900_000})
+    api.fault = lambda call: None if call.route != "/search" else page if not owner.process.running else Hang()
+    running = asyncio.create_task(site.cli("schedule", "run", "sync"))
+    await eventually(searches)
+    owner.process.kill()
+    await running
+
+    assert await site.settled() == {"delivered": 2}
+    assert [(call.method, call.json()) for call in searches()] == [("POST", {"all": True})] * 2
+    assert not first.events("schedule failed") + second.events("schedule failed")
 
 
 async def connection_check(site, code):

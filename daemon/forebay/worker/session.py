@@ -126,7 +126,8 @@ class Session:
                 advice = "FOREBAY_API_TOKEN is not one of security.api_tokens"
                 raise ConfigError(f"{advice} ({_describe_refusal(error)})") from None
             if error.status == HTTPStatus.NOT_FOUND:
-                raise ConfigError(f"Forebay at {self._url} has no [jobs.{self.name}]") from None
+                advice = f"Forebay at {self._url} has no [jobs.{self.name}], or that URL is wrong"
+                raise ConfigError(f"{advice} ({_describe_refusal(error)})") from None
             raise
         self.refusal = None
         async with socket:
