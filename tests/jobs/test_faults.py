@@ -185,7 +185,7 @@ async def test_an_outage_of_the_database_is_not_held_against_workers(site, worke
     await workers.seen("start", 2)
 
     await asyncio.to_thread(postgres.stop)
-    await eventually(lambda: "cannot work" in worker.log())  # the owner's lease has run out
+    await eventually(lambda: "cannot work" in worker.log().partition(": connected")[2])  # the owner's lease has ended
     await asyncio.sleep(4)  # longer than `visibility`
     await asyncio.to_thread(postgres.start)
     await eventually(lambda: worker.log().count(": connected") == 2)

@@ -31,6 +31,10 @@ async def worker_by_hand(site, stack, instance):
     return await welcomed(socket)
 
 
+def since_connecting(worker):
+    return worker.log().partition(": connected")[2]
+
+
 def lost_workers(site):
     return [each for instance in site.instances for each in instance.events("worker lost")]
 
@@ -88,7 +92,7 @@ async def test_a_broker_restart_loses_and_repeats_no_job(site, workers, enqueue,
     await workers.seen("start", 3)
 
     await asyncio.to_thread(rabbitmq.kill)
-    await eventually(lambda: "needs RabbitMQ to reach its owner" in distant.log())
+    await eventually(lambda: "needs RabbitMQ to reach its owner" in since_connecting(distant))
     workers.open_gate("during")
     await site.until(lambda report: report["destinations"]["work"]["delivered"] == 1)  # by the owner's own worker
     await enqueue(20, first=3)
@@ -116,7 +120,7 @@ async def test_jobs_stay_with_a_worker_whose_instance_is_cut_off_from_the_broker
     proxy.silent = True
     workers.open_gate()
     await workers.start()  # it would take the two jobs if they were sent again
-    await eventually(lambda: "cannot work" in distant.log())
+    await eventually(lambda: "cannot work" in since_connecting(distant))
     await asyncio.sleep(4)
     proxy.silent = False
     proxy.cut()

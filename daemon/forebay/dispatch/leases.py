@@ -10,7 +10,7 @@ from forebay.config.settings import Config
 from forebay.dispatch.limits.limiter import Limiter
 from forebay.dispatch.limits.rate import RetryBudget
 from forebay.ledger import Ledger
-from forebay.ledger.cluster.leases import Cluster, lease_deadline
+from forebay.ledger.cluster.leases import Cluster
 from forebay.ledger.cluster.quotas import Quotas
 from forebay.model.clock import SYSTEM_CLOCK, Clock
 from forebay.model.errors import LedgerAway
@@ -44,7 +44,7 @@ class Leases:
 
     async def acquire(self, integrations: Sequence[str]) -> list[Limiter]:
         """Take the leases that are free. Their limiters use the configuration that was current when this call began."""
-        config, deadline, taken = self._config, lease_deadline(self._clock.now()), []
+        config, deadline, taken = self._config, self._cluster.deadline(self._clock.now()), []
         for grant in await self._cluster.acquire(self._holder, integrations):
             name = grant.lease.integration
             settings, destinations = config.integrations[name], config.destinations_of(name)
@@ -57,7 +57,7 @@ class Leases:
         """`details` are added to the status reports of the integrations that they name."""
         if not (held := dict(self.held)):
             return
-        deadline = lease_deadline(self._clock.now())
+        deadline = self._cluster.deadline(self._clock.now())
         reports = [
             (each.lease, each.handover().cooldown_s, each.report() | details.get(name, {}))
             for name, each in held.items()

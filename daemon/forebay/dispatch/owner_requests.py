@@ -11,7 +11,7 @@ import os
 import socket
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -121,7 +121,11 @@ class _CommandOwners(Owners):
         cluster, own_name = self._cluster, f"{socket.gethostname()}-{os.getpid()}-command-{integration}"
         if holder := (await cluster.holders()).get(integration):
             score = (await cluster.offers()).get(holder, {}).get(integration)
-            if score is None:  # the holder is another command, or an instance that is stopping or has died
+            if score is None:
+                # The holder is another command, or an instance that is slow, stopping or dead. Unless the holder
+                # answers, wait for its lease to end.
+                with suppress(NoAnswer, BrokerAway):
+                    return await super()._try_once(integration, request)
                 return None
             bid = 2 * CAN_CONSUME if integration in self._interrupting else CAN_CONSUME - 1
             if score > bid:
