@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from forebay.config.forms import Form
 from forebay.config.load import load
-from forebay.ledger.names import Namespace, identify
+from forebay.ledger.names import Namespace, bring_up_to_date
 from forebay.model.errors import ConfigError
 from tests.connectors.vendors import start
 from tests.harness.editing import edit, reload
@@ -204,9 +204,9 @@ def tables(**previous):
 
 
 def test_a_storage_name_follows_a_chain_of_renames_but_not_into_a_new_table_of_the_old_name():
-    known, names = identify("forms", [], tables(a="")), Namespace()
+    known, names = bring_up_to_date("forms", [], tables(a="")), Namespace()
     for step in (tables(b="a"), tables(c="b"), tables(c="ba"), tables(c=""), tables(c="", a="")):
-        names.adopt(known := identify("forms", known, step), step)
+        names.adopt(known := bring_up_to_date("forms", known, step), step)
         assert names.configured("a") == next(iter(step))
         assert names.stored(next(iter(step))) == "a"
     assert names.stored("a") != "a"
@@ -219,12 +219,12 @@ def test_tables_never_share_a_storage_name_and_a_table_that_stays_keeps_its_own(
     for wanted in configurations:
         free = set("abcde") - wanted.keys()
         step = tables(**{name: [free.remove(n) or n for n in sorted(old & free)] for name, old in wanted.items()})
-        (names := Namespace()).adopt(known := identify("forms", known, step), step)
+        (names := Namespace()).adopt(known := bring_up_to_date("forms", known, step), step)
         now = {name: names.stored(name) for name in step}
         assert len(set(now.values())) == len(now)
         assert [names.configured(stored) for stored in now.values()] == list(now)
         assert all(now[name] == before[name] for name in now.keys() & before.keys())
-        assert identify("forms", known, step) == known
+        assert bring_up_to_date("forms", known, step) == known
         before = now
 
 

@@ -31,7 +31,7 @@ class Message:
     ticket: Ticket
     queued_at: float | None  # None on a dead letter that an operator has moved into the work queue
     feed: "Feed"
-    tag: int
+    tag: int | None  # None if the scheduler handed the delivery over directly
     received_at: float
 
 
@@ -84,6 +84,8 @@ class Feed:
             await discard(channel)
 
     def acknowledge(self, message: Message) -> None:
+        if message.tag is None:
+            return
         (parts := self._held[message.tag]).remove(message)
         if not parts:
             del self._held[message.tag]

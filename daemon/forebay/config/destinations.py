@@ -2,16 +2,22 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import PositiveInt, model_validator
+from pydantic import PlainValidator, PositiveInt, model_validator
 
+from forebay.config.hours import Hours
+from forebay.config.integrations import LONGEST_PACED_WINDOW_S
 from forebay.config.section import Name, OneOrMore, Section
-from forebay.config.units import Duration, PositiveDuration, Rate
+from forebay.config.units import Duration, PositiveDuration, Rate, RateSetting
 from forebay.model.submissions import Submission
 from forebay.templates import escaping
 from forebay.templates.inspection import as_template, paths_read_in
 from forebay.templates.render import Condition, Template, Variables
+
+
+def _hours(text: object) -> Hours:
+    return Hours.parse(str(text))
 
 
 class Destination(Section):
@@ -32,6 +38,11 @@ class Destination(Section):
     after: OneOrMore[str] = ()
     after_wait: PositiveDuration | None = None
     order_by: str | None = None
+    partition_by: str | None = None
+    partition_rate: RateSetting | None = None
+    partition_concurrency: PositiveInt | None = None
+    delay: Duration = 0
+    hours: Annotated[Hours, PlainValidator(_hours)] | None = None
     purpose: Literal["transactional", "marketing"] = "transactional"
     consent_field: str | None = None
     consent_value: OneOrMore[str] = ()
@@ -83,6 +94,20 @@ class Destination(Section):
     @cached_property
     def _order_template(self) -> Template:
         return Template("order_by", self.order_by or "", escaping.TEXT)
+
+    def partition_value(self, submission: Submission, key: str) -> str:
+        """Deliveries with the same value form a partition. Partitions take turns, and each has its own limits."""
+        return self._partition_template.render(Variables(submission, key)).strip()
+
+    @cached_property
+    def _partition_template(self) -> Template:
+        return Template("partition_by", self.partition_by or "", escaping.TEXT)
+
+    @cached_property
+    def replies_read(self) -> set[str]:
+        """The destinations whose `json` its templates read."""
+        paths = paths_read_in([self.model_dump(warnings=False), as_template(self.when or "")])
+        return {path[1] for path in paths if path[0] == "results" and path[2:3] == ("json",)}
 
     @cached_property
     def results_read(self) -> set[str]:
@@ -137,8 +162,16 @@ class Destination(Section):
     def _order_is_sound(self) -> Self:
         if self.after_wait and not self.after:
             raise ValueError("after_wait needs after")
-        if self.order_by is not None and (self._order_template.constant is not None or results_named_in(self.order_by)):
-            raise ValueError('order_by: must be a value of the submission, as in "{{ email }}"')
+        for name, template in (("order_by", self._order_template), ("partition_by", self._partition_template)):
+            source = getattr(self, name)
+            reads_results = any(path[0] == "results" for path in paths_read_in(source))
+            if source is not None and (template.constant is not None or reads_results):
+                raise ValueError(f'{name}: must be a value of the submission, as in "{{{{ email }}}}"')
+        for name in ("partition_rate", "partition_concurrency"):
+            if getattr(self, name) and not self.partition_by:
+                raise ValueError(f"{name} needs partition_by")
+        if self.partition_rate and self.partition_rate.window_s > LONGEST_PACED_WINDOW_S:
+            raise ValueError('partition_rate: its period must be a minute or less, as in "10/s" or "100/min"')
         return self
 
     @model_validator(mode="after")

@@ -4,6 +4,7 @@ import hashlib
 from functools import cached_property
 from ipaddress import ip_network
 from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field, IPvAnyNetwork, SecretStr, ValidationInfo, model_validator
 
@@ -43,6 +44,7 @@ class Server(Section):
     public_url: WebUrl | None = None
     outbound_proxy: SecretUrl | None = None
     trusted_proxies: OneOrMore[IPvAnyNetwork] = (ip_network("127.0.0.0/8"), ip_network("::1"))
+    time_zone: ZoneInfo = ZoneInfo("UTC")
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
 

@@ -15,6 +15,7 @@ from forebay.dispatch.context import DispatchContext
 from forebay.dispatch.faults.dead_letters import DeadLetters
 from forebay.dispatch.faults.sweeper import Sweeper
 from forebay.dispatch.ownership import Ownership
+from forebay.dispatch.scheduling.scheduler import Scheduler as GateScheduler
 from forebay.intake.batches import finish_batches
 from forebay.intake.outboxes.mover import Mover
 from forebay.intake.schedules.scheduler import Scheduler
@@ -64,6 +65,10 @@ class Background:
         yield Periodic("instance report", partial(self._report, watch), 1)
         yield Periodic("storage names", partial(_maintain_names, context), 0.5, settings=config)
         yield Periodic("sweeper", Sweeper(ledger, context.claims, dispatchers).sweep, 1)
+        scheduler = GateScheduler(
+            ledger, lambda: [each for owned in dispatchers.values() for each in owned.gatekeepers]
+        )
+        yield Periodic("scheduler", scheduler.run_round, 0)
         yield Periodic("dead queues", DeadLetters(Reports(ledger), context.broker, dispatchers).refresh, 0.5)
         yield Periodic("counters", Reports(ledger).fold_tallies, 1)
         yield Periodic("samples", partial(Samples(ledger).take, list(config.destinations)), SAMPLE_S, settings=config)
@@ -132,7 +137,7 @@ async def _maintain_names(context: DispatchContext) -> None:
         await ledger.names.save(ledger.shared, context.config)
     for old, new in (await merging.unmerged(ledger)).items():
         name = ledger.names.destinations.configured(new)
-        await merging.merge(ledger, old, new, context.sequencer.followers.get(name, ()))
+        await merging.merge(ledger, old, new)
         await context.broker.delete_queues(old)
         log.info("renamed", table=f"destinations.{name}", previous_name=old)
 

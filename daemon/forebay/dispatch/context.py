@@ -13,7 +13,8 @@ from forebay.config.settings import Config
 from forebay.contacts.store import ContactStore
 from forebay.dispatch.guards import Guards
 from forebay.dispatch.owner_requests import Owners
-from forebay.dispatch.scheduling.sequence import Sequencer
+from forebay.dispatch.scheduling.results import Predecessors
+from forebay.dispatch.scheduling.rules import rules_of
 from forebay.ledger import Ledger
 from forebay.ledger.queue.claims import Claims
 from forebay.ledger.submissions.store import Submissions
@@ -46,7 +47,6 @@ class DispatchContext:
         context = copy(self)
         context._configure(config)
         context.contacts.share_locks_with(self.contacts)
-        context.sequencer.share_turns_with(self.sequencer)
         return context
 
     def _configure(self, config: Config) -> None:
@@ -55,7 +55,8 @@ class DispatchContext:
         self.submit = partial(self._submit, config, self._submissions)
         self.contacts = ContactStore(config, self.ledger)
         self.guards = Guards(config, self.contacts, self.ledger)
-        self.sequencer = Sequencer(config, self.ledger, self.claims)
+        self.predecessors = Predecessors(config, self.ledger)
+        self.rules = rules_of(config, self.ledger.keys)
         # The settings behind each integration's limiter and connectors. A reload compares them to find what changed.
         self.made_from = {
             name: (snapshot(each), {key: snapshot(table) for key, table in config.destinations_of(name).items()})

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import time
 from functools import partial
 from typing import Any, Protocol, runtime_checkable
 
@@ -21,8 +22,10 @@ from forebay.dispatch.owner_requests import RequestRunner, requests_service
 from forebay.dispatch.polling import Poller
 from forebay.dispatch.reads import Reader
 from forebay.dispatch.scheduling.lanes import Lanes, prefetch_for
+from forebay.dispatch.scheduling.scheduler import Gatekeeper
 from forebay.ledger.cluster.vault import StoredSecrets
 from forebay.ledger.queue.controls import Controls
+from forebay.ledger.queue.gates import Gates
 from forebay.ledger.queue.trials import Trials
 from forebay.model.errors import Away
 from forebay.model.states import Lane
@@ -58,6 +61,10 @@ class Dispatcher:
         self._services = [each for each in self._connectors.independent if isinstance(each, Service)]
         self._recovery = Recovery(limiter, probe, self.executor, Trials(context.ledger))
 
+        self.gatekeepers: list[Gatekeeper] = []
+        self._undeclared = list(self.destinations)
+        self._close_destinations()
+
     def adopt(self, context: DispatchContext) -> None:
         """Switch to a reloaded configuration in which this integration and its destinations are unchanged."""
         self.context = self.executor.context = context
@@ -76,6 +83,8 @@ class Dispatcher:
                     background.create_task(repeat(f"{self._name}: {name}", step, every_s))
                     for name, step, every_s in self._periodic_tasks()
                 ]
+                name, is_done = f"{self._name}: rules", lambda: not self._undeclared
+                tasks.append(background.create_task(repeat(name, self._declare_rules, _TICK_S, until=is_done)))
                 async with asyncio.TaskGroup() as calls:
                     for name, step in self._calling_tasks(calls).items():
                         calls.create_task(
@@ -176,14 +185,35 @@ class Dispatcher:
         if self.lanes.with_work():
             self.limiter.changed.ring()
 
+    async def _declare_rules(self) -> None:
+        """A destination that has a rule stays closed until its whole backlog is subject to that rule."""
+        ledger, rules = self.context.ledger, self.context.rules
+        while self._undeclared:
+            name = self._undeclared[0]
+            gates = Gates(ledger, name, self.destinations[name].after, self.limiter.lease)
+            await gates.declare(rules[name].digest if name in rules else None)
+            if name in rules:
+                self.gatekeepers.append(Gatekeeper(ledger, gates, name, rules[name], self.limiter, self.lanes))
+            del self._undeclared[0]
+
+    def _close_destinations(self) -> None:
+        context, now = self.context, time.time()
+        self.limiter.closed_destinations = {
+            name
+            for name, each in self.destinations.items()
+            if (name in self._undeclared and name in context.rules)
+            or (each.hours and each.hours.next_period(now, context.config.server.time_zone)[0] > now)
+        }
+
     async def _adjust_consumers(self) -> None:
+        self._close_destinations()
         if not self.limiter.is_stopping:  # calls in flight still need their channels
             await self.lanes.tend(self._closed_for)
 
     def _closed_for(self, destination: str, lane: Lane) -> float:
-        return (
-            math.inf if self.limiter.breakers.stop(destination) else self.limiter.closed_for(lane, self.limiter.now())
-        )
+        if self.limiter.breakers.stop(destination) or destination in self.limiter.closed_destinations:
+            return math.inf
+        return self.limiter.closed_for(lane, self.limiter.now())
 
     async def _replay_moved(self) -> None:
         """Replay the dead letters that an operator has moved back to a work queue in RabbitMQ's UI."""

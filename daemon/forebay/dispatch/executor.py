@@ -1,6 +1,7 @@
 """Takes one delivery from its claim to its recorded outcome."""
 
 import math
+import time
 from collections.abc import Awaitable, Callable
 
 import structlog
@@ -95,14 +96,20 @@ class Executor:
         settings = self._destinations[claim.destination]
         delivery = Delivery(claim.key, claim.destination, settings, claim.submission, attempt, claim)
         if claim.doubt_s is not None:
-            await self.context.sequencer.read_results(claim, claim.submission)
+            await self.context.predecessors.read(claim.destination, claim.submission)
             if found := await self._check_unclear_send(delivery, claim.doubt_s):
                 return found
             claim.doubt_s = None
+        if hours := settings.hours:  # only the time within its hours counts toward `max_age`
+            now = time.time()
+            claim.age_s = hours.open_s(now - claim.age_s, now, self.context.config.server.time_zone)
         if limit := limit_reached(claim.attempts, claim.age_s, settings):
             raise Abandoned(reason=limit)
-        if claim.destination in self.context.sequencer.involved:
-            await self._require_turn(claim, delivery)
+        if settings.after:
+            # A delivery that will be suppressed anyway need not wait, unless its `when` reads a predecessor's result.
+            if not settings.results_in_condition:
+                await self.context.guards.require_wanted(delivery)
+            await self.context.predecessors.require(claim.destination, claim.submission)
         connector = self._connectors.of(settings)
         if claim.submission.is_opt_out:
             return await with_contact(self.context.contacts, delivery, connector.send_opt_out)
@@ -131,15 +138,6 @@ class Executor:
                 raise Abandoned(f"check: {rejection.cause}", rejection.status, reason=Reason.UNCLEAR) from None
         return None
 
-    async def _require_turn(self, claim: Claim, delivery: Delivery[Destination]) -> None:
-        """Enforce `after` and `order_by`.
-
-        A delivery that will be suppressed anyway need not wait, unless its `when` reads an earlier delivery's result.
-        """
-        if not delivery.settings.results_in_condition:
-            await self.context.guards.require_wanted(delivery)
-        await self.context.sequencer.require_turn(claim, delivery.submission)
-
     async def _run_and_record(
         self,
         claim: Claim,
@@ -152,12 +150,14 @@ class Executor:
         limiter, began, recorded = self._limiter, self._limiter.now(), False
         if tracing.tracer:
             attempt.span = tracing.tracer.attempt(claim, limiter.lease.integration)
+        attempt.claimed(claim)
         config = self.context.config  # a reload during the attempt must not be mistaken for this configuration
         outcome = transition = None
         try:
             outcome = await attempt.run(call)
             if isinstance(outcome, Detached):
                 return None
+            outcome = attempt.for_partition(outcome)
             transition = await self._next_state(claim, outcome, attempt, began)
             transition.keeps_message &= has_message()
             if isinstance(outcome, NeedsSetting):
@@ -172,8 +172,6 @@ class Executor:
             self._release(claim, recorded=recorded)
         _log(transition)
         counters.count_attempt(transition, limiter.now() - began)
-        if claim.destination in self.context.sequencer.involved and claim.submission:
-            await self.context.sequencer.attempt_ended(transition, claim.submission)
         return transition
 
     async def _next_state(self, claim: Claim, outcome: Outcome, attempt: Attempt, began: float) -> Transition:
@@ -182,13 +180,12 @@ class Executor:
         if claim.doubt_s is not None:
             claim.doubt_s += self._limiter.now() - began
         transition = await self._judge.attempt_ended(claim, outcome, attempt.sent_at)
-        transition.keeps_result = claim.destination in self.context.sequencer.followers
+        transition.keeps_result = claim.destination in self.context.predecessors.followed
         transition.duration_s = attempt.spent_s
         return transition
 
     def _release(self, claim: Claim, *, recorded: bool) -> None:
         del self._claimed[claim.token]
-        self.context.sequencer.release(claim.key)
         self._connectors.of(self._destinations[claim.destination]).attempt_ended(claim, recorded=recorded)
 
 

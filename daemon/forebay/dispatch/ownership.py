@@ -71,6 +71,7 @@ class Ownership:
         self._announced: DispatchContext | None = None  # the context whose configuration was last sent to the ledger
         self._low_score_until: dict[str, float] = {}
         self._stopping = False
+        context.ledger.rules.update(context.rules)
 
     async def run(self) -> None:
         """Returns after `stop`. Each lease is renewed until its dispatcher has finished its calls in flight."""
@@ -92,6 +93,8 @@ class Ownership:
     def adopt(self, context: DispatchContext) -> None:
         """Apply a reload. Changed integrations are released and taken again; unchanged integrations keep running."""
         self.context = context
+        context.ledger.rules.clear()
+        context.ledger.rules.update(context.rules)
         self._leases.adopt(context.config)
         for name in self._contexts:
             self._bring_up_to_date(name)

@@ -7,6 +7,7 @@ from forebay.model.clock import backoff
 from forebay.model.deliveries import Claim, Transition
 from forebay.model.outcomes import (
     Abandoned,
+    Blocked,
     Deferred,
     Done,
     Failed,
@@ -20,7 +21,7 @@ from forebay.model.outcomes import (
     Unclear,
     Withheld,
 )
-from forebay.model.states import Lane, Reason, State
+from forebay.model.states import Gate, Lane, Reason, State
 
 # A delivery whose failure is not its own fault waits a quarter of its age, up to one of these limits.
 # The first is short so that the delivery is sent soon after its breaker closes. The open breaker stops it until then.
@@ -67,7 +68,11 @@ def decide(
             transition.state, transition.reason = State.SUPPRESSED, outcome.cause
         case Throttled() | Withheld():
             transition.keeps_message = True
-        case Deferred() | NeedsSetting():
+        case NeedsSetting():
+            transition.gate = Gate.SETTING
+        case Blocked():
+            transition.gate = Gate.AFTER
+        case Deferred():
             transition.wait_s = outcome.wait_s or 0
         case Abandoned():
             _kill(transition, outcome.reason)

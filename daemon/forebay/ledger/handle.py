@@ -4,14 +4,16 @@ from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, NoReturn, Protocol
 
 from forebay.config.settings import Config
 from forebay.ledger.db import schema
 from forebay.ledger.db.database import Database, Watcher
 from forebay.ledger.db.encryption import Keys, unlock
 from forebay.ledger.names import StorageNames
+from forebay.model.deliveries import Place
 from forebay.model.errors import LedgerAway
+from forebay.model.submissions import Submission
 from forebay.tasks import Wakeup
 
 NOT_REACHED = "this instance has not opened the database since it started"
@@ -32,6 +34,12 @@ class LateKeys(Keys):
             raise LedgerAway(NOT_REACHED)
 
 
+class Rule(Protocol):
+    """Says where a destination's new deliveries start. See dispatch/scheduling/rules.py."""
+
+    def place(self, submission: Submission, key: str, due_in_s: float) -> Place: ...
+
+
 @dataclass(frozen=True)
 class Ledger:
     """The connections and data keys that every query in this package uses."""
@@ -42,6 +50,8 @@ class Ledger:
     shared: Database  # for everything else
     keys: LateKeys
     queued: Wakeup = field(default_factory=Wakeup)  # tells this process's relay that there is work to publish
+    gated: Wakeup = field(default_factory=Wakeup)  # tells this process's scheduler that a gate may have opened
+    rules: dict[str, Rule] = field(default_factory=dict)  # by destination; only the daemon fills this in
     names: StorageNames = field(default_factory=StorageNames)
     # How long the last two heartbeat writes took. Leases are lengthened when both were slow.
     heartbeats_s: deque[float] = field(default_factory=lambda: deque([0.0, 0.0], maxlen=2))

@@ -33,7 +33,7 @@ _SCOPE = re.compile(r"(destinations\.|mail from |records at |)([^/]*)(.*)", re.D
 
 
 @dataclass(frozen=True)
-class Identity:
+class StorageName:
     """A row of `storage_name`."""
 
     kind: str
@@ -43,8 +43,8 @@ class Identity:
     is_merged: bool = False
 
 
-def identify(kind: str, known: Iterable[Identity], tables: Mapping[str, Renamable]) -> list[Identity]:
-    """The known identities of one kind, brought up to date with the configuration's tables of that kind."""
+def bring_up_to_date(kind: str, known: Iterable[StorageName], tables: Mapping[str, Renamable]) -> list[StorageName]:
+    """The known rows of one kind, brought up to date with the configuration's tables of that kind."""
     found = {each.stored: each for each in known}
     listed = {each for name, table in tables.items() for each in (name, *table.previous_names)}
     for name, table in tables.items():
@@ -60,10 +60,10 @@ def identify(kind: str, known: Iterable[Identity], tables: Mapping[str, Renamabl
         ]
         if not matches and any(each.earlier_name == name for each in behind):
             continue
-        matches = matches or behind[:1] or [Identity(kind, _unused(name, found), name)]
+        matches = matches or behind[:1] or [StorageName(kind, _unused(name, found), name)]
         for each in matches:
             earlier = next((old for old in (each.name, each.earlier_name) if old in table.previous_names), None)
-            found[each.stored] = Identity(kind, each.stored, name, earlier, is_merged=each is not matches[0])
+            found[each.stored] = StorageName(kind, each.stored, name, earlier, is_merged=each is not matches[0])
     return list(found.values())
 
 
@@ -74,12 +74,12 @@ def _unused(name: str, taken: Collection[str]) -> str:
 
 
 class Namespace:
-    """Translates the names of one kind of table. A name that has no identity stands for itself."""
+    """Translates the names of one kind of table. A name that has no row stands for itself."""
 
     def __init__(self) -> None:
         self._stored: dict[str, str] = {}
         self._configured: dict[str, str] = {}
-        self.merged: dict[str, str] = {}  # from the storage name of each merged identity to the one that replaces it
+        self.merged: dict[str, str] = {}  # from the storage name of each merged row to the one that replaces it
 
     def stored(self, name: T) -> T:
         """None is passed through, for optional filters."""
@@ -100,13 +100,13 @@ class Namespace:
         """Converts rows of a storage name and a value to a dictionary with configured names as keys."""
         return {self.configured(stored): value for stored, value in map(tuple, rows)}
 
-    def adopt(self, identities: Sequence[Identity], tables: Mapping[str, Renamable]) -> None:
-        in_use = [each for each in identities if not each.is_merged]
+    def adopt(self, rows: Sequence[StorageName], tables: Mapping[str, Renamable]) -> None:
+        in_use = [each for each in rows if not each.is_merged]
         # Old names stay, because spooled posts and the calls that began before a reload still use them.
         self._stored |= {each.earlier_name: each.stored for each in in_use if each.earlier_name}
         self._stored |= {each.name: each.stored for each in in_use}
         self._stored |= {old: self.stored(name) for name, table in tables.items() for old in table.previous_names}
-        self.merged = {each.stored: self._stored[each.name] for each in identities if each.is_merged}
+        self.merged = {each.stored: self._stored[each.name] for each in rows if each.is_merged}
         self._configured = {each.stored: each.name for each in in_use} | {self.stored(name): name for name in tables}
         self._configured |= {old: self._configured[new] for old, new in self.merged.items()}
 
@@ -115,17 +115,17 @@ class StorageNames:
     def __init__(self) -> None:
         self.forms, self.destinations, self.integrations = Namespace(), Namespace(), Namespace()
         self.is_saved = True
-        self._identities: list[Identity] = []
+        self._rows: list[StorageName] = []
         self._config: Config | None = None
 
     def adopt(self, config: Config) -> None:
         """Translate for this configuration from now on. This needs no database, so that a reload works in an outage."""
-        known, self._identities, self._config = self._identities, [], config
+        known, self._rows, self._config = self._rows, [], config
         for kind in GROUPS:
             tables = getattr(config, kind)
-            identities = identify(kind, [each for each in known if each.kind == kind], tables)
-            getattr(self, kind).adopt(identities, tables)
-            self._identities += identities
+            rows = bring_up_to_date(kind, [each for each in known if each.kind == kind], tables)
+            getattr(self, kind).adopt(rows, tables)
+            self._rows += rows
         self.is_saved = False
 
     async def save(self, database: Database, config: Config) -> None:
@@ -135,14 +135,14 @@ class StorageNames:
         self.is_saved = self._config is saved
 
     async def load(self, transaction: Connection, config: Config, *, save: bool) -> None:
-        """Read the stored identities. The daemon also saves its changes to them, whereas a command does not."""
+        """Read the stored rows. The daemon also saves its changes to them, whereas a command does not."""
         if save:
             await transaction.execute(_LOCK)
-        rows = [Identity(*row) for row in await transaction.fetch(_READ)]
-        self._identities = rows
+        rows = [StorageName(*row) for row in await transaction.fetch(_READ)]
+        self._rows = rows
         self.adopt(self._config or config)  # a reload may have come while the database was unavailable
         if save:
-            await transaction.executemany(_WRITE, map(astuple, set(self._identities) - set(rows)))
+            await transaction.executemany(_WRITE, map(astuple, set(self._rows) - set(rows)))
 
     def rows(self, records: Iterable[Record | Mapping[str, Any]]) -> list[dict[str, Any]]:
         """Converts records to dictionaries, with configured names in the columns that hold names."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from forebay.model.outcomes import Outcome
-from forebay.model.states import Lane, State
+from forebay.model.states import Gate, Lane, State
 from forebay.model.submissions import Submission
 
 _RUN_ID = re.compile(r"([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\.([0-9]{1,19})")
@@ -28,7 +28,16 @@ class Posting:
     lane: Lane
     delay_s: int
     queued_at: float  # when it reaches its work queue, by the database's clock
-    is_fresh: bool  # it is new or has been started over, and this is its first message since
+
+
+class Place(NamedTuple):
+    """Where a new delivery starts, according to its destination's rule."""
+
+    delay_s: float = 0
+    gate: Gate | None = None
+    order_key: bytes | None = None
+    partition_key: bytes | None = None
+    rule_digest: str | None = None
 
 
 @dataclass(slots=True)
@@ -49,6 +58,7 @@ class Claim:
     age_s: float
     doubt_s: float | None  # time since a send whose outcome is still unknown
     submission: Submission | None  # None if what is stored cannot be read
+    partition_key: bytes | None = None
 
 
 class RunId(NamedTuple):
@@ -81,5 +91,6 @@ class Transition:
     duration_s: float = 0
     keeps_message: bool = False  # the dispatcher still holds the broker message, so no new message is needed
     keeps_result: bool = False  # whether anything will read the outcome's `result`
-    config_digest: str | None = None  # set if the delivery must wait until the configuration differs from this one
+    gate: Gate | None = None  # where the delivery waits next, if it is blocked
+    config_digest: str | None = None  # at the gate `SETTING`: the configuration under which it could not go
     presumed: bool = False  # made up for a claim that expired; the real outcome may yet replace it

@@ -114,6 +114,12 @@ class Deferred(NotDone):
     """The delivery cannot be attempted yet, and is postponed."""
 
 
+class Blocked(Deferred):
+    """A delivery that this one comes `after` has not ended. Its end wakes this delivery."""
+
+    name = "deferred"
+
+
 class NeedsSetting(NotDone):
     """The submission has more than one reasonable reading, so the delivery waits until the configuration changes.
 

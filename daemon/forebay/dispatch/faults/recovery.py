@@ -66,8 +66,9 @@ class Recovery:
         return {key for name in destinations for key in self._breakers.failures[name].backing_off(settings[name], now)}
 
     async def _pick(self, breaker: Breaker, destinations: list[str]) -> Trial | None:
+        closed, slots = self._limiter.closed_destinations, self._limiter.slots
         return await self._trials.pick(
-            [name for name in destinations if self._limiter.slots.has_room_for(name)],
+            [name for name in destinations if name not in closed and slots.has_room_for(name)],
             new_within_s=self._limiter.now() - max(breaker.last_trial_at, breaker.opened_at),
             position=self._positions[breaker],
             avoid=self._backing_off(destinations),

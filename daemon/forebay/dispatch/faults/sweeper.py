@@ -1,6 +1,7 @@
 """Periodically handles expired claims, overdue deliveries and lost messages, for the integrations owned here."""
 
 import asyncio
+import time
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
@@ -47,7 +48,7 @@ class Sweeper:
 
     async def _expire_overdue(self, owned: Mapping[str, Dispatcher]) -> None:
         """Enforce `max_age` in the ledger, because a paused or stopped destination consumes no messages."""
-        max_ages = {name: dispatcher.destinations[name].max_age for name, dispatcher in owned.items()}
+        max_ages = {name: _max_age_s(dispatcher, name) for name, dispatcher in owned.items()}
         if count := await self._claims.expire_overdue(max_ages):
             log.warning("deliveries expired", count=count)
 
@@ -55,7 +56,7 @@ class Sweeper:
         """Deliveries that wait for a setting are tried again whenever the configuration has changed."""
         by_digest = defaultdict(list)
         for name, dispatcher in owned.items():
-            by_digest[dispatcher.executor.context.config.digest].append(name)
+            by_digest[dispatcher.context.config.digest].append(name)
         for digest, destinations in by_digest.items():
             await self._claims.unblock(destinations, digest)
 
@@ -69,3 +70,13 @@ class Sweeper:
                     if oldest < lost_before:
                         count = await self._outbox.requeue_lost(destination, lane, lost_before)
                         log.warning("lost messages requeued", destination=destination, lane=lane, count=count)
+
+
+def _max_age_s(dispatcher: Dispatcher, destination: str) -> float:
+    """The age at which a delivery expires. Time outside the destination's `hours` does not count."""
+    settings, zone, now = (
+        dispatcher.destinations[destination],
+        dispatcher.context.config.server.time_zone,
+        time.time(),
+    )
+    return min(settings.hours.elapsed_s(settings.max_age, now, zone), now) if settings.hours else settings.max_age

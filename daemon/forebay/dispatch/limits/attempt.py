@@ -1,11 +1,14 @@
 """The slot and the permits of one attempt."""
 
+import asyncio
 from typing import Self
 
 from forebay.connectors.attempt import Attempt, Permit
-from forebay.dispatch.limits.limiter import Limiter
+from forebay.dispatch.limits.limiter import LEAD_S, Limiter
+from forebay.dispatch.limits.partitions import Partition
 from forebay.dispatch.limits.rate import Window
-from forebay.model.outcomes import Deferred, Failed, NotDone, Throttled, Withheld
+from forebay.model.deliveries import Claim
+from forebay.model.outcomes import Deferred, Done, Failed, NotDone, Outcome, Throttled, Withheld
 from forebay.model.states import Lane
 from forebay.telemetry import counters
 
@@ -30,6 +33,7 @@ class LimitedAttempt(Attempt):
         self.probing = probing
         self._weight = limiter.slots.weight(destination)
         self._expected = False
+        self._partition: Partition | None = None
         self._expect(True)
         if takes_slot:
             limiter.slots.start(destination)
@@ -39,8 +43,24 @@ class LimitedAttempt(Attempt):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+        if self._partition:
+            self._partition.attempt_ended(self.limiter.now())
         if self.takes_slot:
             self.limiter.slots.finish(self.destination)
+
+    def claimed(self, claim: Claim) -> None:
+        """From now on, the limits of the delivery's partition apply too."""
+        if claim.partition_key and (partitions := self.limiter.partitions.get(claim.destination)):
+            self._partition = partitions.begin(claim.partition_key, self.limiter.now())
+
+    def for_partition(self, outcome: Done | NotDone) -> Done | NotDone:
+        """A throttled delivery waits out its partition's cooldown at a gate, and other partitions carry on."""
+        if self._partition and isinstance(outcome, Throttled):
+            wait_s = self._partition.cool_down(self.limiter.now(), outcome.wait_s)
+            return Deferred(outcome.cause, outcome.status, wait_s)
+        if self._partition and isinstance(outcome, Done):
+            self._partition.cooldowns = 0
+        return outcome
 
     def has_room_for_batch(self, members: int) -> bool:
         unfilled = self.limiter.slots.left_unfilled(self.destination, members)
@@ -51,8 +71,15 @@ class LimitedAttempt(Attempt):
         self.limiter.slots.unfilled += unfilled if in_flight else -unfilled
 
     def ended(self, outcome: NotDone) -> None:
-        if isinstance(outcome, Throttled):
+        if isinstance(outcome, Throttled) and not self._partition:
             self.limiter.cool_down(outcome, self.sent_at)
+
+    def quota_exhausted(self, now: float, for_s: float) -> None:
+        """A reply has said that no quota is left. With partitions, that quota is taken to be the partition's own."""
+        if not self._partition:
+            self.limiter.throttle.exhausted(now, for_s)
+        elif not self._partition.window:  # a correct `partition_rate` is expected to leave no quota
+            self._partition.cool_down(now, for_s)
 
     def require_open(self, *, has_permit: bool = False) -> float:
         """Raise `Withheld` if calls may not be sent. Otherwise return the current time."""
@@ -70,6 +97,7 @@ class LimitedAttempt(Attempt):
         if self.spent_s + limiter.config.timeout > limiter.config.job_timeout_s:
             raise Failed("job_timeout")
         draws_on_budget = self.is_retry and self.sent_at is None and not self.probing
+        own_windows = await self._reserve_in_partition(self._partition) if self._partition else ()
         self._expect(True)
         try:
             self._require_budget(draws_on_budget)
@@ -77,11 +105,25 @@ class LimitedAttempt(Attempt):
             self._require_budget(draws_on_budget)
         finally:
             self._expect(False)
-        windows = limiter.pacer.windows
+            for window in own_windows:
+                window.unreserve()
+        windows = [*limiter.pacer.windows, *own_windows] if own_windows else limiter.pacer.windows
         return _CountedPermit(self, [*windows, limiter.budget.window] if draws_on_budget else windows)
 
     def close(self) -> None:
         self._expect(False)
+
+    async def _reserve_in_partition(self, partition: Partition) -> list[Window]:
+        """Wait for room in the partition's rate. A delivery that has made no call yet goes back to its gate instead."""
+        while wait_s := partition.wait_s(self.require_open()):
+            if partition.cooldown_until > self.limiter.now() or (self.sent_at is None and wait_s > LEAD_S):
+                raise Deferred("waiting for its partition", wait_s=wait_s)
+            self._expect(False)
+            await asyncio.sleep(min(wait_s, LEAD_S))
+        if partition.window is None:
+            return []
+        partition.window.reserve()
+        return [partition.window]
 
     def _require_budget(self, needed: bool) -> None:
         if needed and (wait_s := self.limiter.budget.deferral(self.limiter.now())):
@@ -125,4 +167,4 @@ class _CountedPermit(Permit):
         if timed_out and self._attempt.takes_slot:
             limiter.slots.linger(now + limiter.config.timeout, self._attempt.destination)
         if exhausted_for_s:
-            limiter.throttle.exhausted(now, exhausted_for_s)
+            self._attempt.quota_exhausted(now, exhausted_for_s)

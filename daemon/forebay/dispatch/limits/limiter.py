@@ -11,6 +11,7 @@ from forebay.config.destinations import Destination
 from forebay.config.integrations import Integration
 from forebay.dispatch.faults.breaker import Breakers
 from forebay.dispatch.limits.concurrency import Concurrency
+from forebay.dispatch.limits.partitions import Partitions
 from forebay.dispatch.limits.quota import QuotaReservation
 from forebay.dispatch.limits.rate import Pacer, RetryBudget
 from forebay.dispatch.limits.throttle import Throttle
@@ -50,6 +51,12 @@ class Limiter:
         self.pacer = Pacer(config, now - grant.handover.quiet_s)
         window_s = max((rate.window_s for rate in config.paced_rates), default=1)
         self.throttle = Throttle(config.paced_per_second, window_s, now + grant.handover.cooldown_s)
+        self.partitions = {
+            name: Partitions(each.partition_rate, self.pacer.last_call_at)
+            for name, each in destinations.items()
+            if each.partition_by
+        }
+        self.closed_destinations: set[str] = set()  # outside their `hours`, or waiting for their rule to be declared
         self.call_times = counters.calls[name]
         self.expected = 0  # the weight of the attempts that are about to ask for a permit, or are waiting for one
         self._call_rate = counters.CallRate(name)
@@ -103,7 +110,9 @@ class Limiter:
 
     def may_start(self, destination: str, now: float) -> bool:
         """Whether the breakers, the slots and any stall at the API allow claiming a delivery to this destination."""
-        if self.breakers.stop(destination) or not self.slots.has_room_for(destination):
+        if destination in self.closed_destinations or self.breakers.stop(destination):
+            return False
+        if not self.slots.has_room_for(destination):
             return False
         ahead = self.expected // self.config.deliveries_per_call
         return not self.pacer.is_backed_up(now, ahead) or self.slots.is_idle(destination)

@@ -1,7 +1,7 @@
 """A sliding window that counts calls as the receiver does, and the pacer and retry budget that use the window."""
 
 import math
-from bisect import bisect_left, insort
+from bisect import bisect_left, bisect_right, insort
 from heapq import heappop, heappush
 
 from aiolimiter import AsyncLimiter
@@ -63,6 +63,10 @@ class Window:
         if room <= 0:
             return self._margin_s  # the real wait is unknown until a reserved call is sent
         return max(0, self._expiries[-room] - now) if len(self._expiries) >= room else 0
+
+    def room(self, now: float) -> int:
+        """How many calls could be sent now."""
+        return self._rate.calls - self._reserved - (len(self._expiries) - bisect_right(self._expiries, now))
 
     def reserve(self) -> None:
         """Hold a place for a call that is still connecting."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import math
 import time
 from collections import deque
 from collections.abc import Callable, Collection, Sequence
@@ -12,6 +13,7 @@ import structlog
 from forebay.broker import Broker
 from forebay.broker.feed import Feed, Message
 from forebay.config.integrations import Integration
+from forebay.model.deliveries import Ticket
 from forebay.model.errors import BrokerAway
 from forebay.model.states import Lane
 
@@ -30,12 +32,14 @@ _PICKS = [
 # RabbitMQ closes a channel that holds a message too long, so consumers are closed during a long wait.
 _LONGEST_IDLE_HOLD_S = 2
 _LONGEST_HOLD_S = 600
+_LARGEST_PREFETCH = 65_535  # AMQP's limit
 
 
 def prefetch_for(config: Integration) -> int:
     """Prefetch enough messages to keep every slot busy, but no more than the rate allows within one timeout."""
     calls = min(max(4 * config.concurrency, 128), 2 + config.paced_per_second * (config.timeout + 1))
-    return min(int(calls) * config.deliveries_per_call, 2000)
+    # A message is held until its call ends, so the calls in flight must not use up the prefetch.
+    return min(min(int(calls) * config.deliveries_per_call, 2000) + config.concurrency, _LARGEST_PREFETCH)
 
 
 class Lanes:
@@ -77,6 +81,16 @@ class Lanes:
             else:
                 self._waiting[lane][message.feed] = deque([message])
             self._on_message()
+
+    def is_idle(self, destination: str, lane: Lane) -> bool:
+        """Whether this queue is being consumed, and none of its messages is waiting here."""
+        feed = self.feeds.get((destination, lane))
+        return feed is not None and feed.is_open and feed not in self._waiting[lane]
+
+    def hand_over(self, destination: str, lane: Lane, ticket: Ticket) -> None:
+        """Take a delivery that has no broker message yet. If it is dropped here, the relay publishes it shortly."""
+        if feed := self.feeds.get((destination, lane)):
+            self.put(lane, Message(ticket, math.inf, feed, None, time.monotonic()))
 
     async def tend(self, closed_for: Callable[[str, Lane], float]) -> None:
         """Open consumers for the queues whose deliveries can be sent soon, and close the other consumers."""

@@ -11,6 +11,7 @@ from forebay.ledger import Ledger
 from forebay.ledger.db.database import columns
 from forebay.ledger.db.group_commit import GroupCommit
 from forebay.ledger.queue import transitions
+from forebay.ledger.queue.damaged import NOT_DAMAGED, DamagedDeliveries
 from forebay.ledger.queue.results import seal_exchange, seal_result
 from forebay.ledger.submissions.payloads import SUBMISSION_COLUMNS, open_submission
 from forebay.model.deliveries import Claim, Lease, RunId, Ticket, Transition
@@ -22,7 +23,7 @@ from forebay.model.submissions import Submission
 _CLAIM_COLUMNS = f"""
     d.key::text, d.claim, d.destination, d.lane::text, d.attempts,
     date_part('epoch', now() - d.first_due_at) as age_s,
-    date_part('epoch', now() - d.doubt_since) as doubt_s,
+    date_part('epoch', now() - d.doubt_since) as doubt_s, d.partition_key,
     {SUBMISSION_COLUMNS}
 """
 
@@ -34,7 +35,7 @@ _CLAIM = f"""
 _EXPIRED = f"""
     select {_CLAIM_COLUMNS}
     from delivery d, lateral (select * from submission where id = d.submission_id limit 1) as s
-    where d.state = 'sending' and d.claimed_until < now() and (d.destination = any ($1)) is true
+    where d.state = 'sending' and d.claimed_until < now() and (d.destination = any ($1)) is true and {NOT_DAMAGED}
     limit 1000
 """
 
@@ -78,9 +79,9 @@ class Claims:
         self._keys = ledger.keys
         self._ledger = ledger
         self._queued = ledger.queued
-        self._claims = GroupCommit(self._claim_all)
-        self._records = GroupCommit(self._record_all)
-        self._wakes = GroupCommit(self._wake_all)
+        self._damaged = DamagedDeliveries(ledger)
+        self._claims = GroupCommit(self._damaged.isolating(self._claim_all, lambda request: request.key))
+        self._records = GroupCommit(self._damaged.isolating(self._record_all, lambda each: each.claim.key, keep=True))
 
     def claim(
         self, ticket: Ticket, destination: str, lease: Lease, visibility_s: float
@@ -99,17 +100,15 @@ class Claims:
         """The outcome is kept for as long as the database is away."""
         return self._records.submit(transition)
 
-    def wake(self, submission_id: str, destination: str) -> asyncio.Future[None]:
-        """End the wait of a delivery that comes after another."""
-        return self._wakes.submit((submission_id, self._names.destinations.stored(destination)))
-
     async def renew(self, claims: Sequence[Claim], visibility_s: float) -> None:
         await self._shared.fetch(transitions.RENEW, [c.key for c in claims], [c.token for c in claims], visibility_s)
 
     async def expired(self, destinations: Sequence[str]) -> list[Claim]:
+        await self._damaged.write_kept()  # a real outcome is better than a presumed one
         names = {self._names.destinations.stored(name): name for name in destinations}
         return [
-            self._claim_from(row, names[row["destination"]]) for row in await self._shared.fetch(_EXPIRED, list(names))
+            self._claim_from(row, names[row["destination"]])
+            for row in await self._damaged.fetch(self._shared, _EXPIRED, list(names))
         ]
 
     async def unfinished(self, destination: str, runs: Collection[RunId] | None = None) -> list[Claim]:
@@ -124,22 +123,18 @@ class Claims:
 
     async def expire_overdue(self, max_ages: Mapping[str, float]) -> int:
         stored = self._names.destinations.all_stored(max_ages)
-        return len(await self._shared.fetch(transitions.EXPIRE, stored, list(max_ages.values())))
+        return len(await self._damaged.fetch(self._shared, transitions.EXPIRE, stored, list(max_ages.values())))
 
     async def unblock(self, destinations: Sequence[str], config_digest: str) -> None:
         """Requeue the deliveries that were waiting for a setting under a different configuration."""
-        while await self._shared.fetch(
-            transitions.UNBLOCK, self._names.destinations.all_stored(destinations), config_digest
-        ):
+        stored = self._names.destinations.all_stored(destinations)
+        while await self._damaged.fetch(self._shared, transitions.UNBLOCK, stored, config_digest):
             self._queued.ring()
-
-    async def _wake_all(self, deliveries: list[tuple[str, str]]) -> list[None]:
-        await self._shared.fetch(transitions.WAKE, *zip(*deliveries, strict=True))
-        self._queued.ring()
-        return [None] * len(deliveries)
 
     async def _claim_all(self, requests: list[_Request]) -> list[Claim | None]:
         rows = {row["claim"]: row for row in await self._steady.fetch(_CLAIM, *columns(requests, as_text=7)[:7])}
+        if self._ledger.rules and any(row["partition_key"] for row in rows.values()):
+            self._ledger.gated.ring()
         return [
             self._claim_from(rows[each.token], each.destination) if each.token in rows else None for each in requests
         ]
@@ -150,7 +145,7 @@ class Claims:
             submission = open_submission(self._ledger, row)
         except LedgerFault:
             submission = None
-        return Claim(row[0], row[1], destination, Lane(row[3]), row[4], row[5], row[6], submission)
+        return Claim(row[0], row[1], destination, Lane(row[3]), row[4], row[5], row[6], submission, row[7])
 
     async def _record_all(self, changes: list[Transition]) -> list[None]:
         # An update takes only one of two rows for the same delivery, and the later must win.
@@ -158,13 +153,15 @@ class Claims:
         await self._steady.fetch(transitions.RECORD, *columns(map(self._record_row, latest.values()), as_text=11))
         if any(each.state is State.PENDING for each in changes):
             self._queued.ring()
+        if self._ledger.rules:
+            self._ledger.gated.ring()
         return [None] * len(changes)
 
     def _record_row(self, transition: Transition) -> tuple[object, ...]:
         claim, outcome = transition.claim, transition.outcome
         done = outcome if isinstance(outcome, Done) else _NO_RESULT
         exchange = outcome.exchange if isinstance(outcome, NotDone) else None
-        result = done.result if transition.keeps_result else None
+        keeps_reply = transition.keeps_result and done is outcome
         worth_logging = outcome.status is not None or not isinstance(outcome, Withheld | Deferred)
         return (
             claim.key,
@@ -185,6 +182,7 @@ class Claims:
             done.left_out or None,
             dict.fromkeys(done.kept) if done.kept else None,  # a list would be taken for one more dimension
             seal_exchange(self._keys, claim.key, exchange) if exchange else None,
-            seal_result(self._keys, claim.key, done.url, result) if done.url or result is not None else None,
+            seal_result(self._keys, claim.key, done, keeps_reply) if done.url or keeps_reply else None,
+            transition.gate,
             transition.config_digest,
         )

@@ -4,8 +4,6 @@ An ordinary rename moves nothing. This is needed only if the new name was in use
 one destination has deliveries under two storage names. Every statement here is safe to repeat.
 """
 
-from collections.abc import Sequence
-
 from forebay.ledger import Ledger
 from forebay.ledger.db.paging import STEP, pages
 from forebay.ledger.queue import transitions
@@ -15,7 +13,7 @@ _HAS_DELIVERIES = """
 """
 
 _PAGE = f"""
-    select key::text, destination = $1, submission_id::text from delivery where key > $2 order by delivery.key
+    select key::text, destination = $1 from delivery where key > $2 order by delivery.key
     limit {STEP}
 """
 
@@ -44,15 +42,11 @@ async def unmerged(ledger: Ledger) -> dict[str, str]:
     return {old: new for old, new in merged.items() if await ledger.shared.value(_HAS_DELIVERIES, old)}
 
 
-async def merge(ledger: Ledger, old: str, new: str, followers: Sequence[str]) -> None:
-    """The `followers` are woken, since they may be waiting for a delivery that they could not find."""
+async def merge(ledger: Ledger, old: str, new: str) -> None:
     async for rows in pages(ledger.shared, _PAGE, old):
-        if found := [(key, submission_id) for key, is_stranded, submission_id in rows if is_stranded]:
-            keys, ids = zip(*found, strict=True)
+        if keys := [key for key, is_stranded in rows if is_stranded]:
             async with ledger.shared.transaction() as transaction:
                 await transaction.execute(transitions.MERGE, keys, old, new)
                 await transaction.execute(transitions.CANCEL_SUPERSEDED, keys, old, new)
                 await transaction.execute(_BACKDATE_COUNTS, old, new)
-                for follower in ledger.names.destinations.all_stored(followers):
-                    await transaction.execute(transitions.WAKE, ids, [follower] * len(ids))
     await ledger.shared.fetch(_MOVE_COUNTS, old, new)

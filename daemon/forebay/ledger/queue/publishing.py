@@ -4,16 +4,17 @@ from collections.abc import Sequence
 
 from forebay.ledger import Ledger
 from forebay.ledger.queue import transitions
+from forebay.ledger.queue.damaged import NOT_DAMAGED, DamagedDeliveries
 from forebay.model.deliveries import Posting, Ticket
 from forebay.model.states import Lane
 
-_SUSPECT_QUEUES = """
+_SUSPECT_QUEUES = f"""
     select q.destination, l.lane::text, date_part('epoch', oldest.queued_at), date_part('epoch', now())
     from unnest($1::text[]) as q (destination), unnest(enum_range(null::lane)) as l (lane),
         lateral (
             select queued_at from delivery
             where state = 'pending' and published and destination = q.destination and lane = l.lane
-                and queued_at < now() - $2 * interval '1 second'
+                and queued_at < now() - $2 * interval '1 second' and {NOT_DAMAGED}
             order by queued_at limit 1
         ) as oldest
 """
@@ -27,16 +28,17 @@ class Outbox:
         self._steady = ledger.steady
         self._shared = ledger.shared
         self._destinations = ledger.names.destinations
+        self._damaged = DamagedDeliveries(ledger)
         self.filled = ledger.queued
 
     async def take(self, limit: int, ladder: Sequence[int]) -> list[Posting]:
         """Mark up to `limit` deliveries as published, most urgent first, and return them."""
-        rows = await self._steady.fetch(transitions.TAKE, limit, ladder, _LATENESS_S)
+        rows = await self._damaged.fetch(self._steady, transitions.TAKE, limit, ladder, _LATENESS_S)
         if len(rows) == limit:
             self.filled.ring()
         return [
-            Posting(Ticket(key, generation), destination, Lane(lane), delay_s, queued_at, is_fresh)
-            for key, generation, destination, lane, delay_s, queued_at, is_fresh, published in rows
+            Posting(Ticket(key, generation), destination, Lane(lane), delay_s, queued_at)
+            for key, generation, destination, lane, delay_s, queued_at, published in rows
             if published
         ]
 
@@ -51,6 +53,8 @@ class Outbox:
 
     async def requeue_lost(self, destination: str, lane: Lane, queued_before: float) -> int:
         stored = self._destinations.stored(destination)
-        count: int = await self._shared.value(transitions.REQUEUE_LOST, stored, lane.value, queued_before)
+        [(count,)] = await self._damaged.fetch(
+            self._shared, transitions.REQUEUE_LOST, stored, lane.value, queued_before
+        )
         self.filled.ring()
-        return count
+        return int(count)

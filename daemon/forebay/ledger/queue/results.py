@@ -11,6 +11,7 @@ from forebay.ledger import Ledger
 from forebay.ledger.db.encryption import Keys
 from forebay.ledger.db.group_commit import GroupCommit
 from forebay.model import exact_json
+from forebay.model.outcomes import Done
 from forebay.model.states import State
 
 _RESULT_AT = """
@@ -33,14 +34,16 @@ _EXCHANGES = """
 class Result(NamedTuple):
     state: State | None  # None if the submission has no such delivery
     values: dict[str, Any]  # its `id`, `url` and `json`
+    has_reply: bool  # if not, `json` is None because the reply was not kept
 
 
 def seal_exchange(keys: Keys, key: str, exchange: Mapping[str, Any]) -> bytes:
     return keys.seal(orjson.dumps(exchange), f"an exchange of {key}")
 
 
-def seal_result(keys: Keys, key: str, url: str | None, result: Any) -> bytes:
-    return keys.seal(exact_json.dumps({"url": url, "json": result}), f"the result of {key}")
+def seal_result(keys: Keys, key: str, done: Done, keeps_reply: bool) -> bytes:
+    result = {"url": done.url, "json": done.result, "has_reply": True} if keeps_reply else {"url": done.url}
+    return keys.seal(exact_json.dumps(result), f"the result of {key}")
 
 
 class Replies:
@@ -55,7 +58,7 @@ class Replies:
 
     async def results(self, submission_id: str) -> dict[str, dict[str, Any]]:
         """By delivery key."""
-        return {row[0]: self._result(*row) for row in await self._database.fetch(_RESULTS, submission_id)}
+        return {row[0]: self._result(*row)[0] for row in await self._database.fetch(_RESULTS, submission_id)}
 
     async def exchanges(self, submission_id: str) -> dict[tuple[str, datetime, str], dict[str, Any]]:
         """By the delivery's key, and the attempt's time and outcome."""
@@ -66,8 +69,10 @@ class Replies:
 
     async def _read_results(self, deliveries: list[tuple[str, str]]) -> list[Result]:
         rows = await self._database.fetch(_RESULT_AT, *zip(*deliveries, strict=True))
-        return [Result(state and State(state), self._result(key, *sealed)) for key, state, *sealed in rows]
+        return [Result(state and State(state), *self._result(key, *sealed)) for key, state, *sealed in rows]
 
-    def _result(self, key: str, remote_id: bytes | None, result: bytes | None) -> dict[str, Any]:
+    def _result(self, key: str, remote_id: bytes | None, result: bytes | None) -> tuple[dict[str, Any], bool]:
         stored = exact_json.loads(self._keys.unseal(result, f"the result of {key}")) if result else {}
-        return {"id": remote_id and self._keys.unseal(remote_id, key).decode(), "url": None, "json": None} | stored
+        has_reply = stored.pop("has_reply", stored.get("json") is not None)
+        blank = {"id": remote_id and self._keys.unseal(remote_id, key).decode(), "url": None, "json": None}
+        return blank | stored, has_reply

@@ -1,7 +1,7 @@
 """The life of a delivery: every statement that writes the table `delivery`.
 
     (new)                        -> pending      create
-    pending                      -> pending      TAKE, PUT_BACK, REQUEUE_LOST, WAKE, UNBLOCK, TAKE_UP_EDIT
+    pending                      -> pending      TAKE, PUT_BACK, REQUEUE_LOST, move, REGATE, UNBLOCK, TAKE_UP_EDIT
     pending                      -> sending      CLAIM, kept by RENEW
     sending                      -> pending, delivered, suppressed or dead      RECORD
     pending                      -> dead         EXPIRE
@@ -23,25 +23,44 @@ such a plan good. `(...) is true` hides a condition from the planner, so that it
 `d.key = any (array[x])` is a look-up for each row, whereas `d.key = x` may become a join that reads the whole table.
 """
 
+from forebay.ledger.queue.damaged import NOT_DAMAGED
 from forebay.ledger.submissions.selection import IS_LEAD
 
-# The one way back into the outbox. The new generation makes any earlier message stale.
-_REQUEUE = "generation = d.generation + 1, published = false, queued_at = now(), waiting_for = null"
-_START_OVER = "state = 'pending', attempts = 0, reason = null, finished_at = null, first_due_at = now(), due_at = now()"
+
+def _first_gate(destination: str) -> str:
+    """The gate for a delivery whose keys are not known. It is null at a destination that has no rule."""
+    with_rules = "array(select name from destination_rule where digest is not null)"
+    return f"case when {destination} = any ({with_rules}) then 'new'::gate end"
+
+
+# Asks the relay for a new message. The new generation makes any earlier message stale.
+_REQUEUE = "generation = d.generation + 1, published = false, queued_at = now()"
+_FIRST_GATE = f"gate = {_first_gate('d.destination')}"
+_START_OVER = f"""
+    state = 'pending', attempts = 0, reason = null, finished_at = null, first_due_at = now(), due_at = now(),
+    {_FIRST_GATE}
+"""
 _CANCELLED = "state = 'cancelled', reason = null, finished_at = now()"
 # The lock makes an erasure either wait for this change, or be seen by it.
 _NOT_ERASED = "(select length(payload) > 0 from submission where id = d.submission_id for share)"
 _CARRIES_LEAD = f"(select {IS_LEAD} from submission s where s.id = d.submission_id)"
-# At a destination with `order_by`, an empty order key is one that the owner has yet to work out.
-_UNKNOWN_ORDER = "case when destination = any (array(select name from ordered_destination)) then ''::bytea end"
 
 
-def create(rows: str, *, due_at: str = "now()", in_spike: str = "false") -> str:
-    """`rows` is a `from` clause with the columns key, submission_id, destination and lane."""
+def create(rows: str, *, due_at: str = "now()", in_spike: str = "false", is_placed: bool = False) -> str:
+    """`rows` is a `from` clause with the columns key, submission_id, destination and lane.
+
+    If `is_placed`, it also has gate, order_key, partition_key and rule_digest. These count only if they were worked out
+    by the rule that the destination's owner has declared.
+    """
+    gate, keys = _first_gate("destination"), "null, null"
+    if is_placed:
+        fits = "(destination, rule_digest) in (select name, digest from destination_rule)"
+        gate = f"case when {fits} then gate::gate else {gate} end"
+        keys = f"case when {fits} then order_key end, case when {fits} then partition_key end"
     return f"""
-        insert into delivery (key, submission_id, destination, lane, first_due_at, due_at, in_spike, order_key)
-        select key, submission_id, destination, lane::lane, {due_at}, {due_at}, {in_spike},
-            {_UNKNOWN_ORDER}
+        insert into delivery
+            (key, submission_id, destination, lane, first_due_at, due_at, in_spike, gate, order_key, partition_key)
+        select key, submission_id, destination, lane::lane, {due_at}, {due_at}, {in_spike}, {gate}, {keys}
         from {rows}
     """
 
@@ -49,8 +68,8 @@ def create(rows: str, *, due_at: str = "now()", in_spike: str = "false") -> str:
 # The relay and the sweeper: getting a pending delivery's message into the broker.
 
 # A new live post to a form that has no spike. This must match the index `delivery_urgent`.
-_URGENT = "(state = 'pending' and not published and lane = 'live' and generation = 1 and not in_spike)"
-_UNPUBLISHED = "state = 'pending' and not published"
+_UNPUBLISHED = "state = 'pending' and not published and gate is null"
+_URGENT = f"({_UNPUBLISHED} and lane = 'live' and generation = 1 and not in_spike)"
 
 # In the order in which the relay takes them. Urgent posts go first, since it falls behind in a spike.
 _PRIORITIES = (
@@ -64,8 +83,8 @@ _PRIORITIES = (
 # only if those before it did not fill the limit.
 _READY = " union all ".join(
     f"""select * from (
-        select key, due_at, generation = 1 or queued_at <= first_due_at as is_fresh
-        from delivery where {priority} and queued_at <= now()
+        select key, due_at
+        from delivery where {priority} and queued_at <= now() and {NOT_DAMAGED}
         order by queued_at limit $1 for update skip locked
     ) as oldest"""
     for priority in _PRIORITIES
@@ -82,7 +101,7 @@ TAKE = f"""
     with ready as (
         {_READY} limit $1
     ), planned as (
-        select key, is_fresh, delay_s, due_at - delay_s * interval '1 second' as leaves_at
+        select key, delay_s, due_at - delay_s * interval '1 second' as leaves_at
         from ready, lateral (
             select case when due_at <= now() then 0 else (
                 select coalesce(max(step), 0) from unnest($2::int[]) as step
@@ -96,7 +115,7 @@ TAKE = f"""
     from planned
     where d.key = any (array[planned.key]) and (select set_config('synchronous_commit', 'off', true)) is not null
     returning d.key::text, d.generation, d.destination, d.lane::text, delay_s,
-        date_part('epoch', d.queued_at), is_fresh, d.published
+        date_part('epoch', d.queued_at), d.published
 """
 
 # Publishing failed.
@@ -113,7 +132,7 @@ REQUEUE_LOST = f"""
         where key = any (array(
             select key from delivery
             where state = 'pending' and published and destination = $1 and lane = $2
-                and queued_at < to_timestamp($3)
+                and queued_at < to_timestamp($3) and {NOT_DAMAGED}
             order by queued_at limit 20000
             for update skip locked
         ))
@@ -122,48 +141,61 @@ REQUEUE_LOST = f"""
     select count(*) from lost
 """
 
-# The delivery that this one comes after has ended. One that was never claimed still waits for its own due time.
-WAKE = f"""
-    update delivery d set due_at = now(), {_REQUEUE}
+# The scheduler: moving a delivery from one gate to the next.
+
+
+def move(first_parameter: int) -> str:
+    """The parameters are arrays for the columns below. A delivery that has changed since it was read is left alone."""
+    types = ("uuid", "int", "bool", "float8", "float8", "text", "bytea", "bytea")
+    arrays = ", ".join(f"${number}::{each}[]" for number, each in enumerate(types, first_parameter))
+    falls_due = "case when m.delay_s > 0 then now() + m.delay_s * interval '1 second' end"
+    return f"""
+        update delivery d
+        set gate = m.gate::gate,
+            order_key = case when d.gate = 'new' then m.order_key else d.order_key end,
+            partition_key = case when d.gate = 'new' then m.partition_key else d.partition_key end,
+            first_due_at = greatest(d.first_due_at, {falls_due}), due_at = greatest(d.due_at, {falls_due}),
+            generation = d.generation + (not m.is_sending)::int, published = d.published and m.is_sending,
+            queued_at = now() + m.publish_in_s * interval '1 second'
+        from unnest({arrays})
+            as m (key, generation, is_sending, delay_s, publish_in_s, gate, order_key, partition_key)
+        where d.key = any (array[m.key])
+            and (d.generation = m.generation and d.finished_at is null and (d.state = 'sending') = m.is_sending) is true
+    """
+
+
+# Sends a delivery back to the first gate, unless it is being sent: then the scheduler only gives it its keys.
+_REGATE = f"""
+    {_FIRST_GATE}, generation = d.generation + (d.state = 'pending')::int,
+    published = d.published and d.state <> 'pending', queued_at = now()
+"""
+
+# The rule of the destination $1 has changed.
+REGATE = f"""
+    update delivery d set {_REGATE}, order_key = null, partition_key = null
     where key = any (array(
-        select waiting.key from unnest($1::uuid[], $2::text[]) as q (id, destination), lateral (
-            select * from delivery where submission_id = q.id and destination = q.destination
-            limit 1 for update skip locked
-        ) as waiting
-        where waiting.state = 'pending' and waiting.claim is not null and waiting.attempts = 0
-            and waiting.due_at > now()
-    ))
+        select key from delivery where state = 'pending' and destination = $1
+        union all
+        select key from delivery where state = 'sending' and (destination = $1) is true
+    )) and (finished_at is null) is true
 """
 
 # A delivery that waits for a setting. This must match the index `delivery_blocked`.
-IS_BLOCKED = "(state = 'pending' and waiting_for is not null) is true"
+IS_BLOCKED = "(state = 'pending' and gate = 'setting') is true"
 
-# Requeues the deliveries at the destinations $1 that were blocked under any configuration other than $2.
+# Frees the deliveries at the destinations $1 that needed a setting under any configuration other than $2.
 UNBLOCK = f"""
-    update delivery d set {_REQUEUE}
+    update delivery d set {_REGATE}
     where key = any (array(
         select key from unnest($1::text[]) as q (name), lateral (
             select key from delivery where {IS_BLOCKED} and destination = q.name and config_digest < $2
             union all
             select key from delivery where {IS_BLOCKED} and destination = q.name and config_digest > $2
         ) as blocked
+        where {NOT_DAMAGED}
         limit 5000
-    )) and {IS_BLOCKED}
+    )) and (state = 'pending') is true
     returning key
-"""
-
-# Ordering. The destination $1 has a new `order_by`, so the keys of all its deliveries must be worked out anew.
-RESET_ORDER = """
-    update delivery set order_key = '' where key = any (array(
-        select key from delivery where state = 'pending' and destination = $1
-        union all
-        select key from delivery where state = 'sending' and (destination = $1) is true
-    ))
-"""
-
-SET_ORDER = """
-    update delivery d set order_key = o.order_key from unnest($1::uuid[], $2::bytea[]) as o (key, order_key)
-    where d.key = any (array[o.key])
 """
 
 # It has waited longer than `max_age`. One that may have been sent is left, since it must be checked first.
@@ -175,7 +207,7 @@ EXPIRE = f"""
             lateral (
                 select key from delivery
                 where state = 'pending' and destination = q.destination and doubt_since is null
-                    and first_due_at < now() - q.max_age_s * interval '1 second'
+                    and first_due_at < now() - q.max_age_s * interval '1 second' and {NOT_DAMAGED}
                 order by first_due_at limit 5000
                 for update skip locked
             ) as overdue
@@ -196,7 +228,7 @@ CLAIM = """
         as c (key, generation, destination, token, integration, epoch, visibility_s)
     where d.key = any (array[c.key]) and (d.generation = c.generation and d.destination = c.destination) is true
         and case d.state
-            when 'pending' then d.claim is distinct from c.token
+            when 'pending' then d.claim is distinct from c.token and d.gate is null
             when 'sending' then d.claim = c.token
         end
         and ((c.integration, c.epoch) in (select integration, epoch from lease where expires_at > now())) is true
@@ -219,9 +251,9 @@ RECORD = f"""
             $1::text::uuid[], $2::text::bigint[], $3::text::text[], $4::text::text[], $5::text::int[],
             $6::text::float8[], $7::text::bool[], $8::text::bool[], $9::text::text[], $10::text::int[],
             $11::text::int[], $12::text[], $13::float8[], $14::bytea[], $15::text[], $16::jsonb[], $17::jsonb[],
-            $18::bytea[], $19::bytea[], $20::text[]
+            $18::bytea[], $19::bytea[], $20::text[], $21::text[]
         ) as r (key, token, state, lane, attempts, wait_s, keeps_message, presumed, outcome, duration_ms, status,
-                reason, doubt_s, remote_id, cause, left_out, kept, exchange, result, config_digest)
+                reason, doubt_s, remote_id, cause, left_out, kept, exchange, result, gate, config_digest)
     ), recorded as (
         update delivery d
         set state = r.state::delivery_state, lane = r.lane::lane, attempts = r.attempts, reason = r.reason,
@@ -234,12 +266,15 @@ RECORD = f"""
             finished_at = case when r.state <> 'pending' then now() end,
             generation = d.generation + (not (r.keeps_message and d.state = 'sending'))::int,
             published = d.published and r.keeps_message and d.state = 'sending',
-            queued_at = case
-                when r.config_digest is not null then 'infinity'
-                when r.keeps_message and d.state = 'sending' then d.queued_at
-                else now()
+            queued_at = case when r.keeps_message and d.state = 'sending' then d.queued_at else now() end,
+            gate = case
+                when r.state <> 'pending' then null
+                when d.gate = 'new' or d.finished_at is not null then {_first_gate("d.destination")}
+                when r.gate is not null then r.gate::gate
+                when d.state = 'pending' then d.gate
+                when d.partition_key is not null and not r.keeps_message then 'due'
             end,
-            waiting_for = case when r.config_digest is not null then r.cause end, config_digest = r.config_digest
+            waiting_for = case when r.gate = 'setting' then r.cause end, config_digest = r.config_digest
         from r
         where d.key = any (array[r.key]) and d.claim = r.token
             and case d.state
@@ -330,7 +365,7 @@ RESEND = f"""
     with changed as (
         update delivery d
         set key = q.new_key, {_START_OVER}, {_REQUEUE}, lane = 'bulk', claim = null, doubt_since = null,
-            remote_id = null, result = null, left_out = null, kept = null, order_key = {_UNKNOWN_ORDER}
+            remote_id = null, result = null, left_out = null, kept = null
         from unnest($1::uuid[], $2::int[], $3::uuid[]) as q (old_key, generation, new_key)
         where d.key = any (array[q.old_key])
             and (d.generation = q.generation and d.state = 'delivered' and {_CARRIES_LEAD} and {_NOT_ERASED}) is true
@@ -347,12 +382,7 @@ RESEND = f"""
 """
 
 # The data of the submission $1 is being replaced. A claim that has already read the old data finds its message stale.
-TAKE_UP_EDIT = f"""
-    update delivery d
-    set order_key = {_UNKNOWN_ORDER}, generation = d.generation + (d.state = 'pending')::int,
-        published = d.published and d.state <> 'pending', queued_at = now(), waiting_for = null
-    where submission_id = $1
-"""
+TAKE_UP_EDIT = f"update delivery d set {_REGATE} where submission_id = $1 and (finished_at is null) is true"
 
 # An opt-out is cancelled only if the operator named it by its id, which $2 says.
 CANCEL = _of_keys("cancelled", _CANCELLED, f"d.state in ('pending', 'dead') and ($2 or {_CARRIES_LEAD})")
@@ -365,7 +395,8 @@ _HAS_TWIN = "(select true from delivery where submission_id = d.submission_id an
 # A pending delivery needs a new message, because its message is in the other destination's queue.
 MERGE = f"""
     update delivery d set destination = $3, generation = d.generation + (d.state = 'pending')::int, published = false,
-        queued_at = case when d.state = 'pending' then now() else d.queued_at end
+        queued_at = case when d.state = 'pending' then now() else d.queued_at end, gate = {_first_gate("$3")},
+        order_key = null, partition_key = null
     where d.key = any ($1::uuid[]) and (d.destination = $2) is true and {_HAS_TWIN} is null
 """
 
@@ -390,7 +421,7 @@ def forget_what_came_back(submissions: str) -> list[str]:
     """Everything besides the payload that may tell of the person. Each is a statement of its own."""
     theirs = f"submission_id = any (array({submissions}))"
     return [
-        f"update delivery set remote_id = null, result = null, order_key = null where {theirs}",
+        f"update delivery set remote_id = null, result = null, order_key = null, partition_key = null where {theirs}",
         f"delete from step where key = any (array(select key from delivery where {theirs}))",
         f"update attempt set exchange = null where key = any (array(select key from delivery where {theirs}))",
     ]

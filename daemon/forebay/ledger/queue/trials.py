@@ -13,7 +13,7 @@ _PICK = """
         with due as (
             select key, generation, lane, claim, first_due_at, due_at from delivery
             where state = 'pending' and destination = q.destination and first_due_at <= now() and due_at <= now()
-                and waiting_for is null
+                and gate is null
             order by first_due_at desc limit 50000
         ), untried as (
             select * from due where claim is null and lane = (select min(lane) from due where claim is null)

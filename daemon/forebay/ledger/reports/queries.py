@@ -112,8 +112,8 @@ _SUBMISSION = """
 
 _DELIVERIES = """
     select destination, key::text, state::text, attempts, reason, lane::text,
-        case when state = 'pending' and waiting_for is null then due_at end as due_at, finished_at,
-        case when state = 'pending' then waiting_for end as waiting_for,
+        case when state = 'pending' and (gate is null or due_at > now()) then due_at end as due_at, finished_at,
+        case when state = 'pending' and gate = 'setting' then waiting_for end as waiting_for,
         coalesce(left_out, '{}') as left_out, coalesce(kept, '{}') as kept
     from delivery where submission_id = $1 order by destination
 """

@@ -18,7 +18,7 @@ from forebay.ledger.submissions.payloads import seal_entry
 from forebay.ledger.submissions.uploads import seal_upload
 from forebay.model.errors import LedgerAway
 from forebay.model.ids import new_id
-from forebay.model.submissions import Ending, Entry, Receipt, Verdict
+from forebay.model.submissions import Ending, Entry, Post, Receipt, Submission, Verdict
 from forebay.telemetry import counters, tracing
 
 _SPIKE_POSTS = 48  # a spike is under way when this many posts arrive during one statement
@@ -49,8 +49,10 @@ QUICKLY_S = 1
 _QUICKLY_WITH_FILES_S = 0.7  # shorter, because the visitor then also waits for the files to be spooled
 
 _CREATE_DELIVERIES = transitions.create(
-    """unnest($9::text::uuid[], $10::text::uuid[], $11::text::text[], $12::text::text[], $13::text::float8[])
-        as d (key, submission_id, destination, lane, delay_s)""",
+    """unnest($9::text::uuid[], $10::text::uuid[], $11::text::text[], $12::text::text[], $13::text::float8[],
+              $22::text[], $23::bytea[], $24::bytea[], $25::text[])
+        as d (key, submission_id, destination, lane, delay_s, gate, order_key, partition_key, rule_digest)""",
+    is_placed=True,
     due_at="now() + delay_s * interval '1 second'",
     in_spike="submission_id in (select id from offered where form = any ($19))",
 )
@@ -129,7 +131,7 @@ class _Row(NamedTuple):
     payload: bytes
     quarantine: str | None
     fingerprint: bytes | None
-    deliveries: list[tuple[str, str, str, str, float]]
+    deliveries: list[tuple[object, ...]]
     uploads: list[tuple[str, str, int, bytes]]
     identities: list[tuple[bytes, str]]
 
@@ -142,6 +144,8 @@ class Submissions:
         self._keys = ledger.keys
         self._names = ledger.names
         self._queued = ledger.queued
+        self._gated = ledger.gated
+        self._rules = ledger.rules
         self.spikes = Spikes()
         # Posts with files are written separately, so that they do not delay other posts.
         kinds = [(False, self._write_posts, QUICKLY_S), (True, self._write_separately, _QUICKLY_WITH_FILES_S)]
@@ -235,10 +239,18 @@ class Submissions:
             seal_entry(keys, submission_id, entry),
             entry.quarantine,
             keys.fingerprint(entry.fingerprint),
-            [(new_id(), submission_id, name, entry.lane, entry.delay_s) for name in destinations],
+            [self._delivery(entry, submission_id, name) for name in destinations],
             [(each.id, submission_id, n, seal_upload(keys, each)) for n, each in enumerate(entry.uploads)],
             [(each, submission_id) for each in others],
         )
+
+    def _delivery(self, entry: Entry, submission_id: str, stored: str) -> tuple[object, ...]:
+        key = new_id()
+        if self._rules and (rule := self._rules.get(self._names.destinations.configured(stored))):
+            submission = Submission.of(entry, submission_id, Post(submission_id, entry).received_at)
+            place = rule.place(submission, key, entry.delay_s)
+            return key, submission_id, stored, entry.lane, *place
+        return key, submission_id, stored, entry.lane, entry.delay_s, None, None, None, None
 
     def _hashes(
         self, purpose: str, form: str, key: str | None, comparable: bytes
@@ -258,6 +270,8 @@ class Submissions:
     async def _write(self, database: Database, rows: list[_Row], batch_id: str | None) -> list[Receipt]:
         stored = set(await database.value(_STORE, *_arguments(rows, batch_id, self.spikes.forms())))
         self._queued.ring()
+        if self._rules:
+            self._gated.ring()
         self._trace(rows, stored)
         # A second query finds the row with each idempotency key, since the first statement's snapshot may not show it.
         taken = {row.key_hash for row in rows if row.key_hash and row.id not in stored}
@@ -287,13 +301,15 @@ def _size(row: _Row) -> int:
 
 def _arguments(rows: list[_Row], batch_id: str | None, spiking: object) -> list[object]:
     *submissions, deliveries, uploads, identities = columns(rows, as_text=2)
+    delivery_columns = _joined(deliveries, as_text=5) or ["{}"] * 5 + [()] * 4
     return [
         *submissions,
-        *(_joined(deliveries, as_text=5) or ["{}"] * 5),
+        *delivery_columns[:5],
         *(_joined(uploads) or [()] * 4),
         batch_id,
         spiking,
         *(_joined(identities) or [()] * 2),
+        *delivery_columns[5:],
     ]
 
 

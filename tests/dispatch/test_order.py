@@ -1,6 +1,7 @@
 """`after`, `results` and `order_by`."""
 
 import random
+import time
 from collections import defaultdict
 
 import pytest
@@ -9,7 +10,8 @@ from forebay.config.load import load
 from forebay.model.errors import ConfigError
 from forebay.rehearsal.simulator import Hang, Reply, json_reply
 from tests.connectors.vendors import DIRECTORIES, form, start
-from tests.harness.receiver import script, writes
+from tests.harness.editing import reload
+from tests.harness.receiver import busiest, quota_used, script, writes
 from tests.harness.site import one_hook, states
 
 
@@ -56,20 +58,43 @@ async def test_a_delivery_behind_a_dead_one_says_so_and_has_no_time_to_clear(sit
     assert await site.settled(timeout=10) == {"delivered": 2}
 
 
-async def test_a_delivery_still_says_what_it_waits_for_while_it_is_claimed_to_look_again(site, api):
+async def test_a_follower_is_not_claimed_while_it_waits_and_goes_at_once_when_its_predecessor_is_resolved(site, api):
     api.fault = script(Reply(400))
-    instance = await site.start(chain(api, ""))
+    await site.start(chain(api, "").replace("results.hook.json.size", "data.n"))
     submission = await site.post({"n": "1"})
-    await site.outcome(submission)
-    await instance.stop()
+    dead = await site.outcome(submission)
     database = (await site.ledger()).shared
+    waiting = "select claim, published from delivery where destination = 'notice'"
+    assert tuple((await database.fetch(waiting))[0]) == (None, False)
 
-    await database.fetch("update delivery set state = 'sending', claim = 1, claimed_until = now() where reason is null")
+    await site.cli("resolve", dead["key"], "--as", "delivered")
+    assert (await site.outcome(submission, "notice", timeout=5))["state"] == "delivered"
 
-    assert "waiting for hook, which is dead" in (await site.cli("show", submission)).out
-    assert (await site.status())["destinations"]["notice"]["blocked"] == 1
-    await database.fetch("delete from delivery where destination = 'hook'")
+
+async def test_a_follower_whose_predecessor_has_no_delivery_is_reported(site, api):
+    api.fault = script(Reply(400))
+    await site.start(chain(api, ""))
+    await site.outcome(await site.post({"n": "1"}))
+    await (await site.ledger()).shared.fetch("delete from delivery where destination = 'hook'")
+
     assert "notice waits for hook" in (await site.cli("status", code=1)).out
+
+
+async def test_a_backfilled_follower_waits_for_a_reply_that_was_not_kept_until_its_predecessor_is_resent(site, api):
+    api.fault = lambda call: json_reply(200, {"size": 7}) if call.route == "/enrich" else None
+    instance = await site.start(one_hook(api, destination='path = "/enrich"'))
+    submission = await site.post({"n": "1"})
+    await site.settled()
+    follower = chain(api, "")[chain(api, "").index("[destinations.notice]") :]
+    await reload(instance, {'["hook"]': '["hook", "notice"]'}, follower)
+    await site.cli("backfill", "notice")
+
+    await site.until(lambda status: status["destinations"]["notice"]["needs_setting"])
+    assert "results.hook.json was not kept" in (await site.delivery(submission, "notice"))["waiting_for"]
+    assert notices(api) == []
+    await site.cli("resend", "hook", "--id", submission)
+    assert await site.settled() == {"delivered": 2}
+    assert notices(api) == [{"size": 7}]
 
 
 @pytest.mark.parametrize(("fault", "wait"), [(Reply(400), "1h"), (Hang(), "1s")])
@@ -112,6 +137,10 @@ async def test_every_crm_gives_its_records_id_and_link(site, stack, api):
         ('body = "{{ results.notice.id }}"', 'results.notice needs "notice" in after'),
         ('after_wait = "1m"', "after_wait needs after"),
         ('order_by = "email"', "order_by: must be a value of the submission"),
+        ('partition_by = "tenant"', "partition_by: must be a value of the submission"),
+        ('partition_rate = "1/s"', "partition_rate needs partition_by"),
+        ('partition_by = "{{ data.a }}"\npartition_rate = "9/day"', "a minute or less"),
+        ('hours = "weekdays"', "hours: expected days and times"),
         ('update = { path = "/{{ found }}" }', "update needs find"),
         ('batch = { size = 5, body = { rows = "items" } }', "batch.body: must be JSON"),
         ('done_when = "reply.json.ok =="', "done_when:"),
@@ -160,3 +189,89 @@ async def test_order_holds_over_lanes_retries_and_a_backlog_from_before_it_was_s
     for call in (call for call in writes(api) if call.acted):
         arrived[int(call.json()["data"]["who"])].append(int(call.json()["data"]["n"]))
     assert arrived == {who: list(range(who, 240, 20)) for who in range(20)}
+
+
+BY_WHO = 'order_by = "{{ data.who }}"'
+
+
+def arrivals(api):
+    """For each `who`, the numbers that the API acted on, in order of arrival."""
+    arrived = defaultdict(list)
+    for data in (call.json()["data"] for call in writes(api) if call.acted):
+        arrived[str(data["who"])].append(int(data["n"]))
+    return arrived
+
+
+def items(who, count, first=0):
+    return [{"data": {"who": who, "n": n}} for n in range(first, first + count)]
+
+
+@pytest.mark.timed
+async def test_a_backlog_under_one_key_fills_the_quota_and_holds_up_no_other_key(site, api):
+    await site.start(one_hook(api, integration='rate = "20/s"', destination=BY_WHO))
+    await site.batch(items("many", 2000))
+    await api.wait_until(lambda: len(api.calls) >= 20)
+    began = time.monotonic()
+    await site.batch(items("few", 5))
+    await api.wait_until(lambda: len(arrivals(api)["few"]) == 5)
+    assert time.monotonic() - began < 2
+
+    await api.wait_until(lambda: len(api.calls) >= 140)
+    assert quota_used(api.calls[20:140], 20, 1) >= 0.95
+    assert busiest(api.calls, 1) <= 20
+    assert (many := arrivals(api)["many"]) == list(range(len(many)))
+
+
+@pytest.mark.parametrize("keys", [1, 1500])
+async def test_an_ordered_backlog_drains_by_itself_after_an_outage(site, api, keys):
+    api.fault = lambda call: Reply(503)
+    await site.start(one_hook(api, destination=BY_WHO))
+    await site.batch([{"data": {"who": n % keys, "n": n}} for n in range(1500)])
+    await api.wait_until(lambda: len(api.calls) >= 3)
+    api.fault = None
+
+    assert await site.settled(timeout=90) == {"delivered": 1500}
+    assert arrivals(api) == {str(who): list(range(who, 1500, keys)) for who in range(keys)}
+
+
+async def test_order_that_is_added_before_a_replay_applies_to_the_replay(site, api):
+    api.fault = lambda call: Reply(422)
+    instance = await site.start(one_hook(api))
+    await site.batch([{"data": {"who": n % 3, "n": n}} for n in range(90)])
+    assert await site.settled() == {"dead": 90}
+    chance = random.Random(1)
+    api.fault, api.latency = lambda call: Reply(503) if call.method == "POST" and chance.random() < 0.1 else None, 0.005
+    await reload(instance, adding=f'{BY_WHO}\nbackoff = "50ms"')
+    await site.cli("replay", "hook")
+
+    assert await site.settled() == {"delivered": 90}
+    assert arrivals(api) == {str(who): list(range(who, 90, 3)) for who in range(3)}
+
+
+async def test_a_replayed_delivery_goes_before_a_later_one_that_is_backing_off(site, api):
+    api.fault = script(Reply(422), Reply(503))
+    await site.start(one_hook(api, destination=f'{BY_WHO}\nbackoff = "6s"'))
+    await site.batch(items("ana", 3))
+    await api.wait_until(lambda: len(writes(api)) == 2)
+    await site.cli("replay", "hook")
+
+    assert await site.settled() == {"delivered": 3}
+    assert arrivals(api) == {"ana": [0, 1, 2]}
+
+
+async def test_taking_order_away_releases_the_backlog(site, api):
+    api.fault = lambda call: Reply(503) if call.method == "POST" and call.json()["data"]["n"] == 0 else None
+    instance = await site.start(one_hook(api, destination=f'{BY_WHO}\nbackoff = "1h"'))
+    await site.batch(items("ana", 20))
+    await api.wait_until(lambda: writes(api))
+    await reload(instance, {BY_WHO: ""})
+
+    await site.until(lambda status: states(status) == {"delivered": 19, "pending": 1})
+
+
+async def test_an_item_with_a_delay_holds_up_nothing_until_it_is_due(site, api):
+    await site.start(one_hook(api, destination=BY_WHO))
+    await site.batch([{"data": {"who": "ana", "n": 0}, "delay": "2s"}, *items("ana", 2, first=1)])
+
+    assert await site.settled() == {"delivered": 3}
+    assert arrivals(api) == {"ana": [1, 2, 0]}

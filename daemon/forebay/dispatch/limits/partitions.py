@@ -1,0 +1,80 @@
+"""The rate and the cooldown of each partition of a destination. An idle partition takes no memory."""
+
+import math
+from collections import OrderedDict, deque
+from dataclasses import dataclass
+
+from forebay.config.units import Rate
+from forebay.dispatch.limits.rate import Window
+from forebay.model.clock import backoff
+
+# The destination's queues hold as many deliveries as were claimed in this time. That keeps the dispatcher supplied,
+# and is also how long a newly active partition waits behind them.
+_QUEUED_S = 0.25
+_LONGEST_GUESSED_COOLDOWN_S = 60
+
+
+@dataclass(slots=True)
+class Partition:
+    window: Window | None
+    attempts: int = 0  # that are under way
+    idle_since: float = -math.inf
+    cooldown_until: float = -math.inf
+    cooldowns: int = 0  # in a row
+
+    def attempt_ended(self, now: float) -> None:
+        self.attempts, self.idle_since = self.attempts - 1, now
+
+    def cool_down(self, now: float, wait_s: float | None) -> float:
+        """The API has throttled this partition. Returns how long the partition must wait."""
+        self.cooldowns += now >= self.cooldown_until
+        wait_s = wait_s or backoff(self.cooldowns, 1, _LONGEST_GUESSED_COOLDOWN_S)
+        self.cooldown_until = max(self.cooldown_until, now + wait_s)
+        return self.cooldown_until - now
+
+    def wait_s(self, now: float) -> float:
+        return max(self.cooldown_until - now, self.window.wait(now) if self.window else 0, 0)
+
+
+class Partitions:
+    def __init__(self, rate: Rate | None, last_call_at: float) -> None:
+        """`last_call_at` is the previous owner's. Any partition may have used its whole rate just then."""
+        self._rate = rate
+        self._handed_over_at = last_call_at
+        self._remembered_s = 2 * rate.window_s if rate else _QUEUED_S
+        self._active: OrderedDict[bytes, Partition] = OrderedDict()  # least recently used first
+        self._claimed_at: deque[float] = deque()
+
+    def begin(self, key: bytes, now: float) -> Partition:
+        """A delivery of this partition has been claimed. Call `attempt_ended` when its attempt is over."""
+        self._claimed_at.append(now)
+        self._forget_idle(now)
+        partition = self._active[key] = self._active.get(key) or self._new(now)
+        self._active.move_to_end(key)
+        partition.attempts += 1
+        return partition
+
+    def queue_size(self, now: float) -> int:
+        while self._claimed_at and self._claimed_at[0] < now - _QUEUED_S:
+            self._claimed_at.popleft()
+        return len(self._claimed_at)
+
+    def room(self, key: bytes, now: float) -> tuple[float, float]:
+        """How many calls the partition may make now and, if none, how long until it may make one."""
+        partition = self._active.get(key) or self._new(now)
+        if wait_s := partition.wait_s(now):
+            return 0, wait_s
+        return partition.window.room(now) if partition.window else math.inf, 0
+
+    def _new(self, now: float) -> Partition:
+        window = Window(self._rate) if self._rate else None
+        if window and now - self._handed_over_at < self._remembered_s:
+            window.assume_busy_until(self._handed_over_at, math.inf, 0)
+        return Partition(window)
+
+    def _forget_idle(self, now: float) -> None:
+        """Looks at two partitions for each one that can be added, so that idle ones cannot pile up."""
+        for _ in range(min(2, len(self._active))):
+            key, oldest = self._active.popitem(last=False)
+            if oldest.attempts or now - max(oldest.idle_since, oldest.cooldown_until) < self._remembered_s:
+                self._active[key] = oldest
