@@ -99,11 +99,6 @@ class Grant:
     handover: Handover
 
 
-def lease_deadline(now: float) -> float:
-    """When calls must stop. Read the clock before acquiring or renewing, so that this can only be too early."""
-    return now + LEASE_S - _MARGIN_S
-
-
 class Cluster:
     def __init__(self, ledger: Ledger) -> None:
         self._steady = ledger.steady
