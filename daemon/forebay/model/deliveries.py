@@ -57,7 +57,7 @@ class Claim:
     attempts: int
     age_s: float
     doubt_s: float | None  # time since a send whose outcome is still unknown
-    submission: Submission | None  # None if what is stored cannot be read
+    submission: Submission | None  # None if the stored submission cannot be read
     partition_key: bytes | None = None
 
 
@@ -93,4 +93,4 @@ class Transition:
     keeps_result: bool = False  # whether anything will read the outcome's `result`
     gate: Gate | None = None  # where the delivery waits next, if it is blocked
     config_digest: str | None = None  # at the gate `SETTING`: the configuration under which it could not go
-    presumed: bool = False  # made up for a claim that expired; the real outcome may yet replace it
+    presumed: bool = False  # assumed because the claim expired; the real outcome may still replace it
