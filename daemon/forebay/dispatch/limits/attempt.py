@@ -8,7 +8,7 @@ from forebay.dispatch.limits.limiter import LEAD_S, Limiter
 from forebay.dispatch.limits.partitions import Partition
 from forebay.dispatch.limits.rate import Window
 from forebay.model.deliveries import Claim
-from forebay.model.outcomes import Deferred, Done, Failed, NotDone, Outcome, Throttled, Withheld
+from forebay.model.outcomes import Deferred, Done, Failed, NotDone, Throttled, Withheld
 from forebay.model.states import Lane
 from forebay.telemetry import counters
 
