@@ -12,16 +12,19 @@ define run_tests
 	failed=0; for marks in $(1); do $(PYTEST) -m "$$marks" $(ARGS) || [ $$? = 5 ] || failed=1; done; exit $$failed
 endef
 
-.PHONY: help run test test-all lint binary bench lock
+.PHONY: help run test test-slow test-all lint binary bench lock
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' Makefile
 
 run: $(RUNNABLE) ## Start the demo: private servers, simulated APIs, a form and the daemon
 	@exec $(BIN)/python -m scripts.demo
 
-test: $(INSTALLED) ## Run the tests, without the long fault drills
-	$(call run_tests,"not drill and not timed" "not drill and timed")
+test: $(INSTALLED) ## Run the quick tests
+	$(call run_tests,"not slow and not system and not timed" "not slow and not system and timed")
+
+test-slow: $(INSTALLED) ## Run the slow tests, such as kills and long outages
+	$(call run_tests,"slow and not system and not timed" "slow and not system and timed")
 
 test-all: $(INSTALLED) dist/forebay ## Run every test; CONTRIBUTING.md lists the programs that it needs
 	$(call run_tests,"not timed and not vm" timed vm)

@@ -8,9 +8,9 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from forebay.model.clock import SYSTEM_CLOCK, Clock, backoff
-from forebay.model.errors import Away
+from forebay.model.errors import Unavailable
 
-Step = Callable[[], Awaitable[object]]
+Action = Callable[[], Awaitable[object]]
 
 _FIRST_RESTART_S = 0.5
 _LONGEST_RESTART_S = 60
@@ -26,7 +26,7 @@ class Periodic(NamedTuple):
     """A background task. The daemon's own are listed in daemon/periodic.py, and may be cut off at any point."""
 
     name: str
-    run: Step
+    run: Action
     every_s: float | None = None  # the pause between runs; None if `run` has a loop of its own
     settings: object = None  # a reload restarts the task only if these have changed
     on_one_instance: bool = False  # in each period, only the first instance to try runs the task
@@ -54,11 +54,11 @@ class Wakeup:
         self._rung.clear()
 
 
-async def repeat(step: Step, every_s: float, *, until: Callable[[], bool] = _never) -> None:
-    """Call `step` again and again. An unavailable server is ignored here, because its connection logs the outage."""
+async def repeat(action: Action, every_s: float, *, until: Callable[[], bool] = _never) -> None:
+    """Call `action` again and again. An unavailable server is ignored here, because its connection logs the outage."""
     while not until():
-        with suppress(Away):
-            await step()
+        with suppress(Unavailable):
+            await action()
         await asyncio.sleep(every_s)
 
 
@@ -91,11 +91,11 @@ class Supervisor:
                     return
                 await asyncio.sleep(_STOP_CHECK_S)
 
-    async def keep_running(self, name: str, run: Step, *, until: Callable[[], bool] = _never) -> None:
+    async def keep_running(self, name: str, run: Action, *, until: Callable[[], bool] = _never) -> None:
         await self.run(Periodic(name, run), until=until)
 
-    async def repeat(self, name: str, step: Step, every_s: float, *, until: Callable[[], bool] = _never) -> None:
-        await self.run(Periodic(name, step, every_s), until=until)
+    async def repeat(self, name: str, action: Action, every_s: float, *, until: Callable[[], bool] = _never) -> None:
+        await self.run(Periodic(name, action, every_s), until=until)
 
     def note_crash(self, name: str, error: BaseException) -> int:
         """Log the exception that is being handled. Returns how many times the task has crashed recently."""

@@ -92,7 +92,7 @@ async def test_a_request_that_might_mean_more_than_its_caller_did_changes_nothin
     await call(f"GET /submissions/{held}", status=404)
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_every_reply_to_generated_requests_is_as_described(front, tmp_path):  # noqa: F811
     await front.site.batch(3)
     (tmp_path / "schemathesis.toml").write_text("""

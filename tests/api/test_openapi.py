@@ -20,7 +20,7 @@ pytestmark = pytest.mark.asyncio(loop_scope="module")
 TABLES = form("contact", "uploads = true", 'webhook = { sender = "jotform", url_secret = "a-long-secret-in-the-url" }')
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_every_reply_to_generated_requests_is_as_described(front, tmp_path):
     batch = await front.site.batch(1)
     (tmp_path / "schemathesis.toml").write_text(f"""

@@ -24,7 +24,7 @@ async def started(stack, server):
 
 @pytest.mark.parametrize(
     ("backlog", "wiped"),
-    [(100, False), pytest.param(300, False, marks=pytest.mark.drill), pytest.param(300, True, marks=pytest.mark.drill)],
+    [(100, False), pytest.param(300, False, marks=pytest.mark.slow), pytest.param(300, True, marks=pytest.mark.slow)],
 )
 async def test_the_broker_is_killed(site, api, backlog, wiped):
     instance = await site.start(two_hooks(api))
@@ -67,7 +67,7 @@ async def test_queues_lose_their_messages(site, api, harm):
     assert set(load.replies) == {202}
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_a_deleted_delay_queue_loses_no_retry(site, api):
     api.fault = script(Reply(503, {"Retry-After": "5"}))
     await site.start(one_hook(api))
@@ -80,7 +80,7 @@ async def test_a_deleted_delay_queue_loses_no_retry(site, api):
     assert_each_once(api, [submission])
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_a_backlog_that_merely_waits_is_not_published_again(site, api):
     instance = await site.start(one_hook(api, integration='rate = "10/s"\ntimeout = "1s"'))
     ids = await site.post_many(130)
@@ -92,7 +92,7 @@ async def test_a_backlog_that_merely_waits_is_not_published_again(site, api):
     assert_each_once(api, ids)
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_a_disk_alarm(site, api, stack):
     leaver = await site.start(two_hooks(api, 'rate = "40/s"'))
     ids = await site.post_many(200)
@@ -113,7 +113,7 @@ async def test_a_disk_alarm(site, api, stack):
     assert set(load.replies) == {202}
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 @pytest.mark.timeout(300)
 async def test_one_node_of_three_is_killed(site, api, stack, tmp_path):
     cluster = await started(stack, RabbitCluster(tmp_path / "cluster"))
@@ -131,7 +131,7 @@ async def test_one_node_of_three_is_killed(site, api, stack, tmp_path):
     assert await instance.stop() == 0
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_a_retry_after_longer_than_the_consumer_timeout(site, api, stack, tmp_path):
     settings = {"consumer_timeout": "5000", "channel_tick_interval": "500"}
     rabbitmq = await started(stack, RabbitMQ(tmp_path / "impatient", settings=settings))
@@ -171,7 +171,7 @@ async def test_tls_to_both_servers(site, api, tls):
 
 async def test_a_server_with_an_unknown_certificate_is_not_trusted(site, api, tmp_path):
     instance = await site.start(one_hook(api), broker=f'url = "{site.rabbitmq.tls_url}"')
-    [away, *_] = await eventually(lambda: instance.events("broker away"))
+    [away, *_] = await eventually(lambda: instance.events("broker unavailable"))
     assert "CERTIFICATE_VERIFY_FAILED" in away["error"]
 
     trustme.CA().cert_pem.write_to_path(tmp_path / "stranger.pem")

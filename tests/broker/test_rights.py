@@ -42,7 +42,7 @@ async def live_check(site, name, code):
     return next(each["detail"] for each in checks if each["name"] == name)
 
 
-@pytest.mark.parametrize("fault", ["amq.default", pytest.param("max-queues", marks=pytest.mark.drill)])
+@pytest.mark.parametrize("fault", ["amq.default", pytest.param("max-queues", marks=pytest.mark.slow)])
 async def test_a_refusal_is_logged_alerted_and_retried_with_a_growing_gap(site, api, stack, tenant, fault):
     await (tenant.limit(0) if fault == "max-queues" else tenant.allow(write=f"^{site.name}\\."))
     pager = await stack.enter_async_context(Pager())
@@ -69,7 +69,7 @@ async def test_a_refusal_is_logged_alerted_and_retried_with_a_growing_gap(site, 
     await eventually(lambda: instance.events("broker no longer refuses"))
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_a_queue_that_is_refused_holds_up_no_other_destination(site, api, tenant):
     await tenant.allow(configure=f"^{site.name}\\.(?!other\\.)")
     tables = one_hook(api).replace('["hook"]', '["hook", "other"]') + '[destinations.other]\nintegration = "acme"'
@@ -140,7 +140,7 @@ async def test_the_second_deployment_refuses_to_start_unless_it_takes_over(site,
     assert "belongs to another deployment" in (await site.cli("serve", code=2)).err
 
 
-@pytest.mark.parametrize("wiped", [False, pytest.param(True, marks=pytest.mark.drill)])
+@pytest.mark.parametrize("wiped", [False, pytest.param(True, marks=pytest.mark.slow)])
 async def test_one_that_started_without_the_broker_leaves_a_foreign_prefix_alone(site, rival, api, stack, wiped):
     await site.start(one_hook(api))
     await assert_delivers(site, api)
@@ -163,7 +163,7 @@ async def test_one_that_started_without_the_broker_leaves_a_foreign_prefix_alone
     assert (await rival.delivery(waiting))["state"] == "pending"
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_the_release_keeps_its_prefix_through_an_upgrade_and_a_restore(site, rival, api, tmp_path):
     old = await release.start(site, release.FIRST.extract(tmp_path), one_hook(api))
     await assert_delivers(site, api)

@@ -31,7 +31,7 @@ async def test_a_backlog_shares_calls_within_the_quota(site, stack):
     assert [sum(part in path for path in paths) for part in ("/properties/", "/Lead/describe/")] == [1, 1]
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_hubspot_takes_45_leads_a_call_when_the_quota_is_the_limit(site, stack):
     hubspot = await simulate(stack, "hubspot", quotas=[(2, 1)])
     await site.start(form("hubspot") + hubspot.tables(rate="2/s"))

@@ -9,7 +9,7 @@ from tests.connectors.vendors import form, simulate, start
 ANA = "ana@example.com"
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_lagging_search_dropped_replies_and_a_kill_double_nothing(site, stack):
     close = await simulate(stack, "close", quotas=[(60, 1)], latency=0.02)
     api, chance = close.api, Random(1)

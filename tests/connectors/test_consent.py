@@ -22,7 +22,7 @@ def newsletter(smtp):
     return smtp.tables().replace('"transactional"', '"marketing"') + 'text = "Hello"\nhtml = "<body>Hello</body>"\n'
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_an_opt_out_stops_waiting_retried_replayed_and_imported_marketing(site, stack, api):
     vendors = [await simulate(stack, kind) for kind in DIRECTORIES]
     *crms, mailchimp = vendors
@@ -162,7 +162,7 @@ async def test_one_click_unsubscribes_and_looking_does_not(site, stack):
     assert await next_newsletter(site) == "opted_out"
 
 
-@pytest.mark.drill
+@pytest.mark.system
 async def test_the_unsubscribe_page_works_in_a_browser(site, stack):
     link = await start_newsletter(site, stack)
     async with open_page() as page:

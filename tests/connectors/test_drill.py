@@ -3,7 +3,7 @@ import pytest
 from tests.connectors.vendors import KINDS, form, simulate
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_the_drill_stands_in_for_every_vendor(site, stack):
     vendors = [await simulate(stack, kind) for kind in KINDS]
     site.prepare(form(*KINDS) + "".join(vendor.tables(rate="50/s", integration='timeout = "1s"') for vendor in vendors))

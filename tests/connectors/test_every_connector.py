@@ -19,7 +19,7 @@ def copies(vendors, email):
     return {vendor.kind: len(vendor.api.records_for(email)) for vendor in vendors}
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_each_submission_arrives_once_whatever_befalls_its_write(site, stack):
     vendors = await start(site, stack, KINDS, destination='settle = "1s"')
     delivered, once = dict.fromkeys(KINDS, "delivered"), dict.fromkeys(KINDS, 1)
@@ -94,7 +94,7 @@ async def test_history_survives_any_order_of_delivery(site, stack):
         assert vendor.held("known@example.com") == merged | {"source": "trade show"}
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_a_replay_overwrites_nothing_newer(site, stack):
     vendors = await start(site, stack, DIRECTORIES)
 

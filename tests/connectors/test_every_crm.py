@@ -203,7 +203,7 @@ async def test_a_field_that_does_not_exist_holds_even_one_lead_until_it_does(sit
     assert all(vendor.api.records_for(ANA)[0][new[vendor.kind]] == "advert" for vendor in vendors)
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_an_edit_made_while_a_lead_waited_stays_and_ordinary_updates_go_on(site, stack):
     vendors = await start(site, stack, DIRECTORIES)
     await site.post({"email": ANA, "name": "Annie", "title": "Intern"})

@@ -23,7 +23,7 @@ async def know_ana(site, stack, *kinds, **tables):
     return vendors
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_only_its_own_id_cancels_a_waiting_opt_out_and_a_repeat_revives_it(site, stack):
     [crm] = await know_ana(site, stack, "hubspot")
     await site.cli("pause", "hubspot")
@@ -48,7 +48,7 @@ async def test_only_its_own_id_cancels_a_waiting_opt_out_and_a_repeat_revives_it
     assert crm.api.opted_out(ANA)
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_a_dead_opt_out_outlasts_bulk_cancels_and_polls_and_a_repeat_sends_only_it(site, stack):
     hubspot, close = await know_ana(site, stack, "hubspot", "close", integration='poll_opt_outs = "300ms"')
     console = await stack.enter_async_context(Console(site.instances[0]))
@@ -84,7 +84,7 @@ async def test_a_repeat_revives_an_opt_out_that_expired(site, stack):
     assert crm.api.opted_out(ANA)
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_a_repeat_reaches_a_new_audience_and_leaves_one_that_has_no_record(site, stack):
     [crm] = await know_ana(site, stack, "hubspot")
     await opt_out(site)

@@ -16,7 +16,7 @@ from scripts.servers import free_port
 from tests.connectors.vendors import PUBLIC_URL, form
 from tests.harness.waiting import eventually
 
-pytestmark = pytest.mark.drill
+pytestmark = pytest.mark.system
 
 MAILBOXES = {
     "sales@example.com": "sales",

@@ -20,7 +20,7 @@ def found(report):
     }
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_finds_each_planted_mismatch_and_repairs_only_what_is_named(site, stack, api):
     *vendors, slack = [await simulate(stack, kind) for kind in (*DIRECTORIES, "slack")]
     close, _, salesforce, _ = vendors
@@ -78,7 +78,7 @@ async def test_finds_each_planted_mismatch_and_repairs_only_what_is_named(site, 
     assert len(api.writes) == 7
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 @pytest.mark.timed
 async def test_stays_inside_the_quota_and_behind_live_leads(site, api):
     await site.start(one_hook(api, integration='rate = "40/s"', destination=VERIFIED))

@@ -44,7 +44,7 @@ async def test_when_and_after(site, api):
     assert (await site.delivery(waiting, "mail"))["attempts"] == 1
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_a_delivery_wakes_its_follower_however_long_that_has_waited(site, api):
     await site.start(with_follower(api, follower='after = "hook"'))
     await site.cli("pause", "acme")

@@ -40,11 +40,11 @@ async def test_writes_stored_in_the_released_format_are_not_repeated(site, stack
     await site.outcome(await site.post({"email": "bo@example.com", "plan": "trial"}), "person")
     await site.instances[0].stop()
     ledger = await site.ledger()
-    for person, scope, sealed in await ledger.shared.fetch("select person, scope, sealed from memo"):
+    for person, scope, sealed in await ledger.shared.fetch("select person, scope, sealed from contact"):
         owner = f"a memo for {scope} ({person.hex()})"
         released = ledger.keys.seal(orjson.dumps(as_released(orjson.loads(ledger.keys.unseal(sealed, owner)))), owner)
         await ledger.shared.fetch(
-            "update memo set sealed = $3 where person = $1 and scope = $2", person, scope, released
+            "update contact set sealed = $3 where person = $1 and scope = $2", person, scope, released
         )
     await ledger.shared.fetch("update delivery set doubt_since = null")  # that release cleared it on the first retry
     migration = importlib.import_module("forebay.ledger.db.migrations.019_writes")

@@ -112,7 +112,7 @@ async def test_every_call_of_every_connector_ends_in_an_outcome(site, stack):
     assert all(endings[kind, True] >= 10 and endings[kind, False] >= 10 for kind in apis), endings
 
 
-@pytest.mark.parametrize("seed", [1, pytest.param(2, marks=pytest.mark.drill)])
+@pytest.mark.parametrize("seed", [1, pytest.param(2, marks=pytest.mark.slow)])
 async def test_the_daemon_lives_and_other_integrations_go_on(site, stack, api, seed):
     apis, tables = await simulators(stack)
     for kind, each in apis.items():

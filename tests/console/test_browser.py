@@ -21,7 +21,7 @@ from tests.harness.browser import open_page
 from tests.harness.receiver import READS, assert_each_once, received, writes
 from tests.harness.site import ADMIN_TOKEN, Site
 
-pytestmark = [pytest.mark.drill, pytest.mark.asyncio(loop_scope="module")]
+pytestmark = [pytest.mark.system, pytest.mark.asyncio(loop_scope="module")]
 
 MARKUP = '<img src=x onerror="document.title=1"></dd></textarea><script>document.title=2</script>'
 VIEWER_TOKEN = "a-token-for-a-viewer-of-the-console"

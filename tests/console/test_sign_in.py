@@ -87,7 +87,7 @@ async def test_a_flood_is_refused_and_locks_out_neither_other_addresses_nor_a_to
     assert sum(isinstance(each, TooManyGuesses) for each in await asyncio.gather(*flood, return_exceptions=True)) == 47
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_the_console_and_both_apis_share_one_count_of_wrong_tokens(site, api):
     instance = await site.start(one_hook(api))
 

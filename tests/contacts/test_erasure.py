@@ -64,7 +64,7 @@ async def test_several_ids_and_the_addresses_that_edits_replaced(site, stack):
     ledger = await site.ledger()
 
     async def remembered():
-        hashes = {row[0] for row in await ledger.shared.fetch("select person from memo")}
+        hashes = {row[0] for row in await ledger.shared.fetch("select person from contact")}
         return [name for name in names if ledger.keys.person(f"{name}@example.com") in hashes]
 
     assert await remembered() == list(names)
@@ -90,13 +90,13 @@ async def test_a_remote_id_found_by_customer_number_goes_with_the_last_person_wh
     nameless = await site.post({"customer": "c-3"})
     assert await site.settled() == {"delivered": 4}
     database = (await site.ledger()).shared
-    assert await database.value("select count(*) from memo") == 3
+    assert await database.value("select count(*) from contact") == 3
 
     await site.cli("erase", "--id", nameless)
-    assert await database.value("select count(*) from memo") == 2
+    assert await database.value("select count(*) from contact") == 2
     await reload(instance, adding='[retention]\nended = "1s"')
     await eventually(lambda: database.value("select count(*) = 0 from submission"))
     for who, left in ((ANA, 1), (BO, 0)):
         await site.cli("erase", who)
-        assert await database.value("select count(*) from memo") == left
+        assert await database.value("select count(*) from contact") == left
     assert not await database.fetch("select from person_alias")

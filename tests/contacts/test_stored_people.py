@@ -33,4 +33,4 @@ async def test_erasure_finds_what_the_latest_release_filed_wrongly_or_not_at_all
     erased = (await site.cli("erase", ANA, "--json")).json()
     assert (erased["ids"], [each["id"] for each in erased["mentions"]]) == ([by_number, misfiled, listed], [edited])
     assert ANA not in await readable(site) + (await site.cli("export-person", "bo@example.com")).out
-    assert not await (await site.ledger()).shared.fetch("select from memo")
+    assert not await (await site.ledger()).shared.fetch("select from contact")

@@ -19,7 +19,7 @@ from tests.harness.site import forebay, one_hook
 from tests.harness.tools import ROOT, binary, tool
 from tests.harness.waiting import eventually
 
-pytestmark = pytest.mark.drill
+pytestmark = pytest.mark.system
 
 
 async def run(*command, **options):

@@ -125,7 +125,7 @@ class Faults:
         self.api.fault = lambda call: chosen.pop() if chosen else None
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 @pytest.mark.timeout(900)
 async def test_a_seeded_run_of_faults(site, api, stack):
     seed = int(os.environ.get("FAULT_SEED", 1))

@@ -118,7 +118,7 @@ async def test_tables_come_and_go_and_a_post_in_progress_ends_as_it_began(site, 
         assert reply.status == 404
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_outboxes_alerts_and_users_follow(site, api, app, stack):
     pager = await stack.enter_async_context(HttpApi())
     await app.create_table()
@@ -192,7 +192,7 @@ async def test_a_hangup_during_start_up_is_a_reload(site, api):
     await eventually(lambda: instance.events("reloaded"))
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_running_jobs_outlast_every_kind_of_reload(site, api, workers, enqueue):
     instance = await site.start(one_hook(api))
     await reload(instance, adding='[jobs.work]\nrate = "50/s"')

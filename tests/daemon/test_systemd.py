@@ -14,7 +14,7 @@ from tests.harness.receiver import assert_each_once
 from tests.harness.site import one_hook
 from tests.harness.tools import ROOT, binary, tool
 
-pytestmark = pytest.mark.drill
+pytestmark = pytest.mark.system
 
 
 def test_the_installed_units_verify_and_are_hardened(tmp_path):

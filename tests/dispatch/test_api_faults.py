@@ -70,7 +70,7 @@ async def test_a_call_that_timed_out_keeps_its_slot_for_a_while(site, api):
     assert api.peak_in_flight == 2
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 @pytest.mark.parametrize("outage_s", [pytest.param(4, marks=pytest.mark.timed), 95])
 async def test_an_outage_far_longer_than_the_backoff_schedule_kills_nothing(site, stack, outage_s):
     statuses = {"down": 503, "revoked": 401, "forbidden": 403, "probed": 503}
@@ -154,7 +154,7 @@ def flaky(chance):
     return script(*(each for _ in range(2000) for each in chance.sample([Reply(503), None], 2)))
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 @pytest.mark.timed
 async def test_retries_stay_inside_the_budget_and_do_not_slow_first_attempts(site, stack):
     apis = {f"api{n}": await stack.enter_async_context(HttpApi()) for n in range(4)}

@@ -61,7 +61,7 @@ async def test_a_502_just_after_a_success_is_unclear_although_the_probe_fails_to
     assert len(writes(api)) == 2
 
 
-@pytest.mark.drill
+@pytest.mark.system
 async def test_behind_nginx_an_api_that_is_killed_under_load_gets_no_lead_twice(site, stack, tmp_path):
     gateway = stack.enter_context(Gateway(tmp_path))
     await site.start(one_hook(gateway))

@@ -69,7 +69,7 @@ async def test_the_owner_is_killed_with_calls_in_flight(site, api):
     assert takeover_s < 15
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 @pytest.mark.timeout(600)
 async def test_twenty_kills_of_the_owner(site, api):
     api.latency, chance = 0.05, random.Random(20)
@@ -92,7 +92,7 @@ async def test_twenty_kills_of_the_owner(site, api):
     assert busiest(api.calls, 1) <= 100
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_an_owner_that_was_frozen_past_its_lease_sends_nothing_stale(site, api):
     for _ in range(2):
         await site.start(two_hooks(api, NAMED.replace("100/s", "40/s")))
@@ -117,7 +117,7 @@ async def test_an_owner_that_was_frozen_past_its_lease_sends_nothing_stale(site,
     assert not calls_by(api, owner, since=woken_at)
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 @pytest.mark.timed
 async def test_a_rolling_restart_leaves_nothing_unclear_and_barely_pauses(site, api):
     api.latency = 0.45
@@ -141,7 +141,7 @@ async def test_a_rolling_restart_leaves_nothing_unclear_and_barely_pauses(site, 
     assert busiest(api.calls, 1) <= 15
 
 
-@pytest.mark.parametrize("silently", [False, pytest.param(True, marks=pytest.mark.drill)])
+@pytest.mark.parametrize("silently", [False, pytest.param(True, marks=pytest.mark.slow)])
 async def test_an_owner_cut_off_from_the_broker_yields_to_a_peer(site, api, stack, silently):
     proxy = await stack.enter_async_context(Proxy(site.rabbitmq))
     owner = await site.start(two_hooks(api, NAMED), broker=f'url = "{proxy.url}"')
@@ -160,7 +160,7 @@ async def test_an_owner_cut_off_from_the_broker_yields_to_a_peer(site, api, stac
     assert await owner.stop() == 0
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_a_new_owner_inherits_the_cooldown_and_gets_no_fresh_burst(site, api):
     api.fault = script(Reply(429, {"Retry-After": "4"}))
     for _ in range(2):

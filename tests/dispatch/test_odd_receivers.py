@@ -59,7 +59,7 @@ async def test_the_databases_clock_going_back_does_not_prolong_a_cooldown(site, 
     assert (await site.outcome(submission, timeout=15))["state"] == "delivered"
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_an_api_that_refuses_every_50th_call_at_any_rate(site, api):
     api.fault = lambda call: Reply(429, {"Retry-After": "1"}) if len(api.calls) % 50 == 0 else None
     await site.start(one_hook(api, integration='rate = "50/s"'))
@@ -85,7 +85,7 @@ class StallingApi(HttpApi):
         return await super()._receive(request)
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 @pytest.mark.parametrize("concurrency", ["", "concurrency = 200"])
 @pytest.mark.timed
 async def test_the_quota_holds_at_a_receiver_that_stalls_again_and_again(site, stack, concurrency):

@@ -18,7 +18,7 @@ def acme(status):
     return status["integrations"]["acme"]
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_the_rate_adapts_to_a_real_quota_a_quarter_of_the_configured_one(site, api):
     api.quotas = [(25, 1)]
     await site.start(one_hook(api, integration='rate = "100/s"'))
@@ -89,7 +89,7 @@ async def test_one_destinations_backlog_does_not_hold_up_another_on_its_integrat
     assert len(api.calls) - before < 30, "a prefetch of 128 was ahead of it"
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 @pytest.mark.timed
 async def test_several_rates_hold_at_once_and_a_daily_one_survives_restarts(site, api):
     instance = await site.start(one_hook(api, integration='rate = ["50/s", "60/2s", "200/day"]'))
@@ -111,7 +111,7 @@ async def test_several_rates_hold_at_once_and_a_daily_one_survives_restarts(site
     assert busiest(api.calls, 2) <= 60
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_slots_follow_the_backlog_and_do_not_rise_during_a_cooldown(site, api):
     api.latency = 0.1
     await site.start(one_hook(api, integration="min_concurrency = 2\nconcurrency = 32"))
@@ -135,7 +135,7 @@ async def test_slots_follow_the_backlog_and_do_not_rise_during_a_cooldown(site, 
     assert_each_once(api, ids)
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_a_claim_is_renewed_while_its_job_waits_for_quota(site, api):
     """The check takes this window's only call, so the send waits for the next, well past the claim's first expiry."""
     api.fault = script(Reply(503))

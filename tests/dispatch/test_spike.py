@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from forebay.ledger.queue.publishing import Outbox
+from forebay.ledger.queue.publishing import Publications
 from forebay.ledger.submissions.store import Submissions
 from forebay.model.states import Lane
 from forebay.model.submissions import Entry
@@ -14,7 +14,7 @@ from tests.harness.receiver import assert_each_once, busiest, quota_used
 from tests.harness.site import one_hook, states
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_a_spike_during_an_outage_loses_and_doubles_nothing(site, api, stack):
     crm = await stack.enter_async_context(HttpApi(quotas=[(500, 1)]))
     crm.fault = lambda call: Reply(503)
@@ -69,10 +69,10 @@ async def test_a_spike_at_one_form_does_not_hold_up_a_lead_from_another(site, ap
     await asyncio.gather(*(store("busy") for _ in range(1000)))
     await store("quiet")
 
-    assert [posting.destination for posting in await Outbox(ledger).take(2, ())] == ["quiet", "busy"]
+    assert [posting.destination for posting in await Publications(ledger).take(2, ())] == ["quiet", "busy"]
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 @pytest.mark.timed
 async def test_two_destinations_share_one_quota_and_fill_it(site, api):
     await site.start(f"""

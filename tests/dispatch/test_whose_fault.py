@@ -34,7 +34,7 @@ def outage(status, destination="hook"):
     return status["destinations"][destination]["outage"]
 
 
-@pytest.mark.parametrize("outage_s", [4, pytest.param(20, marks=pytest.mark.drill)])
+@pytest.mark.parametrize("outage_s", [4, pytest.param(20, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("probe", ["", 'probe_path = "/health"'])
 @pytest.mark.timed
 async def test_writes_that_get_504_hold_only_a_few_leads_and_spare_the_sibling(site, api, probe, outage_s):
@@ -243,7 +243,7 @@ async def test_two_bad_leads_do_not_stop_the_others_at_an_api_whose_root_always_
 
 
 @pytest.mark.timeout(240)
-@pytest.mark.parametrize("status", [403, pytest.param(500, marks=pytest.mark.drill)])
+@pytest.mark.parametrize("status", [403, pytest.param(500, marks=pytest.mark.slow)])
 async def test_good_rows_between_two_blocks_of_bad_ones_arrive(site, api, status):
     api.fault = lambda call: Reply(status) if b"bad" in call.body.partition(b'"data"')[2] else None
     await site.start(one_hook(api))
@@ -256,7 +256,7 @@ async def test_good_rows_between_two_blocks_of_bad_ones_arrive(site, api, status
     assert_each_once(api, [item["id"] for item in batch["items"][1000:1500]])
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 @pytest.mark.timeout(420)
 async def test_a_real_outage_gets_under_100_calls_in_its_first_five_minutes(site, stack):
     faults = {

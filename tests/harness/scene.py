@@ -3,7 +3,7 @@
 import itertools
 from contextlib import suppress
 
-from forebay.model.errors import LedgerAway
+from forebay.model.errors import LedgerUnavailable
 from tests.harness.receiver import received
 from tests.harness.waiting import eventually
 
@@ -44,7 +44,7 @@ async def stored_ids(site, ids):
     """
 
     async def all_stored():
-        with suppress(LedgerAway):
+        with suppress(LedgerUnavailable):
             found = [row[0] for row in await (await site.ledger()).shared.fetch(sql, list(ids))]
             return all(found) and found
 

@@ -14,7 +14,7 @@ import aiohttp
 
 from forebay.config.load import load
 from forebay.ledger import open_ledger
-from forebay.model.errors import LedgerAway
+from forebay.model.errors import LedgerUnavailable
 from forebay.operations.status.report import status
 from scripts.servers import free_port
 from scripts.servers.daemon import Daemon
@@ -227,7 +227,7 @@ class Site:
                     ledger.names.adopt(config)
                     await ledger.names.load(transaction, config, save=False)
                 return await status(config, ledger)
-            except LedgerAway:
+            except LedgerUnavailable:
                 return None
 
         return await eventually(answer)

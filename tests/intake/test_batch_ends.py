@@ -105,7 +105,7 @@ async def test_bad_options_are_refused_and_store_nothing(site, api):
     assert (await site.status())["submissions"] == 0
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_a_deadline_that_the_quota_cannot_make_alerts_at_once(site, api, stack):
     pager = await stack.enter_async_context(Pager())
     await site.start(with_report(api, integration='rate = "10/s"') + f'[alerts]\nwebhook = "{pager.url}/webhook"')

@@ -11,7 +11,7 @@ from tests.harness.browser import open_page
 from tests.harness.front import PUBLIC_URL, form
 from tests.harness.waiting import eventually
 
-pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.drill]
+pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.system]
 
 RULES = ('allowed_origins = "{other}"', 'required = "email"', 'types = { email = "email" }')
 TABLES = (

@@ -32,7 +32,7 @@ def peak_mb(instance):
     return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{instance.process.pid}/status").read_text())[1]) / 1024
 
 
-@pytest.mark.parametrize("large", [20, pytest.param(800, marks=pytest.mark.drill)])
+@pytest.mark.parametrize("large", [20, pytest.param(800, marks=pytest.mark.slow)])
 async def test_stalled_bodies_and_then_a_crowd_of_large_posts(site, api, stack, large):
     instance = await site.start(one_hook(api))
     for _ in range(690):

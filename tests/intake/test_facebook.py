@@ -7,7 +7,7 @@ from contextlib import aclosing
 
 import pytest
 
-from forebay.connectors.base import Attempt
+from forebay.connectors.attempt import Attempt
 from forebay.connectors.facebook.connector import FacebookConnector
 from forebay.connectors.facebook.settings import FacebookIntegration
 from forebay.connectors.offline import NoVault
@@ -228,7 +228,7 @@ async def test_a_deleted_lead_waits_and_holds_up_no_other(page, site):
     assert "dead" not in states(report)
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_a_kill_while_fetching_loses_and_doubles_nothing(page, site):
     page.graph.latency = 0.05
     instance = await page.start('rate = "100/s"\ntimeout = "1s"')

@@ -93,7 +93,7 @@ async def test_a_clean_up_reaches_every_record_once_though_ticks_overlap_its_del
     assert await site.settled() == {"delivered": 26}
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_missed_ticks_are_made_up_once_and_an_interrupted_one_leaves_nothing(site, records):
     first = await site.start(clean_up(records, cron="0 0 1 1 *"))
     database = (await site.ledger()).shared

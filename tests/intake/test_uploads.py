@@ -2,8 +2,8 @@ import os
 
 import pytest
 
+from forebay.ledger.submissions.payloads import Uploads
 from forebay.ledger.submissions.quarantine import Quarantine
-from forebay.ledger.submissions.uploads import Uploads
 from forebay.rehearsal.vendors.smtp import SmtpServer
 from tests.harness.front import BROWSER, MULTIPART, PUBLIC_URL, form, multipart
 

@@ -14,7 +14,7 @@ from tests.harness.browser import open_page
 from tests.harness.front import form
 from tests.harness.site import one_hook
 
-pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.drill]
+pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.system]
 
 MB = 1 << 20
 MULTIPART = 'enctype="multipart/form-data"'

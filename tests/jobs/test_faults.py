@@ -102,7 +102,7 @@ def is_alive(pid):
         return False
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_a_connection_that_keeps_dropping_loses_nothing(site, stack, workers, enqueue):
     proxy = await stack.enter_async_context(proxy_to(await site.start("[jobs.work]")))
     await workers.start("app:few", url=proxy.url)

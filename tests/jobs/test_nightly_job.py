@@ -38,7 +38,7 @@ def block(language):
     return re.search(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)[1]
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 @pytest.mark.timeout(600)
 async def test_the_nightly_job_deletes_and_mails_each_record_once(site, stack, workers, monkeypatch):
     chance = Random(os.environ.get("FAULT_SEED", "1"))

@@ -6,7 +6,7 @@ from tests.harness.site import BEARER, one_hook
 from tests.harness.waiting import eventually
 
 
-@pytest.mark.drill
+@pytest.mark.system
 async def test_a_node_worker_through_a_restart(site, api, workers, enqueue):
     instance = await site.start(one_hook(api) + '[jobs.work]\nbackoff = "50ms"')
     workers.launch("node", "--experimental-websocket", "worker.mjs", site.url)

@@ -14,7 +14,7 @@ from tests.jobs.test_running import most_within
 JOBS, RATE = 5000, 200
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_no_step_or_follow_up_happens_twice(site, api, stack, workers):
     chance = Random(os.environ.get("FAULT_SEED", "1"))
     await site.start(one_hook(api) + f'[jobs.work]\nrate = "{RATE}/s"\nvisibility = "8s"')

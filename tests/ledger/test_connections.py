@@ -27,7 +27,7 @@ async def connect(stack, url, **options):
 
 
 @pytest.mark.timeout(240)
-@pytest.mark.parametrize("length_s", [12, pytest.param(100, marks=pytest.mark.drill)])
+@pytest.mark.parametrize("length_s", [12, pytest.param(100, marks=pytest.mark.slow)])
 async def test_a_share_lock_on_delivery(site, api, stack, length_s):
     await site.start(one_hook(api))
     locker, watcher = [await connect(stack, site.postgres.url) for _ in range(2)]
@@ -69,7 +69,7 @@ async def test_a_killed_daemons_statements_do_not_go_on_waiting(site, api, stack
     await eventually(all_gone, timeout=10)
 
 
-@pytest.mark.drill
+@pytest.mark.system
 async def test_a_pooler_in_transaction_mode_is_refused_before_anything_leaks(site, api, stack, tmp_path):
     pooler = stack.enter_context(PgBouncer(tmp_path / "pooler", site.postgres, "transaction"))
     site.prepare(one_hook(api), database=f'url = "{pooler.url}"')
@@ -87,7 +87,7 @@ async def test_a_pooler_in_transaction_mode_is_refused_before_anything_leaks(sit
         assert not await client.fetch("select from pg_prepared_statements")
 
 
-@pytest.mark.drill
+@pytest.mark.system
 async def test_a_pooler_in_session_mode_works(site, api, stack, tmp_path):
     pooler = stack.enter_context(PgBouncer(tmp_path / "pooler", site.postgres, "session"))
     await site.start(one_hook(api), database=f'url = "{pooler.url}"')

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from forebay.ledger.db.group_commit import GroupCommit
-from forebay.model.errors import LedgerAway, LedgerFault
+from forebay.model.errors import LedgerFault, LedgerUnavailable
 
 
 async def test_rows_that_gather_during_a_write_share_the_next():
@@ -52,10 +52,10 @@ async def test_rows_outwait_a_short_absence_but_not_their_patience():
 
     async def write(rows):
         if next(absences, True):
-            raise LedgerAway("gone")
+            raise LedgerUnavailable("gone")
         return rows
 
     commit = GroupCommit(write, patience_s=1)
     assert await commit.submit("kept") == "kept"
-    with pytest.raises(LedgerAway):
+    with pytest.raises(LedgerUnavailable):
         await commit.submit("turned away")

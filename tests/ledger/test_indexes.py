@@ -13,7 +13,7 @@ from tests.harness.waiting import eventually
 
 ROWS = 50_000  # of history, and again of deliveries that wait for a retry
 DUE = 8_000  # a backlog for the relay to publish, at a paused integration
-TABLES = ("submission", "delivery", "attempt", "memo", "opt_out")
+TABLES = ("submission", "delivery", "attempt", "contact", "opt_out")
 
 FILL = f"""
     create temporary table made as
@@ -28,7 +28,7 @@ FILL = f"""
         select gen_random_uuid(), id, 'held', 'bulk', now(), now(), now() + n * interval '1 microsecond'
         from made where n <= {DUE};
     insert into attempt (key, claim, outcome) select id, n, 'done' from made;
-    insert into memo (person, scope, stamp, sealed) select hash, 'hubspot', n, hash from made;
+    insert into contact (person, scope, stamp, sealed) select hash, 'hubspot', n, hash from made;
     insert into opt_out (person, synced) select hash, true from made;
 """
 ANALYZE = f"analyze {', '.join(TABLES)}"

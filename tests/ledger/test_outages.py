@@ -37,7 +37,7 @@ async def test_a_short_crash(site, api):
     assert set(load.replies) == {202}
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 @pytest.mark.parametrize("instances", [1, 2])
 async def test_a_crash_that_outlasts_every_lease_and_claim(site, api, instances):
     async with crashed_database(site, api, instances) as load:
@@ -48,7 +48,7 @@ async def test_a_crash_that_outlasts_every_lease_and_claim(site, api, instances)
     assert set(load.replies) == {202}
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_connections_cut_after_statements_have_committed(site, api, stack):
     api.latency = 0.05
     proxy = await stack.enter_async_context(Proxy(site.postgres))
@@ -84,7 +84,7 @@ async def test_a_database_that_hangs_costs_no_visitor(site, api, stack):
     assert_each_once(api, ids)
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_an_outcome_that_comes_late_replaces_the_verdict_of_unclear(site, api, stack):
     api.latency = 1
     proxy = await stack.enter_async_context(Proxy(site.postgres))

@@ -98,7 +98,7 @@ async def test_without_the_setting_followers_wait_and_the_operator_is_told(site,
     await site.cli("status")
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_a_backfill_that_was_insisted_on_is_not_sent_again_by_a_late_setting(site, api):
     instance = await site.start(one_hook(api))
     await site.cli("pause", "acme")
@@ -111,7 +111,7 @@ async def test_a_backfill_that_was_insisted_on_is_not_sent_again_by_a_late_setti
     assert_each_once(api, [lead])
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_two_instances_take_a_rename_in_turn_under_load(site, api):
     api.latency = 0.1
     first, second = await site.start(one_hook(api, integration='rate = "50/s"')), await site.start()
@@ -129,7 +129,7 @@ async def test_two_instances_take_a_rename_in_turn_under_load(site, api):
     assert (list(report["destinations"]), report["forms"]) == (["crm"], {"quote": len(visitors.ids)})
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_a_large_backlog_carries_over_whole_and_is_not_taken_for_traffic(site, api):
     instance = await site.start(one_hook(api))
     await site.cli("pause", "acme")
@@ -145,7 +145,7 @@ async def test_a_large_backlog_carries_over_whole_and_is_not_taken_for_traffic(s
     assert len(writes(api)) == len(api.writes) == 12_000
 
 
-@pytest.mark.parametrize("kind", ["hubspot", pytest.param("mailchimp", marks=pytest.mark.drill)])
+@pytest.mark.parametrize("kind", ["hubspot", pytest.param("mailchimp", marks=pytest.mark.slow)])
 async def test_a_renamed_crm_is_still_known_to_hold_a_person_and_their_opt_out(site, stack, kind):
     [crm] = await start(site, stack, [kind])
     for email in (ANA, "bo@example.com"):
@@ -168,7 +168,7 @@ async def test_a_renamed_crm_is_still_known_to_hold_a_person_and_their_opt_out(s
     assert after == {scope.replace(kind, "vendor"): each for scope, each in before.items()} != {}
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_a_renamed_job_keeps_its_runs_and_its_workers(site, workers, enqueue):
     instance = await site.start("[jobs.work]")
     await workers.start("app:few")

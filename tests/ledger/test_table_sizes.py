@@ -10,7 +10,7 @@ import pytest
 from forebay.config.operations import Retention
 from forebay.ledger.cluster.leases import Cluster
 from forebay.ledger.queue.claims import Claims
-from forebay.ledger.queue.publishing import Outbox
+from forebay.ledger.queue.publishing import Publications
 from forebay.ledger.submissions.retention import Purge
 from forebay.ledger.submissions.store import Submissions
 from forebay.model.deliveries import Transition
@@ -25,7 +25,7 @@ SIZE = "select sum(pg_total_relation_size(name::regclass))::bigint from unnest($
 TABLES = ["submission", "delivery", "attempt"]
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 @pytest.mark.timeout(600)
 async def test_two_hundred_turnovers_need_no_more_room_than_the_first_hundred(postgres):
     async with open_schema(postgres, "sizes") as ledger:
@@ -42,7 +42,7 @@ async def test_two_hundred_turnovers_need_no_more_room_than_the_first_hundred(po
             addresses = (f"lead{turn}.{n}@example.com" for n in range(LEADS))
             entries = [Entry("contact", b"{}", each, ("hook",), Lane.LIVE, key=each) for each in addresses]
             await asyncio.gather(*map(submissions.store, entries))
-            postings = await Outbox(ledger).take(LEADS, [])
+            postings = await Publications(ledger).take(LEADS, [])
             # The last round's leads have ended, and go while these are waiting.
             deleted = [each async for each in Purge(ledger, Retention(ended="1ms")).steps()]
             assert sum(deleted) == (LEADS if turn else 0)

@@ -30,7 +30,7 @@ from forebay.ledger.people.erasure import Erasure
 from forebay.ledger.queue import transitions
 from forebay.ledger.queue.claims import Claims
 from forebay.ledger.queue.controls import Controls
-from forebay.ledger.queue.publishing import Outbox
+from forebay.ledger.queue.publishing import Publications
 from forebay.ledger.reports.queries import Reports
 from forebay.ledger.submissions.store import Submissions
 from forebay.model.deliveries import Ticket, Transition
@@ -79,7 +79,7 @@ class Transitions(RuleBasedStateMachine):
 
     @rule(target=tickets)
     def publish(self):
-        taken = {posting.ticket.key: posting.ticket for posting in self.run(Outbox(self.ledger).take(100, []))}
+        taken = {posting.ticket.key: posting.ticket for posting in self.run(Publications(self.ledger).take(100, []))}
         waiting = [key for key, each in self.deliveries.items() if each.state is State.PENDING and not each.ticket]
         assert taken.keys() == set(waiting)
         for key in waiting:
@@ -138,7 +138,7 @@ class Transitions(RuleBasedStateMachine):
     @rule()
     def lose_every_message(self):
         for lane in Lane:
-            self.run(Outbox(self.ledger).requeue_lost(self.name, lane, 4e9))
+            self.run(Publications(self.ledger).requeue_lost(self.name, lane, 4e9))
         for model in self.deliveries.values():
             if model.state is State.PENDING:
                 model.ticket = None
@@ -186,7 +186,7 @@ async def test_an_outcome_that_comes_after_an_erasure_leaves_nothing_of_the_repl
         await cluster.enrol(["acme"])
         [grant] = await cluster.acquire("owner", ["acme"])
         await Submissions(ledger).store(Entry("contact", b"{}", "ana@example.com", ("hook",), Lane.LIVE))
-        [posting] = await Outbox(ledger).take(1, [])
+        [posting] = await Publications(ledger).take(1, [])
         claim = await claims.claim(posting.ticket, "hook", grant.lease, 60)
         await claims.record(Transition(claim, Unclear(), State.DEAD, Lane.LIVE, 1, 0, "unclear", presumed=True))
         if is_erased:
@@ -211,7 +211,7 @@ async def test_an_outcome_that_comes_after_an_erasure_leaves_nothing_of_the_repl
 
 async def test_the_relay_takes_new_posts_to_quiet_forms_first(postgres):
     async with open_schema(postgres, "priority") as ledger:
-        submissions, outbox = Submissions(ledger), Outbox(ledger)
+        submissions, outbox = Submissions(ledger), Publications(ledger)
 
         def store(form, lane=Lane.LIVE):
             return submissions.store(Entry(form, b"{}", None, (form,), lane))
@@ -254,7 +254,7 @@ async def test_statements_planned_at_a_quiet_site_look_each_delivery_up_by_its_k
 
 
 @pytest.mark.parametrize("analyzed", ["never", "while empty", "while full"])
-@pytest.mark.parametrize("waiting", [30_000, pytest.param(1_000_000, marks=pytest.mark.drill)])
+@pytest.mark.parametrize("waiting", [30_000, pytest.param(1_000_000, marks=pytest.mark.slow)])
 async def test_the_relay_reads_little_more_than_it_takes(postgres, waiting, analyzed):
     """Nearly all live and retry rows are queued for later, and it must get past them to the bulk ones."""
     async with (

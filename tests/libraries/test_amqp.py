@@ -10,7 +10,7 @@ from forebay.broker.channels import OutgoingMessage, ReceivingChannel, SendingCh
 from forebay.broker.link import Link, bounded, discard
 from forebay.broker.topology import declare, depth
 from forebay.config.settings import Broker
-from forebay.model.errors import BrokerAway
+from forebay.model.errors import BrokerUnavailable
 from tests.harness.proxy import Proxy
 from tests.harness.waiting import eventually
 
@@ -75,7 +75,7 @@ async def test_a_returned_or_refused_message_fails_its_group(site, link):
 
     for name, cause in ((f"{site.name}.missing", "found no queue"), (full, "was refused")):
         sender = await link.channel(SendingChannel, confirms=True)
-        with pytest.raises(BrokerAway, match=cause):
+        with pytest.raises(BrokerUnavailable, match=cause):
             await bounded(sender.publish([OutgoingMessage(name, b"1")]))
 
 
@@ -112,7 +112,7 @@ async def test_a_lost_connection_is_noticed_and_its_channels_refuse_work(site, s
     await eventually(lambda: not link.is_up)
 
     await bounded(receiver.acknowledge(1, []))
-    with pytest.raises(BrokerAway, match="closed"):
+    with pytest.raises(BrokerUnavailable, match="closed"):
         await bounded(sender.publish([OutgoingMessage(queue, b"1")]))
     proxy.refusing = False
     await eventually(lambda: link.is_up)

@@ -65,7 +65,7 @@ def processes_of(folder):
     return found
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_leads_outlive_a_stop_and_a_kill_and_no_process_does(tmp_path, api, stack):
     assert (await forebay("init", cwd=tmp_path)).code == 0
     config, port = tmp_path / "config.toml", free_port()

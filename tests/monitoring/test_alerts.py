@@ -49,7 +49,7 @@ async def start_two(site, text):
     await site.until(lambda status: [each["broker_ok"] for each in status["instances"]] == [True, True])
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_an_outage_dead_letters_and_spam_each_alert_their_owner_on_every_channel(site, api, pager, stack):
     mail = await stack.enter_async_context(SmtpServer())
     channels = f"""
@@ -92,7 +92,7 @@ async def test_an_outage_dead_letters_and_spam_each_alert_their_owner_on_every_c
     assert "example.com" not in "".join(texts)
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_alerts_are_sent_while_either_server_is_down(site, api, pager):
     await start_two(site, one_hook(api) + pager.settings())
 
@@ -111,7 +111,7 @@ async def test_alerts_are_sent_while_either_server_is_down(site, api, pager):
     assert len(pager.notices()) == 6
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_arrivals_that_outrun_the_quota_alert_even_if_the_channel_fails_at_first(site, api, pager):
     pager.fault = script(Reply(500))
     await start_two(site, one_hook(api, integration='rate = "10/s"') + pager.settings())

@@ -23,7 +23,7 @@ async def audited(site):
     return [(each["action"], each["subject"]) for each in reversed((await site.cli("audit", "--json")).json())]
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_commands_are_audited_with_true_counts_and_no_lead_data(site, api):
     api.fault = lambda call: Reply(400)
     await site.start(one_hook(api))

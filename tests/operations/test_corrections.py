@@ -80,7 +80,7 @@ async def test_an_edit_that_races_with_delivery_says_truly_which_values_went(sit
     assert sorted((call.json()["id"], call.json()["data"]["value"]) for call in api.calls) == sorted(told.items())
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_an_edit_is_refused_while_a_call_is_in_flight(site, api):
     api.fault = lambda call: Hang()
     await site.start(one_hook(api))

@@ -15,7 +15,7 @@ from tests.harness.site import one_hook
 from tests.harness.tools import ROOT
 from tests.harness.waiting import eventually
 
-pytestmark = pytest.mark.drill
+pytestmark = pytest.mark.slow
 
 SECTIONS = dict(each.split("\n", 1) for each in (ROOT / "docs/incidents.md").read_text().split("\n## "))
 

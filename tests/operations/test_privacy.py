@@ -74,7 +74,7 @@ async def start(site, api, stack, more=""):
     return await stack.enter_async_context(Console(instance))
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_erase_covers_every_state_and_keeps_the_opt_out_and_the_idempotency_key(site, api, stack):
     console = await start(site, api, stack)
     api.fault = script(None, Reply(400), ActThenDrop())
@@ -133,7 +133,7 @@ async def test_an_opt_out_still_reaches_the_crm_after_erase_and_is_then_erased_t
     assert await site.settled() == {"delivered": 2}
     assert crm.api.opted_out(ANA["email"])
     assert ANA["email"] not in await readable(site)
-    assert not await (await site.ledger()).shared.fetch("select from memo")
+    assert not await (await site.ledger()).shared.fetch("select from contact")
 
 
 async def test_retention_deletes_the_ended_then_the_dead_and_never_what_is_pending(site, api, stack):
@@ -169,7 +169,7 @@ async def test_retention_deletes_the_ended_then_the_dead_and_never_what_is_pendi
     await site.management.wait_for_depth("hook.dead", 0)
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_the_secret_key_is_rotated_without_losing_a_lead_and_the_old_one_stops_working(site, api):
     new_key = "a second key that only the tests ever use"
     old = await site.start(one_hook(api))

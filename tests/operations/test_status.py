@@ -24,7 +24,7 @@ async def scrape(site):
         return await reply.text()
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 @pytest.mark.timed
 async def test_time_to_clear_is_within_15_percent_of_what_then_happens(site, api):
     await site.start(
@@ -141,7 +141,7 @@ async def test_metrics_and_status_count_what_happened(site, api):
     assert re.search(r"acme +paused +\d% of 1000/d", first)
 
 
-@pytest.mark.drill
+@pytest.mark.system
 async def test_promtool_accepts_the_metrics_the_rules_and_the_dashboards_queries(site, api, tmp_path):
     await site.start(one_hook(api, integration='rate = "10/s"'))
     await site.outcome(await site.post({"n": 1}))

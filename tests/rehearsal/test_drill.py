@@ -8,7 +8,7 @@ from forebay.rehearsal.simulator import ActThenReply, Reply
 from tests.harness.receiver import script
 from tests.harness.scene import longest_pause, two_hooks
 
-pytestmark = pytest.mark.drill
+pytestmark = pytest.mark.slow
 
 
 async def test_a_drill_passes_touches_no_real_api_and_leaves_nothing_behind(site, api):

@@ -124,7 +124,7 @@ class Visitors:
 @pytest.mark.parametrize(
     ("fault", "length_s"),
     [(stopped, 3), (read_only, 3), (locked, 3)]
-    + [pytest.param(each, 60, marks=pytest.mark.drill) for each in (stopped, read_only, locked, slow)],
+    + [pytest.param(each, 60, marks=pytest.mark.slow) for each in (stopped, read_only, locked, slow)],
 )
 async def test_every_post_is_answered_in_time_and_arrives_once(front, site, stack, fault, length_s):
     site.proxy = await stack.enter_async_context(Proxy(site.postgres))
@@ -183,7 +183,7 @@ async def test_repeats_get_their_usual_answers_and_a_conflict_that_was_accepted_
     assert_each_once(front.api, [each["id"] for each in (before, clicked, first, conflicting)])
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_only_a_persons_latest_post_is_repeated_whichever_instances_spool_and_store_them(front, site):
     async def post(person, answer, instance):
         return (await front.post({"email": f"{person}@a.test", "rsvp": answer}, PAGE, instance=instance))["id"]
@@ -329,7 +329,7 @@ async def equals(awaitable, expected):
     return await awaitable == expected
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_only_with_both_servers_away_is_there_a_503(site, api):
     await site.start(one_hook(api))
     async with stopped(site):
@@ -347,7 +347,7 @@ async def test_only_with_both_servers_away_is_there_a_503(site, api):
     assert_each_once(api, [spooled, stored])
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_a_spike_is_spooled_by_two_instances_and_outlives_a_kill_while_it_is_stored(site, api):
     first, _ = await site.start(one_hook(api)), await site.start()
     await site.cli("pause", "acme")

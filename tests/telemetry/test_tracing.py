@@ -97,7 +97,7 @@ async def test_sampling_keeps_whole_traces_also_where_deliveries_share_a_call(si
     assert tree(spans) == [("receive contact", [("deliver hook", [("POST", [])])])] * len(kept)
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 async def test_a_collector_that_hangs_holds_up_neither_leads_nor_a_stop(site, api, collector):
     collector.fault = lambda _: Hang()
     site.variables |= {"OTEL_BSP_SCHEDULE_DELAY": "50", "OTEL_EXPORTER_OTLP_TIMEOUT": "600"}

@@ -13,7 +13,7 @@ from tests.vm.guest import STEPS
 from tests.vm.machine import boot
 
 # The first run also builds the disk.
-pytestmark = [pytest.mark.drill, pytest.mark.vm, pytest.mark.timeout(2400)]
+pytestmark = [pytest.mark.system, pytest.mark.vm, pytest.mark.timeout(2400)]
 
 
 def test_a_fresh_machine_installs_serves_reloads_restarts_and_upgrades(tmp_path):

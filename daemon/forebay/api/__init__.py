@@ -5,10 +5,9 @@ from collections.abc import Callable
 from aiohttp import web
 
 from forebay.api.auth import Guard, guard_for
-from forebay.api.consent import ConsentRoutes
 from forebay.api.management import management_routes
 from forebay.api.openapi import serve_description
-from forebay.api.routes import Api
+from forebay.api.routes import Api, ConsentRoutes
 from forebay.config.settings import Config
 from forebay.intake.http.context import AppContext
 from forebay.ledger import Ledger

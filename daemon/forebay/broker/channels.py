@@ -16,7 +16,7 @@ from pamqp.commands import Basic
 from pamqp.frame import marshal
 from pamqp.header import ContentHeader
 
-from forebay.model.errors import BrokerAway
+from forebay.model.errors import BrokerUnavailable
 
 _PERSISTENT = 2
 
@@ -68,7 +68,7 @@ class SendingChannel(_Channel):
 
     def _fail(self, cause: str) -> None:
         if not self._confirmed.done():
-            self._confirmed.set_exception(BrokerAway(cause))
+            self._confirmed.set_exception(BrokerUnavailable(cause))
 
 
 @lru_cache(maxsize=4096)

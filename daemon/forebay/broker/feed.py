@@ -13,7 +13,7 @@ from forebay.broker.channels import ReceivingChannel
 from forebay.broker.link import Link, bounded, discard
 from forebay.broker.topology import depth
 from forebay.model.deliveries import Ticket
-from forebay.model.errors import BrokerAway
+from forebay.model.errors import BrokerUnavailable
 from forebay.tasks import Wakeup
 
 log = structlog.get_logger()
@@ -70,7 +70,7 @@ class Feed:
             channel.on_consumer_cancel_callbacks.add(self._on_cancelled)
             try:
                 await bounded(channel.consume(self._queue, prefetch, self._on_delivered))
-            except BrokerAway:
+            except BrokerUnavailable:
                 await self.close()
                 raise
         self._asked_at = time.monotonic()

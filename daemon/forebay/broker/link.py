@@ -17,7 +17,7 @@ from yarl import URL
 
 from forebay.config import settings
 from forebay.model.clock import backoff
-from forebay.model.errors import BrokerAway
+from forebay.model.errors import BrokerUnavailable
 from forebay.model.tls import tls_context
 
 log = structlog.get_logger()
@@ -26,7 +26,7 @@ _FIRST_GAP_S = 1
 _LONGEST_GAP_S = 30
 
 
-class BrokerRefused(BrokerAway):
+class BrokerRefused(BrokerUnavailable):
     def __str__(self) -> str:
         return f"RabbitMQ refuses: {self.args[0]}"
 
@@ -77,7 +77,7 @@ class Refusals:
 T = TypeVar("T")
 ChannelKind = TypeVar("ChannelKind", bound=Channel)
 
-# Takes a new connection, and whether it follows an outage. Raises `BrokerAway` if the connection may not be used.
+# Takes a new connection, and whether it follows an outage. Raises `BrokerUnavailable` to reject the connection.
 Admit = Callable[[AbstractConnection, bool], Awaitable[None]]
 
 
@@ -87,7 +87,7 @@ _CLOSE_S = 1
 
 
 async def bounded(call: Awaitable[T], timeout_s: float = 10) -> T:
-    """Await a broker call with a timeout, and turn every failure into `BrokerAway`.
+    """Await a broker call with a timeout, and turn every failure into `BrokerUnavailable`.
 
     The call runs in a separate task, because the library reports some lost connections by cancelling the caller.
     """
@@ -98,18 +98,22 @@ async def bounded(call: Awaitable[T], timeout_s: float = 10) -> T:
     finally:
         task.cancel()
     if not finished:
-        raise BrokerAway("no answer in time")
+        raise BrokerUnavailable("no answer in time")
     if task.cancelled():
-        raise BrokerAway("the connection closed")
+        raise BrokerUnavailable("the connection closed")
     if error := task.exception():
         if isinstance(error, ChannelAccessRefused | ChannelPreconditionFailed):
             raise BrokerRefused(str(error)[:300])
-        raise error if isinstance(error, BrokerAway) else BrokerAway(f"{type(error).__name__}: {error}"[:300])
+        raise (
+            error
+            if isinstance(error, BrokerUnavailable)
+            else BrokerUnavailable(f"{type(error).__name__}: {error}"[:300])
+        )
     return task.result()
 
 
 async def discard(resource: Channel | AbstractChannel | AbstractConnection) -> None:
-    with suppress(BrokerAway):
+    with suppress(BrokerUnavailable):
         await bounded(resource.close(), timeout_s=_CLOSE_S)
 
 
@@ -144,11 +148,13 @@ class Link:
             url = next(urls)
             try:
                 await self._stay_connected(url, admit)
-            except BrokerAway as away:
+            except BrokerUnavailable as outage:
                 if not self._last_error:
-                    log.warning("broker away", link=self._purpose, node=url.host_port_subcomponent, error=away.args[0])
-                self._last_error = away.args[0]
-                if url is self._urls[-1] or isinstance(away, BrokerRefused):
+                    log.warning(
+                        "broker unavailable", link=self._purpose, node=url.host_port_subcomponent, error=outage.args[0]
+                    )
+                self._last_error = outage.args[0]
+                if url is self._urls[-1] or isinstance(outage, BrokerRefused):
                     self.tried.set()
             await asyncio.sleep(max(_RECONNECT_GAP_S, self.refusals.wait_s(self._purpose)))
 
@@ -170,7 +176,7 @@ class Link:
             await discard(channel)
 
     async def wait_unblocked(self) -> None:
-        """Raise `BrokerAway` if the broker keeps blocking this connection, as it does when short of disk or memory."""
+        """Raise `BrokerUnavailable` if the broker blocks this connection, as it does when short of disk or memory."""
         await bounded(self._connected()[1].ready(), timeout_s=1)
 
     @asynccontextmanager
@@ -182,7 +188,7 @@ class Link:
 
     def _connected(self) -> tuple[AbstractConnection, Wire]:
         if self._open is None:
-            raise BrokerAway(self._last_error or "not connected yet")
+            raise BrokerUnavailable(self._last_error or "not connected yet")
         return self._open
 
     async def _stay_connected(self, url: URL, admit: Admit | None) -> NoReturn:
@@ -200,7 +206,7 @@ class Link:
                 self.tried.set()
                 log.info("broker connected", link=self._purpose, node=url.host_port_subcomponent)
                 await asyncio.wait([wire.closing])
-            raise BrokerAway("the connection closed")
+            raise BrokerUnavailable("the connection closed")
         finally:
             self._open = None
             # If the close hangs, abort the socket. Cancelling the close would leave the library's tasks running.

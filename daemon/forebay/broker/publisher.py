@@ -7,7 +7,7 @@ from contextlib import nullcontext, suppress
 from forebay.broker.channels import OutgoingMessage, SendingChannel
 from forebay.broker.link import BrokerRefused, Link, bounded, discard
 from forebay.broker.topology import Topology, depth
-from forebay.model.errors import BrokerAway
+from forebay.model.errors import BrokerUnavailable
 
 _PUBLISH = "publish"
 
@@ -37,7 +37,7 @@ class Publisher:
             return channel
 
     async def publish(self, messages: Sequence[OutgoingMessage], *, skip_refused: bool = False) -> None:
-        """Returns once the broker has confirmed every message. After `BrokerAway`, some may still have arrived.
+        """Returns once the broker has confirmed every message. After `BrokerUnavailable`, some may still have arrived.
 
         With `skip_refused`, a message is left out if the broker refuses to declare its queue or exchange.
         """
@@ -53,7 +53,7 @@ class Publisher:
             if messages:
                 with self._link.refusals.noting(_PUBLISH):
                     await bounded(channel.publish(messages))
-        except BrokerAway:
+        except BrokerUnavailable:
             # A queue or an exchange may have been deleted; the next channel declares them again.
             self._channel = None
             await discard(channel)

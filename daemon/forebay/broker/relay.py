@@ -13,7 +13,7 @@ from forebay.broker.channels import OutgoingMessage
 from forebay.broker.publisher import Publisher
 from forebay.broker.topology import LADDER_S, Topology
 from forebay.model.deliveries import Posting, Ticket
-from forebay.model.errors import Away, BrokerAway
+from forebay.model.errors import BrokerUnavailable, Unavailable
 from forebay.tasks import Wakeup
 from forebay.telemetry import counters
 
@@ -51,7 +51,7 @@ class Relay:
     async def run(self) -> None:
         while not self._stopping:
             in_a_spike = self._in_a_spike()
-            with suppress(Away):
+            with suppress(Unavailable):
                 await self._relay_group(_GROUP_SIZE_IN_A_SPIKE if in_a_spike else _GROUP_SIZE)
             await (asyncio.sleep(_POLL_S) if in_a_spike else self._source.filled.wait(_POLL_S))
 
@@ -66,9 +66,9 @@ class Relay:
         try:
             # A queue that cannot be declared must not delay the others. The sweeper replaces its messages later.
             await self._publisher.publish(list(self._messages(postings)), skip_refused=True)
-        except BrokerAway as away:
+        except BrokerUnavailable as outage:
             counters.faults["publish"] += len(postings)
-            log.warning("publishing failed", messages=len(postings), error=away.args[0])
+            log.warning("publishing failed", messages=len(postings), error=outage.args[0])
             await self._source.put_back([posting.ticket for posting in postings])
 
     def _messages(self, postings: Sequence[Posting]) -> Iterator[OutgoingMessage]:

@@ -9,7 +9,7 @@ from aio_pika import ExchangeType
 from forebay.broker.channels import OutgoingMessage, SendingChannel
 from forebay.broker.link import BrokerRefused, Link, bounded, discard
 from forebay.broker.topology import declare
-from forebay.model.errors import BrokerAway
+from forebay.model.errors import BrokerUnavailable
 
 _EXPIRES_MS = 60_000  # if this process dies, the broker deletes the temporary queue
 
@@ -31,7 +31,7 @@ async def require_rights(link: Link, prefix: str) -> None:
             await bounded(sending.publish([OutgoingMessage(name, b"{}")]))
             await discard(sending)
     finally:
-        with suppress(BrokerAway):
+        with suppress(BrokerUnavailable):
             async with link.scratch_channel() as channel:
                 await bounded(channel.exchange_delete(name))
                 await bounded(channel.queue_delete(name))

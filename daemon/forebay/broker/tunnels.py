@@ -30,7 +30,7 @@ from pamqp.common import FieldTable
 
 from forebay.broker.link import Link, bounded, discard
 from forebay.broker.topology import Topology
-from forebay.model.errors import BrokerAway, ForebayError, LedgerFault
+from forebay.model.errors import BrokerUnavailable, ForebayError, LedgerFault
 from forebay.tasks import Supervisor, Wakeup
 
 CHUNK_BYTES = 64 << 10
@@ -193,12 +193,12 @@ class Tunnels:
 
     @asynccontextmanager
     async def connect(self, service: str) -> AsyncIterator[Handler]:
-        """Yields a handler that joins one stream to the service. Raises `NoAnswer` or `BrokerAway`."""
+        """Yields a handler that joins one stream to the service. Raises `NoAnswer` or `BrokerUnavailable`."""
         if handler := self._local_handler(service):
             yield handler
             return
         if not self._inbox:
-            raise BrokerAway(self._failure)
+            raise BrokerUnavailable(self._failure)
         end = self._new_end(self._inbox)
         try:
             self._publish("", _Header(_Kind.OPEN, self._inbox, end.id), service.encode())
@@ -210,7 +210,7 @@ class Tunnels:
             self._remove(end)
 
     async def request(self, service: str, text: str) -> str:
-        """Send one text to a service, and return its reply. Raises `NoAnswer` or `BrokerAway`."""
+        """Send one text to a service, and return its reply. Raises `NoAnswer` or `BrokerUnavailable`."""
         request = _Request(text)
         async with self.connect(service) as handler:
             await handler(request)
@@ -219,14 +219,14 @@ class Tunnels:
         return request.reply
 
     async def run(self) -> None:
-        """Raises `BrokerAway` when the broker fails. Every tunnel then breaks, and the next run has a new inbox."""
+        """Raises `BrokerUnavailable` when the broker fails. Every tunnel then breaks, and the inbox is replaced."""
         channels: list[Channel] = []
         try:
             await self._publishing.wait_unblocked()
             for link in (self._consuming, self._publishing):
                 channels.append(await link.channel(Channel))
             await self._exchange_messages(*channels)
-        except BrokerAway as failure:
+        except BrokerUnavailable as failure:
             self._failure = failure.args[0]
             raise
         finally:
@@ -253,7 +253,7 @@ class Tunnels:
                 self._outgoing = []
                 await bounded(_publish_all(sending, messages))
             await self._changed.wait(_KEEPALIVE_S)
-        raise BrokerAway("the connection closed")
+        raise BrokerUnavailable("the connection closed")
 
     async def _consume(self, channel: Channel, inbox: str) -> None:
         """The broker deletes the inbox with its consumer, and the exchange with the last inbox."""

@@ -11,9 +11,8 @@ import click
 from pydantic.fields import FieldInfo
 
 from forebay.cli.group import StrictGroup
-from forebay.cli.options import config_option, json_option
 from forebay.cli.output import print_newest, print_outcome
-from forebay.cli.running import operate
+from forebay.cli.running import config_option, json_option, operate
 from forebay.operations.declaration import Cli, Operation, declaration_of, operations
 
 Callback = Callable[..., None]

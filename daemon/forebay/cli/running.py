@@ -1,4 +1,4 @@
-"""Running an operation as the user of this shell."""
+"""The options that every command takes, and running an operation as the user of this shell."""
 
 import getpass
 import socket
@@ -6,12 +6,28 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TypeVar
 
+import click
 import uvloop
 
 from forebay.config.load import load
 from forebay.config.settings import Config
 from forebay.ledger import Ledger, open_ledger
 from forebay.operations.context import Actor, Context, Role
+
+config_option = click.option(
+    "--config",
+    "-c",
+    "config_path",
+    type=click.Path(dir_okay=False, path_type=Path),
+    envvar="FOREBAY_CONFIG",
+    default="config.toml",
+    show_default=True,
+    show_envvar=True,
+    help="The configuration file.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+dry_run_option = click.option("--dry-run", is_flag=True, help="Report what would be done, and change nothing.")
+
 
 T = TypeVar("T")
 

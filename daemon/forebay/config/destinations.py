@@ -59,7 +59,7 @@ class Destination(Section):
         return False
 
     @property
-    def directory(self) -> str | None:
+    def crm(self) -> str | None:
         """The name of the CRM account or audience, if the destination keeps one record for each person."""
         return None
 

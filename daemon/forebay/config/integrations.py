@@ -17,7 +17,7 @@ DERIVED_CLAIM_MARGIN_S = 5  # the default `visibility` is `job_timeout` plus thi
 class Integration(Section):
     """An account, with its credentials and its quota."""
 
-    steps: ClassVar[int] = 1  # how many API calls it takes to deliver a new person
+    calls_per_new_person: ClassVar[int] = 1  # how many API calls it takes to deliver a new person
     other_types: ClassVar[tuple[str, ...]] = ()  # other destination types that may use this integration's credentials
 
     type: str
@@ -63,10 +63,10 @@ class Integration(Section):
         vars(self).pop("deliveries_per_call", None)  # clear the cached property, which a validator may have filled
 
     def calls_for(self, deliveries: float) -> float:
-        return deliveries * self.steps / self.deliveries_per_call
+        return deliveries * self.calls_per_new_person / self.deliveries_per_call
 
     @property
-    def fewest_workers(self) -> int:
+    def fewest_slots(self) -> int:
         return self.min_concurrency or min(8, self.concurrency)
 
     @cached_property
@@ -82,7 +82,7 @@ class Integration(Section):
 
     @model_validator(mode="after")
     def _bounds_in_order(self) -> Self:
-        if self.fewest_workers > self.concurrency:
+        if self.fewest_slots > self.concurrency:
             raise ValueError("min_concurrency is above concurrency")
         if not self.timeout < self.job_timeout_s < self.visibility_s - LEAST_CLAIM_MARGIN_S:
             timeout, job, claim = map(format_duration, (self.timeout, self.job_timeout_s, self.visibility_s))

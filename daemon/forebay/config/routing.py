@@ -5,19 +5,19 @@ from collections.abc import Mapping
 from forebay.config.destinations import Destination
 from forebay.config.forms import Form
 from forebay.config.section import require_known
-from forebay.model.contacts import Directory
+from forebay.model.contacts import CrmScope
 from forebay.model.states import State
 
 
-def directories(destinations: Mapping[str, Destination]) -> dict[str, Directory]:
+def crms(destinations: Mapping[str, Destination]) -> dict[str, CrmScope]:
     """Each CRM or mailing list that may need an opt-out, with the destinations that write to it."""
-    found: dict[str, Directory] = {}
+    found: dict[str, CrmScope] = {}
     for name, destination in destinations.items():
         if destination.hears_of_opt_outs:
-            found[f"destinations.{name}"] = Directory([name], is_mailing_list=False, hears_all=True)
-        elif destination.directory:
-            new = Directory([], is_mailing_list=destination.is_mailing_list)
-            found.setdefault(destination.directory, new).destinations.append(name)
+            found[f"destinations.{name}"] = CrmScope([name], is_mailing_list=False, hears_all=True)
+        elif destination.crm:
+            new = CrmScope([], is_mailing_list=destination.is_mailing_list)
+            found.setdefault(destination.crm, new).destinations.append(name)
     return found
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import structlog
 
-from forebay.model.errors import LedgerAway
+from forebay.model.errors import LedgerUnavailable
 from forebay.model.outcomes import Deferred, Failed, NotDone, Unclear
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class Attempt:
         """Wait for quota. Raises `NotDone` if the integration is paused or stopped first."""
         return Permit()
 
-    def close(self) -> None:
+    def release_pacing_slot(self) -> None:
         """Tell the limiter that this attempt will not ask for a permit soon, so another delivery can be claimed."""
 
     def has_room_for_batch(self, members: int) -> bool:
@@ -65,14 +65,14 @@ class Attempt:
         except NotDone as outcome:
             self.ended(outcome)
             return self._with_exchange(outcome.with_traceback(None))  # the traceback would keep the lead in memory
-        except LedgerAway:
+        except LedgerUnavailable:
             return Deferred("database unavailable", wait_s=1)
         except Exception as error:
             log.exception("an attempt crashed")
             cause = f"internal error: {type(error).__name__}"
             return self._with_exchange(Failed(cause) if self.sent_at is None else Unclear(cause))
         finally:
-            self.close()
+            self.release_pacing_slot()
 
     def _with_exchange(self, outcome: NotDone) -> NotDone:
         if outcome.scope and outcome.exchange is None and self.describe_last_call:

@@ -12,9 +12,7 @@ from pydantic import SecretStr
 
 from forebay.config.destinations import Destination
 from forebay.config.integrations import Integration
-from forebay.connectors.attempt import Attempt as Attempt
-from forebay.connectors.attempt import Permit as Permit
-from forebay.connectors.attempt import Vault as Vault
+from forebay.connectors.attempt import Attempt, Vault
 from forebay.contacts.store import NO_ADDRESS, Contact
 from forebay.model.contacts import OptOut
 from forebay.model.deliveries import Claim
@@ -83,7 +81,7 @@ class Mismatch(StrEnum):
     CONSENT = "consent"
 
 
-class Finding(NamedTuple):
+class Discrepancy(NamedTuple):
     kind: Mismatch
     detail: str  # must not quote a field value
 
@@ -133,12 +131,12 @@ class Connector(ABC, Generic[Settings]):
         """
         raise Rejected("it cannot be checked")
 
-    async def inspect(self, delivery: Delivery[Settings]) -> list[Finding]:
+    async def inspect(self, delivery: Delivery[Settings]) -> list[Discrepancy]:
         """For reconciliation: how the destination's data differs from what a finished delivery should have written."""
         try:
             await self.verify(delivery)
         except Absent as absent:
-            return [Finding(Mismatch.MISSING, absent.cause)]
+            return [Discrepancy(Mismatch.MISSING, absent.cause)]
         return []
 
     async def probe(self, attempt: Attempt) -> Done | None:

@@ -10,7 +10,8 @@ from forebay.config.integrations import Integration
 from forebay.config.settings import Config
 
 if TYPE_CHECKING:
-    from forebay.connectors.base import Connector, Vault
+    from forebay.connectors.attempt import Vault
+    from forebay.connectors.base import Connector
 
 # Each type is a package with a `TYPE` that declares what it offers. All but `worker` are folders beside this file.
 TYPES = (

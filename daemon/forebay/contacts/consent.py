@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-from forebay.config.routing import directories
+from forebay.config.routing import crms
 from forebay.config.settings import Config
 from forebay.ledger import Ledger
 from forebay.ledger.people.opt_outs import OptOuts, Reach
@@ -23,7 +23,7 @@ class Consent:
         self._config = config
         self._ledger = ledger
         self._opt_outs = OptOuts(ledger)
-        self._directories = directories(config.destinations)
+        self._crms = crms(config.destinations)
         self._public_url = (config.server.public_url or "").rstrip("/")
         self._forms_with_texts = {name for name, form in config.forms.items() if "texts" in form.model_fields_set}
 
@@ -45,22 +45,22 @@ class Consent:
 
         Nothing is sent if a CRM reports a known opt-out, because each poll reads back the opt-outs that Forebay sent.
         """
-        from_directory = report.source in self._directories
+        from_crm = report.source in self._crms
         async with self._ledger.transaction() as ledger:
             opt_outs = OptOuts(ledger)
-            if from_directory:
+            if from_crm:
                 await opt_outs.shown(report.email, report.source)
-            if not (reach := await opt_outs.begin_sync(report.email, again=not from_directory)):
+            if not (reach := await opt_outs.begin_sync(report.email, again=not from_crm)):
                 return []
             revived, new = [], []
-            for name, directory in self._directories.items():
-                sent = [each for each in reach.deliveries if each.destination in directory.destinations]
+            for name, crm in self._crms.items():
+                sent = [each for each in reach.deliveries if each.destination in crm.destinations]
                 if name in reach.shown_by or any(each.state not in _NOT_ARRIVED for each in sent):
                     continue
                 if sent and await opt_outs.revive(sent[-1]):
                     revived.append(sent[-1].destination)
                 elif not sent and self._should_be_sent(name, reach, report):
-                    new.append(directory.destinations[0])
+                    new.append(crm.destinations[0])
             if new:
                 fields = orjson.dumps({"email": report.email})
                 await Submissions(ledger).store_alone(Entry(OPT_OUT_FORM, fields, report.email, tuple(new), Lane.LIVE))
@@ -80,8 +80,8 @@ class Consent:
     async def log_consent(self, email: str, submission: Submission, destination: str, field: str) -> None:
         await self._opt_outs.log_consent(email, submission, destination, field)
 
-    async def no_longer_shown(self, email: str, directory: str) -> None:
-        await self._opt_outs.no_longer_shown(email, directory)
+    async def no_longer_shown(self, email: str, crm: str) -> None:
+        await self._opt_outs.no_longer_shown(email, crm)
 
     def unsubscribe_url(self, email: str, form: str | None = None) -> str:
         """The link names the form if that form has its own `texts` for the page."""
@@ -94,7 +94,7 @@ class Consent:
 
     def _should_be_sent(self, name: str, reach: Reach, report: OptOut) -> bool:
         """A CRM gets an opt-out only for a person it knows. A mailing list gets every opt-out that `spreads`."""
-        directory = self._directories[name]
-        is_being_sent = any(each in reach.sending_to for each in directory.destinations)
-        is_owed = directory.hears_all or (directory.is_mailing_list and report.spreads)
+        crm = self._crms[name]
+        is_being_sent = any(each in reach.sending_to for each in crm.destinations)
+        is_owed = crm.hears_all or (crm.is_mailing_list and report.spreads)
         return is_owed or name in reach.known_to or is_being_sent

@@ -37,9 +37,9 @@ def is_wanted(submission: Submission, key: str, destination: Destination) -> boo
 def person_needed(submission: Submission, destination: Destination) -> set[str]:
     """Which of "email" and "phone" the destination uses, in its templates or to identify the person."""
     needed = destination.variables_read & _NOUNS.keys()
-    if destination.consent_field or destination.directory:
+    if destination.consent_field or destination.crm:
         needed.add("email")
-    if destination.directory and not submission.email:
+    if destination.crm and not submission.email:
         needed.add("phone")
     return needed
 

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
-from forebay.config.routing import directories
+from forebay.config.routing import crms
 from forebay.config.settings import Config
 from forebay.contacts.consent import Consent
 from forebay.contacts.filters import is_wanted
@@ -43,7 +43,7 @@ class ContactStore:
         self.names = ledger.names
         self.consent = Consent(config, ledger)
         self.records = ContactRecords(ledger)
-        self.directories = directories(config.destinations)
+        self.crms = crms(config.destinations)
         self._waiters: dict[tuple[str, str], _Waiters] = {}
 
     def share_locks_with(self, other: "ContactStore") -> None:
@@ -115,7 +115,7 @@ class Contact:
 
     async def first_submission(self, current: Submission, key: str) -> Submission:
         """The person's earliest submission that the routing and consent settings allow to reach this CRM."""
-        config, names = self._store.config, self._store.directories[self._scope].destinations
+        config, names = self._store.config, self._store.crms[self._scope].destinations
         earlier = None
         while earlier := await self._store.records.next_submission(self._person, names, earlier):
             form = config.forms.get(earlier.form)

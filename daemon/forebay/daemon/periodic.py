@@ -23,12 +23,12 @@ from forebay.ledger.cluster.deployment import Deployment
 from forebay.ledger.cluster.locks import Locks
 from forebay.ledger.people.erasure import Erasure
 from forebay.ledger.queue import merging
+from forebay.ledger.reports.activity import Samples
 from forebay.ledger.reports.queries import Reports
-from forebay.ledger.reports.samples import Samples
 from forebay.ledger.submissions.repeats import Repeats
 from forebay.ledger.submissions.retention import Purge
 from forebay.model.reports import SAMPLE_S
-from forebay.monitoring.alerts.announcer import Alerts, DatabaseAlert
+from forebay.monitoring.alerts import Alerts, DatabaseAlert
 from forebay.monitoring.metrics import load_gauge
 from forebay.spool.watch import Watch
 from forebay.spool.writer import Spool

@@ -25,8 +25,8 @@ from forebay.intake.http.admission import Admission
 from forebay.intake.http.context import AppContext
 from forebay.intake.webhooks.leads import submit_fetched
 from forebay.ledger import unopened_ledger
-from forebay.ledger.queue.publishing import Outbox
-from forebay.model.errors import ForebayError, LedgerAway
+from forebay.ledger.queue.publishing import Publications
+from forebay.model.errors import ForebayError, LedgerUnavailable
 from forebay.spool.queue import SpoolQueue
 from forebay.spool.writer import Spool
 from forebay.tasks import Supervisor
@@ -82,7 +82,7 @@ class _Daemon:
         fronts = await self._make_fronts(config, None)
         self._public, self._admin = Listener(fronts.public), Listener(fronts.admin)
         self._serve_with(fronts)
-        relay = self._broker.relay(Outbox(self._ledger), lambda: self._intake.submissions.spikes.is_on())
+        relay = self._broker.relay(Publications(self._ledger), lambda: self._intake.submissions.spikes.is_on())
         gc.freeze()  # objects from start-up are never freed, so the garbage collector need not scan them
 
         inherited = systemd.inherited_sockets(admin=False)
@@ -168,8 +168,8 @@ def _tokens(config: Config) -> set[str]:
     return set(secrets_in((config.security, config.users)))
 
 
-def _log_database(away: LedgerAway | None) -> None:
-    if away:
-        log.warning("database away", error=away.args[0])
+def _log_database(outage: LedgerUnavailable | None) -> None:
+    if outage:
+        log.warning("database unavailable", error=outage.args[0])
     else:
-        log.info("database back")
+        log.info("database available")

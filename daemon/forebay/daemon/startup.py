@@ -16,9 +16,9 @@ from forebay.ledger import Ledger, set_up
 from forebay.ledger.cluster.deployment import Deployment
 from forebay.ledger.db.database import LoginRefused, UpgradePending
 from forebay.ledger.handle import NOT_REACHED
-from forebay.model.errors import ConfigError, LedgerAway
+from forebay.model.errors import ConfigError, LedgerUnavailable
 from forebay.spool.format import SpoolKeys
-from forebay.tasks import Step
+from forebay.tasks import Action
 
 log = structlog.get_logger()
 
@@ -39,7 +39,7 @@ class Startup:
         self._is_starting = True
         self.spool_keys = SpoolKeys(config.security.secret_key)
         self.prefix = Prefix(config.broker.prefix, self.spool_keys.ids)
-        ledger.block(LedgerAway(NOT_REACHED))
+        ledger.block(LedgerUnavailable(NOT_REACHED))
         self._setting_up = asyncio.create_task(self._set_up())
         self._setting_up.add_done_callback(self._on_ended)
 
@@ -57,9 +57,11 @@ class Startup:
         if self.prefix.is_foreign and self.is_done:
             raise ConfigError(self.prefix.refusal)
         if self.prefix.is_foreign:
-            raise LedgerAway("and broker.prefix is not known to go with this secret_key, so no post can be spooled")
+            raise LedgerUnavailable(
+                "and broker.prefix is not known to go with this secret_key, so no post can be spooled"
+            )
 
-    async def once_done(self, run: Step) -> None:
+    async def once_done(self, run: Action) -> None:
         """Call `run` when the set-up is done. It is never called if the daemon stops first."""
         await asyncio.wait([self._setting_up])
         if self.is_done:
@@ -68,7 +70,7 @@ class Startup:
     async def remember_prefix(self) -> None:
         await self.prefix.claimed.wait()
         while True:
-            with suppress(LedgerAway):
+            with suppress(LedgerUnavailable):
                 return await Deployment(self._ledger).note_held(self._config.broker.prefix)
             await asyncio.sleep(_RETRY_S)
 
@@ -90,8 +92,8 @@ class Startup:
                 await self.spool_keys.enrol(self._ledger)
                 is_new = not await deployment.has_held(prefix)
                 self.prefix.identify(Owner(deployment.id, is_new, takes_over=os.environ.get(TAKE_OVER) == prefix))
-            except LedgerAway as away:
-                if isinstance(away, LoginRefused) and self._is_starting:
+            except LedgerUnavailable as outage:
+                if isinstance(outage, LoginRefused) and self._is_starting:
                     raise
                 self._tried.set()
                 await asyncio.sleep(_RETRY_S)

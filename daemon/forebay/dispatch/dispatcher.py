@@ -27,9 +27,9 @@ from forebay.ledger.cluster.vault import StoredSecrets
 from forebay.ledger.queue.controls import Controls
 from forebay.ledger.queue.gates import Gates
 from forebay.ledger.queue.trials import Trials
-from forebay.model.errors import Away
+from forebay.model.errors import Unavailable
 from forebay.model.states import Lane
-from forebay.tasks import Step
+from forebay.tasks import Action
 
 log = structlog.get_logger()
 
@@ -80,15 +80,15 @@ class Dispatcher:
             async with asyncio.TaskGroup() as background:
                 # The periodic tasks keep running until the calls in flight have ended.
                 tasks = [
-                    background.create_task(repeat(f"{self._name}: {name}", step, every_s))
-                    for name, step, every_s in self._periodic_tasks()
+                    background.create_task(repeat(f"{self._name}: {name}", action, every_s))
+                    for name, action, every_s in self._periodic_tasks()
                 ]
                 name, is_done = f"{self._name}: rules", lambda: not self._undeclared
                 tasks.append(background.create_task(repeat(name, self._declare_rules, _TICK_S, until=is_done)))
                 async with asyncio.TaskGroup() as calls:
-                    for name, step in self._calling_tasks(calls).items():
+                    for name, action in self._calling_tasks(calls).items():
                         calls.create_task(
-                            repeat(f"{self._name}: {name}", step, _TICK_S, until=lambda: limiter.is_stopping)
+                            repeat(f"{self._name}: {name}", action, _TICK_S, until=lambda: limiter.is_stopping)
                         )
                     for service in self._services:
                         calls.create_task(service.serve(self, calls))
@@ -101,7 +101,7 @@ class Dispatcher:
         finally:
             await asyncio.gather(self._connectors.aclose(), self.lanes.close())
 
-    def _periodic_tasks(self) -> list[tuple[str, Step, float]]:
+    def _periodic_tasks(self) -> list[tuple[str, Action, float]]:
         """Keep this list short: with many integrations, these tasks are most of an idle daemon's CPU use."""
         return [
             ("slots", self._adjust_slots, _TICK_S),
@@ -110,12 +110,12 @@ class Dispatcher:
             ("moved dead letters", self._replay_moved, 1),
         ]
 
-    def _calling_tasks(self, calls: asyncio.TaskGroup) -> dict[str, Step]:
+    def _calling_tasks(self, calls: asyncio.TaskGroup) -> dict[str, Action]:
         """The periodic tasks that call the API. Unlike the other periodic tasks, they stop when a handover begins."""
-        steps: dict[str, Step] = {"recovery": partial(self._start_recoveries, calls)}
+        actions: dict[str, Action] = {"recovery": partial(self._start_recoveries, calls)}
         if self.limiter.config.poll_every_s:
-            steps["poll"] = Poller(lambda: self.context, self._connectors.own, self._reader).poll_when_due
-        return steps
+            actions["poll"] = Poller(lambda: self.context, self._connectors.own, self._reader).poll_when_due
+        return actions
 
     def _accepts_requests(self) -> bool:
         return self.limiter.has_lease and not self.limiter.is_stopping
@@ -156,7 +156,7 @@ class Dispatcher:
     async def _recover(self, breaker: Breaker) -> None:
         try:
             await self._recovery.try_again(breaker)
-        except Away:
+        except Unavailable:
             pass  # the next tick tries again
         except Exception as error:
             self.context.supervisor.note_crash(f"{self._name}: recovery", error)

@@ -13,7 +13,7 @@ from forebay.contacts.identity import UNKNOWN_FORM, named_address, with_current_
 from forebay.contacts.store import ContactStore
 from forebay.ledger import Ledger
 from forebay.ledger.people.identities import Identities
-from forebay.ledger.submissions.uploads import Uploads
+from forebay.ledger.submissions.payloads import Uploads
 from forebay.model.addresses import address_in
 from forebay.model.answers import as_text, visible
 from forebay.model.contacts import person_of
@@ -96,7 +96,9 @@ class Guards:
         if not (limits := delivery.settings.limits_per_stranger):
             return
         scope = f"mail from {delivery.destination}"
-        async with self._contacts.lock(_inbox(address), scope, delivery.key, delivery.attempt.close) as contact:
+        async with self._contacts.lock(
+            _inbox(address), scope, delivery.key, delivery.attempt.release_pacing_slot
+        ) as contact:
             now, mailed = contact.now(), contact.state.mailed
             if delivery.key in mailed:
                 return
@@ -111,13 +113,15 @@ async def with_contact(
     contacts: ContactStore, delivery: Delivery[Any], call: Callable[[Delivery[Any]], Awaitable[T]]
 ) -> T:
     """Makes the call with the person locked, if the destination keeps a record for each person."""
-    directory, submission, key = delivery.settings.directory, delivery.submission, delivery.key
+    crm, submission, key = delivery.settings.crm, delivery.submission, delivery.key
     if chosen := delivery.settings.contact_for(submission, key):
-        async with contacts.lock(chosen[0], chosen[1], key, delivery.attempt.close) as delivery.locked_contact:
+        async with contacts.lock(
+            chosen[0], chosen[1], key, delivery.attempt.release_pacing_slot
+        ) as delivery.locked_contact:
             return await call(delivery)
-    if not (directory and (submission.email or submission.phone)):
+    if not (crm and (submission.email or submission.phone)):
         return await call(delivery)
-    lock = contacts.lock(submission.email, directory, key, delivery.attempt.close, phone=submission.phone)
+    lock = contacts.lock(submission.email, crm, key, delivery.attempt.release_pacing_slot, phone=submission.phone)
     async with lock as delivery.locked_contact:
         return await call(delivery)
 

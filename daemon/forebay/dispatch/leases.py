@@ -13,7 +13,7 @@ from forebay.ledger import Ledger
 from forebay.ledger.cluster.leases import Cluster
 from forebay.ledger.cluster.quotas import Quotas
 from forebay.model.clock import SYSTEM_CLOCK, Clock
-from forebay.model.errors import LedgerAway
+from forebay.model.errors import LedgerUnavailable
 
 log = structlog.get_logger()
 
@@ -74,7 +74,7 @@ class Leases:
         limiter.stop()
         try:
             await limiter.close()
-            with suppress(LedgerAway):  # without the database, the lease expires instead
+            with suppress(LedgerUnavailable):  # without the database, the lease expires instead
                 await self._cluster.release(limiter.lease, limiter.handover())
         finally:
             del self.held[limiter.lease.integration]

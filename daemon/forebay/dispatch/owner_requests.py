@@ -26,7 +26,8 @@ from forebay.broker.tunnels import NoAnswer, Tunnels
 from forebay.config.destinations import Destination
 from forebay.config.load import validate
 from forebay.config.settings import Config
-from forebay.connectors.base import Attempt, Check, Delivery, Finding
+from forebay.connectors.attempt import Attempt
+from forebay.connectors.base import Check, Delivery, Discrepancy
 from forebay.connectors.net.pages import Page, PageRequest
 from forebay.connectors.registry import Connectors, connector_class
 from forebay.contacts.store import ContactStore
@@ -38,7 +39,7 @@ from forebay.ledger import Ledger
 from forebay.ledger.cluster.leases import Cluster
 from forebay.ledger.cluster.vault import StoredSecrets
 from forebay.ledger.reports.reconciliation import ReconciliationQueries
-from forebay.model.errors import Away, BrokerAway, ForebayError
+from forebay.model.errors import BrokerUnavailable, ForebayError, Unavailable
 from forebay.model.outcomes import Done, NotDone
 from forebay.tasks import Supervisor, repeat
 
@@ -74,7 +75,7 @@ class Owners:
                 if (reply := await self._try_once(integration, orjson.dumps(request).decode())) is not None:
                     break
                 first_failed_at = None
-            except (NoAnswer, BrokerAway) as error:
+            except (NoAnswer, BrokerUnavailable) as error:
                 first_failed_at = first_failed_at or time.monotonic()
                 self._on_unreachable(integration, error, time.monotonic() - first_failed_at)
             await asyncio.sleep(_RETRY_S)
@@ -124,7 +125,7 @@ class _CommandOwners(Owners):
             if score is None:
                 # The holder is another command, or an instance that is slow, stopping or dead. Unless the holder
                 # answers, wait for its lease to end.
-                with suppress(NoAnswer, BrokerAway):
+                with suppress(NoAnswer, BrokerUnavailable):
                     return await super()._try_once(integration, request)
                 return None
             bid = 2 * CAN_CONSUME if integration in self._interrupting else CAN_CONSUME - 1
@@ -193,7 +194,7 @@ class RequestRunner:
         """None if a handover or a database outage interrupted the request. The sender then repeats the request."""
         try:
             answer = await self._run(orjson.loads(request))
-        except Away:
+        except Unavailable:
             return None
         except ForebayError as error:
             answer = {"error": str(error)}
@@ -238,7 +239,7 @@ class RequestRunner:
             raise ForebayError("the instance that owns the integration does not have this destination")
         submissions = await ReconciliationQueries(self._ledger).submissions(keys)
 
-        def inspect(key: str, attempt: Attempt) -> Awaitable[list[Finding]]:
+        def inspect(key: str, attempt: Attempt) -> Awaitable[list[Discrepancy]]:
             delivery = Delivery(key, destination, settings, submissions[key], attempt)
             return with_contact(self._contacts, delivery, self._connectors.of(settings).inspect)
 

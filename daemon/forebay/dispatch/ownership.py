@@ -18,7 +18,7 @@ from forebay.dispatch.dispatcher import Dispatcher
 from forebay.dispatch.leases import CAN_CONSUME, Leases
 from forebay.dispatch.limits.limiter import Limiter
 from forebay.ledger.cluster.leases import Cluster
-from forebay.model.errors import LedgerAway
+from forebay.model.errors import LedgerUnavailable
 
 
 def assign(offers: Mapping[str, Mapping[str, int]], holders: Mapping[str, str]) -> dict[str, str]:
@@ -82,7 +82,7 @@ class Ownership:
                 "leases", heartbeat, _HEARTBEAT_S, until=lambda: self._stopping and not self._leases.held
             )
             tunnels.cancel()
-        with suppress(LedgerAway):
+        with suppress(LedgerUnavailable):
             await self._cluster.leave(self.instance)
 
     def stop(self) -> None:

@@ -32,7 +32,7 @@ class Poller:
         self._reader = reader
         self._limiter = limiter = reader.limiter
         destinations = context.config.destinations_of(limiter.lease.integration).values()
-        self._directories = {each.directory: each for each in destinations if each.directory}
+        self._crms = {each.crm: each for each in destinations if each.crm}
         self._due_at = limiter.now() + limiter.config.poll_every_s
         # Passing polled opt-outs on to other CRMs needs a setting: a poll also finds people whom Forebay never handled,
         # and unsubscribing them cannot be undone.
@@ -41,24 +41,24 @@ class Poller:
     async def poll_when_due(self) -> None:
         if self._limiter.now() >= self._due_at:
             self._due_at = self._limiter.now() + self._limiter.config.poll_every_s
-            for directory, settings in self._directories.items():
-                await self._poll(directory, settings)
+            for crm, settings in self._crms.items():
+                await self._poll(crm, settings)
 
-    async def _poll(self, directory: str, settings: Destination) -> None:
+    async def _poll(self, crm: str, settings: Destination) -> None:
         """Read the opt-outs since the previous poll. The first poll reads all opt-outs."""
-        scope = self._latest().ledger.names.stored_scope(directory)
+        scope = self._latest().ledger.names.stored_scope(crm)
         bookmark, began = f"opt-outs polled\0{scope}", datetime.now(UTC)
         last = await self._bookmarks.get(bookmark)
         since, page = datetime.fromisoformat(last) - _OVERLAP if last else None, None
         while True:
             result = await self._reader.read(partial(self._connector.poll_opt_outs, settings, since, page))
             if isinstance(result, NotDone):
-                log.warning("opt-outs not polled", directory=directory, cause=result.cause)
+                log.warning("opt-outs not polled", crm=crm, cause=result.cause)
                 return
             for email, at in result.found:
                 if self._limiter.is_stopping:
                     return
-                await self._latest().contacts.consent.opt_out(OptOut(email, directory, at, self._spreads))
+                await self._latest().contacts.consent.opt_out(OptOut(email, crm, at, self._spreads))
             if (page := result.next) is None:
                 await self._bookmarks.put(bookmark, began.isoformat())
                 return

@@ -26,7 +26,7 @@ class Reader:
         self.limiter = limiter
         self._live_work_waits = live_work_waits
         self._in_order = asyncio.Lock()
-        calls = int(min(max(1, limiter.config.paced_per_second * _QUOTA_SHARE_S), limiter.config.fewest_workers))
+        calls = int(min(max(1, limiter.config.paced_per_second * _QUOTA_SHARE_S), limiter.config.fewest_slots))
         self._places = asyncio.Semaphore(calls * limiter.config.deliveries_per_call)
 
     async def read(self, read: Read[T]) -> T | NotDone:

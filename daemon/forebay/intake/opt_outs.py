@@ -7,7 +7,6 @@ from aiohttp import web
 
 from forebay.config.renames import present_name
 from forebay.connectors.base import Callback
-from forebay.connectors.callbacks import NewAddress
 from forebay.connectors.registry import connector_class
 from forebay.intake.forms.pages import refusal_page, texts_for, unsubscribe_page
 from forebay.intake.forms.visitors import FORM
@@ -15,7 +14,7 @@ from forebay.intake.http.bodies import parse_body
 from forebay.intake.http.context import AppContext, is_one_of
 from forebay.intake.http.refusal import refuse
 from forebay.intake.http.responses import json_response
-from forebay.model.contacts import OptOut, is_address
+from forebay.model.contacts import NewAddress, OptOut, is_address
 from forebay.model.errors import LedgerFault
 from forebay.model.outcomes import Unauthorized
 

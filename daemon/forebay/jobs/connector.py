@@ -11,14 +11,15 @@ from functools import partial
 from typing import Any
 
 from forebay.config.integrations import Integration
-from forebay.connectors.base import Connector, Delivery, Vault
+from forebay.connectors.attempt import Vault
+from forebay.connectors.base import Connector, Delivery
 from forebay.dispatch.dispatcher import Dispatcher
 from forebay.jobs.owner import Owner
 from forebay.jobs.pool import TICK_S, Pool
 from forebay.jobs.protocol import serve_worker, workers_service
 from forebay.jobs.settings import WorkerDestination
 from forebay.model.deliveries import Claim
-from forebay.model.errors import LedgerAway
+from forebay.model.errors import LedgerUnavailable
 from forebay.model.outcomes import Done
 
 
@@ -80,7 +81,7 @@ class WorkerConnector(Connector[WorkerDestination]):
         try:
             for pool in self._pools.values():
                 await pool.take_over()
-        except LedgerAway:
+        except LedgerUnavailable:
             await asyncio.sleep(TICK_S)
         else:
             self.has_unadopted_calls = False

@@ -5,14 +5,14 @@ from collections.abc import Callable, Collection, Coroutine
 from typing import Any
 
 from forebay.broker.tunnels import NoAnswer
-from forebay.connectors.base import Attempt
+from forebay.connectors.attempt import Attempt
 from forebay.dispatch.context import instance_service
 from forebay.dispatch.dispatcher import Dispatcher
 from forebay.dispatch.limits.attempt import LimitedAttempt
 from forebay.jobs.roster import Roster
 from forebay.ledger.cluster.leases import Cluster
 from forebay.model.deliveries import Claim, RunId
-from forebay.model.errors import Away
+from forebay.model.errors import Unavailable
 from forebay.model.outcomes import Done
 
 
@@ -37,7 +37,7 @@ class Owner:
             for instance in await Cluster(self._context.ledger).offers():
                 async with self._context.tunnels.connect(instance_service(instance)):
                     pass
-        except (Away, NoAnswer):
+        except (Unavailable, NoAnswer):
             return False
         return True
 
@@ -54,7 +54,7 @@ class Owner:
         for claim in await self._context.claims.unfinished(destination, runs):
             if self._executor.adopt(claim):
                 attempt = LimitedAttempt(self._limiter, claim.lane, destination)
-                attempt.close()
+                attempt.release_pacing_slot()
                 self._calls.create_task(self._record(claim, attempt, adopt(claim, attempt)))
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> None:

@@ -15,11 +15,11 @@ from typing import TYPE_CHECKING, Any
 import orjson
 import structlog
 
-from forebay.connectors.base import Attempt, Permit
+from forebay.connectors.attempt import Attempt, Permit
 from forebay.jobs.owner import Owner
 from forebay.jobs.settings import WorkerDestination
 from forebay.model.deliveries import Claim, RunId
-from forebay.model.errors import LedgerAway
+from forebay.model.errors import LedgerUnavailable
 from forebay.model.outcomes import Detached, Done, NotDone, Scope, Unclear, Withheld
 
 if TYPE_CHECKING:
@@ -226,7 +226,7 @@ class Pool:
                         connection.post({"type": "welcome", "timeout": self._settings.timeout})
                         for run_id in held - worker.runs.keys():
                             connection.release(run_id)
-        except LedgerAway:
+        except LedgerUnavailable:
             pass  # the worker connects again
         finally:
             if not connection.worker:
@@ -272,7 +272,7 @@ class Pool:
                     permit.use()
                 finally:
                     permit.close()
-            except (NotDone, LedgerAway):
+            except (NotDone, LedgerUnavailable):
                 await asyncio.sleep(TICK_S)
             else:
                 connection.post({"type": "permit", "run": run_id})
@@ -303,7 +303,7 @@ class Pool:
                 if not self._is_detached:
                     await self.owner.roster.remove(self._name, worker.id)
                     del self._workers[worker.id]
-        except LedgerAway:
+        except LedgerUnavailable:
             pass  # `watch_silent_workers` dismisses the worker later
 
     def _adopt(self, claim: Claim, attempt: Attempt) -> asyncio.Future[Done]:

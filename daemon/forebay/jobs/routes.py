@@ -22,7 +22,7 @@ from forebay.jobs.settings import WorkerDestination
 from forebay.ledger.queue.steps import FinishedSteps, Progress
 from forebay.model import exact_json
 from forebay.model.deliveries import RunId
-from forebay.model.errors import BrokerAway
+from forebay.model.errors import BrokerUnavailable
 from forebay.model.states import Lane
 from forebay.model.submissions import Verdict
 from forebay.operations.context import Role
@@ -100,7 +100,7 @@ class WorkerRoutes:
                         closing.cancel()
         except NoAnswer:
             raise unavailable("No instance is ready to run this job.") from None
-        except BrokerAway:
+        except BrokerUnavailable:
             raise unavailable("This instance does not own the job, and needs RabbitMQ to reach its owner.") from None
         return socket.response
 

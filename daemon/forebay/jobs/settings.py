@@ -20,7 +20,7 @@ class WorkerIntegration(Integration):
         return "your workers"
 
     @property
-    def fewest_workers(self) -> int:
+    def fewest_slots(self) -> int:
         return self.min_concurrency or self.concurrency
 
 

@@ -12,7 +12,7 @@ from forebay.ledger.db.database import Database, Watcher
 from forebay.ledger.db.encryption import Keys, unlock
 from forebay.ledger.names import StorageNames
 from forebay.model.deliveries import Place
-from forebay.model.errors import LedgerAway
+from forebay.model.errors import LedgerUnavailable
 from forebay.model.submissions import Submission
 from forebay.tasks import Wakeup
 
@@ -20,7 +20,7 @@ NOT_REACHED = "this instance has not opened the database since it started"
 
 
 class LateKeys(Keys):
-    """The data keys, which are stored in the database. Using them before they have been read raises `LedgerAway`."""
+    """The data keys, which are stored in the database. Until they are read, any use raises `LedgerUnavailable`."""
 
     def __init__(self) -> None:
         self.are_known = False
@@ -31,7 +31,7 @@ class LateKeys(Keys):
     if not TYPE_CHECKING:  # with this method visible, any misspelt attribute would pass the type check
 
         def __getattr__(self, _name: str) -> NoReturn:
-            raise LedgerAway(NOT_REACHED)
+            raise LedgerUnavailable(NOT_REACHED)
 
 
 class Rule(Protocol):
@@ -56,7 +56,7 @@ class Ledger:
     # How long the last two heartbeat writes took. Leases are lengthened when both were slow.
     heartbeats_s: deque[float] = field(default_factory=lambda: deque([0.0, 0.0], maxlen=2))
 
-    def block(self, error: LedgerAway | None) -> None:
+    def block(self, error: LedgerUnavailable | None) -> None:
         """Make every statement raise this error, so that none runs on a schema of another version."""
         self.steady.blocked_by = self.shared.blocked_by = error
 

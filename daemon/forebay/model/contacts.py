@@ -49,7 +49,7 @@ class SyncState:
 
 
 @dataclass(slots=True)
-class Directory:
+class CrmScope:
     """A CRM account or an audience: a place that keeps one record for each person."""
 
     destinations: list[str]
@@ -77,3 +77,10 @@ class OptOut:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "email", address_in(self.email) or self.email)
+
+
+@dataclass(frozen=True, slots=True)
+class NewAddress(OptOut):
+    """Someone has changed their address. It is an opt-out only if their former address had opted out."""
+
+    former: str = field(default="", repr=False)

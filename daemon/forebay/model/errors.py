@@ -9,16 +9,16 @@ class ConfigError(ForebayError):
     """The configuration or the command is wrong: trying again will not help."""
 
 
-class Away(ForebayError):
+class Unavailable(ForebayError):
     """A server cannot be used right now: try again later. The request may or may not have taken effect."""
 
 
-class LedgerAway(Away):
+class LedgerUnavailable(Unavailable):
     def __str__(self) -> str:
         return f"PostgreSQL is unavailable ({self.args[0]})"
 
 
-class BrokerAway(Away):
+class BrokerUnavailable(Unavailable):
     def __str__(self) -> str:
         return f"RabbitMQ is unavailable ({self.args[0]})"
 

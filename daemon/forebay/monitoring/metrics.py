@@ -17,7 +17,7 @@ from forebay.config.settings import Config
 from forebay.ledger import Ledger
 from forebay.ledger.reports.alerts import firing_alerts
 from forebay.ledger.reports.queries import Reports
-from forebay.model.errors import LedgerAway
+from forebay.model.errors import LedgerUnavailable
 from forebay.model.states import Lane, State
 from forebay.operations.status.report import Status, status
 from forebay.spool.writer import Spool
@@ -55,7 +55,7 @@ class Metrics:
 
     async def scrape(self, _request: web.Request) -> web.Response:
         cluster: list[Metric] = []
-        with suppress(LedgerAway, TimeoutError):
+        with suppress(LedgerUnavailable, TimeoutError):
             async with asyncio.timeout(_TIMEOUT_S), self._one_scrape:
                 cluster = await self._of_cluster() if self._ledger.keys.are_known else []
         watch, broker, busy = self._spool.watch, self._broker, load_gauge.busy

@@ -14,7 +14,7 @@ from pydantic import SecretStr
 from forebay.config.access import is_user_name
 from forebay.config.settings import Config
 from forebay.intake.forms.visitors import IpAddress, network_of, visitor_address
-from forebay.model.errors import Away, ForebayError
+from forebay.model.errors import ForebayError, Unavailable
 from forebay.operations.context import Actor, NotAllowed, NotFound, Role
 
 ADMIN = Actor("admin", Role.ADMIN)
@@ -36,7 +36,7 @@ class TooManyGuesses(ForebayError):
 
 def status_of(error: ForebayError) -> int:
     """The HTTP status with which the console and the API report an operation's error."""
-    statuses = {NotAllowed: 403, NotFound: 404, TooManyGuesses: 429, Away: 503}
+    statuses = {NotAllowed: 403, NotFound: 404, TooManyGuesses: 429, Unavailable: 503}
     return next((status for kind, status in statuses.items() if isinstance(error, kind)), 409)
 
 

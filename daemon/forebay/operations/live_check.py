@@ -12,7 +12,8 @@ from forebay.broker.prefix import Owner, Prefix
 from forebay.broker.rights import require_rights
 from forebay.config.load import read, validate
 from forebay.config.settings import Config
-from forebay.connectors.base import Attempt, Check
+from forebay.connectors.attempt import Attempt
+from forebay.connectors.base import Check
 from forebay.connectors.offline import NoVault
 from forebay.connectors.registry import Connectors
 from forebay.dispatch.owner_requests import Owners, check_integration, owners_for_command
@@ -22,7 +23,7 @@ from forebay.ledger import set_up, unopened_ledger
 from forebay.ledger.cluster.deployment import Deployment
 from forebay.ledger.db import schema
 from forebay.ledger.db.rights import missing_rights
-from forebay.model.errors import Away, BrokerAway, ConfigError, ForebayError, LedgerFault
+from forebay.model.errors import BrokerUnavailable, ConfigError, ForebayError, LedgerFault, Unavailable
 
 _BROKER_TIMEOUT_S = 5
 _OWNER_TIMEOUT_S = 120
@@ -41,7 +42,7 @@ async def check_live(path: Path) -> list[Check]:
                 await set_up(ledger, config, migrate=False)
                 deployment = Deployment(ledger)
                 owner = Owner(deployment.id, is_new=not await deployment.has_held(config.broker.prefix))
-        except (Away, ConfigError, LedgerFault) as error:
+        except (Unavailable, ConfigError, LedgerFault) as error:
             database, check_one = Check("database", False, str(error)), _cannot_ask
         except ForebayError as not_set_up:
             database, check_one = Check("database", True, str(not_set_up)), lambda name: _directly(config, name)
@@ -74,8 +75,8 @@ async def _broker(config: Config, owner: Owner | None) -> list[Check]:
             await require_rights(link, config.broker.prefix)
             if owner:
                 await Prefix(config.broker.prefix, ()).check(link.connection, owner)
-        except BrokerAway as away:
-            return [Check("broker", False, away.args[0])]
+        except BrokerUnavailable as outage:
+            return [Check("broker", False, outage.args[0])]
     return [Check("broker", True)]
 
 

@@ -92,7 +92,7 @@ def _integration(config: Config, name: str, settings: Integration) -> dict[str, 
         "type": settings.type,
         "endpoint": settings.endpoint,
         "rate": ", ".join(map(str, settings.rate)) or "none set; follows the API's 429s",
-        "workers": f"{settings.fewest_workers} to {settings.concurrency}",
+        "workers": f"{settings.fewest_slots} to {settings.concurrency}",
         "timeouts": "{} a call, {} an attempt, {} a claim".format(*timeouts),
         "owner": config.alerts.owners.of("integration", name),
     }

@@ -17,7 +17,7 @@ from forebay.ledger import Ledger
 from forebay.ledger.cluster.locks import Locks
 from forebay.ledger.db.database import BadRow
 from forebay.ledger.submissions.quarantine import Quarantine
-from forebay.model.errors import Away, BrokerAway, LedgerAway, LedgerFault
+from forebay.model.errors import BrokerUnavailable, LedgerFault, LedgerUnavailable, Unavailable
 from forebay.model.submissions import Entry, Post, Receipt, Verdict
 from forebay.spool.format import Piece, SpoolKeys, unseal
 from forebay.spool.queue import SpoolQueue
@@ -59,9 +59,9 @@ class Drain:
             try:
                 while self._watch.is_writable and await self._has_turn():
                     await self._drain_group()
-            except BrokerAway:
+            except BrokerUnavailable:
                 pause_s = _TURN_S + 2 * _POLL_S  # long enough for an instance that reaches the broker to take over
-            except Away:
+            except Unavailable:
                 pass
             finally:
                 await self._queue.stop_consuming()
@@ -104,10 +104,10 @@ class Drain:
         await self._pieces.remove(sealing_id)
 
     async def _problem_of(self, storing: Awaitable[None]) -> str | None:
-        """Returns why the posts cannot be stored, or None once they are. Raises `LedgerAway` in an outage."""
+        """Returns why the posts cannot be stored, or None once they are. Raises `LedgerUnavailable` in an outage."""
         try:
             await storing
-        except LedgerAway as error:
+        except LedgerUnavailable as error:
             self._watch.note_fault(error)
             raise
         except Exception as error:

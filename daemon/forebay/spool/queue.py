@@ -10,7 +10,7 @@ from forebay.broker.link import bounded, discard
 from forebay.broker.prefix import Prefix
 from forebay.broker.publisher import Publisher
 from forebay.broker.topology import depth
-from forebay.model.errors import BrokerAway
+from forebay.model.errors import BrokerUnavailable
 from forebay.tasks import Wakeup
 
 # RabbitMQ saves a new quorum queue half a second late, and loses the queue's messages if it is killed before then.
@@ -45,7 +45,7 @@ class SpoolQueue:
         return [None] * len(bodies)
 
     async def waiting(self) -> int:
-        """How many messages no instance has taken. Raises `BrokerAway` if `put` is known to fail."""
+        """How many messages no instance has taken. Raises `BrokerUnavailable` if `put` is known to fail."""
         await self._spooling.wait_unblocked()
         await self._publisher.ready()
         count = await depth(self._spooling, self._name)
@@ -90,6 +90,6 @@ class SpoolQueue:
             channel.on_consumer_cancel_callbacks.add(self._on_cancelled)
             try:
                 await bounded(channel.consume(self._name, _PREFETCH, on_message))
-            except BrokerAway:
+            except BrokerUnavailable:
                 await self.stop_consuming()
                 raise

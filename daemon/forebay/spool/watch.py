@@ -11,7 +11,7 @@ from forebay.ledger import Ledger
 from forebay.ledger.db.database import UpgradePending
 from forebay.ledger.db.rights import try_writing
 from forebay.ledger.submissions.store import QUICKLY_S
-from forebay.model.errors import BrokerAway, ForebayError, LedgerAway, LedgerFault
+from forebay.model.errors import BrokerUnavailable, ForebayError, LedgerFault, LedgerUnavailable
 from forebay.spool.queue import SpoolQueue
 
 log = structlog.get_logger()
@@ -66,7 +66,7 @@ class Watch:
         slow = asyncio.get_running_loop().call_later(_SLOW_S, self._note_slow)
         try:
             await try_writing(self._ledger.steady, _TRIAL_BYTES_IN_AN_OUTAGE if self.outage_since else 0)
-        except (LedgerAway, LedgerFault) as error:
+        except (LedgerUnavailable, LedgerFault) as error:
             self.note_fault(error)
             return
         finally:
@@ -82,7 +82,7 @@ class Watch:
 
     def _note_slow(self) -> None:
         if not self.fault:
-            self.note_fault(LedgerAway("no answer in time"))
+            self.note_fault(LedgerUnavailable("no answer in time"))
 
     async def try_spool(self) -> None:
         is_idle = self._spool_works and not self.outage_since and not self.waiting
@@ -93,7 +93,7 @@ class Watch:
         self._spool_checked_at = time.monotonic()
         try:
             self.waiting, self._spool_works = await self._queue.waiting(), True
-        except BrokerAway:
+        except BrokerUnavailable:
             self._spool_works = False
             return
         if is_idle and not self.outage_since and not self.waiting:

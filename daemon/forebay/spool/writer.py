@@ -11,7 +11,7 @@ from forebay.ledger import Ledger
 from forebay.ledger.db.database import BadRow
 from forebay.ledger.db.group_commit import GroupCommit
 from forebay.ledger.submissions.store import QUICKLY_S, Submissions
-from forebay.model.errors import Away, BrokerAway, LedgerAway
+from forebay.model.errors import BrokerUnavailable, LedgerUnavailable, Unavailable
 from forebay.model.ids import new_id
 from forebay.model.submissions import Entry, Post, Receipt, Verdict
 from forebay.spool.drain import Drain, release_twin
@@ -83,7 +83,7 @@ class Spool:
         self.spooled: int = earlier.spooled if earlier else 0
 
     async def store(self, entry: Entry) -> Receipt:
-        """Returns once either server has the post on disk. Raises `LedgerAway` if both are unavailable."""
+        """Returns once either server has the post on disk. Raises `LedgerUnavailable` if both are unavailable."""
         post = Post(new_id(), entry)
         if not self.watch.fault and not (self._recent and self._recent.knows(post)):
             try:
@@ -94,8 +94,8 @@ class Spool:
                 # A possible double click is spooled too while the spool may hold the same person's latest post.
                 if receipt.verdict is not Verdict.UNDECIDED or not (self.watch.outage_since or self.watch.waiting):
                     return await self._follow_up(signed, receipt)
-            except LedgerAway as away:
-                self.watch.note_fault(away)
+            except LedgerUnavailable as outage:
+                self.watch.note_fault(outage)
             except BadRow:
                 pass  # other posts are not affected; the drain keeps this one, reports it and tries it again
         return await self._store_later(post)
@@ -119,7 +119,7 @@ class Spool:
         post = Post(receipt.id, post.entry)
         try:
             await self._publish(post)
-        except Away:
+        except Unavailable:
             if receipt.verdict is Verdict.RECEIVED:
                 self._recent.forget(post)
             post = self._signed(post)
@@ -132,7 +132,7 @@ class Spool:
 
     async def _publish(self, post: Post) -> None:
         if not self.watch.can_spool:
-            raise BrokerAway("the spool cannot be used")
+            raise BrokerUnavailable("the spool cannot be used")
         pieces = seal(self._keys.sealing, post)
         publishing = self._small if len(pieces) == 1 else self._large
         for at in range(0, len(pieces), _PIECES_AT_ONCE):

@@ -74,7 +74,7 @@ async def test_each_delivery_gets_its_own_entry_of_the_reply(site, api):
 
 
 @pytest.mark.timeout(400)
-@pytest.mark.drill
+@pytest.mark.slow
 @pytest.mark.parametrize("records", [pytest.param(400, marks=pytest.mark.timed), 10_000])
 async def test_batches_fill_the_quota(site, api, records):
     api.quotas, api.latency = [(5, 1)], 0.05

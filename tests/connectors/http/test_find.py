@@ -129,7 +129,7 @@ async def test_a_search_that_is_not_for_the_person_finds_each_of_their_records(s
     assert sorted(person["email"] for person in crm.people.values()) == ["a1", "a2"]
 
 
-@pytest.mark.parametrize("people", [pytest.param(2), pytest.param(200, marks=pytest.mark.drill)])
+@pytest.mark.parametrize("people", [pytest.param(2), pytest.param(200, marks=pytest.mark.slow)])
 async def test_enrich_then_find_or_create_then_a_notice(site, stack, api, crm, people):
     enrich, chance = await stack.enter_async_context(HttpApi()), random.Random(5)
     enrich.fault = lambda call: json_reply(200, {"industry": call.query.get("of", "").partition("@")[0].upper()})

@@ -12,7 +12,7 @@ from scripts.servers import free_port
 from tests.connectors.vendors import form
 from tests.harness.waiting import eventually
 
-pytestmark = pytest.mark.drill
+pytestmark = pytest.mark.system
 
 KNOWN = {"id": 1, "email": "p0+news@example.com", "name": "Before", "plan": "none", "owner": "sales"}
 

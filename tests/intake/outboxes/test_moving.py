@@ -97,7 +97,7 @@ async def test_a_row_that_changes_between_store_and_delete_is_kept_and_shown(app
     await app.assert_delivered(range(5), left=1)
 
 
-@pytest.mark.drill
+@pytest.mark.system
 async def test_a_transaction_pooler_may_stand_in_between(app, site, stack, tmp_path):
     pooler = stack.enter_context(PgBouncer(tmp_path / "pooler", site.postgres, "transaction"))
     await app.create_table()

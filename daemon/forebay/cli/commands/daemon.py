@@ -15,8 +15,8 @@ import click
 import structlog
 import uvloop
 
-from forebay.cli.options import config_option, json_option
 from forebay.cli.output import print_json, print_table
+from forebay.cli.running import config_option, json_option
 from forebay.config.load import check_for_local, load, load_offline
 from forebay.config.renames import GROUPS
 from forebay.config.starter import write_starter

@@ -11,9 +11,8 @@ import rich.progress
 from rich.console import Console
 
 from forebay.cli.derived import command_for
-from forebay.cli.options import config_option, json_option
 from forebay.cli.output import print_json, print_outcome
-from forebay.cli.running import operate
+from forebay.cli.running import config_option, json_option, operate
 from forebay.model.states import State
 from forebay.operations.actions import controls
 from forebay.operations.actions import replay as replaying

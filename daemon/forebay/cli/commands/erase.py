@@ -5,9 +5,8 @@ from typing import Any
 import click
 
 from forebay.cli.derived import command_for
-from forebay.cli.options import config_option, json_option
 from forebay.cli.output import print_outcome
-from forebay.cli.running import operate
+from forebay.cli.running import config_option, json_option, operate
 from forebay.operations.actions.privacy import erase
 from forebay.operations.arguments import duration
 

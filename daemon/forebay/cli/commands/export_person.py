@@ -3,9 +3,8 @@ from pathlib import Path
 from typing import Any
 
 from forebay.cli.derived import command_for
-from forebay.cli.options import config_option
 from forebay.cli.output import print_json
-from forebay.cli.running import operate
+from forebay.cli.running import config_option, operate
 from forebay.operations.actions.privacy import export_person
 
 

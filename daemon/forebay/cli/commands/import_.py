@@ -10,8 +10,8 @@ import click
 from rich.console import Console
 from rich.progress import Progress
 
-from forebay.cli.options import config_option, dry_run_option, json_option
 from forebay.cli.output import print_json
+from forebay.cli.running import config_option, dry_run_option, json_option
 from forebay.client import Client, Unreachable
 from forebay.config.load import load_offline
 from forebay.config.section import parse_url
@@ -94,7 +94,7 @@ def command(
                     client, tally.batch_ids, lambda n: bar.update(task, completed=n)
                 )
 
-    if not (overwrite or wait) and any(config.destinations[name].directory for name in only or form.destinations):
+    if not (overwrite or wait) and any(config.destinations[name].crm for name in only or form.destinations):
         reading.notes.append("At a CRM or audience, this import fills only empty fields; --overwrite replaces values.")
     rejected = rejections.count - report.get("broken", 0)  # a real import stores rows that fail later
     report |= {"rejected": rejected, "errors": rejections.report(), "notes": reading.notes, "dry_run": dry_run}

@@ -7,9 +7,8 @@ from typing import Any
 
 import click
 
-from forebay.cli.options import config_option, json_option
 from forebay.cli.output import print_json, print_table
-from forebay.cli.running import operate
+from forebay.cli.running import config_option, json_option, operate
 from forebay.connectors.base import Mismatch
 from forebay.model.states import State
 from forebay.operations.actions.reconcile import Comparison, Reconciliation, reconcile, repair

@@ -6,12 +6,11 @@ from pathlib import Path
 
 import click
 
-from forebay.cli.options import config_option, json_option
 from forebay.cli.output import print_json, print_table
-from forebay.cli.running import operate
+from forebay.cli.running import config_option, json_option, operate
 from forebay.config.load import load
 from forebay.config.settings import Config
-from forebay.model.errors import ForebayError, LedgerAway
+from forebay.model.errors import ForebayError, LedgerUnavailable
 from forebay.model.findings import Severity
 from forebay.model.states import State
 from forebay.operations.actions.overview import describe_spool, overview, with_alerts
@@ -50,15 +49,15 @@ def command(watch: bool, config_path: Path, as_json: bool) -> None:
         while True:
             try:
                 await show(context)
-            except LedgerAway as away:
-                click.echo(f"{away}. {await _describe_spool(context.config)}", err=True)
+            except LedgerUnavailable as outage:
+                click.echo(f"{outage}. {await _describe_spool(context.config)}", err=True)
             await asyncio.sleep(_WATCH_S)
 
     try:
         with suppress(KeyboardInterrupt):
             operate(config_path, follow if watch else show)
-    except LedgerAway as away:
-        raise ForebayError(f"{away}. {asyncio.run(_describe_spool(load(config_path)))}") from None
+    except LedgerUnavailable as outage:
+        raise ForebayError(f"{outage}. {asyncio.run(_describe_spool(load(config_path)))}") from None
 
 
 async def _describe_spool(config: Config) -> str:

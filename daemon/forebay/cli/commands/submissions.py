@@ -13,9 +13,8 @@ from typing import Any, BinaryIO
 import click
 
 from forebay.cli.derived import command_for
-from forebay.cli.options import config_option, json_option
 from forebay.cli.output import print_json, print_outcome, print_table
-from forebay.cli.running import operate
+from forebay.cli.running import config_option, json_option, operate
 from forebay.model import exact_json
 from forebay.model.answers import as_text
 from forebay.model.errors import ForebayError

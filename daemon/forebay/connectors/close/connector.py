@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from forebay.connectors.attempt import Attempt, Vault
-from forebay.connectors.base import Delivery, Finding, Mismatch, OptOutPage
+from forebay.connectors.base import Delivery, Discrepancy, Mismatch, OptOutPage
 from forebay.connectors.close.settings import CLOSE_FIELDS, CloseDestination, CloseIntegration
 from forebay.connectors.crm.api import Json, JsonApi, Refused, cause_of, segment
 from forebay.connectors.crm.connector import Crm, is_same_number, moment
@@ -100,16 +100,16 @@ class CloseConnector(Crm[CloseDestination]):
         await contact.save()
         return {}
 
-    async def inspect_follow_up(self, delivery: CloseDelivery, records: list[Record]) -> list[Finding]:
+    async def inspect_follow_up(self, delivery: CloseDelivery, records: list[Record]) -> list[Discrepancy]:
         if not _note(delivery):
             return []
         match sum([await self._count_notes(delivery, record) for record in records]):
             case 0:
-                return [Finding(Mismatch.MISSING, "no note")]
+                return [Discrepancy(Mismatch.MISSING, "no note")]
             case 1:
                 return []
             case count:
-                return [Finding(Mismatch.DUPLICATED, f"{count} notes of {delivery.key}")]
+                return [Discrepancy(Mismatch.DUPLICATED, f"{count} notes of {delivery.key}")]
 
     async def unsubscribe(self, delivery: CloseDelivery, record: Record) -> None:
         try:

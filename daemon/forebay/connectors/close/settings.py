@@ -15,7 +15,7 @@ from forebay.templates.render import EVERY_FIELD, Template
 
 
 class CloseIntegration(OAuthIntegration):
-    steps = 3
+    calls_per_new_person = 3
     base_path = "/api/v1"
     token_path = "/oauth2/token/"
     secret_setting = "api_key"

@@ -13,7 +13,7 @@ from functools import partial
 from typing import Any, ClassVar, TypeVar
 
 from forebay.connectors.attempt import Attempt
-from forebay.connectors.base import Connector, Delivery, Finding, Mismatch
+from forebay.connectors.base import Connector, Delivery, Discrepancy, Mismatch
 from forebay.connectors.crm.api import JsonApi, Refused, Stale
 from forebay.connectors.crm.fields import Schema, as_held
 from forebay.connectors.crm.mapping import (
@@ -55,7 +55,7 @@ class Crm(Connector[Settings]):
         self._timeout_s = config.timeout
         self._destinations: dict[str, list[Settings]] = {}
         for each in destinations.values():
-            self._destinations.setdefault(each.directory, []).append(each)
+            self._destinations.setdefault(each.crm, []).append(each)
         self._schemas = {name: SchemaCache(partial(self.describe, group)) for name, group in self._destinations.items()}
         self._mapped = {name: mapped_by(group) for name, group in self._destinations.items()}
 
@@ -99,7 +99,7 @@ class Crm(Connector[Settings]):
         return record.id
 
     async def schema(self, settings: Settings, attempt: Attempt, suspicion: Suspicion | None = None) -> Schema:
-        return await self._schemas[settings.directory].get(attempt, suspicion)
+        return await self._schemas[settings.crm].get(attempt, suspicion)
 
     def values_in(self, delivery: Delivery[Settings], schema: Schema, held: Mapping[str, Any]) -> Values:
         """Extract the mapped fields from a vendor's record.
@@ -107,14 +107,14 @@ class Crm(Connector[Settings]):
         Fields that other destinations map are included, so that one destination's write is not mistaken for a person's
         edit.
         """
-        names = self._mapped[delivery.settings.directory]
+        names = self._mapped[delivery.settings.crm]
         values = ((name, as_held(held.get(name), schema.get(name))) for name in names)
         return {name: value for name, value in values if value is not None}
 
     async def shows_opt_out(self, delivery: Delivery[Settings], record: Record) -> bool:
         return record.opted_out
 
-    async def inspect_follow_up(self, delivery: Delivery[Settings], records: list[Record]) -> list[Finding]:
+    async def inspect_follow_up(self, delivery: Delivery[Settings], records: list[Record]) -> list[Discrepancy]:
         return []
 
     async def send(self, delivery: Delivery[Settings]) -> Done:
@@ -164,24 +164,24 @@ class Crm(Connector[Settings]):
         else:
             self.write_once(delivery, _CREATE).require_settled()
 
-    async def inspect(self, delivery: Delivery[Settings]) -> list[Finding]:
+    async def inspect(self, delivery: Delivery[Settings]) -> list[Discrepancy]:
         if not (records := await self._records(delivery, every=True)):
-            return [Finding(Mismatch.MISSING, "no record")]
+            return [Discrepancy(Mismatch.MISSING, "no record")]
         contact, record, found = delivery.contact, records[0], await self.inspect_follow_up(delivery, records)
         if len(records) > 1:
-            found.append(Finding(Mismatch.DUPLICATED, f"{len(records)} records"))
+            found.append(Discrepancy(Mismatch.DUPLICATED, f"{len(records)} records"))
         for name, digest in contact.state.first_conversion.items():
             is_held = name in delivery.settings.first_conversion_names and name not in record.lacks
             if is_held and merging.digest(record.values.get(name, "")) != digest:
-                found.append(Finding(Mismatch.FIRST_CONVERSION, f"{name} has changed"))
+                found.append(Discrepancy(Mismatch.FIRST_CONVERSION, f"{name} has changed"))
         if contact.opted_out and not await self.shows_opt_out(delivery, record):
-            found.append(Finding(Mismatch.CONSENT, "opted out here, but not there"))
+            found.append(Discrepancy(Mismatch.CONSENT, "opted out here, but not there"))
         elif record.opted_out and not contact.opted_out and not contact.opted_back_in:
-            found.append(Finding(Mismatch.CONSENT, "opted out there, but not here"))
+            found.append(Discrepancy(Mismatch.CONSENT, "opted out there, but not here"))
         return found
 
     async def mapping_faults(self, settings: Settings, attempt: Attempt) -> list[str]:
-        return faults_of(settings, await self.describe(self._destinations[settings.directory], attempt))
+        return faults_of(settings, await self.describe(self._destinations[settings.crm], attempt))
 
     async def handshake(self) -> str | None:
         return await self.api.handshake()

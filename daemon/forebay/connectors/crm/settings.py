@@ -86,7 +86,7 @@ class CrmDestination(Destination):
         return True
 
     @property
-    def directory(self) -> str:
+    def crm(self) -> str:
         return self.integration
 
     @cached_property

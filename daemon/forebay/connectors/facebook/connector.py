@@ -7,7 +7,8 @@ from typing import Any
 
 from yarl import URL
 
-from forebay.connectors.base import Attempt, Connector, Delivery, Vault
+from forebay.connectors.attempt import Attempt, Vault
+from forebay.connectors.base import Connector, Delivery
 from forebay.connectors.facebook.settings import FacebookDestination, FacebookIntegration
 from forebay.connectors.net.auth import Client
 from forebay.connectors.net.statuses import Reply, refusal

@@ -10,7 +10,7 @@ from yarl import URL
 
 from forebay.config.integrations import Integration
 from forebay.connectors.attempt import Attempt, Vault
-from forebay.connectors.base import Connector, Finding, Mismatch
+from forebay.connectors.base import Connector, Discrepancy, Mismatch
 from forebay.connectors.http.caller import Caller, HttpDelivery
 from forebay.connectors.http.requests import batch_body
 from forebay.connectors.http.settings import Batch, HttpDestination, HttpIntegration, signing_key
@@ -75,11 +75,11 @@ class HttpConnector(Connector[HttpDestination]):
             raise Absent(_NOT_FOUND, answer.reply.status)
         return answer.done(answer.remote_id(), "found by a check")
 
-    async def inspect(self, delivery: HttpDelivery) -> list[Finding]:
+    async def inspect(self, delivery: HttpDelivery) -> list[Discrepancy]:
         if not (find := delivery.settings.requests.find):
             return await super().inspect(delivery)
         search = await self._caller.call(delivery, find, writes=False)
-        return [] if search.found_id() else [Finding(Mismatch.MISSING, _NOT_FOUND)]
+        return [] if search.found_id() else [Discrepancy(Mismatch.MISSING, _NOT_FOUND)]
 
     async def probe(self, attempt: Attempt) -> Done:
         if not (reply := await self._caller.probe(self._config.probe_path, attempt)).ok:

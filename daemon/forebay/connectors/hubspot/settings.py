@@ -11,7 +11,7 @@ DATED_VERSION = "2026-09"
 
 
 class HubSpotIntegration(OAuthIntegration):
-    steps = 2
+    calls_per_new_person = 2
     token_path = f"/oauth/{DATED_VERSION}/token"
 
     base_url: WebUrl = "https://api.hubapi.com"

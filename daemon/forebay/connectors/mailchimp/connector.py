@@ -12,8 +12,7 @@ from typing import Any
 from pydantic import SecretStr
 
 from forebay.connectors.attempt import Attempt, Vault
-from forebay.connectors.base import Callback, Delivery, Finding, Mismatch, OptOutPage
-from forebay.connectors.callbacks import NewAddress
+from forebay.connectors.base import Callback, Delivery, Discrepancy, Mismatch, OptOutPage
 from forebay.connectors.crm.api import Json, JsonApi, Refused, segment
 from forebay.connectors.crm.connector import Crm, moment
 from forebay.connectors.crm.fields import Field, Kind, Schema, convert
@@ -23,7 +22,7 @@ from forebay.connectors.net.auth import basic
 from forebay.connectors.net.statuses import Reply
 from forebay.contacts.merging import Record, Values
 from forebay.model.answers import answers, as_text
-from forebay.model.contacts import OptOut, person_of
+from forebay.model.contacts import NewAddress, OptOut, person_of
 from forebay.model.outcomes import Deferred, Done, Forbidden, NotDone, Rejected, Suppressed, Throttled, Unauthorized
 
 MailchimpDelivery = Delivery[MailchimpDestination]
@@ -112,8 +111,8 @@ class MailchimpConnector(Crm[MailchimpDestination]):
                 return {"tags": f"refused: {rejection.cause}"}
         return {"tags": loss} if (loss := next(filter(None, converted.values()), None)) else {}
 
-    async def inspect_follow_up(self, delivery: MailchimpDelivery, records: list[Record]) -> list[Finding]:
-        return [Finding(Mismatch.MISSING, "archived")] if records[0].native["status"] == "archived" else []
+    async def inspect_follow_up(self, delivery: MailchimpDelivery, records: list[Record]) -> list[Discrepancy]:
+        return [Discrepancy(Mismatch.MISSING, "archived")] if records[0].native["status"] == "archived" else []
 
     async def unsubscribe(self, delivery: MailchimpDelivery, record: Record) -> None:
         """An archived member is unsubscribed too, since restoring them would otherwise resume their mail."""

@@ -16,7 +16,7 @@ GROUP = "groups."  # a group is mapped as this prefix followed by its title or i
 
 
 class MailchimpIntegration(CrmIntegration):
-    steps = 2
+    calls_per_new_person = 2
     base_path = "/3.0"
 
     api_key: HeaderSecret
@@ -52,7 +52,7 @@ class MailchimpDestination(CrmDestination):
     consent_waived: bool = False
 
     @property
-    def directory(self) -> str:
+    def crm(self) -> str:
         return f"{self.integration}/{self.audience}"
 
     @cached_property

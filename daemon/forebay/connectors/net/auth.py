@@ -14,7 +14,7 @@ from forebay.config.http import OAuth, ServiceAccount, ServiceAccountKey
 from forebay.connectors.attempt import Attempt, Vault
 from forebay.connectors.net.statuses import Reply, refusal
 from forebay.connectors.net.transport import Request, Transport
-from forebay.model.errors import LedgerAway
+from forebay.model.errors import LedgerUnavailable
 from forebay.model.outcomes import Failed, NotDone, Rejected, Unauthorized, Unclear, Withheld
 
 _FAILURE_SHARED_FOR_S = 0.5
@@ -73,7 +73,7 @@ class Tokens:
             raise replace(self._failure)
         try:
             await self._refresh(attempt)
-        except LedgerAway:
+        except LedgerUnavailable:
             raise Withheld("database unavailable") from None
         except (Failed, Unauthorized) as failure:
             self._failure, self._failed_at = failure, time.monotonic()

@@ -69,7 +69,7 @@ class Batcher(Generic[Item, Result]):
             members[0].attempt.count_batch(len(members), in_flight=True)
             call.add_done_callback(partial(self._ended, members))
             for member in members:
-                member.attempt.close()
+                member.attempt.release_pacing_slot()
         self._starter = None
 
     async def _wait_to_fill(self) -> None:
@@ -130,7 +130,7 @@ class _SharedAttempt(Attempt):
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.close()
+        self.release_pacing_slot()
         # Do not store the request of a batch: it quotes several people, and erasing one of them would not remove it.
         self._leader.describe_last_call = None if self._others else self.describe_last_call
         for attempt in self._others:
@@ -142,7 +142,7 @@ class _SharedAttempt(Attempt):
         held, self._permit = self._permit, None
         return held or await self._leader.permit()
 
-    def close(self) -> None:
+    def release_pacing_slot(self) -> None:
         unused, self._permit = self._permit, None
         if unused:
             unused.close()

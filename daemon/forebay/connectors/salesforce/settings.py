@@ -9,7 +9,7 @@ from forebay.connectors.crm.settings import CrmDestination, OAuthIntegration
 
 
 class SalesforceIntegration(OAuthIntegration):
-    steps = 3
+    calls_per_new_person = 3
     token_path = "/services/oauth2/token"
     needs_refresh_token = False
 

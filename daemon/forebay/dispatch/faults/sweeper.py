@@ -11,8 +11,8 @@ import structlog
 from forebay.dispatch.dispatcher import Dispatcher
 from forebay.ledger import Ledger
 from forebay.ledger.queue.claims import Claims
-from forebay.ledger.queue.publishing import Outbox
-from forebay.model.errors import BrokerAway
+from forebay.ledger.queue.publishing import Publications
+from forebay.model.errors import BrokerUnavailable
 
 log = structlog.get_logger()
 
@@ -26,7 +26,7 @@ class Sweeper:
     def __init__(self, ledger: Ledger, claims: Claims, dispatchers: Mapping[str, Dispatcher]) -> None:
         self._database = ledger.steady
         self._claims = claims
-        self._outbox = Outbox(ledger)
+        self._publications = Publications(ledger)
         self._dispatchers = dispatchers
 
     async def sweep(self) -> None:
@@ -62,13 +62,13 @@ class Sweeper:
 
     async def _requeue_lost(self, owned: Mapping[str, Dispatcher]) -> None:
         """Publish a pending delivery again if later messages in its queue have been consumed, or the queue is empty."""
-        for destination, lane, oldest, now in await self._outbox.suspect_queues(list(owned), _GRACE_S):
+        for destination, lane, oldest, now in await self._publications.suspect_queues(list(owned), _GRACE_S):
             feed = owned[destination].lanes.feeds.get((destination, lane))
             if feed and feed.is_open:
-                with suppress(BrokerAway):
+                with suppress(BrokerUnavailable):
                     lost_before = min(await feed.consumed_through(), now) - _GRACE_S
                     if oldest < lost_before:
-                        count = await self._outbox.requeue_lost(destination, lane, lost_before)
+                        count = await self._publications.requeue_lost(destination, lane, lost_before)
                         log.warning("lost messages requeued", destination=destination, lane=lane, count=count)
 
 

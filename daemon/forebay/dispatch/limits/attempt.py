@@ -42,7 +42,7 @@ class LimitedAttempt(Attempt):
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.close()
+        self.release_pacing_slot()
         if self._partition:
             self._partition.attempt_ended(self.limiter.now())
         if self.takes_slot:
@@ -110,7 +110,7 @@ class LimitedAttempt(Attempt):
         windows = [*limiter.pacer.windows, *own_windows] if own_windows else limiter.pacer.windows
         return _CountedPermit(self, [*windows, limiter.budget.window] if draws_on_budget else windows)
 
-    def close(self) -> None:
+    def release_pacing_slot(self) -> None:
         self._expect(False)
 
     async def _reserve_in_partition(self, partition: Partition) -> list[Window]:

@@ -46,7 +46,7 @@ class Limiter:
         self.changed = Wakeup()  # wakes the dispatcher when a waiting delivery may be able to start
         self.budget = budget
         batches = {name: each.batch_size or config.deliveries_per_call for name, each in destinations.items()}
-        self.slots = Concurrency(config.fewest_workers, config.concurrency, config.deliveries_per_call, now, batches)
+        self.slots = Concurrency(config.fewest_slots, config.concurrency, config.deliveries_per_call, now, batches)
         self.breakers = Breakers(name, destinations)
         self.pacer = Pacer(config, now - grant.handover.quiet_s)
         window_s = max((rate.window_s for rate in config.paced_rates), default=1)

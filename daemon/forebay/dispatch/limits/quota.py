@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from forebay.config.units import Rate
 from forebay.ledger.cluster.quotas import Quotas
 from forebay.model.clock import Clock
-from forebay.model.errors import LedgerAway
+from forebay.model.errors import LedgerUnavailable
 from forebay.model.ids import new_id
 from forebay.model.states import Lane
 
@@ -49,7 +49,7 @@ class QuotaReservation:
         if share.used == share.granted or self._now() > share.valid_until:
             try:
                 await self._renew(share)
-            except LedgerAway:
+            except LedgerUnavailable:
                 share.spent_until = self._now() + 1
         if share.used == share.granted:
             return False
@@ -57,7 +57,7 @@ class QuotaReservation:
         return True
 
     async def close(self) -> None:
-        with suppress(LedgerAway):
+        with suppress(LedgerUnavailable):
             await self._give_back_all()
 
     async def _renew(self, share: _Share) -> None:

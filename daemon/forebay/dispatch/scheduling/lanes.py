@@ -14,7 +14,7 @@ from forebay.broker import Broker
 from forebay.broker.feed import Feed, Message
 from forebay.config.integrations import Integration
 from forebay.model.deliveries import Ticket
-from forebay.model.errors import BrokerAway
+from forebay.model.errors import BrokerUnavailable
 from forebay.model.states import Lane
 
 log = structlog.get_logger()
@@ -114,11 +114,11 @@ class Lanes:
     async def close(self) -> None:
         await self._close(list(self.feeds))
 
-    async def _open(self, destination: str, lane: Lane) -> BrokerAway | None:
+    async def _open(self, destination: str, lane: Lane) -> BrokerUnavailable | None:
         feed = self.feeds[destination, lane] = self._broker.feed(destination, lane, partial(self.put, lane))
         try:
             await feed.open(self._prefetch)
-        except BrokerAway as error:
+        except BrokerUnavailable as error:
             return error
         return None
 

@@ -7,7 +7,7 @@ from aiohttp import web
 from forebay.intake.forms.links import signature
 from forebay.intake.http.context import AppContext, is_one_of
 from forebay.intake.http.refusal import refuse
-from forebay.ledger.submissions.uploads import Uploads
+from forebay.ledger.submissions.payloads import Uploads
 
 # Uploads are untrusted, so these headers stop a browser from running one as a page of this site.
 _SAFETY_HEADERS = {

@@ -13,7 +13,7 @@ from forebay.config.limits import Limits
 from forebay.config.units import format_duration, format_size
 from forebay.intake.http.refusal import Problem, Refusal, past_limit, refuse, unavailable
 from forebay.intake.http.responses import refusal_response
-from forebay.model.errors import LedgerAway
+from forebay.model.errors import LedgerUnavailable
 from forebay.telemetry import counters
 
 # Bodies up to this size, which is nearly all, are exempt from `buffered_size`. `open_requests` bounds their memory.
@@ -62,7 +62,7 @@ class Admission:
             if self._open_requests > self._limits.open_requests and not self._drop_one_stalled(_TOO_MANY):
                 raise unavailable(_TOO_MANY)
             response = await handler(request)
-        except (Refusal, LedgerAway, web.HTTPClientError) as error:
+        except (Refusal, LedgerUnavailable, web.HTTPClientError) as error:
             refusal = _as_refusal(error)
             counters.refusals[refusal.status] += 1
             response = refusal_response(request, refusal)
@@ -167,7 +167,7 @@ class Admission:
             raise past_limit(setting, f"The body is larger than {format_size(limit)}", text="too_long")
 
 
-def _as_refusal(error: Refusal | LedgerAway | web.HTTPClientError) -> Refusal:
+def _as_refusal(error: Refusal | LedgerUnavailable | web.HTTPClientError) -> Refusal:
     if isinstance(error, web.HTTPClientError):
         headers = {"Allow": error.headers["Allow"]} if "Allow" in error.headers else None
         return Refusal(error.status, [Problem(error.reason.upper().replace(" ", "_"), f"{error.reason}.")], headers)

@@ -24,7 +24,7 @@ from forebay.intake.http.refusal import Refusal, refuse
 from forebay.intake.outboxes.table import Row, Table, TableFault, Version
 from forebay.ledger.db.paging import STEP, in_steps
 from forebay.ledger.submissions.store import Submissions
-from forebay.model.errors import Away
+from forebay.model.errors import Unavailable
 from forebay.model.ids import new_id
 from forebay.model.states import Lane
 from forebay.model.submissions import Entry, Verdict
@@ -60,7 +60,7 @@ class Mover:
                 except TableFault as fault:
                     self._record_fault(str(fault))
                     pause_s = _RETRY_S
-                except Away:
+                except Unavailable:
                     pause_s = _RETRY_S
                 await asyncio.sleep(pause_s)
         finally:

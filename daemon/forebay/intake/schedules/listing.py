@@ -15,7 +15,7 @@ from forebay.intake.entries import sharing_the_loop
 from forebay.model import exact_json
 from forebay.model.answers import as_text
 from forebay.model.clock import backoff
-from forebay.model.errors import Away, ForebayError
+from forebay.model.errors import ForebayError, Unavailable
 from forebay.model.outcomes import Failed, NotDone, Throttled
 
 log = structlog.get_logger()
@@ -69,7 +69,7 @@ class IntegrationPages:
     async def get(self, request: PageRequest) -> Page:
         try:
             return await self._fetch_page(self._integration, request)
-        except Away:
+        except Unavailable:
             raise
         except ForebayError as error:
             raise SourceFault(str(error)) from None

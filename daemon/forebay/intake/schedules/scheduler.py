@@ -18,7 +18,7 @@ from forebay.ledger import Ledger
 from forebay.ledger.cluster.schedules import CLAIM_S, Run, Ticks
 from forebay.ledger.submissions.store import Submissions
 from forebay.model.clock import backoff
-from forebay.model.errors import Away
+from forebay.model.errors import Unavailable
 from forebay.model.submissions import Ending, Entry
 from forebay.tasks import repeat
 
@@ -45,7 +45,7 @@ class Scheduler:
                 if not self._has_adopted_timetable:
                     await self._adopt_timetable()
                 wait_s = await self._run_if_due()
-            except Away:
+            except Unavailable:
                 wait_s = _LOOK_EVERY_S
             await asyncio.sleep(min(wait_s, _LOOK_EVERY_S))
 
@@ -74,7 +74,7 @@ class Scheduler:
             now = run.began_at.replace(microsecond=0) if state.requested_at else schedule.latest_tick(run.began_at)
             await self._tick(run, now, state.last_tick or schedule.latest_tick(state.done_until))
             self._failures = 0
-        except Away:
+        except Unavailable:
             raise
         except Exception as error:
             self._failures += 1

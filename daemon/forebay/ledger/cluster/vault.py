@@ -19,7 +19,7 @@ class StoredSecrets:
         return None if sealed is None else self._keys.unseal(sealed, "a stored secret").decode()
 
     async def put(self, name: str, secret: str) -> None:
-        """Waits as long as the database is away: the secret that this one replaces may be revoked already."""
+        """Waits as long as the database is unavailable: the secret that this one replaces may be revoked already."""
         await self._puts.submit((self._hash(name), self._keys.seal(secret.encode(), "a stored secret")))
 
     async def _put_all(self, rows: list[tuple[bytes, bytes]]) -> list[None]:

@@ -14,7 +14,7 @@ import orjson
 from asyncpg import Record
 
 from forebay.config import settings
-from forebay.model.errors import ConfigError, LedgerAway, LedgerFault
+from forebay.model.errors import ConfigError, LedgerFault, LedgerUnavailable
 from forebay.model.tls import postgres_tls_context
 
 _ROUNDS = 8  # under a pooler, two statements can reach the same session by chance, so the check is repeated
@@ -57,7 +57,8 @@ if TYPE_CHECKING:
 else:
     Connection = asyncpg.Connection
 
-Watcher = Callable[[LedgerAway | None], None]  # called with the error when an outage begins, and None when it ends
+# Called with the error when an outage begins, and with None when it ends.
+Watcher = Callable[[LedgerUnavailable | None], None]
 
 # Statements are planned once, often while the tables are still empty. Without `enable_seqscan` and
 # `enable_bitmapscan` off, such a plan reads a whole backlog for every row that it wants.
@@ -104,11 +105,11 @@ _READ_ONLY_RECONNECT_S = 5
 _BACK_AFTER_S = 6
 
 
-class LoginRefused(LedgerAway):
+class LoginRefused(LedgerUnavailable):
     """The server answers, but the login, the database name or the certificate is wrong."""
 
 
-class UpgradePending(LedgerAway):
+class UpgradePending(LedgerUnavailable):
     """The schema is older than this release, and has not been migrated yet."""
 
 
@@ -122,7 +123,7 @@ class Database:
     ) -> None:
         """`version` is the schema version that this release expects."""
         self.schema = config.schema_name
-        self.blocked_by: LedgerAway | None = None  # while this is set, every statement raises it
+        self.blocked_by: LedgerUnavailable | None = None  # while this is set, every statement raises it
         self._version = version
         self._slow_until = 0.0
         self._timeout_s = timeout_s
@@ -211,12 +212,12 @@ class Database:
         except asyncpg.SyntaxOrAccessError as error:
             raise LedgerFault(f"PostgreSQL refused a statement: {error}") from None
         except _AWAY as error:
-            kind = LoginRefused if isinstance(error, _BAD_LOGIN) else LedgerAway
-            away = kind(_describe(error))
+            kind = LoginRefused if isinstance(error, _BAD_LOGIN) else LedgerUnavailable
+            outage = kind(_describe(error))
             if not self._away:
-                self._watcher(away)
+                self._watcher(outage)
             self._away, self._last_trouble_at = True, time.monotonic()
-            raise away from None
+            raise outage from None
         self._note_answer(began)
         if self._away and self.answering_for_s > _BACK_AFTER_S:
             self._away = False

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
-from forebay.model.errors import Away, LedgerAway
+from forebay.model.errors import LedgerUnavailable, Unavailable
 
 Row = TypeVar("Row")
 Result = TypeVar("Result")
@@ -59,9 +59,9 @@ class GroupCommit(Generic[Row, Result]):
                 group = [self._waiting.popleft() for _ in range(self._next_size(len(group)))]
                 try:
                     await self._write_group(group)
-                except Away as away:
+                except Unavailable as outage:
                     self._waiting.extendleft(waiter for waiter in reversed(group) if not waiter.result.done())
-                    self._fail_overdue(away)
+                    self._fail_overdue(outage)
                     await asyncio.sleep(RETRY_GAP_S)
         finally:
             self._writer = None
@@ -80,8 +80,8 @@ class GroupCommit(Generic[Row, Result]):
             async with asyncio.timeout(self._time_left(group[0])):
                 results = await self._write([waiter.row for waiter in group])
         except TimeoutError:
-            raise LedgerAway("no answer in time") from None
-        except Away:
+            raise LedgerUnavailable("no answer in time") from None
+        except Unavailable:
             raise
         except Exception as error:
             if len(group) == 1:
@@ -95,10 +95,10 @@ class GroupCommit(Generic[Row, Result]):
                 if not waiter.result.done():
                     waiter.result.set_result(result)
 
-    def _fail_overdue(self, away: Away) -> None:
+    def _fail_overdue(self, outage: Unavailable) -> None:
         # Fail a row that has little time left now. A timeout during its statement would hide whether it was stored.
         while self._waiting and (left := self._time_left(self._waiting[0])) is not None and left < 2 * RETRY_GAP_S:
-            self._fail(self._waiting.popleft(), type(away)(*away.args))
+            self._fail(self._waiting.popleft(), type(outage)(*outage.args))
 
     def _time_left(self, waiter: _Waiter[Row, Result]) -> float | None:
         return None if self._patience_s is None else waiter.since + self._patience_s - time.monotonic()

@@ -1,4 +1,4 @@
-"""Each person's encrypted sync state, in the table `memo`. Reads and writes use group commit."""
+"""Each person's encrypted sync state, in the table `contact`. Reads and writes use group commit."""
 
 import asyncio
 import secrets
@@ -24,14 +24,14 @@ _STATE_FIELDS = {each.name for each in fields(SyncState)}
 _READ = """
     select m.stamp, m.sealed, array(select distinct outcome from attempt where key = q.key)
     from unnest($1::bytea[], $2::text[], $3::uuid[]) with ordinality as q (person, scope, key, position)
-        left join lateral (select * from memo where person = q.person and scope = q.scope limit 1) as m on true
+        left join lateral (select * from contact where person = q.person and scope = q.scope limit 1) as m on true
     order by position
 """
 
 # Each write gives the row a new random stamp ($3), and succeeds only if the row still has the one that was read ($5).
 # Accepting the new stamp as well lets a statement whose reply was lost be repeated.
 _KEEP = """
-    insert into memo as m (person, scope, stamp, sealed)
+    insert into contact as m (person, scope, stamp, sealed)
     select * from unnest($1::bytea[], $2::text[], $3::bigint[], $4::bytea[]) order by 1, 2
     on conflict (person, scope) do update set stamp = excluded.stamp, sealed = excluded.sealed
         where m.stamp = any ($3) or m.stamp = any ($5::bigint[])
@@ -107,7 +107,7 @@ class ContactRecords:
 
     async def remote_ids(self, people: Sequence[bytes]) -> dict[str, str]:
         """The ids of these people's remote records, by CRM."""
-        rows = await self._database.fetch("select person, scope, sealed from memo where person = any ($1)", people)
+        rows = await self._database.fetch("select person, scope, sealed from contact where person = any ($1)", people)
         states = [(scope, self._open(person, scope, sealed)) for person, scope, sealed in rows]
         return {self._names.configured_scope(scope): state.remote_id for scope, state in states if state.remote_id}
 

@@ -67,7 +67,7 @@ _BEGIN = """
     with gathered as (
         update submission set person = $1 where id = any ($2::uuid[]) returning received_at
     ), sync_states as (
-        delete from memo where person = any ($3::bytea[]) and person <> $1
+        delete from contact where person = any ($3::bytea[]) and person <> $1
     ), consents as (
         delete from consent_log where person = any ($3) and person <> $1 and kind = 'consent'
     ), aliases as (
@@ -135,7 +135,7 @@ _FINISH = f"""
         where {_IS_UNUSED.format(hash="gone.alias")}
             and (select true from person_alias where alias = gone.alias and person <> $1 limit 1) is null
     ), sync_states as (
-        delete from memo where person = any (array(select hash from forgotten))
+        delete from contact where person = any (array(select hash from forgotten))
     ), consents as (
         delete from consent_log where person = any (array(select hash from forgotten)) and kind = 'consent'
     )

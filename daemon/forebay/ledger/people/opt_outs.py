@@ -50,7 +50,7 @@ _UNSHOW = "update opt_out set shown_by = array_remove(shown_by, $2) where person
 # The row stays locked until the transaction ends, so that two reports cannot both send the opt-out.
 _BEGIN_SYNC = """
     update opt_out set synced = true where person = any ($1) and lifted_at is null and ($2 or not synced)
-    returning shown_by, array(select scope from memo where person = any ($1)), array(
+    returning shown_by, array(select scope from contact where person = any ($1)), array(
         select d.destination
         from submission s, lateral (select * from delivery where submission_id = s.id offset 0) as d
         where s.person = any ($1) and d.state = 'sending'
@@ -127,11 +127,11 @@ class OptOuts:
         person, spellings = self._keys.person(email), self._keys.all_person_hashes(email)
         return bool(await self._database.value(_OPT_IN, person, source, spellings))
 
-    async def shown(self, email: str, directory: str) -> None:
-        await self._database.fetch(_SHOW, self._keys.person_hashes(email), self._names.stored_scope(directory))
+    async def shown(self, email: str, crm: str) -> None:
+        await self._database.fetch(_SHOW, self._keys.person_hashes(email), self._names.stored_scope(crm))
 
-    async def no_longer_shown(self, email: str, directory: str) -> None:
-        await self._database.fetch(_UNSHOW, self._keys.all_person_hashes(email), self._names.stored_scope(directory))
+    async def no_longer_shown(self, email: str, crm: str) -> None:
+        await self._database.fetch(_UNSHOW, self._keys.all_person_hashes(email), self._names.stored_scope(crm))
 
     async def history(self, email: str) -> list[dict[str, Any]]:
         rows = self._names.rows(await self._database.fetch(_HISTORY, self._keys.all_person_hashes(email)))

@@ -86,7 +86,7 @@ class Claims:
     def claim(
         self, ticket: Ticket, destination: str, lease: Lease, visibility_s: float
     ) -> asyncio.Future[Claim | None]:
-        """Gives None if the ticket is stale or the lease has ended. Waits as long as the database is away."""
+        """Gives None if the ticket is stale or the lease has ended. Waits as long as the database is unavailable."""
         token = random.getrandbits(63)
         stored, integration = (
             self._names.destinations.stored(destination),
@@ -97,7 +97,7 @@ class Claims:
         )
 
     def record(self, transition: Transition) -> asyncio.Future[None]:
-        """The outcome is kept for as long as the database is away."""
+        """The outcome is kept for as long as the database is unavailable."""
         return self._records.submit(transition)
 
     async def renew(self, claims: Sequence[Claim], visibility_s: float) -> None:

@@ -23,7 +23,7 @@ _SUSPECT_QUEUES = f"""
 _LATENESS_S = 0.2
 
 
-class Outbox:
+class Publications:
     def __init__(self, ledger: Ledger) -> None:
         self._steady = ledger.steady
         self._shared = ledger.shared

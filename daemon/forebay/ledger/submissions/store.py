@@ -14,9 +14,8 @@ from forebay.ledger.db.database import Connection, Database, columns
 from forebay.ledger.db.group_commit import GroupCommit
 from forebay.ledger.db.paging import in_steps
 from forebay.ledger.queue import transitions
-from forebay.ledger.submissions.payloads import seal_entry
-from forebay.ledger.submissions.uploads import seal_upload
-from forebay.model.errors import LedgerAway
+from forebay.ledger.submissions.payloads import seal_entry, seal_upload
+from forebay.model.errors import LedgerUnavailable
 from forebay.model.ids import new_id
 from forebay.model.submissions import Ending, Entry, Post, Receipt, Submission, Verdict
 from forebay.telemetry import counters, tracing
@@ -278,7 +277,7 @@ class Submissions:
         found = await database.fetch(_HOLDERS, list(taken)) if taken else ()
         holders = {key_hash: holder for key_hash, *holder in found}
         if len(holders) < len(taken):
-            raise LedgerAway("the submission with this idempotency key has just been deleted")
+            raise LedgerUnavailable("the submission with this idempotency key has just been deleted")
 
         def not_stored(row: _Row) -> Receipt:
             if row.key_hash:

@@ -6,10 +6,10 @@ from contextlib import suppress
 from forebay.config.settings import Config
 from forebay.ledger import Ledger
 from forebay.ledger.db.rights import try_writing
+from forebay.ledger.reports.activity import Samples
 from forebay.ledger.reports.alerts import firing_alerts
 from forebay.ledger.reports.queries import Row
-from forebay.ledger.reports.samples import Samples
-from forebay.model.errors import BrokerAway, LedgerAway, LedgerFault
+from forebay.model.errors import BrokerUnavailable, LedgerFault, LedgerUnavailable
 from forebay.model.findings import Finding, Severity
 from forebay.model.reports import Sample
 from forebay.operations.context import Context, Role, requires
@@ -55,8 +55,8 @@ async def _write_fault(ledger: Ledger) -> str | None:
             await asyncio.wait_for(try_writing(ledger.shared), _WRITE_TIMEOUT_S)
     except TimeoutError:
         return "a write gets no answer in time"
-    except LedgerAway as away:
-        return str(away.args[0])
+    except LedgerUnavailable as outage:
+        return str(outage.args[0])
     return None
 
 
@@ -73,7 +73,7 @@ async def describe_spool(config: Config) -> str:
         async with open_broker(config.broker) as broker, asyncio.timeout(_BROKER_TIMEOUT_S):
             await broker.spooling.tried.wait()
             waiting = await broker.spooled()
-    except (BrokerAway, TimeoutError):
+    except (BrokerUnavailable, TimeoutError):
         return "The spool in RabbitMQ cannot be reached from here either, so posts may be getting 503."
     return (
         f"The spool holds {count(waiting, 'message', 'messages')}; running instances store posts there in the meantime."

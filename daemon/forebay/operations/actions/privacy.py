@@ -17,7 +17,7 @@ from forebay.ledger.people.erasure import Erasure, PersonsDelivery
 from forebay.ledger.people.identities import Identities
 from forebay.ledger.people.opt_outs import OptOuts
 from forebay.ledger.reports.queries import Row
-from forebay.ledger.submissions.uploads import Uploads
+from forebay.ledger.submissions.payloads import Uploads
 from forebay.model.ids import new_id
 from forebay.model.states import State
 from forebay.operations.actions.history import show, with_replies

@@ -13,7 +13,7 @@ from forebay.ledger import Ledger
 from forebay.ledger.db.paging import in_steps
 from forebay.ledger.queue.controls import Controls
 from forebay.ledger.reports.reconciliation import Accepted, Miscount, ReconciliationQueries
-from forebay.model.errors import Away, ForebayError
+from forebay.model.errors import ForebayError, Unavailable
 from forebay.model.states import State
 from forebay.operations.context import Audit, Context, Role, on_deliveries, requires
 from forebay.operations.declaration import operation
@@ -119,7 +119,7 @@ class _Comparer:
             return
         try:
             answer = await self._owners.ask(self._settings.integration, request)
-        except Away:
+        except Unavailable:
             raise
         except ForebayError as error:
             answer = {"findings": [], "unchecked": dict.fromkeys(deliveries, str(error))}

@@ -25,7 +25,7 @@ from forebay.ledger import Ledger, open_ledger
 from forebay.ledger.cluster.leases import Cluster
 from forebay.ledger.db import schema
 from forebay.ledger.reports.queries import Reports
-from forebay.model.errors import BrokerAway, ConfigError, LedgerAway
+from forebay.model.errors import BrokerUnavailable, ConfigError, LedgerUnavailable
 from forebay.model.states import State
 from forebay.rehearsal.drill.api_faults import API_FAULTS, ApiFault
 from forebay.rehearsal.drill.instance import Instance
@@ -137,7 +137,7 @@ class Drill:
     async def _through_a_proxy(self, scratch: Config) -> str:
         """The database URL for the instances: through a proxy if that works, or else the direct URL."""
         direct = scratch.database.url.get_secret_value()
-        with suppress(ValueError, LedgerAway):
+        with suppress(ValueError, LedgerUnavailable):
             url = URL(direct)
             if url.host and "," not in url.host:
                 proxy = await self._stack.enter_async_context(Proxy(url.host, url.port or 5432))
@@ -228,7 +228,7 @@ async def _patiently(use_broker: Callable[[], Awaitable[None]]) -> None:
     while True:
         try:
             return await use_broker()
-        except BrokerAway:
+        except BrokerUnavailable:
             if time.monotonic() > deadline:
                 raise
             await asyncio.sleep(_POLL_S)

@@ -12,7 +12,7 @@ from forebay.broker.topology import Topology
 from forebay.broker.tunnels import CHUNK_BYTES, WINDOW_CHUNKS, NoAnswer, Tunnels
 from forebay.config import settings
 from forebay.ledger.db.encryption import Keys
-from forebay.model.errors import BrokerAway
+from forebay.model.errors import BrokerUnavailable
 from forebay.tasks import Supervisor, repeat
 from tests.broker.test_rights import tenant  # noqa: F401
 from tests.harness.proxy import Proxy
@@ -66,7 +66,7 @@ class Ends:
         async def answers():
             try:
                 return await self.client.request("echo", "ready")
-            except (BrokerAway, NoAnswer):
+            except (BrokerUnavailable, NoAnswer):
                 return False
 
         await eventually(answers)
@@ -156,7 +156,7 @@ async def test_without_the_broker_tunnels_break_and_only_local_services_answer(e
         await blocked
         assert [await ours.receive(), await theirs.receive()] == [None, None]
 
-    with pytest.raises(BrokerAway, match="RabbitMQ is unavailable"):
+    with pytest.raises(BrokerUnavailable, match="RabbitMQ is unavailable"):
         await ends.client.request("echo", "hello")
     assert await ends.server.request("echo", "hello") == "hello"
 

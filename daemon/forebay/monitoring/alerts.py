@@ -20,7 +20,7 @@ from yarl import URL
 from forebay.config.operations import AlertMail
 from forebay.config.operations import Alerts as AlertSettings
 from forebay.config.settings import Config
-from forebay.connectors.base import Attempt
+from forebay.connectors.attempt import Attempt
 from forebay.connectors.net.auth import basic
 from forebay.connectors.net.statuses import refusal
 from forebay.connectors.net.transport import Request, Transport
