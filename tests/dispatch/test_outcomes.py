@@ -8,7 +8,8 @@ import pytest
 
 from forebay.rehearsal.simulator import ActLate, ActThenDrop, ActThenReply, Hang, Reply, Reset
 from tests.harness.receiver import assert_each_once, script, writes
-from tests.harness.site import one_hook
+from tests.harness.site import one_hook, states
+from tests.harness.waiting import eventually
 
 QUICK = 'backoff = "50ms"\n'
 VERIFIED = QUICK + 'verify_path = "/leads/{{ key }}"\nsettle = "2s"\n'
@@ -188,9 +189,15 @@ async def test_a_wrong_token_holds_the_lead_until_it_is_mended(site, api):
 
 async def test_no_consent_is_suppressed(site, api):
     await site.start(one_hook(api, destination='consent_field = "news"'))
-    refused = [await site.post(data) for data in ({"n": "1"}, {"news": "no"}, {"news": ""}, {"news": "maybe"})]
+    refused = [await site.post(data) for data in ({"n": "1"}, {"news": "no"}, {"news": ""})]
+    undecided = await site.post({"news": "maybe"})
     agreed = [await site.post({"news": yes}) for yes in ("on", "Yes", "true", "1")]
 
-    assert await site.settled() == {"delivered": 4, "suppressed": 4}
+    await site.until(lambda report: states(report) == {"delivered": 4, "suppressed": 3, "pending": 1})
+
+    async def waiting_for():
+        return (await site.delivery(undecided))["waiting_for"]
+
+    assert "consent_value" in await eventually(waiting_for)
     assert ending(await site.delivery(refused[0])) == ("suppressed", "no_consent", 0)
     assert_each_once(api, agreed)
