@@ -125,3 +125,13 @@ async def test_replaying_suppressed_deliveries_checks_consent_again(site, api):
     assert await site.settled() == {"delivered": 1, "suppressed": 1}
     assert len(writes(api)) == 1
     assert_each_once(api, [agreed])
+
+
+async def test_cancel_withdraws_dead_deliveries_only_with_its_flag(site, api):
+    api.fault = script(Reply(422))
+    await site.start(one_hook(api))
+    await site.outcome(await site.post({"n": "1"}))
+
+    assert (await site.cli("cancel", "hook", "--all", "--json")).json()["cancelled"] == 0
+    assert (await site.cli("cancel", "hook", "--all", "--dead")).out == "Cancelled 1 delivery.\n"
+    assert states(await site.status()) == {"cancelled": 1}

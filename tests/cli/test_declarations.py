@@ -94,4 +94,4 @@ async def test_a_command_with_an_ambiguous_or_misspelt_filter_changes_nothing(si
 def test_common_commands_start_without_the_daemons_libraries(command):
     code = f"import sys; from forebay.cli import main; main.get_command(None, {command!r}); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert {"aiohttp", "aio_pika"} & set(loaded) == set()
+    assert {"aiohttp", "aio_pika", "structlog"} & set(loaded) == set()

@@ -65,7 +65,8 @@ async def test_a_damaged_delivery_is_named_in_status_and_in_an_alert(site, api, 
 
     await pager.wait_for("firing", "delivery_damaged")
     sentence = f"cannot read or write 1 delivery, such as {key} (XX001)"
-    assert sentence in pager.notices()[0]["summary"]
+    [notice] = (each for each in pager.notices() if each["alert"] == "delivery_damaged")
+    assert sentence in notice["summary"]
     assert sentence in (await site.cli("status")).out
 
 

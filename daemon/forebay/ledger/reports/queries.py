@@ -118,6 +118,13 @@ _DELIVERIES = """
     from delivery where submission_id = $1 order by destination
 """
 
+# A delivery that is still damaged is retried, and so fails again, well within two minutes.
+_DAMAGED = """
+    select x.key::text, error from damaged_delivery x
+    where tried_at > now() - interval '2 minutes' and (select finished_at is null from delivery where key = x.key)
+    order by x.key
+"""
+
 _ATTEMPTS = """
     select key::text, at, outcome, status, cause, duration_ms from attempt where key = any ($1) order by at
 """
@@ -237,6 +244,15 @@ class Reports:
 
     async def instances(self) -> list[Row]:
         return await self._rows(_INSTANCES)
+
+    async def stuck_spooled_posts(self) -> dict[str, int]:
+        """How many spooled posts cannot be stored, for each reason."""
+        sql = "select problem, count(distinct id) from spool_piece where problem is not null group by problem"
+        return dict(map(tuple, await self._database.fetch(sql)))
+
+    async def damaged_deliveries(self) -> dict[str, str]:
+        """The error of each unfinished delivery whose row PostgreSQL recently failed on, by the delivery's key."""
+        return dict(map(tuple, await self._database.fetch(_DAMAGED)))
 
     async def leases(self) -> list[Row]:
         return await self._rows(_LEASES, list(self._names.integrations.merged))

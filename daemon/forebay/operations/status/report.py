@@ -9,7 +9,6 @@ from forebay.config.integrations import Integration
 from forebay.config.routing import blockers
 from forebay.config.settings import Config
 from forebay.ledger import Ledger
-from forebay.ledger.queue.damaged import DamagedDeliveries
 from forebay.ledger.reports.activity import Latest, failing_deliveries, latest_activity, recent_deaths
 from forebay.ledger.reports.queries import Reports, Row
 from forebay.model.outcomes import Scope
@@ -17,7 +16,6 @@ from forebay.model.states import State
 from forebay.operations.status.bottleneck import TOO_SLOW_TO_MEASURE, limited_by
 from forebay.operations.status.forecast import Flow, arrival_per_s, delivered_share, service_rates, times_to_clear
 from forebay.operations.status.renames import rename_notices
-from forebay.spool.store import SpoolPieces
 
 Status = dict[str, Any]
 
@@ -67,9 +65,9 @@ async def status(config: Config, ledger: Ledger) -> Status:
         ],
         "spool": {
             "waiting": max((each["broker"].get("spooled", 0) for each in instances), default=0),
-            "kept": await SpoolPieces(ledger).problems(),
+            "kept": await reports.stuck_spooled_posts(),
         },
-        "damaged_deliveries": await DamagedDeliveries(ledger).errors(),
+        "damaged_deliveries": await reports.damaged_deliveries(),
         "outboxes": _outboxes(instances),
         "unconfigured": [name for name, each in destinations.items() if not each["integration"] and _undelivered(each)],
         **await rename_notices(config, ledger, destinations),
