@@ -2,7 +2,6 @@
 
 import pytest
 
-from forebay.ledger.queue.damaged import DamagedDeliveries
 from tests.harness.database_faults import connected, damaged_row, on_a_small_disk, slow_commits
 from tests.harness.load import SteadyLoad
 from tests.harness.receiver import assert_each_once, received
@@ -100,7 +99,7 @@ async def test_damaged_deliveries_are_reported_and_skipped_and_continue_once_rep
             await site.until(lambda status: status["destinations"]["hook"]["delivered"] == 196)
             assert received(api).keys() == set(ids) - {unpublishable, unclaimable, unreadable}
             keys = {(await site.delivery(each))["key"] for each in damaged if each != unreadable}
-            errors = await DamagedDeliveries(await site.ledger()).errors()
+            errors = (await site.status())["damaged_deliveries"]
             assert len(errors) == 4 and keys < errors.keys()
 
             # They are tried again after a while, and still hold up nothing.
@@ -112,4 +111,4 @@ async def test_damaged_deliveries_are_reported_and_skipped_and_continue_once_rep
 
     assert await site.settled() == {"delivered": 201}
     assert_each_once(api, ids)
-    assert not await DamagedDeliveries(await site.ledger()).errors()
+    assert not (await site.status())["damaged_deliveries"]
