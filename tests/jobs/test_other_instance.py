@@ -2,15 +2,17 @@
 
 import asyncio
 import json
+from types import SimpleNamespace
 
 import aiohttp
 import pytest
 
 from forebay.rehearsal.simulator import Hang, json_reply
 from tests.harness.proxy import Proxy
+from tests.harness.receiver import busiest
 from tests.harness.site import BEARER, one_hook
 from tests.harness.waiting import eventually
-from tests.jobs.test_faults import IMPATIENT, two_instances
+from tests.jobs.test_faults import IMPATIENT, proxy_to, two_instances
 from tests.jobs.test_protocol import take_one, welcomed
 from tests.jobs.test_running import jobs_of
 
@@ -133,6 +135,22 @@ async def test_jobs_stay_with_a_worker_whose_instance_is_cut_off_from_the_broker
     await eventually(lambda: len({each["pid"] for each in workers.events("start")[2:]}) > 1)
     distant.kill()
     await eventually(lambda: lost_workers(site))  # with the broker back, a dead worker is noticed again
+
+
+async def test_jobs_that_are_delayed_on_their_way_to_a_worker_stay_within_the_rate(site, stack, workers, enqueue):
+    proxy = await stack.enter_async_context(proxy_to(await site.start('[jobs.work]\nrate = "5/s"')))
+    await workers.start(url=proxy.url)
+    await enqueue(25)
+    await workers.seen("start", 5)
+
+    for _ in range(2):
+        proxy.reply_delay_s, started = 0.7, len(workers.events("start"))
+        await workers.seen("start", started + 2)
+        proxy.reply_delay_s = 0
+        await workers.seen("start", started + 7)
+
+    await site.settled()
+    assert busiest([SimpleNamespace(at=each["at"]) for each in workers.events("start")], 1) <= 5
 
 
 async def test_a_single_instance_notices_a_dead_worker_without_the_broker(site, stack, workers, enqueue):

@@ -49,10 +49,17 @@ class Worker:
     connection_number: int = -1  # from its latest hello; -1 if it has so far connected only to a previous owner
     connected_at: float = 0
     free_slots: int = 0  # as of its latest `take`
+    last_take_at: float = 0
     is_woken: bool = False  # it has been sent `wake`, and has not yet replied with `take`
     silent_s: float = 0
     excused_s: float = 0  # the part of `silent_s` in which the worker may have been unable to reach the owner
     runs: dict[str, "Run"] = field(default_factory=dict)
+
+    def wake(self) -> None:
+        """Ask the worker to send a `take`."""
+        if self.connection and not self.is_woken:
+            self.is_woken = True
+            self.connection.post({"type": "wake"})
 
 
 @dataclass(slots=True, eq=False)
@@ -163,9 +170,8 @@ class Pool:
             if worker.is_woken and worker.silent_s > _TAKE_TIMEOUT_S:
                 self._set_free(worker, 0)
             is_responsive = worker.connection and worker.silent_s < _MISSED_HEARTBEAT_S
+            self._close_permits(worker, now)
             for run in worker.runs.values():
-                if now - run.since > TICK_S:
-                    run.close_permit()
                 # A worker that was disconnected when the time limit passed may still have an outcome to report.
                 if is_responsive and now > max(run.since + settings.timeout, worker.connected_at) + settings.visibility:
                     run.end(unclear("Timeout"), now)
@@ -235,6 +241,9 @@ class Pool:
     def take(self, worker: Worker, count: int) -> list[dict[str, Any]]:
         offers: list[dict[str, Any]] = []
         now, size = time.monotonic(), 0
+        worker.last_take_at = now
+        if worker.is_woken:
+            self._close_permits(worker, now)
         while self._waiting and len(offers) < count and size < _MAX_REPLY_BYTES:
             run = self._waiting.popleft()
             assert run.permit and run.claim.submission
@@ -279,7 +288,7 @@ class Pool:
                 return
 
     def disconnected(self, worker: Worker) -> None:
-        worker.connection = None
+        worker.connection, worker.is_woken = None, False
         self._set_free(worker, 0)
 
     async def dismiss(self, worker: Worker, *, only_if_silent: bool = False) -> None:
@@ -324,6 +333,19 @@ class Pool:
             if adopted := self._unaccounted.pop(run_id, None):
                 adopted.worker, worker.runs[run_id] = worker, adopted
 
+    def _close_permits(self, worker: Worker, now: float) -> None:
+        """Tell the rate limiter that the worker's longer runs have had time to make their first call.
+
+        A run may be delayed on its way to the worker, and its call must then count toward the quota for longer. A later
+        `take` proves that the run has arrived, so ask for a `take` if none has come.
+        """
+        for run in worker.runs.values():
+            if run.permit and now - run.since > TICK_S:
+                if worker.last_take_at > run.since:
+                    run.close_permit()
+                else:
+                    worker.wake()
+
     def _release_unaccounted(self) -> None:
         """Once all the previous owner's workers have said hello, any run that none of them listed never started."""
         if all(worker.connection_number >= 0 for worker in self._workers.values()):
@@ -339,8 +361,8 @@ class Pool:
         )
         for worker in sorted(idle, key=lambda each: -each.free_slots):
             if needed > 0 and worker.connection:
-                worker.is_woken, needed = True, needed - worker.free_slots
-                worker.connection.post({"type": "wake"})
+                needed -= worker.free_slots
+                worker.wake()
 
     def _set_free(self, worker: Worker, free: int) -> None:
         self._free += free - worker.free_slots
