@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import tomli_w
@@ -90,12 +90,12 @@ class Site:
         total = f"select coalesce(sum(n), 0) from forebay.total where (name, counter) = ('{destination}', '{state}')"
         await_count(f"are {state}", expected, lambda: int(self._rig.query(total)[0][0]), every_s=0.5)
 
-    def fill(self, count: int, form: str = HOOK) -> Any:
+    def fill(self, count: int, form: str = HOOK, fields: Callable[[int], Tables] = lead) -> Any:
         """Store this many new leads through the batch API. Returns the reply to the last batch."""
         url, headers = f"{self.daemon.url}/v1/forms/{form}/batches", self.bearer | {"Content-Type": "application/json"}
         numbers = range(self._filled, self._filled + count)
         for start in range(0, count, _BATCH_ITEMS):
-            items = [{"data": lead(number)} for number in numbers[start : start + _BATCH_ITEMS]]
+            items = [{"data": fields(number)} for number in numbers[start : start + _BATCH_ITEMS]]
             reply = json.loads(fetch(url, json.dumps({"items": items}).encode(), headers=headers))
             if reply["received"] != len(items):
                 raise BenchError(f"only {reply['received']} of a batch of {len(items)} were received")
