@@ -1,4 +1,4 @@
-"""What an operator can do to deliveries. Each change is one statement, and returns the keys that it changed."""
+"""What an operator can do to deliveries. Each change is one statement, which returns the changed deliveries' keys."""
 
 from collections.abc import AsyncIterator, Sequence
 from datetime import datetime
@@ -60,7 +60,7 @@ _IS_RESENDABLE = f"""
     d.destination = $5 and d.state = 'delivered' and d.finished_at < coalesce($6::timestamptz, 'infinity')
     and {SUBMISSION_MATCHES} and s.payload <> '' and {IS_LEAD}
 """
-# No index has what is delivered, so a page looks at a fixed number of submissions.
+# No index lists delivered deliveries, so each page examines a fixed number of submissions.
 _DELIVERED = f"""
     select s.id::text, d.key::text, d.generation, {_IS_RESENDABLE}
     from (select * from submission where id > $7 order by id limit {STEP}) as s
@@ -82,7 +82,7 @@ _BACKFILL = f"""
         select *, $3::text as destination, 'bulk' as lane from unnest($1::uuid[], $2::uuid[]) as n (key, submission_id)
     ), added as (
         {transitions.create("offered")}
-        where (select payload <> '' from submission where id = offered.submission_id for share)  -- not erased since
+        where (select payload <> '' from submission where id = offered.submission_id for share)  -- not erased meanwhile
         on conflict do nothing
         returning key
     )
@@ -103,7 +103,7 @@ class Controls:
         states: Sequence[State],
         reasons: Sequence[str] | None = None,
     ) -> list[Ticket]:
-        """Oldest first. Needs a destination or ids."""
+        """The matching deliveries, oldest first. The caller must give a destination, or ids in the selection."""
         arguments = (*selection.arguments(self._names), self._names.destinations.stored(destination), states, reasons)
         if selection.ids:
             rows = await self._database.fetch(_SELECT_BY_ID, *arguments, selection.ids)
@@ -112,12 +112,12 @@ class Controls:
         return [Ticket(key, generation) for key, generation in rows]
 
     async def replay(self, tickets: Sequence[Ticket], *, unclear_too: bool, check_first: bool) -> list[str]:
-        """With `check_first`, a delivery in doubt is looked for at the destination before it is sent again."""
+        """Queue dead or suppressed deliveries again. With `check_first`, unclear ones are checked before sending."""
         generations = [each.generation for each in tickets]
         return await self._change(transitions.REPLAY, _keys(tickets), generations, unclear_too, check_first)
 
     async def cancel(self, tickets: Sequence[Ticket], *, named: bool = False) -> list[str]:
-        """Opt-outs are left, unless the operator has `named` these deliveries by their ids."""
+        """Cancel the deliveries. One that carries an opt-out is cancelled only if the operator `named` it by id."""
         return await self._change(transitions.CANCEL, _keys(tickets), named)
 
     async def mark_delivered(self, tickets: Sequence[Ticket]) -> list[str]:
@@ -130,7 +130,7 @@ class Controls:
         return await self._change(transitions.UNMARK_DELIVERED, keys)
 
     async def delivered(self, destination: str, selection: Selection, before: datetime | None) -> list[Ticket]:
-        """Those that can be sent again, oldest first."""
+        """The delivered deliveries that can be resent, oldest first."""
         arguments = (*selection.arguments(self._names), self._names.destinations.stored(destination), before)
         if selection.ids:
             return [Ticket(*row) for row in await self._database.fetch(_DELIVERED_BY_ID, *arguments, selection.ids)]
@@ -142,12 +142,12 @@ class Controls:
         ]
 
     async def resend(self, tickets: Sequence[Ticket]) -> list[str]:
-        """Returns their new keys."""
+        """Queue delivered deliveries again under new keys, and return those keys."""
         generations = [each.generation for each in tickets]
         return await self._change(transitions.RESEND, _keys(tickets), generations, [new_id() for _ in tickets])
 
     async def repair(self, keys: Sequence[str]) -> list[str]:
-        """Send delivered ones again, unless they have been erased."""
+        """Queue delivered deliveries again under the same keys, unless their submissions have been erased."""
         return await self._change(transitions.REPAIR, keys)
 
     async def count_opt_outs(self, tickets: Sequence[Ticket]) -> int:

@@ -1,4 +1,4 @@
-"""Which deliveries need a message in the broker, and which have lost theirs."""
+"""Finds the deliveries that need a broker message, and the deliveries whose message the broker has lost."""
 
 from collections.abc import Sequence
 
@@ -19,7 +19,7 @@ _SUSPECT_QUEUES = f"""
         ) as oldest
 """
 
-# How much later than its due time a delay queue may bring a delivery.
+# A delay queue may be chosen even if it releases a message this long after the delivery's due time.
 _LATENESS_S = 0.2
 
 
@@ -46,7 +46,7 @@ class Publications:
         await self._steady.fetch(transitions.PUT_BACK, [t.key for t in tickets], [t.generation for t in tickets])
 
     async def suspect_queues(self, destinations: Sequence[str], grace_s: float) -> list[tuple[str, Lane, float, float]]:
-        """Queues that should hold a message older than `grace_s`: when the oldest arrived, and the time now."""
+        """The queues that should hold a message older than `grace_s`, with that message's time and the time now."""
         names = {self._destinations.stored(name): name for name in destinations}
         rows = await self._shared.fetch(_SUSPECT_QUEUES, list(names), grace_s)
         return [(names[stored], Lane(lane), oldest, now) for stored, lane, oldest, now in rows]

@@ -1,4 +1,4 @@
-"""What destinations have said: the results of deliveries, and the exchanges of attempts that failed. All is sealed."""
+"""The results of deliveries, and the requests and replies of failed attempts. Both are stored encrypted."""
 
 import asyncio
 from collections.abc import Mapping
@@ -33,7 +33,7 @@ _EXCHANGES = """
 
 class Result(NamedTuple):
     state: State | None  # None if the submission has no such delivery
-    values: dict[str, Any]  # its `id`, `url` and `json`
+    values: dict[str, Any]  # the `id`, `url` and `json` that templates can read
     has_reply: bool  # if not, `json` is None because the reply was not kept
 
 
@@ -57,11 +57,11 @@ class Replies:
         return self._reads.submit((submission_id, self._destinations.stored(destination)))
 
     async def results(self, submission_id: str) -> dict[str, dict[str, Any]]:
-        """By delivery key."""
+        """The result of each of the submission's delivered deliveries, by delivery key."""
         return {row[0]: self._result(*row)[0] for row in await self._database.fetch(_RESULTS, submission_id)}
 
     async def exchanges(self, submission_id: str) -> dict[tuple[str, datetime, str], dict[str, Any]]:
-        """By the delivery's key, and the attempt's time and outcome."""
+        """The request and reply of each failed attempt, by the delivery's key and the attempt's time and outcome."""
         return {
             (key, at, outcome): orjson.loads(self._keys.unseal(sealed, f"an exchange of {key}"))
             for key, at, outcome, sealed in await self._database.fetch(_EXCHANGES, submission_id)
