@@ -51,11 +51,6 @@ class SpoolPieces:
         sql = "update spool_piece set problem = $2 where id = $1 and problem is distinct from $2 returning true"
         return bool(await self._database.fetch(sql, sealing_id, problem))
 
-    async def problems(self) -> dict[str, int]:
-        """How many spooled posts cannot be stored, for each reason."""
-        sql = "select problem, count(distinct id) from spool_piece where problem is not null group by problem"
-        return dict(map(tuple, await self._database.fetch(sql)))
-
     async def remove(self, sealing_id: str) -> None:
         await self._database.fetch("delete from spool_piece where id = $1", sealing_id)
 

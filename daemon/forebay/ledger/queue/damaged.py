@@ -10,13 +10,10 @@ from functools import partial
 from typing import TypeVar
 from uuid import UUID
 
-import structlog
 from asyncpg import Record
 
 from forebay.ledger import Ledger
 from forebay.ledger.db.database import BadRow, Database
-
-log = structlog.get_logger()
 
 Row = TypeVar("Row")
 Result = TypeVar("Result")
@@ -33,12 +30,6 @@ _NOTE = f"""
     on conflict (key) do update set error = excluded.error, tried_at = now()
 """
 
-_LIST = f"""
-    select x.key::text, error from damaged_delivery x
-    where {_IS_RECENT} and (select finished_at is null from delivery where key = x.key)
-    order by x.key
-"""
-
 _FIRST_AND_LAST = """
     select (select key from delivery where key >= $1 order by key limit 1),
         (select key from delivery where key <= $2 order by key desc limit 1)
@@ -49,10 +40,6 @@ class DamagedDeliveries:
     def __init__(self, ledger: Ledger) -> None:
         self._database = ledger.shared
         self._kept: dict[str, Callable[[], Awaitable[object]]] = {}  # failed writes, by delivery key
-
-    async def errors(self) -> dict[str, str]:
-        """The error of each unfinished delivery that has failed recently, by the delivery's key."""
-        return dict(map(tuple, await self._database.fetch(_LIST)))
 
     async def fetch(self, database: Database, sql: str, *arguments: object) -> list[Record]:
         """Run a statement that contains `NOT_DAMAGED`, without the deliveries that would make it fail."""
@@ -92,8 +79,10 @@ class DamagedDeliveries:
                 self._kept.pop(key, None)
 
     async def _note(self, key: str, error: BadRow) -> None:
+        import structlog  # slow to import, and every command loads this module
+
         await self._database.fetch(_NOTE, key, str(error))
-        log.warning("a delivery is damaged, and is skipped", key=key, error=str(error))
+        structlog.get_logger().warning("a delivery is damaged, and is skipped", key=key, error=str(error))
 
     async def _find(self, sql: str, arguments: Sequence[object]) -> str | None:
         """The key of a delivery that makes the statement fail, found by halving the range of keys."""
