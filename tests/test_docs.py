@@ -71,7 +71,9 @@ TABLES = [
     ("WorkerIntegration WorkerDestination", "jobs.md", "Settings"),
 ]
 # A table may go on in others.
-CONTINUED = {"Destination": [("connectors.md", "Routing"), ("scheduling.md", "Settings"), ("consent.md", "Consent and opt-outs")]}
+CONTINUED = {
+    "Destination": [("connectors.md", "Routing"), ("scheduling.md", "Settings"), ("consent.md", "Consent and opt-outs")]
+}
 
 
 @cache

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forebay.config.load import validate
-from forebay.contacts.merging import changes, digest
+from forebay.contacts.overwriting import changes, digest
 from forebay.model.errors import ConfigError
 from forebay.model.submissions import Submission
 from forebay.templates.render import FieldMap, Variables

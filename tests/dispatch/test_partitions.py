@@ -6,7 +6,7 @@ from collections import defaultdict
 import pytest
 
 from forebay.config.units import Rate
-from forebay.dispatch.limits.partitions import Partitions
+from forebay.dispatch.scheduling.partitions import Partitions
 from forebay.rehearsal.simulator import Hang, Reply
 from tests.harness.receiver import assert_each_once, busiest, quota_used, writes
 from tests.harness.site import one_hook, states
@@ -101,7 +101,7 @@ async def test_partitions_wait_out_an_outage_at_no_cost_in_attempts(site, api):
 
 
 def test_idle_partitions_are_forgotten():
-    partitions = Partitions(Rate(10, 1), last_call_at=-100)
+    partitions = Partitions(Rate(10, 1), None, last_call_at=-100)
     for n in range(100_000):
         partitions.begin(b"%d" % n, now := n / 100).attempt_ended(now)
         partitions.queue_size(now)

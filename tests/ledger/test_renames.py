@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from forebay.config.forms import Form
 from forebay.config.load import load
-from forebay.ledger.names import Namespace, bring_up_to_date
+from forebay.ledger.storage_names import Namespace, bring_up_to_date
 from forebay.model.errors import ConfigError
 from tests.connectors.vendors import start
 from tests.harness.editing import edit, reload

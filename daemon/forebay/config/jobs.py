@@ -6,7 +6,7 @@ from typing import Any
 
 from forebay.config.destinations import Destination
 from forebay.config.integrations import Integration
-from forebay.config.renames import GROUPS
+from forebay.config.previous_names import GROUPS
 
 _TYPE = "worker"
 # These settings stay with the job's destination, although integrations have settings with the same names.

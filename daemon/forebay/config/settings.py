@@ -16,7 +16,7 @@ from forebay.config.integrations import Integration
 from forebay.config.limits import Limits
 from forebay.config.operations import Alerts, Retention, SecretUrl
 from forebay.config.outboxes import Outbox
-from forebay.config.renames import GROUPS, check_previous_names
+from forebay.config.previous_names import GROUPS, check_previous_names
 from forebay.config.routing import check_routes
 from forebay.config.schedules import Schedule
 from forebay.config.section import (

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, SecretStr, model_validator
 
 from forebay.config.http import HeaderSecret
-from forebay.config.renames import GROUPS
+from forebay.config.previous_names import GROUPS
 from forebay.config.section import OneOrMore, Section
 
 Secret = Annotated[SecretStr, Field(min_length=1)]

@@ -15,14 +15,14 @@ from forebay.dispatch.context import DispatchContext
 from forebay.dispatch.faults.dead_letters import DeadLetters
 from forebay.dispatch.faults.sweeper import Sweeper
 from forebay.dispatch.ownership import Ownership
-from forebay.dispatch.scheduling.scheduler import Scheduler as GateScheduler
+from forebay.dispatch.scheduling.gatekeeper import GateRunner
 from forebay.intake.batches import finish_batches
 from forebay.intake.outboxes.mover import Mover
 from forebay.intake.schedules.scheduler import Scheduler
 from forebay.ledger.cluster.deployment import Deployment
 from forebay.ledger.cluster.locks import Locks
 from forebay.ledger.people.erasure import Erasure
-from forebay.ledger.queue import merging
+from forebay.ledger.queue import stranded
 from forebay.ledger.reports.activity import Samples
 from forebay.ledger.reports.queries import Reports
 from forebay.ledger.submissions.repeats import Repeats
@@ -65,10 +65,8 @@ class Background:
         yield Periodic("instance report", partial(self._report, watch), 1)
         yield Periodic("storage names", partial(_maintain_names, context), 0.5, settings=config)
         yield Periodic("sweeper", Sweeper(ledger, context.claims, dispatchers).sweep, 1)
-        scheduler = GateScheduler(
-            ledger, lambda: [each for owned in dispatchers.values() for each in owned.gatekeepers]
-        )
-        yield Periodic("scheduler", scheduler.run_round, 0)
+        gates = GateRunner(ledger, lambda: [each for owned in dispatchers.values() for each in owned.gatekeepers])
+        yield Periodic("gates", gates.run_round, 0)
         yield Periodic("dead queues", DeadLetters(Reports(ledger), context.broker, dispatchers).refresh, 0.5)
         yield Periodic("counters", Reports(ledger).fold_tallies, 1)
         yield Periodic("samples", partial(Samples(ledger).take, list(config.destinations)), SAMPLE_S, settings=config)
@@ -135,9 +133,9 @@ async def _maintain_names(context: DispatchContext) -> None:
     ledger = context.ledger
     if not ledger.names.is_saved:
         await ledger.names.save(ledger.shared, context.config)
-    for old, new in (await merging.unmerged(ledger)).items():
+    for old, new in (await stranded.unmerged(ledger)).items():
         name = ledger.names.destinations.configured(new)
-        await merging.merge(ledger, old, new)
+        await stranded.merge(ledger, old, new)
         await context.broker.delete_queues(old)
         log.info("renamed", table=f"destinations.{name}", previous_name=old)
 

@@ -21,8 +21,8 @@ from forebay.dispatch.limits.limiter import Limiter
 from forebay.dispatch.owner_requests import RequestRunner, requests_service
 from forebay.dispatch.polling import Poller
 from forebay.dispatch.reads import Reader
+from forebay.dispatch.scheduling.gatekeeper import Gatekeeper
 from forebay.dispatch.scheduling.lanes import Lanes, prefetch_for
-from forebay.dispatch.scheduling.scheduler import Gatekeeper
 from forebay.ledger.cluster.vault import StoredSecrets
 from forebay.ledger.queue.controls import Controls
 from forebay.ledger.queue.gates import Gates

@@ -5,7 +5,7 @@ from typing import Any
 
 from aiohttp import web
 
-from forebay.config.renames import present_name
+from forebay.config.previous_names import present_name
 from forebay.connectors.base import Callback
 from forebay.connectors.registry import connector_class
 from forebay.intake.forms.pages import refusal_page, texts_for, unsubscribe_page

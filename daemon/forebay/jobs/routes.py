@@ -9,7 +9,7 @@ from aiohttp import WSMsgType, web
 
 from forebay.api.auth import Guard
 from forebay.broker.tunnels import NoAnswer, Tunnels
-from forebay.config.renames import present_name
+from forebay.config.previous_names import present_name
 from forebay.contacts.erasure import FollowUps
 from forebay.intake.batches import item_entry
 from forebay.intake.entries import own_key

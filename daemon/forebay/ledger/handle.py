@@ -10,7 +10,7 @@ from forebay.config.settings import Config
 from forebay.ledger.db import schema
 from forebay.ledger.db.database import Database, Watcher
 from forebay.ledger.db.encryption import Keys, unlock
-from forebay.ledger.names import StorageNames
+from forebay.ledger.storage_names import StorageNames
 from forebay.model.deliveries import Place
 from forebay.model.errors import LedgerUnavailable
 from forebay.model.submissions import Submission

@@ -18,7 +18,7 @@ import uvloop
 from forebay.cli.output import print_json, print_table
 from forebay.cli.running import config_option, json_option
 from forebay.config.load import check_for_local, load, load_offline
-from forebay.config.renames import GROUPS
+from forebay.config.previous_names import GROUPS
 from forebay.config.starter import write_starter
 from forebay.config.units import format_duration
 from forebay.local.addresses import data_folder

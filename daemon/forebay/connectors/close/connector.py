@@ -14,7 +14,7 @@ from forebay.connectors.crm.fields import Field, Kind, Schema
 from forebay.connectors.crm.mapping import mapped_by
 from forebay.connectors.net.auth import basic
 from forebay.connectors.net.statuses import Reply
-from forebay.contacts.merging import Record, Values
+from forebay.contacts.overwriting import Record, Values
 from forebay.contacts.store import Contact
 from forebay.model.contacts import person_of
 from forebay.model.outcomes import Done, Failed, Forbidden, NotDone, Rejected, Unauthorized

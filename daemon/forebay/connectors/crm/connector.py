@@ -29,8 +29,8 @@ from forebay.connectors.crm.mapping import (
 from forebay.connectors.crm.settings import CrmDestination, CrmIntegration
 from forebay.connectors.net.auth import Client
 from forebay.connectors.writes import WriteOnce
-from forebay.contacts import merging
-from forebay.contacts.merging import Record, Values
+from forebay.contacts import overwriting as merging
+from forebay.contacts.overwriting import Record, Values
 from forebay.contacts.store import NO_ADDRESS
 from forebay.model.outcomes import Done, Forbidden, Rejected, Suppressed
 from forebay.templates.render import Variables

@@ -12,7 +12,7 @@ from forebay.connectors.crm.api import Refused
 from forebay.connectors.crm.fields import NEEDED_ADDRESS_PARTS, Field, Kind, Schema, convert
 from forebay.connectors.crm.settings import CrmDestination
 from forebay.connectors.net.batcher import Batcher
-from forebay.contacts.merging import Record, Values
+from forebay.contacts.overwriting import Record, Values
 from forebay.model.outcomes import Forbidden, Rejected
 from forebay.model.submissions import Submission
 from forebay.model.typed_values import DateOrder, Unfit

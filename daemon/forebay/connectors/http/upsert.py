@@ -9,7 +9,7 @@ from forebay.connectors.http.caller import Caller, HttpDelivery
 from forebay.connectors.http.requests import RequestTemplate
 from forebay.connectors.http.verdicts import Answer
 from forebay.connectors.writes import WriteOnce
-from forebay.contacts.merging import position
+from forebay.contacts.overwriting import position
 from forebay.model.outcomes import Done, Failed, NotDone, Rejected, Unclear
 
 # For this long, the id of a record that Forebay created is used even if the search does not show the record.

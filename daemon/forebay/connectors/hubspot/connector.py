@@ -20,7 +20,7 @@ from forebay.connectors.hubspot.properties import OPTED_OUT, as_property, opt_ou
 from forebay.connectors.hubspot.settings import DATED_VERSION, HubSpotDestination, HubSpotIntegration
 from forebay.connectors.net.batcher import Batcher, TooMany
 from forebay.connectors.net.statuses import Reply, retry_after
-from forebay.contacts.merging import Record, Values
+from forebay.contacts.overwriting import Record, Values
 from forebay.model.contacts import person_of
 from forebay.model.outcomes import Done, Forbidden, NotDone, Rejected, Throttled, Unauthorized, Unclear
 

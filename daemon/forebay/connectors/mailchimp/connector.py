@@ -20,7 +20,7 @@ from forebay.connectors.crm.mapping import mapped_by
 from forebay.connectors.mailchimp.settings import GROUP, MailchimpDestination, MailchimpIntegration
 from forebay.connectors.net.auth import basic
 from forebay.connectors.net.statuses import Reply
-from forebay.contacts.merging import Record, Values
+from forebay.contacts.overwriting import Record, Values
 from forebay.model.answers import answers, as_text
 from forebay.model.contacts import NewAddress, OptOut, person_of
 from forebay.model.outcomes import Deferred, Done, Forbidden, NotDone, Rejected, Suppressed, Throttled, Unauthorized

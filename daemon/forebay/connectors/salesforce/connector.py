@@ -14,7 +14,7 @@ from forebay.connectors.net.batcher import Batcher, TooMany
 from forebay.connectors.net.statuses import Reply
 from forebay.connectors.salesforce.objects import KINDS, NOT_PROVIDED, OPTED_OUT, Objects
 from forebay.connectors.salesforce.settings import SalesforceDestination, SalesforceIntegration
-from forebay.contacts.merging import Record, Values
+from forebay.contacts.overwriting import Record, Values
 from forebay.model.contacts import person_of
 from forebay.model.outcomes import Done, Failed, Forbidden, NotDone, Rejected, Throttled, Unauthorized
 

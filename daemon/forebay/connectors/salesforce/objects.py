@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from forebay.connectors.crm.api import Json
 from forebay.connectors.crm.fields import Field, Kind, Schema
-from forebay.contacts.merging import Values
+from forebay.contacts.overwriting import Values
 from forebay.model.outcomes import Forbidden
 
 KINDS = ("Contact", "Lead")

@@ -5,8 +5,8 @@ from typing import Self
 
 from forebay.connectors.attempt import Attempt, Permit
 from forebay.dispatch.limits.limiter import LEAD_S, Limiter
-from forebay.dispatch.limits.partitions import Partition
 from forebay.dispatch.limits.rate import Window
+from forebay.dispatch.scheduling.partitions import Partition
 from forebay.model.deliveries import Claim
 from forebay.model.outcomes import Deferred, Done, Failed, NotDone, Throttled, Withheld
 from forebay.model.states import Lane

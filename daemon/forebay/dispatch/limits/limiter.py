@@ -11,10 +11,10 @@ from forebay.config.destinations import Destination
 from forebay.config.integrations import Integration
 from forebay.dispatch.faults.breaker import Breakers
 from forebay.dispatch.limits.concurrency import Concurrency
-from forebay.dispatch.limits.partitions import Partitions
 from forebay.dispatch.limits.quota import QuotaReservation
 from forebay.dispatch.limits.rate import Pacer, RetryBudget
 from forebay.dispatch.limits.throttle import Throttle
+from forebay.dispatch.scheduling.partitions import Partitions
 from forebay.ledger.cluster.leases import Grant, Handover, Orders
 from forebay.ledger.cluster.quotas import Quotas
 from forebay.model.clock import Clock
@@ -52,7 +52,7 @@ class Limiter:
         window_s = max((rate.window_s for rate in config.paced_rates), default=1)
         self.throttle = Throttle(config.paced_per_second, window_s, now + grant.handover.cooldown_s)
         self.partitions = {
-            name: Partitions(each.partition_rate, self.pacer.last_call_at)
+            name: Partitions(each.partition_rate, each.partition_concurrency, self.pacer.last_call_at)
             for name, each in destinations.items()
             if each.partition_by
         }

@@ -7,7 +7,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
 from forebay.config.forms import Form
-from forebay.config.renames import Renamable, present_name, renames_in
+from forebay.config.previous_names import Renamable, present_name, renames_in
 from forebay.config.settings import Config
 from forebay.intake.forms.captcha import Verifier
 from forebay.intake.forms.downloads import Downloads

@@ -13,7 +13,7 @@ from uuid import UUID
 
 import structlog
 
-from forebay.config.renames import present_name
+from forebay.config.previous_names import present_name
 from forebay.config.section import suggest
 from forebay.config.settings import Config
 from forebay.intake.batches import item_entry

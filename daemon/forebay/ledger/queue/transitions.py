@@ -388,7 +388,7 @@ TAKE_UP_EDIT = f"update delivery d set {_REGATE} where submission_id = $1 and (f
 CANCEL = _of_keys("cancelled", _CANCELLED, f"d.state in ('pending', 'dead') and ($2 or {_CARRIES_LEAD})")
 
 
-# Merging. Each statement takes delivery keys as $1, their storage name as $2, and the one that they move to as $3.
+# Moving stranded deliveries to a renamed destination. $1: delivery keys, $2: old storage name, $3: new storage name.
 
 _HAS_TWIN = "(select true from delivery where submission_id = d.submission_id and destination = $3)"
 

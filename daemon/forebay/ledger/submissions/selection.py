@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from forebay.ledger.names import StorageNames
+from forebay.ledger.storage_names import StorageNames
 from forebay.model.contacts import OPT_OUT_FORM
 
 

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Collection, Mapping
 
 from forebay.config.settings import Config
 from forebay.ledger import Ledger
-from forebay.ledger.queue.merging import unmerged
+from forebay.ledger.queue.stranded import unmerged
 from forebay.ledger.reports.queries import Row
 from forebay.ledger.reports.strays import Strays
 from forebay.model.errors import ForebayError

@@ -1,6 +1,6 @@
 """Storage names: the permanent names under which forms, destinations and integrations are stored.
 
-A table of the configuration gets its storage name when the daemon first sees it, and keeps it through every rename. The
+Each of these gets its storage name when the daemon first sees it, and keeps it through every rename. The
 ledger's stores translate names in their arguments and results, so a rename changes one row of `storage_name`.
 """
 
@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from asyncpg import Record
 
-from forebay.config.renames import GROUPS, Renamable
+from forebay.config.previous_names import GROUPS, Renamable
 from forebay.config.settings import Config
 from forebay.ledger.db.database import Connection, Database
 
@@ -44,12 +44,12 @@ class StorageName:
 
 
 def bring_up_to_date(kind: str, known: Iterable[StorageName], tables: Mapping[str, Renamable]) -> list[StorageName]:
-    """The known rows of one kind, brought up to date with the configuration's tables of that kind."""
+    """The known rows of one kind, brought up to date with the configured forms, destinations or integrations."""
     found = {each.stored: each for each in known}
     listed = {each for name, table in tables.items() for each in (name, *table.previous_names)}
     for name, table in tables.items():
         names = (name, *reversed(table.previous_names))
-        # There are several matches if the table was used under its new name before `previous_names` was added.
+        # There are several matches if the new name was in use before `previous_names` was added.
         matches = [each for each in found.values() if each.name in names]
         matches.sort(key=lambda each: (each.is_merged, names.index(each.name)))
         # While instances reload one at a time, some still use the name from before the latest rename.
@@ -68,18 +68,18 @@ def bring_up_to_date(kind: str, known: Iterable[StorageName], tables: Mapping[st
 
 
 def _unused(name: str, taken: Collection[str]) -> str:
-    """A new table's storage name is its own name, unless a table that has since been renamed has taken that."""
+    """A new storage name is the configured name, with a suffix if something that was renamed is stored under that."""
     candidates = itertools.chain([name], (f"{name}~{n}" for n in itertools.count(2)))
     return next(each for each in candidates if each not in taken)
 
 
 class Namespace:
-    """Translates the names of one kind of table. A name that has no row stands for itself."""
+    """Translates the names of forms, of destinations or of integrations. A name that has no row stands for itself."""
 
     def __init__(self) -> None:
         self._stored: dict[str, str] = {}
         self._configured: dict[str, str] = {}
-        self.merged: dict[str, str] = {}  # from the storage name of each merged row to the one that replaces it
+        self.merged: dict[str, str] = {}  # old -> surviving storage name, where a late rename left two
 
     def stored(self, name: T) -> T:
         """None is passed through, for optional filters."""
@@ -89,7 +89,7 @@ class Namespace:
         return [self._stored.get(name, name) for name in names]
 
     def with_merged(self, names: Iterable[str]) -> list[str]:
-        """Every storage name under which these tables have history."""
+        """Every storage name under which the history of these configured names is stored."""
         stored = self.all_stored(names)
         return stored + [old for old, new in self.merged.items() if new in stored]
 

@@ -1,4 +1,4 @@
-"""The rate and the cooldown of each partition of a destination. An idle partition takes no memory."""
+"""`partition_by`: partitions take turns, and each has its own limits. An idle partition takes no memory."""
 
 import math
 from collections import OrderedDict, deque
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from forebay.config.units import Rate
 from forebay.dispatch.limits.rate import Window
+from forebay.ledger.queue.gates import PartitionQueue, Waiting
 from forebay.model.clock import backoff
 
 # The destination's queues hold as many deliveries as were claimed in this time. That keeps the dispatcher supplied,
@@ -17,10 +18,10 @@ _LONGEST_GUESSED_COOLDOWN_S = 60
 @dataclass(slots=True)
 class Partition:
     window: Window | None
-    attempts: int = 0  # that are under way
+    attempts: int = 0  # how many are under way
     idle_since: float = -math.inf
     cooldown_until: float = -math.inf
-    cooldowns: int = 0  # in a row
+    cooldowns: int = 0  # since its last delivery
 
     def attempt_ended(self, now: float) -> None:
         self.attempts, self.idle_since = self.attempts - 1, now
@@ -37,9 +38,10 @@ class Partition:
 
 
 class Partitions:
-    def __init__(self, rate: Rate | None, last_call_at: float) -> None:
-        """`last_call_at` is the previous owner's. Any partition may have used its whole rate just then."""
+    def __init__(self, rate: Rate | None, concurrency: int | None, last_call_at: float) -> None:
+        """`last_call_at` is the previous owner's last call, when any partition may have used up its whole rate."""
         self._rate = rate
+        self._concurrency = concurrency or math.inf
         self._handed_over_at = last_call_at
         self._remembered_s = 2 * rate.window_s if rate else _QUEUED_S
         self._active: OrderedDict[bytes, Partition] = OrderedDict()  # least recently used first
@@ -55,16 +57,30 @@ class Partitions:
         return partition
 
     def queue_size(self, now: float) -> int:
+        """How many released deliveries the destination should have waiting in its queues."""
         while self._claimed_at and self._claimed_at[0] < now - _QUEUED_S:
             self._claimed_at.popleft()
         return len(self._claimed_at)
 
-    def room(self, key: bytes, now: float) -> tuple[float, float]:
-        """How many calls the partition may make now and, if none, how long until it may make one."""
-        partition = self._active.get(key) or self._new(now)
+    def take_turn(self, queue: PartitionQueue, now: float) -> tuple[list[Waiting], float]:
+        """Choose which of a partition's waiting deliveries to release. Also returns how long its limits make it wait.
+
+        A partition may always have one delivery in each lane's queue, so all partitions take turns. It gets more only
+        while the queues are short. If the wait is 0 and nothing is released, the partition already has a released
+        delivery, whose claim or outcome brings the next turn.
+        """
+        partition = self._active.get(queue.key) or self._new(now)
         if wait_s := partition.wait_s(now):
-            return 0, wait_s
-        return partition.window.room(now) if partition.window else math.inf, 0
+            return [], wait_s if queue.waiting else 0
+        allowed = (partition.window.room(now) if partition.window else math.inf) - len(queue.queued)
+        allowed = min(allowed, self._concurrency - queue.sending - len(queue.queued))
+        released, share, lanes = list[Waiting](), queue.share, set(queue.queued)
+        for delivery in queue.waiting:
+            if len(released) < allowed and (delivery.lane not in lanes or share > 0):
+                share -= delivery.lane in lanes
+                lanes.add(delivery.lane)
+                released.append(delivery)
+        return released, 0
 
     def _new(self, now: float) -> Partition:
         window = Window(self._rate) if self._rate else None

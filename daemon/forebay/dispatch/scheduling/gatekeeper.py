@@ -155,27 +155,17 @@ class Gatekeeper:
             decided.move(first, gate, publish_in_s=_HAND_OVER_S if is_direct else 0)
 
     def _share(self, queue: PartitionQueue, wakeup: Wakeup, decided: _Round) -> None:
-        """The gate `PARTITION`. A partition may always have one delivery in each lane's queue, so all take turns.
-
-        It gets more only while the queues are short. A newly active partition therefore never waits behind a backlog.
-        """
-        limits, now = self._limiter.partitions[self.destination], self._limiter.now()
-        room, wait_s = limits.room(queue.key, now)
-        allowed = room - len(queue.queued)
-        if concurrency := self._rule.settings.partition_concurrency:
-            allowed = min(allowed, concurrency - queue.sending - len(queue.queued))
-        share, lanes = queue.share, set(queue.queued)
-        for delivery in queue.waiting:
-            if allowed > 0 and (delivery.lane not in lanes or share > 0):
-                allowed, share = allowed - 1, share - (delivery.lane in lanes)
-                lanes.add(delivery.lane)
-                decided.move(delivery, None)
-        # In any other case the partition has a released delivery, whose claim or outcome adds the next wakeup.
-        if queue.waiting and not room:
+        """The gate `PARTITION`."""
+        released, wait_s = self._limiter.partitions[self.destination].take_turn(queue, self._limiter.now())
+        for delivery in released:
+            decided.move(delivery, None)
+        if wait_s:
             decided.later.append(wakeup._replace(wait_s=wait_s))
 
 
-class Scheduler:
+class GateRunner:
+    """Passes each due wakeup to its destination's gatekeeper."""
+
     def __init__(self, ledger: Ledger, gatekeepers: Callable[[], Sequence[Gatekeeper]]) -> None:
         self._ledger = ledger
         self._gatekeepers = gatekeepers
