@@ -29,7 +29,7 @@ from forebay.connectors.crm.mapping import (
 from forebay.connectors.crm.settings import CrmDestination, CrmIntegration
 from forebay.connectors.net.auth import Client
 from forebay.connectors.writes import WriteOnce
-from forebay.contacts import overwriting as merging
+from forebay.contacts import overwriting
 from forebay.contacts.overwriting import Record, Values
 from forebay.contacts.store import NO_ADDRESS
 from forebay.model.outcomes import Done, Forbidden, Rejected, Suppressed
@@ -172,7 +172,7 @@ class Crm(Connector[Settings]):
             found.append(Discrepancy(Mismatch.DUPLICATED, f"{len(records)} records"))
         for name, digest in contact.state.first_conversion.items():
             is_held = name in delivery.settings.first_conversion_names and name not in record.lacks
-            if is_held and merging.digest(record.values.get(name, "")) != digest:
+            if is_held and overwriting.digest(record.values.get(name, "")) != digest:
                 found.append(Discrepancy(Mismatch.FIRST_CONVERSION, f"{name} has changed"))
         if contact.opted_out and not await self.shows_opt_out(delivery, record):
             found.append(Discrepancy(Mismatch.CONSENT, "opted out here, but not there"))
@@ -249,17 +249,17 @@ class Crm(Connector[Settings]):
             return {}
         state = delivery.contact.state
         first = await delivery.contact.first_submission(delivery.submission, delivery.key)
-        if state.first_seen and state.first_seen < merging.position(first):
+        if state.first_seen and state.first_seen < overwriting.position(first):
             return {}  # retention has deleted the person's real first submission
-        state.first_seen = merging.position(first)
+        state.first_seen = overwriting.position(first)
         return delivery.settings.render(delivery.settings.first_conversion_map, Variables(first, delivery.key))
 
     async def _add(self, delivery: Delivery[Settings], values: Values) -> Record:
         contact, state, submission = delivery.contact, delivery.contact.state, delivery.submission
         # Save this before the write, so that an older submission cannot overwrite this one even after a crash.
-        state.applied = merging.position(submission) if submission.overwrites else None
+        state.applied = overwriting.position(submission) if submission.overwrites else None
         state.first_conversion = {}
-        merging.note_written(state, values)
+        overwriting.note_written(state, values)
         if self.keeps_addresses_unique and contact.email:
             await contact.save()
             record = await self.create(delivery, values)
@@ -268,7 +268,7 @@ class Crm(Connector[Settings]):
                 record = await self.create(delivery, values)
         record.values = values | record.values
         state.written_at, state.unedited, state.seen = contact.now(), {}, {}
-        merging.note_written(state, record.values)
+        overwriting.note_written(state, record.values)
         return record
 
     async def _merge_into(
@@ -283,12 +283,12 @@ class Crm(Connector[Settings]):
         fields = {name: value for name, value in wanted.items() if name not in first}
         contested = {name for name, value in fields.items() if record.values.get(name, value) != value}
         kept = await self._may_be_newer(delivery, record, contested, is_prompt=is_prompt)
-        values = merging.changes(record.values, fields, first, contested - kept)
+        values = overwriting.changes(record.values, fields, first, contested - kept)
         applied = state.applied
         if submission.overwrites:  # an import must not block a live lead that was received just before it
-            state.applied = max(applied or "", merging.position(submission))
+            state.applied = max(applied or "", overwriting.position(submission))
         # Save this before the write, so that the values of an interrupted write are not mistaken for a person's edit.
-        merging.note_written(state, values)
+        overwriting.note_written(state, values)
         if values:
             await contact.save()
             try:
@@ -307,9 +307,9 @@ class Crm(Connector[Settings]):
     ) -> set[str]:
         """Of the fields where the record and the submission differ, return those that must not be overwritten."""
         contact, state, submission = delivery.contact, delivery.contact.state, delivery.submission
-        changed_at = merging.changed_by(record, is_prompt=is_prompt)
-        held_since = merging.note_seen(state, record.values, changed_at)
-        if contact.is_resend and merging.is_last_applied(submission, state):
+        changed_at = overwriting.changed_by(record, is_prompt=is_prompt)
+        held_since = overwriting.note_seen(state, record.values, changed_at)
+        if contact.is_resend and overwriting.is_last_applied(submission, state):
             # A resend exists to correct Forebay's own values, so it may overwrite those that nobody has edited.
             contested = {name for name in contested if held_since[name]}
         if not submission.overwrites:
@@ -318,8 +318,8 @@ class Crm(Connector[Settings]):
         edited = {name for name, since in held_since.items() if since > submission.received_at.timestamp()}
         # A replay may come weeks later. If anyone has edited the record since the submission, keep all of its values.
         is_late = contact.is_replay or contact.is_resend
-        is_reviewed = is_late and (edited or merging.is_reviewed(submission, state, changed_at))
-        if is_reviewed or merging.is_outdated(submission, state):
+        is_reviewed = is_late and (edited or overwriting.is_reviewed(submission, state, changed_at))
+        if is_reviewed or overwriting.is_outdated(submission, state):
             return contested
         return set(await self.edited_since(delivery, record, suspect)) if (suspect := contested & edited) else set()
 
@@ -328,7 +328,7 @@ class Crm(Connector[Settings]):
         state.remote_id = record.id
         self.write_once(delivery, _CREATE).forget()
         for name in delivery.settings.first_conversion_names & record.values.keys():
-            state.first_conversion.setdefault(name, merging.digest(record.values[name]))
+            state.first_conversion.setdefault(name, overwriting.digest(record.values[name]))
 
     async def _pass_on_opt_out(self, delivery: Delivery[Settings]) -> Done:
         if not delivery.contact.opted_out:
