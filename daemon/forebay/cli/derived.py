@@ -23,7 +23,10 @@ def derived_names() -> set[str]:
 
 
 def derived_command(name: str) -> click.Command | None:
-    """Operations that are named like "schedule run" form a group, whose help is their module's docstring."""
+    """Build the command called `name` from the operations' declarations. Returns None if there is no such command.
+
+    Operations with two-word names, like "schedule run", form a command group, whose help is their module's docstring.
+    """
     group = StrictGroup(name)
     for each in operations():
         if each.command == name:

@@ -11,7 +11,7 @@ from forebay import __version__
 from forebay.daemon.hangups import hangups
 from forebay.model.errors import ConfigError, ForebayError
 
-# Each hand-written command's module in `commands`. Every other command is derived from an operation's declaration.
+# Hand-written command -> its module in `commands`. Every other command is derived from an operation's declaration.
 _HAND_WRITTEN = {
     **dict.fromkeys(["init", "check", "serve", "drill"], "daemon"),
     **dict.fromkeys(["replay", "resend", "resolve", "backfill"], "deliveries"),
@@ -59,7 +59,8 @@ class _Commands(StrictGroup):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] == "serve":
-            hangups.hold()  # a SIGHUP during the imports, which take most of the start-up time, must not end it
+            # A SIGHUP during the imports, which take most of the start-up time, must not end the process.
+            hangups.hold()
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> object:
@@ -72,7 +73,10 @@ class _Commands(StrictGroup):
 
 
 def _tune_garbage_collector() -> None:
-    """By default the collector scans every object many times a second, and again at exit, and finds few cycles."""
+    """Make the garbage collector run less often, and skip its scan at exit.
+
+    By default the collector scans every object many times a second, and again at exit, and finds few cycles.
+    """
     gc.set_threshold(50_000, 20, 20)
     atexit.register(gc.freeze)
 

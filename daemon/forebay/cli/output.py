@@ -39,7 +39,10 @@ def print_outcome(result: Any, as_json: bool) -> None:
 def print_newest(
     rows: Sequence[Mapping[str, object]], limit: int, columns: Sequence[str], if_none: str, as_json: bool
 ) -> None:
-    """The caller fetches one row more than `limit`, so that this function can report a truncated list."""
+    """Print up to `limit` rows.
+
+    The caller fetches one row more than `limit`, so that this function can report a truncated list.
+    """
     if as_json:
         print_json(rows[:limit])
     elif rows:
@@ -51,7 +54,7 @@ def print_newest(
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Never truncates a cell, because operators copy ids from the table."""
+    """Print a table. Cells are never truncated, because operators copy ids from the table."""
     rows = list(rows)
     columns = []
     for n, heading in enumerate(headings):

@@ -47,7 +47,10 @@ def operate(config_path: Path, job: Callable[[Context], Awaitable[T]]) -> T:
 
 
 def _shell_user() -> Actor:
-    """Whoever can read the configuration has the database's password and the secret key, and so is an admin."""
+    """Return the current OS user as an admin.
+
+    Whoever can read the configuration has the database's password and the secret key, and so is an admin in effect.
+    """
     try:
         user = getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name

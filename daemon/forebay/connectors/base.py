@@ -38,7 +38,7 @@ class Delivery(Generic[Settings]):
     submission: Submission
     attempt: Attempt = field(default_factory=Attempt)
     claim: Claim | None = None  # None for a preview or a reconciliation
-    # The engine fills these in if the destination's settings ask for them.
+    # The engine sets the following fields only if the destination's settings need them.
     locked_contact: Contact | None = None
     unsubscribe_url: str = ""
     uploads: Sequence[Upload] = ()
@@ -52,7 +52,7 @@ class Delivery(Generic[Settings]):
 
     @property
     def results(self) -> Mapping[str, Mapping[str, Any]]:
-        """The `id`, `url` and `json` of each delivered destination that this destination comes `after`."""
+        """The results of the destinations in the `after` setting: destination name -> its `id`, `url` and `json`."""
         return self.submission.results
 
     def variables(self, **extras: Any) -> Variables:
@@ -60,12 +60,12 @@ class Delivery(Generic[Settings]):
 
 
 class OptOutPage(NamedTuple):
-    found: list[tuple[str, datetime | None]]  # each address, with the earliest possible time of its opt-out
+    found: list[tuple[str, datetime | None]]  # (e-mail address, the earliest possible time of its opt-out)
     next: str | None
 
 
 class Callback(NamedTuple):
-    """A request that a vendor has made to `/hooks/TYPE/INTEGRATION/SECRET`."""
+    """A webhook request that a vendor has sent to `/hooks/TYPE/INTEGRATION/SECRET`."""
 
     integration: str
     config: Any  # the integration's settings
@@ -83,7 +83,7 @@ class Mismatch(StrEnum):
 
 class Discrepancy(NamedTuple):
     kind: Mismatch
-    detail: str  # must not quote a field value
+    detail: str  # must not quote the value of a lead's field
 
 
 class Check(NamedTuple):
@@ -95,8 +95,8 @@ class Check(NamedTuple):
 class Connector(ABC, Generic[Settings]):
     """One integration's API. Each method returns its result, or raises a `NotDone` outcome that says why it failed."""
 
-    # True while calls that the integration's previous owner began may still be running in other processes.
-    # Until it is false, the engine does not treat an expired claim as unclear.
+    # True while calls that another instance started, when it owned this integration, may still be running in other
+    # processes. While this is true, the engine does not treat an expired claim as an unclear outcome.
     has_unadopted_calls = False
 
     @abstractmethod
@@ -107,17 +107,17 @@ class Connector(ABC, Generic[Settings]):
 
     @abstractmethod
     def preview(self, delivery: Delivery[Settings]) -> dict[str, Any]:
-        """What `send` would send, without credentials."""
+        """Return the request that `send` would make, without credentials and without calling the API."""
 
     @abstractmethod
     async def handshake(self) -> str | None:
-        """Connect, and return the version of TLS, if any. Raises `OSError`."""
+        """Open a test connection, and return its TLS version, or None without TLS. Raises `OSError` on failure."""
 
     @abstractmethod
     async def aclose(self) -> None: ...
 
     def capacity(self, destination: str) -> float:
-        """How many of a destination's deliveries may be claimed at once. The rest wait in their queue."""
+        """How many of a destination's deliveries may be in progress at once. The others wait in their queue."""
         return math.inf
 
     def attempt_ended(self, claim: Claim, *, recorded: bool) -> None:
@@ -132,7 +132,7 @@ class Connector(ABC, Generic[Settings]):
         raise Rejected("it cannot be checked")
 
     async def inspect(self, delivery: Delivery[Settings]) -> list[Discrepancy]:
-        """For reconciliation: how the destination's data differs from what a finished delivery should have written."""
+        """Compare the destination's data with what a finished delivery should have written, for `forebay reconcile`."""
         try:
             await self.verify(delivery)
         except Absent as absent:
@@ -144,13 +144,13 @@ class Connector(ABC, Generic[Settings]):
         return None
 
     async def sign_in(self, attempt: Attempt) -> Done | None:
-        """Try the credentials without writing anything. None if that cannot be done."""
+        """Test the credentials without writing anything. Returns None if the API offers no such test."""
         return await self.probe(attempt)
 
     async def mapping_faults(self, settings: Settings, attempt: Attempt) -> list[str] | None:
-        """One message for each problem in a destination's field mapping.
+        """Check a destination's field mapping, and return one message for each problem.
 
-        None if the API does not describe its fields.
+        Returns None if the API does not describe its fields.
         """
         return None
 
@@ -163,7 +163,7 @@ class Connector(ABC, Generic[Settings]):
     ) -> OptOutPage:
         """Fetch one page of the people who opted out at the destination.
 
-        It may include opt-outs from before `since`.
+        The page may include opt-outs from before `since`.
         """
         return OptOutPage([], None)
 
@@ -172,17 +172,23 @@ class Connector(ABC, Generic[Settings]):
         raise Rejected("this type of integration cannot fetch a listing")
 
     def account(self) -> tuple["Client", str]:
-        """The authenticated client and the API's root URL, for destinations of the integration's `other_types`."""
+        """Return this connector's authenticated HTTP client and the API's root URL.
+
+        A destination of another type can then share the account, as when an `http` destination calls a CRM's API.
+        `Integration.other_types` lists the types that may do so.
+        """
         raise TypeError("other types cannot use this integration")
 
     @classmethod
     def on_account(cls, config: Integration, client: "Client", root: str) -> "Connector[Any]":
-        """Build a connector that makes its calls with the result of another connector's `account()`."""
+        """Build a connector that shares another connector's account, using the client and root URL from its
+        `account()`.
+        """
         raise TypeError("this type needs an integration of its own")
 
     @classmethod
     def callback_secret(cls, config: Any) -> SecretStr | None:
-        """The secret in the URL at which the vendor may call Forebay. None if there is no such URL."""
+        """Return the secret part of the URL to which the vendor sends webhooks, or None if there is no such URL."""
         return None
 
     @classmethod

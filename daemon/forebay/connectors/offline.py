@@ -1,4 +1,4 @@
-"""Using a connector with no daemon and no ledger."""
+"""Runs a connector without the daemon or the database, as for a preview."""
 
 from contextlib import aclosing
 from typing import Any
@@ -10,7 +10,10 @@ from forebay.model.outcomes import Rejected, Withheld
 
 
 class NoVault:
-    """Refuses all access. Using a refresh token may rotate it, and the new token could not be stored."""
+    """A secret store that refuses all access.
+
+    Using a refresh token may rotate it, and without the database the new token could not be stored.
+    """
 
     async def get(self, name: str) -> str | None:
         raise Withheld("a refresh token can be tried only after `forebay serve` has set up the database")

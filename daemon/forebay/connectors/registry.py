@@ -1,4 +1,4 @@
-"""The types of integration. The engine reaches a vendor's code only through here."""
+"""The registry of integration types. The engine reaches a vendor's code only through this module."""
 
 import importlib
 import pkgutil
@@ -31,7 +31,8 @@ TYPES = (
 class ConnectorType:
     integration: type[Integration]
     destination: type[Destination]
-    # Named as "module:Class" and imported on use, so that commands that only read settings start quickly.
+    # The connector class, as "module:Class". It is imported on use, so that commands that only read settings start
+    # quickly.
     connector: str
 
 
@@ -48,10 +49,10 @@ def connector_class(type_name: str) -> type["Connector[Any]"]:
 
 
 class Connectors:
-    """An integration's own connector, plus a connector for each other type that its destinations have."""
+    """The connectors of one integration: one for the integration's type, and one for each other destination type."""
 
     def __init__(self, config: Config, integration: str, vault: "Vault") -> None:
-        from forebay.connectors.net.transport import use_proxy  # slow to import
+        from forebay.connectors.net.transport import use_proxy  # imported here because it is slow to import
 
         use_proxy(config.server.outbound_proxy)
         settings, destinations = config.integrations[integration], config.destinations_of(integration)

@@ -1,7 +1,7 @@
-"""Writes that must not happen twice, at an API that can be searched afterwards.
+"""Tracks API writes that must not happen twice, such as creating a record, where a later search can find the result.
 
-The record of such a write belongs to the contact and not to the delivery. The person's next delivery must not create
-a second record while the first may still appear, even if the first delivery has been cancelled or purged.
+Each such write is stored with the person and not with the delivery. The person's next delivery must not create a second
+record while the first record may still appear, even if the first delivery has been cancelled or purged.
 """
 
 from collections.abc import AsyncIterator
@@ -14,7 +14,7 @@ from forebay.model.outcomes import Deferred, NotDone, Unclear
 
 
 class WriteOnce:
-    """One named write, as seen by the delivery that holds the contact's lock."""
+    """Tracks one named write for one person. Only the delivery that holds the person's lock may use it."""
 
     def __init__(self, delivery: Delivery[Any], name: str, timeout_s: float) -> None:
         self._contact = delivery.contact
@@ -26,16 +26,19 @@ class WriteOnce:
 
     @property
     def latest(self) -> Write | None:
-        """The most recent try that happened or may have happened."""
+        """The most recent attempt at this write that succeeded or may have succeeded."""
         return self._writes.get(self._name)
 
     @property
     def is_own(self) -> bool:
-        """Whether this delivery made the most recent try."""
+        """Whether the current delivery made the most recent attempt at this write."""
         return self.latest is not None and self.latest.delivery_key == self._delivery_key
 
     def require_settled(self) -> None:
-        """Call this when a search has found nothing. Raises `Deferred` while the search may be lagging."""
+        """Raise `Deferred` if an earlier attempt at this write may not be visible to searches yet.
+
+        Call this when a search has found nothing.
+        """
         if (write := self.latest) is None:
             return
         if write.finished_at is None:
@@ -50,7 +53,7 @@ class WriteOnce:
     async def making(self) -> AsyncIterator[None]:
         """Wrap the call that makes the write. Afterwards, call `finish` or `forget`, and save the contact.
 
-        The write is saved as unclear before the call leaves, so that a crash cannot hide it.
+        The write is saved as unclear before the request is sent, so that a crash cannot hide it.
         """
         self.require_settled()
         contact = self._contact
@@ -73,5 +76,5 @@ class WriteOnce:
             write.remote_id = write.remote_id or remote_id
 
     def forget(self) -> None:
-        """Drop the record of a write that did not happen, or that later reads are certain to find."""
+        """Stop tracking a write that did not happen, or that later reads are certain to find."""
         self._writes.pop(self._name, None)

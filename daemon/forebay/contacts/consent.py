@@ -28,7 +28,7 @@ class Consent:
         self._forms_with_texts = {name for name, form in config.forms.items() if "texts" in form.model_fields_set}
 
     async def opt_out(self, report: OptOut) -> bool:
-        """Record and forward an opt-out. Returns whether it is new. It is safe to repeat after a failure."""
+        """Record and forward an opt-out. Returns whether the opt-out is new. This is safe to repeat after a failure."""
         is_new = await self.record(report)
         await self.pass_on(report)
         return is_new
@@ -36,12 +36,15 @@ class Consent:
     async def record(self, report: OptOut) -> bool:
         """Stop marketing to the person. Returns whether the opt-out is new.
 
-        Commit this before `pass_on`. A delivery that starts after `pass_on` has looked then sees the opt-out itself.
+        Commit this before calling `pass_on`. Then a delivery that starts too late for `pass_on` to find it sees the
+        opt-out itself.
         """
         return await self._opt_outs.opt_out(report)
 
     async def pass_on(self, report: OptOut) -> list[str]:
-        """Send the opt-out wherever it has not arrived and is not on its way. Returns those destinations.
+        """Queue the opt-out for each CRM that needs it, unless it is already there or queued.
+
+        Returns the destination names.
 
         Nothing is sent if a CRM reports a known opt-out, because each poll reads back the opt-outs that Forebay sent.
         """
@@ -67,7 +70,7 @@ class Consent:
         return sorted(revived + new)
 
     async def opt_in(self, email: str, source: str) -> bool:
-        """Lift the opt-out. Returns False if there was none."""
+        """Cancel the person's opt-out. Returns False if the person had not opted out."""
         return await self._opt_outs.opt_in(address_in(email) or email, source)
 
     def status(self, email: str) -> asyncio.Future[ConsentStatus]:
@@ -84,16 +87,26 @@ class Consent:
         await self._opt_outs.no_longer_shown(email, crm)
 
     def unsubscribe_url(self, email: str, form: str | None = None) -> str:
-        """The link names the form if that form has its own `texts` for the page."""
+        """Build the person's unsubscribe link.
+
+        The link names the form if that form has its own `texts` for the page.
+        """
         query = f"?form={form}" if form in self._forms_with_texts else ""
         return f"{self._public_url}/unsubscribe/{self._opt_outs.unsubscribe_token(email)}{query}"
 
     def unsubscriber(self, token: str) -> str:
-        """Raises `ValueError` or `LedgerFault` unless this deployment made the token."""
+        """Return the e-mail address in an unsubscribe link's token.
+
+        Raises `ValueError` or `LedgerFault` unless this deployment made the token.
+        """
         return self._opt_outs.unsubscriber(token)
 
     def _should_be_sent(self, name: str, reach: Reach, report: OptOut) -> bool:
-        """A CRM gets an opt-out only for a person it knows. A mailing list gets every opt-out that `spreads`."""
+        """Whether the CRM called `name` should be sent this opt-out.
+
+        A CRM gets an opt-out only for a person that it knows or is being sent. A mailing list also gets the opt-outs of
+        other people, unless `report.spreads` is false. The user's own application gets every opt-out.
+        """
         crm = self._crms[name]
         is_being_sent = any(each in reach.sending_to for each in crm.destinations)
         is_owed = crm.hears_all or (crm.is_mailing_list and report.spreads)

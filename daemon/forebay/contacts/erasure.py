@@ -1,7 +1,7 @@
-"""Erases a person: their own submissions wholly, and from other people's only the fields that name them.
+"""Erases a person: all of their own submissions, and only the fields that name them in other people's submissions.
 
 Data can also arrive after an erasure although it was received before: a spooled post, a lead that had still to be
-fetched, or a follow-up from a running job. Each of those is checked against the recent erasures when it is stored.
+fetched, or a follow-up from a running job. Such data is checked against the recent erasures when it is stored.
 """
 
 import asyncio
@@ -23,7 +23,10 @@ from forebay.model.submissions import Entry, Receipt, Submission
 
 
 async def begin_erasure(ledger: Ledger, forms: Mapping[str, Form], wanted: Wanted) -> tuple[bytes, Found]:
-    """Call this in a transaction. Returns the hash to pass to `Erasure.advance`, and what was found."""
+    """Record an erasure request and start erasing. Call this in a transaction.
+
+    Returns the hash to pass to `Erasure.advance`, and the submissions that were found.
+    """
     erasure = Erasure(ledger)
     await erasure.remember(wanted.hashes)
     found = await Search(ledger, forms).find(wanted, lock=True)
@@ -37,7 +40,10 @@ async def begin_erasure(ledger: Ledger, forms: Mapping[str, Form], wanted: Wante
 
 
 async def erase_late_arrivals(ledger: Ledger, forms: Mapping[str, Form], received_at: Mapping[str, datetime]) -> None:
-    """Apply to submissions that this transaction has stored, by id, each erasure requested since they were received."""
+    """Apply recent erasures to the submissions that this transaction has just stored.
+
+    `received_at` is submission id -> time of receipt. Only erasures that were requested after that time apply.
+    """
     erasure, search, own = Erasure(ledger), Search(ledger, forms), []
     for submission_id, hashes in (await erasure.missed_by(received_at)).items():
         found = await search.classify([submission_id], hashes, lock=True)
@@ -50,7 +56,10 @@ async def erase_late_arrivals(ledger: Ledger, forms: Mapping[str, Form], receive
 
 
 async def without_erased(ledger: Ledger, form: Form, entry: Entry, received_at: datetime) -> Entry | None:
-    """Apply to an entry each erasure requested since it was received. None if its own person has been erased."""
+    """Return the entry without the data of people who were erased after `received_at`.
+
+    Returns None if the entry's sender has been erased.
+    """
     if not (hashes := await Erasure(ledger).requested_since(entry.identities, received_at)):
         return entry
     unstored = Submission.of(entry, new_id(), received_at)
@@ -68,7 +77,10 @@ class FollowUps:
         self._writes = GroupCommit(self._store_all, patience_s=patience_s, size_of=lambda row: len(row[1].data_json))
 
     def store(self, entry: Entry, delivery_key: str) -> asyncio.Future[Receipt | None]:
-        """`delivery_key` is the running job's. Gives None, and stores nothing, if that job has been erased."""
+        """Store a submission that a running job made. `delivery_key` identifies the job.
+
+        If the job has been erased, nothing is stored and the future's result is None.
+        """
         linked = replace(entry, identities=(*entry.identities, follow_up_of(delivery_key)))
         return self._writes.submit((new_id(), linked, delivery_key))
 

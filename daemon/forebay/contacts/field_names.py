@@ -1,4 +1,7 @@
-"""What a field's name says about the address or phone number in it. Names are compared as whole words."""
+"""Infers from a field's name whether it holds the visitor's own e-mail address or phone number.
+
+Names are compared as whole words.
+"""
 
 import re
 import unicodedata
@@ -25,7 +28,7 @@ _KIND_WORDS = {
     ),
 }
 
-# Beside a word for the kind, these leave no doubt that the value is the visitor's own, as in `txtWorkEmail`.
+# Next to a word for "e-mail" or "phone", these words show that the value is the visitor's own, as in `txtWorkEmail`.
 _OWN_WORDS = _word_set(
     """your my user contact customer work business office home personal private primary secondary alternate alternative
     preferred best confirm daytime evening address number no nr num value txt tb input field fields form data optional
@@ -56,8 +59,8 @@ _WITHOUT_SPACES = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]")
 
 
 class Meaning(NamedTuple):
-    kinds: frozenset[str]  # "email" and "phone", if the name has a word for them
-    is_plain: bool  # the name says that the value is the visitor's own, as `work_email` does but `billing_email` not
+    kinds: frozenset[str]  # which of "email" and "phone" the field's name has a word for
+    is_plain: bool  # True if the name marks the value as the visitor's own: `work_email`, but not `billing_email`
     is_someone_elses: bool
 
 
@@ -70,7 +73,8 @@ def _meaning_of(name: str) -> Meaning:
     words = _words_in(name)
     kinds = frozenset(kind for kind, known in _KIND_WORDS.items() if not known.isdisjoint(words))
     rest = [word for word in words if not any(word in known for known in _KIND_WORDS.values())]
-    # "Your e-mail, so that your friend knows who sent it"
+    # A name that starts with "your e-mail" or "your phone" is the visitor's own, whatever follows: "Your e-mail, so
+    # that your friend knows who sent it".
     if words[:1] == ["your"] and any(word in known for word in words[1:2] for known in _KIND_WORDS.values()):
         return Meaning(kinds, is_plain=True, is_someone_elses=False)
     is_recipient = "to" in words and _RECIPIENT_WORDS.issuperset(words)
@@ -82,7 +86,10 @@ def _meaning_of(name: str) -> Meaning:
 
 
 def _words_in(name: str) -> list[str]:
-    """Split at punctuation, digits and changes of case. `telnr` is split too, because it consists of known words."""
+    """Split a field's name into words, at punctuation, digits and changes of case.
+
+    A name such as `telnr` is split too, because it consists of known words.
+    """
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name).casefold()
     without_accents = re.sub(r"(?<=[a-zα-ω])[\u0300-\u036f]+", "", unicodedata.normalize("NFKD", spaced))  # noqa: RUF001
     text = " ".join(re.findall(r"[^\W\d_]+", unicodedata.normalize("NFC", without_accents)))

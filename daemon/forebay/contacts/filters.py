@@ -12,7 +12,7 @@ _NOUNS = {"email": "e-mail addresses", "phone": "phone numbers"}
 
 
 def filtered_out(submission: Submission, key: str, destination: Destination) -> str | None:
-    """The reason to suppress the delivery, if there is one. Raises `NeedsSetting` if the fields are ambiguous."""
+    """Return the reason not to send this delivery, or None. Raises `NeedsSetting` if the fields are ambiguous."""
     if submission.is_opt_out:
         return None
     if destination.condition:
@@ -27,7 +27,10 @@ def filtered_out(submission: Submission, key: str, destination: Destination) -> 
 
 
 def is_wanted(submission: Submission, key: str, destination: Destination) -> bool:
-    """Whether the submission could be sent now. It could not if its condition or its consent cannot be evaluated."""
+    """Whether the destination's condition and consent settings allow this submission to be sent now.
+
+    False if the condition or the consent cannot be evaluated.
+    """
     try:
         return filtered_out(submission, key, destination) is None
     except (Rejected, NeedsSetting):
@@ -60,7 +63,8 @@ def _has_consent(submission: Submission, destination: Destination) -> bool:
     given = _folded(answers(posted))
     if not given.isdisjoint(_folded((*YES, *destination.consent_value))):
         return True
-    # A list is a group of boxes. Once `consent_value` names the box that counts, the others are about something else.
+    # A list comes from a group of checkboxes. If `consent_value` names the consent checkbox, the other checkboxes are
+    # unrelated to consent.
     is_other_boxes = isinstance(posted, list) and destination.consent_value
     if is_other_boxes or given <= _folded((*NO, *destination.no_consent_value)):
         return False

@@ -1,6 +1,7 @@
-"""Finds the addresses and phone numbers in a submission, and decides which of them belong to the person who sent it.
+"""Finds the e-mail addresses and phone numbers in a submission, and decides which of them belong to its sender.
 
-An *identity* is an address, or a phone number in E.164. A number whose country is unknown is kept as its digits.
+An *identity* is an e-mail address, or a phone number in E.164. A phone number whose country is unknown is kept as its
+digits.
 """
 
 import re
@@ -19,24 +20,27 @@ from forebay.model.phones import is_written_as_phone, national_spellings, phone_
 from forebay.model.submissions import Submission
 
 Fields = Mapping[str, Any]
-Declared = Mapping[str, str]  # "email" or "phone" by field, where the sender knows the types of its fields
+# Field name -> "email" or "phone", where the form builder that sent the submission declares its fields' types.
+Declared = Mapping[str, str]
 
 NOTHING_DECLARED: Declared = MappingProxyType({})
 UNKNOWN_FORM = Form.model_construct(destinations=(), public=False)  # stands in for a form that is not configured
 
-_MAY_BE_AN_IDENTITY = re.compile(r"(?i:tel:)|\W*+\d(?s:.){6}|[^@\uff20]{0,500}+[@\uff20]")  # most values fail it fast
+# A quick pre-check that rules out most values that are neither an e-mail address nor a phone number.
+_MAY_BE_AN_IDENTITY = re.compile(r"(?i:tel:)|\W*+\d(?s:.){6}|[^@\uff20]{0,500}+[@\uff20]")
 _SEPARATOR = re.compile(r":::|[,;\n]")  # Google Contacts joins values with `:::`
 _LONGEST_LIST = 2000
-_MOST_IDENTITIES = 100  # phone numbers are slow to parse, and one post must not delay the others
+_MOST_IDENTITIES = 100  # phone numbers are slow to parse, and one post must not delay other posts
 
-# Evidence that a field holds the person's own value. A field's score is the sum, so each outweighs all below it.
+# Scores for the evidence that a field holds the sender's own e-mail address or phone number. A field's score is the
+# sum, so each kind of evidence outweighs all the weaker kinds together.
 _PLAIN_NAME, _DECLARED_TYPE, _NAMES_THE_KIND = 4, 2, 1
 
 
 class Person(NamedTuple):
     email: str | None
     phone: str | None
-    undecided: tuple[str, ...]  # "email" or "phone", if several values are equally likely to be the person's
+    undecided: tuple[str, ...]  # has "email" or "phone" if several such values are equally likely to be the sender's
 
 
 class _Choice(NamedTuple):
@@ -46,7 +50,10 @@ class _Choice(NamedTuple):
 
 
 def person_in(data: Fields, form: Form, declared: Declared, found: Sequence[str]) -> Person:
-    """`found` is the result of `identities`. It lets most posts skip the search for a phone number."""
+    """Choose the sender's e-mail address and phone number from a submission's fields.
+
+    `found` is the result of `identities` for the same fields. It lets most posts skip the search for a phone number.
+    """
     email = _choose("email", data, form, declared)
     phone = _Choice() if found == (email.value,) else _choose("phone", data, form, declared)
     undecided = ("email",) * email.is_undecided + ("phone",) * phone.is_undecided
@@ -58,7 +65,11 @@ def own_phone(data: Fields, form: Form, declared: Declared = NOTHING_DECLARED) -
 
 
 def named_address(data: Fields, form: Form, declared: Declared = NOTHING_DECLARED) -> str | None:
-    """The person's address, but only if `email_field`, a plain name or a declared type marks its field."""
+    """Return the sender's e-mail address, but only if its field is clearly marked.
+
+    The field must be the form's `email_field`, have an unambiguous name such as `work_email`, or be declared as an
+    e-mail field by the form builder.
+    """
     choice = _choose("email", data, form, declared)
     return choice.value if choice.score >= _DECLARED_TYPE else None
 
@@ -68,14 +79,15 @@ def with_current_person(stored: Submission, form: Form, edited_json: bytes | Non
     current = replace(stored, data_json=edited_json or stored.data_json)
     data, chosen, undecided = current.data, {}, []
     for kind, known in (("email", stored.email), ("phone", stored.phone)):
-        # The sender's declared types are not stored, so the fields that were chosen before take their place.
+        # The field types that the form builder declared are not stored. So treat the fields that hold the previously
+        # chosen value as declared.
         declared = {
             name: kind for name, posted in stored.data.items() if known and known in _values(kind, posted, form)
         }
         setting = _setting(kind, form)
         if kind in stored.undecided and setting not in data and not edited_json:
-            choice = _Choice(is_undecided=True)  # also after an erasure has left only one of the candidates
-        elif setting and setting not in data:  # the submission was stored before the form had that field
+            choice = _Choice(is_undecided=True)  # stays undecided even if an erasure left only one candidate
+        elif setting and setting not in data:  # the submission was stored before the form had the configured field
             values = (value for name in declared for value in _values(kind, data.get(name), form))
             choice = _Choice(next(values, None), is_undecided=kind in stored.undecided)
         else:
@@ -87,7 +99,7 @@ def with_current_person(stored: Submission, form: Form, edited_json: bytes | Non
 
 
 def identities(data: Fields, form: Form, declared: Declared = NOTHING_DECLARED) -> tuple[str, ...]:
-    """Every address and phone number that is a field's value, whatever the field's name."""
+    """Return every e-mail address and phone number that is a field's value, whatever the field's name."""
     return tuple([identity for _, identity in _identities_by_field(data, form, declared)])
 
 
@@ -106,8 +118,8 @@ def is_from(stored: Submission, form: Form, is_sought: Callable[[str], bool]) ->
         kind = _kind_of(identity)
         if meaning.is_plain and not _setting(kind, form):
             return True
-        # A nested value, or a number with no known country, is never chosen as the person. It still counts as the
-        # sender's own if nobody else in the submission could be the sender.
+        # A nested value, or a phone number with no known country, is never chosen to identify the sender. Such a value
+        # still counts as the sender's own if nobody else in the submission could be the sender.
         is_the_only_one = all(is_sought(other) for _, other in fields if _kind_of(other) == kind)
         is_unclaimed = not stored.email and not stored.phone and not stored.undecided
         is_their_number = kind == "phone" and kind in meaning.kinds and not stored.phone
@@ -117,7 +129,10 @@ def is_from(stored: Submission, form: Form, is_sought: Callable[[str], bool]) ->
 
 
 def without_identities(data: Fields, form: Form, is_sought: Callable[[str], bool]) -> tuple[Any, dict[str, list[str]]]:
-    """Returns the data with the sought addresses and numbers blanked, and the blanked values by field."""
+    """Blank the e-mail addresses and phone numbers for which `is_sought` is true.
+
+    Returns (the cleaned data, field name -> the removed values).
+    """
     removed: dict[str, list[str]] = {}
 
     def blank(name: str, value: Any) -> Any:
@@ -136,7 +151,10 @@ def without_identities(data: Fields, form: Form, is_sought: Callable[[str], bool
 
 
 def sought(text: str, forms: Iterable[Form]) -> list[str]:
-    """The identities that an operator may mean by an address or a number, with the usual spelling first."""
+    """Return the identities to search for when an operator types an e-mail address or a phone number.
+
+    The usual spelling comes first.
+    """
     if address := address_in(text):
         return [address]
     if not (digits := written_number(text)):
@@ -148,7 +166,10 @@ def sought(text: str, forms: Iterable[Form]) -> list[str]:
 
 
 def _choose(kind: str, data: Fields, form: Form, declared: Declared) -> _Choice:
-    """Take the value from the field with the highest score. Only fields that hold a value of this kind compete."""
+    """Choose the sender's e-mail address or phone number, according to `kind`.
+
+    Of the fields that hold a value of that kind, the field with the highest score wins.
+    """
     if setting := _setting(kind, form):
         return _Choice(next(_values(kind, data.get(setting), form), None), _PLAIN_NAME)
     if kind == "email" and (address := address_in(data.get("email"))):
@@ -170,14 +191,17 @@ def _choose(kind: str, data: Fields, form: Form, declared: Declared) -> _Choice:
                 break
     if not candidates or _was_left_out(kind, data, best):
         return _Choice()
-    # Several plainly named fields, such as a work and a home address, all belong to the person.
+    # Several fields whose names mark them as the sender's own, such as a work and a home e-mail, do not conflict.
     if best >= _PLAIN_NAME or len({each.lower() for each in candidates}) == 1:
         return _Choice(candidates[0], best)
     return _Choice(is_undecided=True)
 
 
 def _was_left_out(kind: str, data: Fields, best_score: int) -> bool:
-    """Whether the form has a plain field of this kind that the visitor skipped. Other values are then not theirs."""
+    """Whether the visitor skipped the form's field for their own e-mail address or phone number.
+
+    If so, values of that kind in other fields belong to someone else.
+    """
     if best_score >= (_DECLARED_TYPE if kind == "email" else _NAMES_THE_KIND):
         return False
     own_fields = (name for name in data if (meaning := meaning_of(name)).is_plain and kind in meaning.kinds)
@@ -185,7 +209,10 @@ def _was_left_out(kind: str, data: Fields, best_score: int) -> bool:
 
 
 def _values(kind: str, posted: object, form: Form, *, is_expected: bool = True) -> Iterator[str]:
-    """The addresses or numbers in a field. Where no number is expected, bare digits may be an order's id."""
+    """Yield the e-mail addresses or phone numbers in a field's value, according to `kind`.
+
+    Unless `is_expected`, bare digits do not count as a phone number, because they may be an order's id.
+    """
     for part in (part for value in answers(posted) for part in _parts(value)):
         if kind == "email":
             found = address_in(part)
@@ -196,7 +223,7 @@ def _values(kind: str, posted: object, form: Form, *, is_expected: bool = True) 
 
 
 def _parts(value: Any) -> list[Any]:
-    """Split a text that lists several addresses or numbers. Any other value is its own only part."""
+    """Split a string that lists several e-mail addresses or phone numbers. Any other value gives a one-item list."""
     if isinstance(value, str) and len(value) <= _LONGEST_LIST and _SEPARATOR.search(value):
         parts = [text for part in _SEPARATOR.split(value) if (text := part.strip())]
         if not address_in(value) and all(address_in(part) or written_number(part) for part in parts):
@@ -205,7 +232,7 @@ def _parts(value: Any) -> list[Any]:
 
 
 def _identities_by_field(data: Fields, form: Form, declared: Declared) -> list[tuple[str, str]]:
-    """A nested field is named by its path, as in `referrer.email`."""
+    """Return (field name, e-mail address or phone number) pairs. A nested field has a name like `referrer.email`."""
     fields, found = list(data.items()), []
     for name, value in fields:  # nested values are appended to the list during the loop
         if isinstance(value, str) and not _MAY_BE_AN_IDENTITY.match(value):

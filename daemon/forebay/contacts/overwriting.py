@@ -11,7 +11,7 @@ from forebay.model.answers import YES, as_text
 from forebay.model.contacts import SyncState
 from forebay.model.submissions import Submission
 
-Values = dict[str, Any]  # by the destination's names, each in its field's type; an empty field is left out
+Values = dict[str, Any]  # The CRM's field name -> a value of that field's type. Empty fields are omitted.
 
 
 @dataclass(slots=True)
@@ -25,8 +25,8 @@ class Record:
     native: Any = field(default=None, repr=False)  # any other data that the connector needs
     lacks: Collection[str] = ()  # mapped fields that this kind of record does not have
     has_address: bool = True
-    opted_out_in_part: bool = False  # opted out of only some kinds of mail
-    url: str | None = field(default=None, repr=False)  # its page in the vendor's application
+    opted_out_in_part: bool = False  # True if the person opted out of only some kinds of mail
+    url: str | None = field(default=None, repr=False)  # the record's page in the vendor's web application
 
 
 def position(submission: Submission) -> str:
@@ -44,7 +44,7 @@ def changes(held: Values, fields: Values, first_conversion: Values, overwritable
 
 
 def changed_by(record: Record, *, is_prompt: bool) -> float:
-    """The latest possible time of the record's last change.
+    """Return the latest possible Unix time of the record's last change.
 
     Some vendors store whole seconds. A change in the same second as the lead then counts as newer than the lead, unless
     the lead is delivered so promptly that nobody could have reacted to it.
@@ -55,7 +55,7 @@ def changed_by(record: Record, *, is_prompt: bool) -> float:
 
 
 def note_seen(state: SyncState, values: Mapping[str, Any], since: float) -> dict[str, float]:
-    """For each field, return a time since which the record has held its value; 0 if Forebay wrote that value.
+    """Return field name -> a time since which the field has had its current value, or 0 if Forebay wrote that value.
 
     A record has one modification time for all its fields, and Forebay's own writes change it too. So `state` remembers
     when each value was first seen.
@@ -81,7 +81,10 @@ def is_outdated(submission: Submission, state: SyncState) -> bool:
 
 
 def is_last_applied(submission: Submission, state: SyncState) -> bool:
-    """Whether no better submission has been written: no newer lead or, if this is an import, no live lead at all."""
+    """Whether this submission takes precedence over every submission that has been written for this person.
+
+    A live lead does unless a newer lead has been written. An imported row does only if no live lead has been written.
+    """
     return not is_outdated(submission, state) if submission.overwrites else not state.applied
 
 

@@ -19,9 +19,9 @@ from forebay.model.submissions import Submission
 class Wanted:
     """A person, or some submissions that were named by their ids."""
 
-    hashes: Sequence[bytes] = ()  # of every spelling of the person's address or number
+    hashes: Sequence[bytes] = ()  # hashes of every spelling of the person's e-mail address or phone number
     ids: Sequence[str] = ()
-    identity: str | None = None  # the address or number
+    identity: str | None = None  # the person's e-mail address or phone number
 
     @classmethod
     def person(cls, config: Config, ledger: Ledger, text: str) -> Self:
@@ -32,22 +32,23 @@ class Wanted:
 
 
 class Mention(NamedTuple):
-    """Someone else's submission, in which some fields hold the person's address or number."""
+    """Someone else's submission, in which some fields hold the person's e-mail address or phone number."""
 
-    fields: dict[str, list[str]]  # the person's values, by field, in the submission and in its earlier versions
-    cleaned: Submission  # the submission without those values
-    cleaned_versions: dict[datetime, Submission]  # its earlier versions without them, by the time of their replacement
+    fields: dict[str, list[str]]  # field name -> the person's values, in the submission and its earlier versions
+    cleaned: Submission  # the submission with the person's values removed
+    # The submission's earlier versions with the person's values removed, by the time when each version was replaced.
+    cleaned_versions: dict[datetime, Submission]
 
     @property
     def may_be_theirs(self) -> bool:
-        """Whether the person is one of several who may have sent the submission."""
+        """Whether the person is one of several people who may have sent the submission."""
         kinds = {"email" if "@" in value else "phone" for values in self.fields.values() for value in values}
         return not kinds.isdisjoint(self.cleaned.undecided)
 
 
 @dataclass
 class Found:
-    own: list[Indexed] = field(default_factory=list)  # oldest first
+    own: list[Indexed] = field(default_factory=list)  # the person's own submissions, oldest first
     mentions: list[Mention] = field(default_factory=list)
 
 
@@ -58,12 +59,16 @@ class Search:
         self._forms = forms
 
     async def find(self, wanted: Wanted, *, lock: bool = False) -> Found:
-        """With `lock`, the submissions cannot be edited until the transaction ends."""
+        """Find the person's own submissions, with their follow-up jobs, and other submissions that mention the person.
+
+        With `lock`, the submissions cannot be edited until the transaction ends.
+        """
         ids = wanted.ids or await self._index.ever_holding(wanted.hashes)
         found = await self.classify(ids, wanted.hashes, lock=lock)
         parents, known = found.own, {each.id for each in found.own}
         while parents:
-            # A follow-up job belongs to its parent's person, unless it has a person of its own.
+            # A follow-up job belongs to the same person as the job that submitted it, unless it identifies another
+            # person.
             persons = {None, *(each.person for each in parents)}
             children = [
                 each for each in await self._index.follow_ups([each.id for each in parents]) if each not in known
@@ -76,7 +81,10 @@ class Search:
         return Found(sorted(found.own, key=lambda each: each.id), mentions)
 
     async def classify(self, ids: Sequence[str], hashes: Sequence[bytes], *, lock: bool) -> Found:
-        """Sort submissions into the person's own and other people's. With no hashes, all count as their own."""
+        """Divide submissions into the person's own and other people's.
+
+        With no `hashes`, all count as the person's own.
+        """
         found = Found()
         async for each in self._index.read(ids, lock=lock):
             if not hashes or (each.submission is None and each.person in hashes):
@@ -91,7 +99,7 @@ class Search:
     def mention_in(
         self, stored: Submission, hashes: Sequence[bytes], versions: Mapping[datetime, Submission]
     ) -> Mention | None:
-        """None if the submission is the person's own."""
+        """Find the person's values in someone else's submission. Returns None if the submission is the person's own."""
         form = self._forms.get(stored.form, UNKNOWN_FORM)
         fields: dict[str, list[str]] = {}
 

@@ -22,7 +22,8 @@ from forebay.model.submissions import Submission
 
 NO_ADDRESS = "the submission has no e-mail address"
 
-# Beyond this many, a person's deliveries are deferred, so that they do not occupy slots while waiting for the lock.
+# If this many deliveries already hold or await one person's lock, further deliveries are deferred, so that they do not
+# occupy concurrency slots while they wait.
 _MOST_WAITING = 4
 _SPACING_S = 0.25
 _LONGEST_DEFERRAL_S = 300
@@ -53,7 +54,10 @@ class ContactStore:
     async def lock(
         self, email: str | None, scope: str, key: str, on_wait: Callable[[], None], *, phone: str | None = None
     ) -> AsyncIterator["Contact"]:
-        """Lock and load a person for the delivery `key`. `on_wait` is called if another delivery holds the lock."""
+        """Lock a person in the CRM `scope` and load their state, for the delivery whose delivery key is `key`.
+
+        `on_wait` is called if another delivery holds the lock.
+        """
         person = email or phone or ""
         name = person_of(person), self.names.stored_scope(scope)
         waiters = self._waiters.setdefault(name, _Waiters())
@@ -85,16 +89,18 @@ class Contact:
         self._store = store
         self._stored = stored
         self._scope = store.names.configured_scope(stored.scope)
-        self.storage_name = store.names.destinations.stored  # `state` must refer to a destination by this name
+        # Maps a destination's configured name to its permanent storage name, which `state` must use.
+        self.storage_name = store.names.destinations.stored
         self._is_shown = self._scope in consent.shown_by
-        self.now = store.clock.unix  # the clock of the times in `state`
+        self.now = store.clock.unix  # returns the current time, on the clock that the times in `state` use
         self._person = email or phone or ""
-        # Either the address or the phone number may be None.
+        # Either the e-mail address or the phone number may be None.
         self.email = email and with_ascii_domain(email)
         self.phone = phone
         self.state = stored.state
         self.opted_out = consent.opted_out
-        self.opted_back_in = self._is_shown and not consent.opted_out  # the CRM may still show the opt-out
+        # True if the opt-out was cancelled at Forebay, although this CRM may still show it.
+        self.opted_back_in = self._is_shown and not consent.opted_out
         # The following describe the history of the delivery that holds the lock.
         self.is_replay = any(outcome in stored.history for outcome in _REPLAYS)
         self.is_resend = "resent" in stored.history
@@ -109,7 +115,7 @@ class Contact:
         return self.email
 
     async def save(self) -> None:
-        """Make `state` durable."""
+        """Write `state` to the database. Raises `Deferred` if another instance has changed the stored state."""
         if not await self._store.records.save(self._stored):
             raise Deferred("another instance has written to this person", wait_s=1)
 
@@ -129,7 +135,7 @@ class Contact:
     async def saw(self, *, opted_out: bool) -> None:
         """Update Forebay's opt-out list from the opt-out status that the CRM shows for this person."""
         if not self.email:
-            return  # opt-outs are kept by address
+            return  # opt-outs are stored by e-mail address
         if opted_out and not self._is_shown:
             await self._store.consent.opt_out(OptOut(self.email, self._scope, spreads=False))
         elif self.opted_back_in and not opted_out:

@@ -1,4 +1,4 @@
-"""Sends a file's items, and follows their delivery."""
+"""Sends a file's items to the batch API, and waits for them to be delivered."""
 
 import time
 from collections import Counter, defaultdict, deque
@@ -18,7 +18,7 @@ _CONFLICT = str(key_conflict())
 class Tally:
     received: int = 0
     duplicates: int = 0
-    batch_ids: list[str] = field(default_factory=list)  # only batches that hold a new row
+    batch_ids: list[str] = field(default_factory=list)  # only the batches that contain at least one new row
 
 
 def send_items(
@@ -30,7 +30,7 @@ def send_items(
     *,
     overwrite: bool,
 ) -> Tally:
-    sent: deque[tuple[int, object]] = deque()  # each item's line and id
+    sent: deque[tuple[int, object]] = deque()  # (line number, item id) of each item that awaits its result
 
     def readable() -> Iterator[Item]:
         for each in items:
@@ -44,7 +44,8 @@ def send_items(
     tally = Tally()
     for result in client.stream(form, readable(), only=only, overwrite=overwrite):
         line, item_id = sent.popleft()
-        # A conflict on a content hash is a duplicate too: the rows differ only in column spelling or empty cells.
+        # If the item's id is a hash of its content, a conflict is a duplicate too: the two rows can differ only in the
+        # spelling of column names or in empty cells.
         if result.status == "duplicate" or (result.error == _CONFLICT and str(item_id).startswith(CONTENT_ID)):
             tally.duplicates += 1
         elif result.status == "rejected":
@@ -61,7 +62,7 @@ def follow(
 ) -> tuple[dict[str, Counter[str]], Counter[str]]:
     """Wait for the batches to finish, and count each destination's final states and the CRM values left unchanged.
 
-    Batches are delivered in order, so only the oldest unfinished one is polled.
+    Batches are delivered in order, so only the oldest unfinished batch is polled.
     """
     ended: defaultdict[str, Counter[str]] = defaultdict(Counter)
     kept = Counter[str]()

@@ -22,7 +22,8 @@ _USUAL_NAME = re.compile(
     r"e?mail(address)?|(first|last|full|sur|user|vor|nach)?name|(tele|mobile)?phone(number)?|company|city|town|country"
 )
 _PROGRAMMERS_NAME = re.compile(r"[a-z]\w*", re.ASCII)
-# Text that a data row may have in place of a missing or mistyped address or number. It is never a column's name.
+# Matches the text that a data row may have in place of a missing or mistyped e-mail address or phone number. Such text
+# is never a column name.
 _NO_NAME = re.compile(r"\W*|n/?a|none|null|unknown|\S*@\S*|\S+\.[a-z]{2,4}", re.IGNORECASE)
 
 _TOTALS_OR_RULE = re.compile(
@@ -138,7 +139,10 @@ def _evident_header(lines: list[Line], names: Names) -> Line | None:
 
 
 def _likeliest(lines: list[Line], names: Names) -> Line | None:
-    """Among the lines above the data, prefer one with a known field name, then the one with most cells filled."""
+    """Choose the most likely header among the lines above the data.
+
+    Prefers a line with a known field name, and then the line with the most filled cells.
+    """
     fullest = max(line.filled for line in lines)
     candidates: list[Line] = []
     for line in lines:
@@ -152,14 +156,17 @@ def _likeliest(lines: list[Line], names: Names) -> Line | None:
 
 
 def _is_extra_header(header: Line, line: Line, rows: Sequence[Line]) -> bool:
-    """Survey tools add lines below the header, which hold each column's label, sub-question or internal id."""
+    """Whether `line` is an additional header line.
+
+    Survey tools add such lines below the header, with each column's label, sub-question or internal id.
+    """
     if _repeats(header, line) or any(map(is_value, line.cells)):
         return False
     pairs = zip(header.cells, line.cells, strict=False)
     restated = sum(normalized(title) == normalized(cell) for title, cell in pairs if cell)
     if restated >= 2 or all(cell.startswith('{"') for cell in line.cells if cell):
         return True
-    # A line with no id, date or address is also a header line if every later row has several of those.
+    # A line with no id, date or e-mail address is also a header line if every later row has several such values.
     later = [row for row in rows if row.number > line.number and not _repeats(header, row)]
     return bool(later) and all(sum(map(is_value, row.cells)) >= _VALUES_IN_A_SURVEY_ROW for row in later)
 
@@ -169,7 +176,10 @@ def _has_known_name(line: Line, names: Names) -> bool:
 
 
 def _differs_from_the_rows(header: Line, lines: list[Line]) -> bool:
-    """A line is a header if it has words above a column of addresses or numbers, or only names like `order_id`."""
+    """Whether `header` looks like a header and not like a data row.
+
+    A header has words above a column of e-mail addresses or numbers, or consists only of names like `order_id`.
+    """
     below = [line for line in lines if line.number > header.number and line.cells != header.cells]
     rows = [line.cells for line in below if not _is_extra_header(header, line, ())]
     columns = [(title, [row[n] for row in rows if n < len(row) and row[n]]) for n, title in enumerate(header.cells)]
@@ -186,7 +196,7 @@ def _are_mostly_values(cells: Sequence[str], rows: int) -> bool:
 def _without_footers(lines: Iterable[Line | BadRow], header: Line, first: Sequence[Line]) -> Iterator[Line | BadRow]:
     """Turn totals, page numbers and closing notes into bad rows. `first` is a sample of the lines below the header."""
     width, lists_people = header.filled, any(map(_names_someone, first))
-    held: list[Line] = []  # doubtful lines, which are a footer only if no ordinary row follows
+    held: list[Line] = []  # possible footer lines; they are data after all if an ordinary row follows
     last_number, is_set_apart = header.number, False
     for line in lines:
         if isinstance(line, BadRow):
@@ -208,7 +218,7 @@ def _without_footers(lines: Iterable[Line | BadRow], header: Line, first: Sequen
 
 
 def _is_remark(filled: list[str], width: int) -> bool:
-    """Whether the cells are a note, which may take two cells, as in "Exported by", "ada@example.com"."""
+    """Whether a line's filled cells are a footnote. A footnote may take two cells: "Exported by", "ada@example.com"."""
     if len(filled) > 2 or not _REMARK.match(filled[0]) or address_in(filled[0]):
         return False
     return len(filled) < width or not is_value(filled[-1]) or filled[0].endswith((":", " by", " on", " at"))

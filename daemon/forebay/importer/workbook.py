@@ -24,8 +24,10 @@ from forebay.importer.tables import may_hold_rows
 from forebay.model.errors import ConfigError, ForebayError
 from forebay.operations.formatting import count
 
-_CONDITIONAL = re.compile(r"\[<=([0-9]+)\]([^;]*);([^;]*)")  # Excel's own format for phone numbers
-# The parts of a number format: quoted or escaped text, padding, a colour or currency in brackets, or one mark.
+# Matches a conditional number format, such as Excel's phone format: [<=9999999]###-####;(###) ###-####.
+_CONDITIONAL = re.compile(r"\[<=([0-9]+)\]([^;]*);([^;]*)")
+# Splits a number format into tokens: quoted or escaped text, padding, a colour or currency in brackets, or one
+# character.
 _PART = re.compile(r'"[^"]*"|\\.|[_*].|\[[^\]]*\]|.')
 _AMOUNT = re.compile(r"[0#],[0#]|\[\$[^-\]]|[$€£¥₹]")
 _EXACT = Context(prec=400, rounding=ROUND_HALF_UP)
@@ -41,7 +43,10 @@ def workbook_lines(file: BinaryIO, reading: Reading) -> Iterator[Line | BadRow]:
 
 
 def _open_workbook(file: BinaryIO) -> openpyxl.Workbook:
-    """openpyxl looks for the styles only under their usual name, but the workbook's manifest may give another."""
+    """Open a workbook for streaming, wherever its styles are stored.
+
+    openpyxl looks for the styles only under their usual file name, but the workbook's manifest may give another name.
+    """
     reader = ExcelReader(file, read_only=True, data_only=True)
     reader.read_manifest()
     if styles := reader.package.find(STYLES_TYPE):  # type: ignore[no-untyped-call]
@@ -56,9 +61,10 @@ def _lines(sheet: Any, reading: Reading) -> Iterator[Line | BadRow]:
     with sheet._get_source() as xml:  # openpyxl has no public way to get a sheet's XML
         layout = Layout(xml)
     sheet.reset_dimensions()  # some programs record too small a size for the sheet
-    hidden, merged = 0, dict[int, tuple[int, str]]()  # by column: a merged cell's last row and its text
+    # `merged` is column -> (the last row of a merged cell, the cell's text).
+    hidden, merged = 0, dict[int, tuple[int, str]]()
     for number, cells in enumerate(sheet.iter_rows(), 1):
-        # Sheets omit trailing empty cells. Add one, or a one-cell row would be rejected as damaged.
+        # Sheets omit trailing empty cells. Append an empty cell, or a row with one cell would be rejected as damaged.
         texts = [*(shown(cell.value, cell.number_format or "") for cell in cells), ""]
         if any(texts):
             merged = {column: cell for column, cell in merged.items() if cell[0] >= number}
@@ -110,7 +116,7 @@ class Layout:
     def __init__(self, xml: IO[bytes]) -> None:
         self.hidden_rows: set[int] = set()
         self.unsaved_rows: set[int] = set()  # rows with a formula whose value was never calculated
-        # For each row, the column and last row of every vertically merged cell that starts there.
+        # Row -> the (column, last row) of each vertically merged cell that starts in that row.
         self.merged: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
         row, has_formulas = 0, False
         for _, element in iterparse(xml):
@@ -140,7 +146,7 @@ def shown(value: object, number_format: str) -> str:
         case bool():
             return str(value).lower()
         case int() | float():
-            # Excel shows 15 digits; any more are floating-point error.
+            # Excel shows 15 significant digits; further digits are floating-point error.
             return _number(Decimal(value if isinstance(value, int) else f"{value:.15g}"), number_format)
         case date() | time() | timedelta():
             return _moment(value, number_format)
@@ -167,7 +173,7 @@ def _number(value: Decimal, number_format: str) -> str:
         number_format = choice[2] if value <= int(choice[1]) else choice[3]
     parts = _PART.findall(number_format)
     parts = parts[: parts.index(";")] if ";" in parts else parts  # later sections format negatives, zero and text
-    if not {"0", "#"} & set(parts) or {"E", "e", "?"} & set(parts):  # a general, scientific or fraction format
+    if not {"0", "#"} & set(parts) or {"E", "e", "?"} & set(parts):  # general, scientific or fraction format
         return f"{value:f}"
     point = parts.index(".") if "." in parts else len(parts)
     whole, fraction = parts[:point], parts[point + 1 :]

@@ -10,7 +10,7 @@ from typing import IO
 
 from forebay.model.errors import ForebayError
 
-Tables = dict[str, dict[str, str]]  # the [database] and [broker] settings for connecting to the servers
+Tables = dict[str, dict[str, str]]  # The [database] and [broker] configuration sections for connecting to the servers.
 
 _FOLDER = "forebay-data"
 # This file is locked while the servers run. If it is unlocked, its contents are stale and are ignored.
@@ -18,7 +18,7 @@ _FILE = "addresses.json"
 
 
 def data_folder(config_path: Path) -> Path:
-    """The data folder beside the configuration file if that exists, and otherwise the one in the working directory."""
+    """Return the data folder: beside the configuration file if it exists there, or else in the working directory."""
     beside = config_path.with_name(_FOLDER)
     return (beside if beside.is_dir() else Path(_FOLDER)).absolute()
 
@@ -35,11 +35,11 @@ def running_servers(folder: Path) -> Tables | None:
 
 @contextmanager
 def holding(folder: Path) -> Iterator[Callable[[Tables], None]]:
-    """Lock the folder against other daemons. Yields the function that publishes the addresses."""
+    """Lock the data folder against other daemons. Yields a function that writes the servers' URLs to the folder."""
     (folder / _FILE).touch(mode=0o600)
     with (folder / _FILE).open("r+") as file:
         if not _try_lock(file, fcntl.LOCK_EX):
-            time.sleep(0.5)  # A command that is reading holds the lock for a moment.
+            time.sleep(0.5)  # Try again, because a command that reads the file holds the lock briefly.
             if not _try_lock(file, fcntl.LOCK_EX):
                 raise ForebayError(f"another `forebay serve --local` is using {folder}")
         file.truncate()

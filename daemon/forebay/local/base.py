@@ -71,7 +71,7 @@ _reservations: list[socket.socket] = []
 
 
 def free_port(preferred: int | None = None) -> int:
-    """Reserve a port for the life of this process."""
+    """Find a free port and reserve it until this process exits."""
     # Use SystemRandom, because parallel tests may all have given the default generator the same seed.
     candidates = random.SystemRandom().sample(_CANDIDATES, 200)
     for port in [preferred, *candidates]:
@@ -113,7 +113,7 @@ def write_private(path: Path, text: str) -> None:
 
 
 def kept_secret(path: Path) -> str:
-    """The secret in this file, which is generated on first use."""
+    """Return the secret that is stored in the file at `path`. Generates the file if it does not exist."""
     if not path.exists():
         write_private(path, secrets.token_hex(20))
     return path.read_text()

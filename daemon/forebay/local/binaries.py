@@ -1,4 +1,4 @@
-"""Find a server's programs: installed ones if there are any, else conda-forge's."""
+"""Finds the PostgreSQL and RabbitMQ executables: the installed versions if there are any, or else conda-forge's."""
 
 import asyncio
 import fcntl
@@ -27,7 +27,7 @@ class Binaries:
 
     @property
     def search_path(self) -> str:
-        """A PATH on which conda-forge's RabbitMQ finds its own Erlang before the system's."""
+        """A PATH with this folder first, so that conda-forge's RabbitMQ uses its own Erlang, not the system's."""
         return os.pathsep.join([str(self.folder), os.environ.get("PATH", os.defpath)])
 
 
@@ -69,7 +69,7 @@ def _is_supported_postgres(folder: Path) -> bool:
 
 
 def conda_environment(packages: tuple[str, ...]) -> Path:
-    """A folder in the user's cache that holds these conda-forge packages, fetched on first use."""
+    """Return a folder in the user's cache that holds these conda-forge packages, installing them on first use."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute()
     prefix = cache / "forebay" / "-".join(packages).replace("==", "-")
     # The receipt records the install path. The programs contain absolute paths, so a moved folder is reinstalled.
@@ -79,7 +79,8 @@ def conda_environment(packages: tuple[str, ...]) -> Path:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not receipt.exists() or receipt.read_text() != str(prefix):
             shutil.rmtree(prefix, ignore_errors=True)
-            with ThreadPoolExecutor() as thread:  # The caller's thread may have an event loop running.
+            # Use a new thread, because the caller's thread may already be running an event loop.
+            with ThreadPoolExecutor() as thread:
                 thread.submit(asyncio.run, _install(packages, prefix)).result()
             receipt.write_text(str(prefix))
     return prefix
@@ -95,5 +96,5 @@ async def _install(packages: tuple[str, ...], prefix: Path) -> None:
     try:
         records = await rattler.solve(["conda-forge"], packages, virtual_packages=rattler.VirtualPackage.detect())
         await rattler.install(records, prefix, show_progress=False)
-    except Exception as error:  # The library's errors share no base class.
+    except Exception as error:  # rattler's errors share no base class.
         raise ServerError(f"cannot fetch {names} from conda-forge: {error}") from None

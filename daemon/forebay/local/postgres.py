@@ -31,15 +31,15 @@ class Postgres(Server):
         self.url = f"postgresql://{_USER}:{self._password}@{HOST}:{self.port}/{_DATABASE}"
 
     def stop(self, mode: Literal["fast", "immediate"] = "fast") -> None:
-        """An immediate stop is a crash: the next start recovers from the write-ahead log."""
+        """Stop the server. The "immediate" mode acts like a crash: the next start recovers from the write-ahead log."""
         self._end(_SHUTDOWN_SIGNALS[mode])
 
     def dump(self, schema: str = "*") -> bytes:
-        """The database as plain SQL."""
+        """Dump the database, or one schema, as plain SQL."""
         return self._client("pg_dump", "--schema", schema)
 
     def restore(self, schema: str, dump: bytes) -> None:
-        """Replace a schema with its dump."""
+        """Drop a schema, and recreate it from the output of `dump`."""
         script = self._folder / "restore.sql"
         script.write_bytes(f'drop schema "{schema}" cascade;\n'.encode() + dump)
         self._client("psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1", f"--file={script}")
@@ -64,7 +64,7 @@ class Postgres(Server):
             without_root([self._binaries / "postgres", "-D", self._data, *options]),
             env=self._env,
             log=self._folder / "postgres.log",
-            when_orphaned=_SHUTDOWN_SIGNALS["immediate"],  # SIGKILL would leak its shared memory.
+            when_orphaned=_SHUTDOWN_SIGNALS["immediate"],  # SIGKILL would leak PostgreSQL's shared memory.
         )
         process.wait_for_log("database system is ready to accept connections")
         return process
@@ -81,7 +81,7 @@ class Postgres(Server):
     def _install_certificate(self) -> dict[str, str]:
         if self._tls is None:
             return {}
-        # PostgreSQL refuses a key that others can read, so make a private copy.
+        # PostgreSQL refuses a TLS key file that other users can read, so make a private copy.
         key = self._data / "server.key"
         write_private(key, self._tls.key.read_text())
         os.chown(key, self._data.stat().st_uid, -1)
@@ -89,10 +89,10 @@ class Postgres(Server):
 
 
 def without_root(command: Command) -> Command:
-    """PostgreSQL refuses to run as root, so root runs it as `nobody`.
+    """If this process is root, wrap the command so that it runs as `nobody`. PostgreSQL refuses to run as root.
 
-    The process keeps root's file access, because the programs and the data may be under folders that only
-    root can enter, and Forebay must not change those folders' permissions.
+    The process keeps root's file access, because the programs and the data may be under folders that only root can
+    enter, and Forebay must not change those folders' permissions.
     """
     if os.geteuid() != 0:
         return command

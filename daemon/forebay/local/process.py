@@ -22,7 +22,7 @@ class ServerError(ForebayError):
 
 
 def run(command: Command, env: Mapping[str, str] | None = None, timeout: float = 120) -> bytes:
-    """Run a command to its end and return what it printed."""
+    """Run a command and return its standard output. Raises `ServerError` if the command fails."""
     result = subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=timeout)
     if result.returncode:
         output = (result.stdout + result.stderr).decode(errors="replace")
@@ -36,7 +36,8 @@ def environment_without(*prefixes: str) -> dict[str, str]:
 
 
 class Process:
-    """A server in its own process group, so that Ctrl-C reaches only this process, which chooses the stop order.
+    """A server in its own process group, so that Ctrl-C reaches only the parent process, which stops the servers in
+    order.
 
     The server's output is appended to `log`. Without `log`, it goes to this process's output.
     """
@@ -65,8 +66,8 @@ class Process:
                 stderr=output,
                 start_new_session=True,
             )
-        # The watchdog's input closes when this process ends, however it ends. Linux's parent-death
-        # signal is unsuitable: it fires when the starting *thread* ends.
+        # The watchdog kills the server when the watchdog's stdin closes, which happens however this process ends.
+        # Linux's parent-death signal is unsuitable, because it fires when the starting *thread* ends.
         self._watchdog = subprocess.Popen(
             ["sh", "-c", f"read _; kill -{when_orphaned.value} -{self.pid}"],
             stdin=subprocess.PIPE,

@@ -10,7 +10,7 @@ from forebay.local.base import HOST, Server, TlsFiles, free_port, is_listening, 
 from forebay.local.binaries import Binaries, find_rabbitmq
 from forebay.local.process import Process, ServerError, environment_without, run
 
-# Idle schedulers spin by default, which starves everything else on a small machine.
+# Erlang's idle schedulers busy-wait by default, which starves every other process on a small machine.
 _NO_BUSY_WAITING = "+sbwt none +sbwtdcpu none +sbwtdio none"
 _LOOPBACK_DISTRIBUTION = "-kernel inet_dist_use_interface {127,0,0,1}"
 
@@ -40,7 +40,7 @@ class ErlangNetwork(Server):
 
 _PLUGINS = "[rabbitmq_management, rabbitmq_shovel, rabbitmq_shovel_management]."
 
-# rabbitmq.conf has no key for these, so they go to advanced.config.
+# Settings that rabbitmq.conf does not support, which must be written to advanced.config.
 _ADVANCED_SETTINGS = {"channel_tick_interval"}
 
 
@@ -98,7 +98,7 @@ class RabbitMQ(Server):
 
     @cached_property
     def version(self) -> str:
-        """Such as "4.2.5"."""
+        """Return RabbitMQ's version, such as "4.2.5"."""
         return self.ctl("version").strip()
 
     def wipe(self) -> None:
@@ -113,7 +113,8 @@ class RabbitMQ(Server):
     def _launch(self) -> Process:
         self._network.start()
         self._write_configuration()
-        # A first start that was interrupted may have left a broker without its user.
+        # Start from empty data until one start has succeeded: an interrupted first start may not have created the
+        # login.
         has_started = self._data / "has-started"
         if not has_started.exists():
             shutil.rmtree(self._data, ignore_errors=True)
@@ -131,7 +132,7 @@ class RabbitMQ(Server):
         return self._network.env | {
             "RABBITMQ_NODENAME": self.node,
             "RABBITMQ_DIST_PORT": str(self._distribution_port),
-            "RABBITMQ_CONF_ENV_FILE": str(self._folder / "rabbitmq-env.conf"),  # Hides the system's file.
+            "RABBITMQ_CONF_ENV_FILE": str(self._folder / "rabbitmq-env.conf"),  # Overrides the system's file.
             "RABBITMQ_CONFIG_FILE": str(self._folder / "rabbitmq.conf"),
             "RABBITMQ_ADVANCED_CONFIG_FILE": str(self._folder / "advanced.config"),
             "RABBITMQ_ENABLED_PLUGINS_FILE": str(self._folder / "enabled_plugins"),

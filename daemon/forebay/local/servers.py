@@ -1,4 +1,4 @@
-"""Both servers together, as `serve --local` runs them."""
+"""Runs PostgreSQL and RabbitMQ together, for `serve --local`."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -42,7 +42,7 @@ def private_servers(folder: Path) -> Iterator[None]:
 
 
 def _remembered_binaries(folder: Path, find: Callable[[], Binaries]) -> Binaries:
-    """Reuse the programs of the first start, since a version installed later may be unable to open the data."""
+    """Return the executables that the first start used, since a version installed later may not open the data."""
     note = folder / "programs"
     if not note.exists() or not Path(note.read_text()).is_dir():
         write_private(note, str(find().folder))
@@ -58,7 +58,7 @@ def _restarting(*servers: Server) -> Iterator[None]:
             for server in servers:
                 try:
                     server.start()
-                except (ServerError, OSError):  # Not logged: it quotes the server's log, which may hold leads.
+                except (ServerError, OSError):  # The error is not logged: it quotes a log that may hold leads.
                     log.error("private server will not start; see its log", server=type(server).__name__)
 
     watcher = threading.Thread(target=watch, daemon=True)

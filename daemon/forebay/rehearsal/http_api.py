@@ -1,4 +1,4 @@
-"""A generic HTTP receiver. It does not deduplicate, so a repeated delivery shows."""
+"""A simulated generic HTTP API. It does not deduplicate, so tests can detect a delivery that was sent twice."""
 
 import ssl
 from collections import Counter
@@ -13,7 +13,10 @@ TOKEN_PATH = "/oauth/token"
 
 
 class HttpApi(Simulator):
-    """Any call but a GET or a HEAD is a write, and `GET <anything>/<key>` tells whether one was made."""
+    """Counts every call except GET and HEAD as a write.
+
+    `GET <any path>/<delivery key>` reports whether a write with that delivery key was made.
+    """
 
     def __init__(
         self,
@@ -26,10 +29,10 @@ class HttpApi(Simulator):
         oauth: OAuthServer | None = None,
     ) -> None:
         super().__init__(quotas=quotas, latency=latency, port=port, tls=tls)
-        self.authorization = authorization  # the exact header value to require
+        self.authorization = authorization  # the exact value that the Authorization header must have
         self.oauth = oauth
-        self.writes: Counter[str] = Counter()  # by `webhook-id`
-        self.records: set[str] = set()  # decoded paths that DELETE removes
+        self.writes: Counter[str] = Counter()  # `webhook-id` header -> number of writes
+        self.records: set[str] = set()  # the URL-decoded paths of the records that a DELETE can remove
         self._has_deleted = False
         self._last_id = 0
 

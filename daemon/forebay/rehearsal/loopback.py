@@ -1,4 +1,4 @@
-"""A simulated server of any protocol: its port, its log of calls, and waiting on that log."""
+"""The base class of simulated servers: it holds the port, logs the calls, and lets a test wait for calls."""
 
 import asyncio
 import socket
@@ -15,14 +15,14 @@ CallT = TypeVar("CallT")
 
 def reset_connection(transport: asyncio.Transport | None) -> None:
     if transport is not None and not transport.is_closing():
-        # Without a zero linger the peer would see an orderly close.
+        # SO_LINGER with a timeout of zero makes the close send a TCP reset, and not an orderly shutdown.
         no_linger = struct.pack("ii", 1, 0)
         transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, no_linger)
         transport.abort()
 
 
 class LoopbackServer(ABC, Generic[CallT]):
-    """A server of any protocol that logs its calls and keeps its port while stopped."""
+    """A simulated server of any protocol. It logs its calls, and keeps its port reserved while it is stopped."""
 
     def __init__(self, port: int = 0) -> None:
         self.port = port
@@ -61,7 +61,10 @@ class LoopbackServer(ABC, Generic[CallT]):
         await self._close_connections(patient=True)
 
     async def wait_until(self, predicate: Callable[[], object], timeout: float = 30) -> None:
-        """Wait for calls to make the predicate true, or raise TimeoutError."""
+        """Wait until `predicate()` is true, checking it again as calls arrive.
+
+        Raises `TimeoutError` after `timeout`.
+        """
         changed = asyncio.Event()
         self._watchers.add(changed)
         try:
@@ -112,7 +115,8 @@ class LoopbackServer(ABC, Generic[CallT]):
             self.on_call(call)
 
     def _wake_soon(self) -> None:
-        # Predicates often scan the whole log, so a burst of calls shares one wake-up.
+        # Wake the `wait_until` callers once for a whole burst of calls, because their predicates often scan the whole
+        # log.
         if self._watchers and not self._wake_pending:
             self._wake_pending = True
             asyncio.get_running_loop().call_later(WAKE_DELAY_S, self._wake)

@@ -1,13 +1,13 @@
-"""Calls in sliding windows, as a receiver counts them."""
+"""Counts calls in sliding time windows, as an API does when it enforces a quota."""
 
 from bisect import bisect_right
 from collections.abc import Iterable
 
-Quota = tuple[int, float]  # calls, seconds
+Quota = tuple[int, float]  # (the most calls allowed, the window's length in seconds)
 
 
 def peak(times: Iterable[float], window: float) -> int:
-    """The largest number of these times that fall within one sliding window."""
+    """Return the largest number of `times` that fall within any period of `window` seconds."""
     ordered = sorted(times)
     return max((n - bisect_right(ordered, at - window) for n, at in enumerate(ordered, 1)), default=0)
 
@@ -26,7 +26,7 @@ class Meter:
         return max(0, calls - (len(self._times) - bisect_right(self._times, now - seconds)))
 
     def wait(self, quota: Quota, now: float) -> float:
-        """Seconds until the quota has room for a call; 0 if it has now."""
+        """Return the seconds until the quota allows another call, or 0 if it allows a call now."""
         calls, seconds = quota
         if len(self._times) < calls:
             return 0

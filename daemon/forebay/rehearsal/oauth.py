@@ -26,9 +26,10 @@ def basic_credentials(call: Call) -> tuple[str, str] | None:
 class OAuthServer:
     client_id: str = "client-id"
     client_secret: str = "client-secret"
-    refresh_token: str = "refresh-token"  # the only one that is valid now
+    refresh_token: str = "refresh-token"  # the only refresh token that is currently valid
     rotate_refresh_tokens: bool = False
-    expires_in: float | None = 3600  # None: tokens last until revoked, and the reply does not say
+    # Access token lifetime; with None, tokens last until revoked and replies omit `expires_in`.
+    expires_in: float | None = 3600
     grants: tuple[str, ...] = ("client_credentials", "refresh_token")
     tokens_issued: int = field(default=0, init=False)
     _expiries: dict[str, float] = field(default_factory=dict, init=False, repr=False)
@@ -59,7 +60,7 @@ class OAuthServer:
         return json_reply(200, granted)
 
     def _error_code(self, call: Call, form: dict[str, str]) -> str | None:
-        # RFC 6749 section 2.3.1 form-encodes both parts before they go into the Basic header.
+        # RFC 6749 section 2.3.1 form-encodes the client id and secret before they go into the Basic header.
         basic = tuple(map(unquote_plus, basic_credentials(call) or ()))
         client = basic or (form.get("client_id"), form.get("client_secret"))
         if client != (self.client_id, self.client_secret):

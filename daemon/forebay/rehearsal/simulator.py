@@ -1,4 +1,4 @@
-"""What every simulated HTTP API shares: quotas, latency and faults."""
+"""The base class of simulated HTTP APIs, with quotas, latency and injected faults."""
 
 import asyncio
 import math
@@ -23,11 +23,11 @@ from forebay.rehearsal.meter import Meter, Quota
 class Call:
     at: float  # time.monotonic() on arrival
     method: str
-    path: str  # as sent, with the query
-    headers: Mapping[str, str]  # names match in any letter case
+    path: str  # the path as the client sent it, including the query string
+    headers: Mapping[str, str]  # header names are case-insensitive
     body: bytes
     status: int | None = None  # None until the call is answered
-    acted: bool = False  # the API carried it out, whatever the client was told
+    acted: bool = False  # True if the API carried out the call, whatever reply the client received
 
     def json(self) -> Any:
         return orjson.loads(self.body)
@@ -37,7 +37,7 @@ class Call:
 
     @property
     def route(self) -> str:
-        """The path as sent, without the query."""
+        """The path as the client sent it, without the query string."""
         return self.path.partition("?")[0]
 
     @property
@@ -60,29 +60,29 @@ class Reply:
 
 @dataclass(frozen=True)
 class ActThenReply:
-    """Act, then answer with this status instead."""
+    """A fault: carry out the call, then answer with `status` in place of the real reply."""
 
     status: int
 
 
 @dataclass(frozen=True)
 class Hang:
-    """Never act or answer."""
+    """A fault: neither carry out the call nor answer it."""
 
 
 @dataclass(frozen=True)
 class Reset:
-    """Drop the connection without acting."""
+    """A fault: drop the connection without carrying out the call."""
 
 
 @dataclass(frozen=True)
 class ActThenDrop:
-    """Act, then drop the connection."""
+    """A fault: carry out the call, then drop the connection without answering."""
 
 
 @dataclass(frozen=True)
 class ActLate:
-    """Act only after this long, even if the client has gone."""
+    """A fault: carry out the call only after `seconds`, even if the client has disconnected by then."""
 
     seconds: float
 
@@ -95,7 +95,10 @@ def json_reply(status: int, payload: object, headers: Mapping[str, str] | None =
 
 
 class _HttpServer(web.Server):
-    """Wakes a hanging call when its client disconnects. Other calls keep running after a disconnect."""
+    """An HTTP server that ends a call with the `Hang` fault when its client disconnects.
+
+    Other calls keep running after a disconnect.
+    """
 
     def __init__(self, handler: Callable[[web.BaseRequest], Any]) -> None:
         super().__init__(handler, access_log=None, max_line_size=32768)
@@ -136,10 +139,10 @@ class Simulator(LoopbackServer[Call]):
 
     @abstractmethod
     def handle(self, call: Call) -> Reply:
-        """Act on a call that is within quota. A status of 400 or more means that nothing was done."""
+        """Carry out a call that is within quota. A reply with a status of 400 or more means that nothing was done."""
 
     def admit(self, call: Call) -> Reply | None:
-        """Count the call against the quotas, or return its refusal."""
+        """Count the call against the quotas and return None, or return the refusal if a quota is used up."""
         if self.quotas:
             wait, quota = max((self.meter.wait(quota, call.at), quota) for quota in self.quotas)
             if wait:
@@ -172,7 +175,7 @@ class Simulator(LoopbackServer[Call]):
         if self.running and (task := asyncio.current_task()):
             self._busy[request.protocol] = task
             try:
-                with suppress(ConnectionError):  # The client left in mid-request.
+                with suppress(ConnectionError):  # The client disconnected in mid-request.
                     reply = await self._receive(request)
             finally:
                 del self._busy[request.protocol]

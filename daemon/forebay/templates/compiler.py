@@ -22,7 +22,7 @@ def _sandbox(is_markup: bool) -> Sandbox:
     return Sandbox(autoescape=is_markup)
 
 
-@cache  # most destinations share most of their templates
+@cache  # cached, because destinations often have identical templates
 def compile_template(source: str, landing: Landing, variables: tuple[str, ...]) -> jinja2.Template:
     sandbox = _sandbox(landing.is_markup)
     tree = _parse(sandbox, source)
@@ -46,12 +46,12 @@ def compile_expression(source: str) -> jinja2.Template | None:
 
 
 def variables_used(source: str) -> set[str]:
-    """Raises `jinja2.TemplateSyntaxError` if the source is not a valid template."""
+    """Return the names of the variables that a template reads. Raises `jinja2.TemplateSyntaxError` if it is invalid."""
     return meta.find_undeclared_variables(_parse(_sandbox(False), source))
 
 
 class _Rewriter(NodeTransformer):
-    """Routes through Forebay's filters the operations that Jinja would otherwise run without calling the sandbox."""
+    """Rewrites a template so that operations which Jinja runs outside the sandbox go through Forebay's filters."""
 
     def visit_Call(self, node: nodes.Call) -> nodes.Node:
         self.generic_visit(node)
@@ -94,7 +94,7 @@ class _Rewriter(NodeTransformer):
         return self.generic_visit(node)
 
     def _metered(self, node: nodes.Expr) -> nodes.Node:
-        """Charge for a sum, a concatenation or a literal collection, unless it is constant."""
+        """Make a sum, concatenation or literal collection count against the rendering budget, unless it is constant."""
         self.generic_visit(node)
         reads_a_variable = any(name.ctx == "load" for name in node.find_all(nodes.Name))
         return _filter(node, "paid_for") if reads_a_variable else node
@@ -154,7 +154,7 @@ def _metered_escape(escape: Escape) -> Escape:
 
 
 def _meter_repeated_text(tree: nodes.Template) -> None:
-    """Charge for the literal text in a loop or macro each time that it is written."""
+    """Make the literal text in a loop or macro count against the rendering budget each time that it is written."""
     outputs = {id(output): output for block in tree.find_all(_REPEATED) for output in block.find_all(nodes.Output)}
     for output in outputs.values():
         if size := sum(len(node.data) for node in output.nodes if isinstance(node, nodes.TemplateData)):

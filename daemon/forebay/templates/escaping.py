@@ -38,7 +38,7 @@ class Landing:
     """The escaping rules for one kind of output, such as JSON, a URL or a header."""
 
     escape: Escape
-    # Filters that people add from habit, which would escape a second time.
+    # Jinja filters that template authors add from habit, but that would escape the value a second time.
     redundant: tuple[str, ...] = ()
     # How to escape a value that is between double quotes, if the syntax has quoted strings.
     escape_in_string: Escape | None = None

@@ -1,4 +1,4 @@
-"""Jinja's filters and tests, adapted to missing and repeated answers, and Forebay's own filters."""
+"""Forebay's own filters, and Jinja's filters and tests adapted to form fields with no answer or several answers."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -32,7 +32,7 @@ _LIST_FILTERS = (
     *("reverse", "select", "selectattr", "slice", "sort", "sum", "unique"),
 )
 
-# These filters take one text, so they are applied to each of a field's answers.
+# These filters take a single string, so they are applied to each of a field's answers in turn.
 _TEXT_FILTERS = (
     *("capitalize", "center", "e", "escape", "forceescape", "indent", "lower", "replace", "striptags", "title"),
     *("trim", "truncate", "upper", "urlize", "wordwrap"),
@@ -109,14 +109,14 @@ def _default(value: Any, default_value: Any = "", boolean: bool = False) -> Any:
 
 
 def _mark_default(value: Any) -> Any:
-    """Record that the template supplies a default for this value, in case the value is unreadable."""
+    """If a filter could not parse this value, record that the template supplies a default for it."""
     if isinstance(value, Unreadable):
         value.has_default = True
     return value
 
 
 def _number(value: Any, reader: str = "float", base: int = 10, decimal: str | None = None) -> Any:
-    """Parse a number. Jinja's own filters would return 0 for other text, which is a value that nobody gave."""
+    """Parse a number. Text that is not a number is marked unreadable; Jinja's own filters would silently return 0."""
     if isinstance(value, int | float | Unreadable):
         return value
     if not (text := text_of(value)).strip():
@@ -125,8 +125,8 @@ def _number(value: Any, reader: str = "float", base: int = 10, decimal: str | No
     if base != 10:
         with suppress(ValueError):
             return int(text, base)
-    # A number input posts 51.507 with a decimal point in every language. A condition does not rely on that,
-    # because a wrong reading there would drop the lead.
+    # An HTML number input posts 51.507 with a decimal point in every locale, so assume a decimal point. A condition
+    # does not assume it, because a misread number there would drop the lead.
     if decimal is None and reader == "float" and "," not in text and not current_readings.get().is_condition:
         decimal = "."
     try:

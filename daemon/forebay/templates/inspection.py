@@ -13,7 +13,7 @@ _PARSER = jinja2.Environment(keep_trailing_newline=True)
 
 
 def as_template(expression: str) -> str:
-    """Put braces around an expression that may already have them."""
+    """Wrap an expression in `{{ }}`, unless it is wrapped already."""
     return f"{{{{ {without_braces(expression)} }}}}"
 
 
@@ -24,7 +24,9 @@ def without_braces(expression: str) -> str:
 
 @cache
 def paths_read(source: str) -> frozenset[VariablePath]:
-    """Every path that the template reads. A path ends before a method call or a computed index.
+    """Return every variable path that the template reads, such as ("data", "email").
+
+    A path ends before a method call or a computed index.
 
     Text that is not a valid template reads nothing; the syntax error is reported when the template is compiled.
     """
@@ -35,7 +37,7 @@ def paths_read(source: str) -> frozenset[VariablePath]:
 
 
 def paths_read_in(setting: object) -> frozenset[VariablePath]:
-    """Every path that is read by any string in a setting, which may hold nested tables and lists."""
+    """Return every variable path that is read by any string in a setting, which may hold nested dicts and lists."""
     match setting:
         case str():
             return paths_read(setting)
@@ -47,7 +49,7 @@ def paths_read_in(setting: object) -> frozenset[VariablePath]:
 
 
 def paths_passed_to(filter_name: str, source: str) -> frozenset[VariablePath]:
-    """The paths that are read by the expressions to which the template applies this filter."""
+    """Return the variable paths in the expressions to which the template applies the filter `filter_name`."""
     uses = (node for node in _PARSER.parse(source).find_all(nodes.Filter) if node.name == filter_name)
     return frozenset(path for node in uses for path in _paths_under(node))
 

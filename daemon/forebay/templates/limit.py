@@ -13,8 +13,8 @@ T = TypeVar("T")
 
 BASE_BUDGET = 4_000_000
 BUDGET_PER_INPUT_BYTE = 16
-ITEM_COST = 8  # for each item of a list or table
-STEP_COST = 32  # for each loop iteration, filter or call
+ITEM_COST = 8  # the budget used by each item of a list or dict
+STEP_COST = 32  # the budget used by each loop iteration, filter or call
 
 _LARGEST_NUMBER_BITS = 14_000  # about 4,300 digits, the most that Python converts to text
 _PERCENT_FIELD = re.compile(r"%(?:\([^%]*\))?[-+ #0]*(\*|\d*)(?:\.(\*|\d*))?")
@@ -34,7 +34,10 @@ class Budget:
         self._input_size: Callable[[], int] | None = input_size
 
     def require(self, size: int) -> None:
-        """Raise `LimitExceeded` unless this much is left. The input is measured only if the base budget runs out."""
+        """Raise `LimitExceeded` unless `size` characters of the budget are left.
+
+        The budget grows with the size of the input, but the input is measured only if the base budget runs out.
+        """
         if size > self.left and self._input_size:
             self.left += BUDGET_PER_INPUT_BYTE * self._input_size()
             self._input_size = None
@@ -42,7 +45,8 @@ class Budget:
             raise LimitExceeded
 
 
-# Unset while a template is compiled. A metered operation then raises, which stops Jinja from precomputing it.
+# The budget of the rendering in progress. It is unset while a template is compiled, so an operation that uses the
+# budget then raises, which stops Jinja from precomputing that operation.
 current_budget: ContextVar[Budget] = ContextVar("current_budget")
 
 
@@ -54,13 +58,13 @@ def spend(size: int) -> None:
 
 
 def paid_for(value: T) -> T:
-    """Charge for a value that an operation has just built, and return the value."""
+    """Deduct the size of a newly built value from the rendering budget, and return the value."""
     spend(STEP_COST + (len(value) if isinstance(value, str) else size_of(value)))
     return value
 
 
 def spend_on_reading(value: object) -> None:
-    """Charge for one pass over a text or a list, so that a search inside a loop is limited too."""
+    """Deduct one pass over a string or a list from the rendering budget, so that a search in a loop is limited too."""
     if isinstance(value, str | list | tuple | range):
         spend(len(value))
 
@@ -97,7 +101,7 @@ def check_call(estimate: Callable[..., int], *arguments: Any, **options: Any) ->
 
 
 def check_format_spec(spec: str) -> None:
-    """Check the width and precision in one field of `str.format`."""
+    """Raise `LimitExceeded` if the width and precision in one `str.format` field exceed the rendering budget."""
     current_budget.get().require(sum(map(int, re.findall(r"\d+", spec))))
 
 

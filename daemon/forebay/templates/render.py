@@ -50,7 +50,7 @@ class Variables:
 
 
 class Template:
-    """`setting` names the template in error messages, which never quote a submitted value."""
+    """A compiled template. Its error messages name the template by `setting`, and never quote a submitted value."""
 
     def __init__(self, setting: str, source: str, landing: Landing, extras: Sequence[str] = ()) -> None:
         self._setting, self._source = setting, source
@@ -58,11 +58,14 @@ class Template:
             self._template = compile_template(source, landing, (*VARIABLES, *extras))
         except (jinja2.TemplateSyntaxError, ValueError) as error:
             raise ValueError(f"{setting}: {getattr(error, 'message', error)}") from None
-        # Rendering is skipped for the many settings that are plain text.
+        # Many settings are plain text. Render those once, here, and not for each delivery.
         self.constant: str | None = None if "{" in source else self._template.render()
 
     def render(self, values: Variables) -> str:
-        """Raises `Rejected` if the template fails, and `NeedsSetting` if it meets an ambiguous number."""
+        """Render the template. Raises `Rejected` if it fails.
+
+        Raises `NeedsSetting` if it parses a number such as "1,500", whose decimal separator is ambiguous.
+        """
         if self.constant is not None:
             return self.constant
         text = self._run(self._template.render, values, readings := Readings(is_condition=False))
@@ -116,7 +119,11 @@ class Condition(Template):
         self._has_negation = inspection.has_negation(self._source)
 
     def holds(self, values: Variables) -> bool:
-        """Raises `NeedsSetting` if the result could depend on a value that `int`, `float` or `date` cannot read."""
+        """Evaluate the condition.
+
+        Raises `NeedsSetting` if the result could depend on a value that the `int`, `float` or `date` filter cannot
+        parse.
+        """
         holds = bool(self._run(self._template.render, values, readings := Readings(is_condition=True)))
         for value in readings.unreadable:
             # A comparison with an unreadable value is false. Without a negation, that cannot make the condition true.
@@ -135,7 +142,7 @@ class _Field(Template):
         self._text_without_answers = _text_without_answers(source, VARIABLES)
 
     def value(self, values: Variables) -> Any:
-        """Return None if no answer went into the field."""
+        """Render the field's value. Returns None if the form fields that the template reads have no answer."""
         if expression := self._expression:
 
             def evaluate(names: dict[str, Any]) -> Any:
@@ -149,13 +156,16 @@ class _Field(Template):
 
 
 class Expression(_Field):
-    """An expression, with or without its braces, that reads a reply."""
+    """An expression, with or without its braces, that reads a value from an API's reply."""
 
     def __init__(self, setting: str, source: str, extras: Sequence[str]) -> None:
         super().__init__(setting, inspection.as_template(source), extras)
 
     def _refuse_ambiguous(self, readings: Readings) -> None:
-        """Raise `Rejected`, because waiting for a setting would repeat a call that has already been made."""
+        """Raise `Rejected` if a number's decimal separator was ambiguous.
+
+        Other templates wait for the setting to be fixed, but here that would repeat an API call that was already made.
+        """
         if any(value.is_ambiguous for value in readings.unreadable):
             raise self.rejection("a number could be thousands or a fraction; write int(decimal='.')")
 
@@ -170,13 +180,19 @@ class FieldMap:
         }
 
     def render(self, values: Variables) -> dict[str, Any]:
-        """Each value is text, a boolean, a number, a list or a dict. A number may be an `exact_json.Number`."""
+        """Render every field, and return field name -> value.
+
+        Each value is a string, a boolean, a number, a list or a dict. A number may be an `exact_json.Number`.
+        """
         found = {name: each.value(values) if isinstance(each, _Field) else each for name, each in self._fields.items()}
         return {name: value for name, value in found.items() if value is not None}
 
 
 class JsonTable:
-    """A TOML table as a JSON template. A string that is one `{{ expression }}` keeps the value's type."""
+    """A JSON body that is configured as a TOML table of templates.
+
+    A string that consists of one `{{ expression }}` keeps the type of the expression's value.
+    """
 
     def __init__(self, setting: str, table: Mapping[str, Any] | list[Any], extras: Sequence[str] = ()) -> None:
         self._extras = extras
@@ -213,7 +229,7 @@ class _WholeValue(Template):
 def _without_blanks(value: Any) -> Any:
     """Convert an expression's result to ordinary data, dropping blank values. Return None if nothing is left."""
     match value:
-        case Unreadable():  # pass the text on: the connector will read it, or report that the field was left out
+        case Unreadable():  # pass the text on; the connector will parse it or report the field as left out
             value.is_ambiguous = False
             return _without_blanks(value.text)
         case NoAnswer() | None:

@@ -94,7 +94,7 @@ class _MarkupFormatter(_Formatter, SandboxedEscapeFormatter):
 
 
 class _TextMethod:
-    """A string method that a template called on a number or on several answers."""
+    """A string method that a template called on a number, or on the list of a field's answers."""
 
     def __init__(self, receiver: Any, name: str) -> None:
         self.receiver, self.name = receiver, name

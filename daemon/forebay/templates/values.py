@@ -1,6 +1,6 @@
 """The types that hold posted values in a template.
 
-A missing or blank field gives `NoAnswer` through any operation, and a single value also acts as a list of one.
+A missing or blank field gives `NoAnswer` through any operation, and a single value also acts as a one-item list.
 """
 
 import operator
@@ -27,12 +27,12 @@ class NoAnswer(jinja2.ChainableUndefined):
 
     def __init__(self, *arguments: Any, blank: Any = None, was_posted: bool = False, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self._blank = blank  # the value to write in JSON, where something must be written
+        self._blank = blank  # the value that represents this answer in JSON, where it cannot be omitted
         self._was_posted = was_posted
 
     def _propagate(self, *_: Any, **__: Any) -> "NoAnswer":
         if self._undefined_exception is not jinja2.UndefinedError:
-            self._fail_with_undefined_error()  # the sandbox has refused an attribute
+            self._fail_with_undefined_error()  # the sandbox blocked access to an attribute, so raise that error
         return NoAnswer()
 
     def __getattr__(self, name: str) -> Any:
@@ -84,13 +84,13 @@ current_readings: ContextVar[Readings] = ContextVar("current_readings")
 
 
 class One(str):
-    """A field's only answer. Index 0 gives the whole answer, not its first letter."""
+    """The answer of a field that has exactly one. It acts as a one-item list: `[0]` gives the whole string."""
 
     __slots__ = ()
 
 
 class Several(list[Any]):
-    """A field's answers. A list with a single answer also equals that answer."""
+    """The list of a multi-value field's answers. A list with a single answer also compares equal to that answer."""
 
     posted: list[Any] | None = None  # the original JSON list, if it held anything other than strings
 

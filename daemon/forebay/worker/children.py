@@ -37,7 +37,7 @@ class Run:
     session: Reporter
     deadline: float
     child: "Child | None" = None  # the process that is running it, until the run ends
-    flag_index: int = 0  # of the run's started flag in the shared memory
+    flag_index: int = 0  # the index of the run's "started" byte in the shared memory
     stopped_at: float | None = None
     requests: set[asyncio.Future[Any]] = field(default_factory=set)
     report: str | None = None  # the `finish` message, once the run has ended
@@ -50,7 +50,7 @@ class Run:
 
 class Child:
     def __init__(self, target: str, changed: Callable[[], None]) -> None:
-        self.slots: dict[str, int] = {}  # by job name; empty until the child has imported the application
+        self.slots: dict[str, int] = {}  # job name -> concurrency; empty until the child has imported the application
         self.is_retired = asyncio.Event()  # set when the child takes no more jobs and must be replaced
         self._target = target
         self._changed = changed
@@ -65,7 +65,7 @@ class Child:
         return self.slots.get(name, 0) - self._busy[name] if is_taking else 0
 
     async def run(self) -> int:
-        """Returns the process's exit code. Cancelling this ends the process."""
+        """Start the child process, wait for it to exit, and return its exit code. Cancelling this ends the process."""
         ours, theirs = socket.socketpair()
         reader, self._writer = await asyncio.open_connection(sock=ours)
         with theirs, tempfile.TemporaryFile() as flags:
@@ -79,7 +79,7 @@ class Child:
         reading = asyncio.create_task(self._read(reader))
         try:
             await process.wait()
-            # A process that the handler forked may keep the socket open.
+            # Wait only briefly for the last messages, since a process that the handler forked may keep the socket open.
             await asyncio.wait([reading], timeout=0.2)
         finally:
             self.is_retired.set()

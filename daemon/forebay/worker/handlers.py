@@ -22,7 +22,7 @@ class Handler(NamedTuple):
 
 
 class Worker:
-    """An application's handlers. `forebay work module:worker` runs them."""
+    """The registry of an application's job handlers. `forebay work module:worker` runs them."""
 
     def __init__(self, *, concurrency: int | None = None) -> None:
         """`concurrency` limits each job's simultaneous runs in a process: by default 16, or 100 for `async def`."""

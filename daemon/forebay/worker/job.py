@@ -55,7 +55,7 @@ class Job:
         self.id = id or str(uuid4())  # the submission's id
         self.key = key or str(uuid4())  # the delivery's key, which is the same in every retry and replay
         self.attempt = attempt
-        self.results = results or {}  # for each destination in `after`: its "id", "url" and "json"
+        self.results = results or {}  # name of each destination in `after` -> its "id", "url" and "json"
         self.traceparent = traceparent  # the parent for the handler's own spans, if tracing is on
         self.steps: dict[str, Any] = dict(steps or {})
         self.submitted: list[tuple[str, dict[str, Any]]] = []  # for tests: the form and data of each `submit`
@@ -64,7 +64,8 @@ class Job:
         self._is_async: bool | None = None  # set by the `@worker.job` decorator
         self._unawaited = 0  # calls of step, submit and permit that have not been awaited yet
         self._used_names: set[str] = set()
-        self._unnamed: dict[tuple[str, str], list[str]] = {}  # statuses of submits without a `key`, by step and form
+        # (step name, form name) -> the statuses of the `submit` calls that had no `key` argument.
+        self._unnamed: dict[tuple[str, str], list[str]] = {}
 
     def __repr__(self) -> str:
         return f"Job(key={self.key!r}, attempt={self.attempt})"
@@ -112,7 +113,10 @@ class Job:
         return self.steps[name]
 
     async def _keep(self, name: str, result: object) -> None:
-        """The step has already run, so it is recorded as finished even if its result cannot be stored."""
+        """Store a finished step's result.
+
+        The step has already run, so it is recorded as finished even if its result cannot be stored.
+        """
         try:
             self.steps[name], problem = as_json(result), None
         except ValueError as error:
@@ -149,7 +153,12 @@ class Job:
         return await asyncio.wrap_future(answer)
 
     def _perform(self, work: Coroutine[Any, Any, Any]) -> Any:
-        """Returns an awaitable in an `async def` handler. In a `def` handler `work` never suspends, so run it here."""
+        """Return an awaitable for `work` in an `async def` handler.
+
+        In a `def` handler, run `work` and return its result.
+
+        `work` never suspends in a `def` handler, so it needs no event loop.
+        """
         if self._awaits():
             self._unawaited += 1
             return self._finish(work)

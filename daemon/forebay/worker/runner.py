@@ -38,7 +38,7 @@ class _Run:
     def __init__(self, offer: dict[str, Any], flag_index: int) -> None:
         self.offer = offer
         self.id: str = offer["run"]
-        self.flag_index = flag_index  # of the run's started flag in the shared memory
+        self.flag_index = flag_index  # the index of the run's "started" byte in the shared memory
         self.is_stopped = False
         self.thread: int | None = None  # the id of the thread in which a `def` handler is running
         self.task: asyncio.Task[None] | None = None
@@ -161,7 +161,7 @@ class Runner:
 
     def _answer(self, number: int, value: Any, error: BaseException | None) -> None:
         if request := self._requests.pop(number, None):
-            with suppress(InvalidStateError):  # the handler has stopped waiting
+            with suppress(InvalidStateError):  # the handler may have cancelled this future
                 request[1].set_exception(error) if error else request[1].set_result(value)
 
     def _stop(self, run_id: str) -> None:

@@ -33,7 +33,7 @@ class Session:
     ) -> None:
         self.name = name
         self.runs: dict[str, Run] = {}  # a run stays here until Forebay has recorded its outcome
-        self.changed = asyncio.Event()  # set when there may be something to send
+        self.changed = asyncio.Event()  # set when there may be a message to send to Forebay
         self.was_welcomed = False
         self.refusal: str | None = None  # why Forebay refused the last connection, if a retry is unlikely to help
         self._url = url
@@ -46,11 +46,11 @@ class Session:
         self._outgoing: list[str] = []
         self._permits: dict[str, deque[asyncio.Future[Any]]] = {}
         self._timeout_s = 0.0
-        self._asked_for: int | None = None  # the count in the `take` that has not been answered yet
+        self._asked_for: int | None = None  # the number of jobs requested in the unanswered `take` message
         self._known_free: int | None = None  # the number of free slots that was last reported to Forebay
 
     async def run(self) -> None:
-        """Stays connected. Returns after `drain`, once Forebay has recorded every outcome."""
+        """Keep a connection to Forebay open. Returns after `drain`, once Forebay has recorded every outcome."""
         for number in itertools.count(1):
             if self._is_draining and not self.runs:
                 return
@@ -151,7 +151,7 @@ class Session:
         beat_at = 0.0
         with suppress(*_UNREACHABLE):
             while True:
-                if self._asked_for is None:  # while a `take` is unanswered, messages wait for the next frame
+                if self._asked_for is None:  # while a `take` request is unanswered, hold other messages back
                     if self._is_draining and not self.runs:
                         await socket.send_json([{"type": "goodbye"}])
                         return
@@ -216,7 +216,10 @@ def _permit(run_id: str) -> str:
 
 
 def _describe_refusal(error: aiohttp.ClientResponseError) -> str:
-    """aiohttp discards the body of a refused WebSocket handshake, so Forebay repeats its explanation in a header."""
+    """Describe why Forebay refused a WebSocket handshake.
+
+    aiohttp discards the reply's body, so Forebay repeats its explanation in the Forebay-Error header.
+    """
     explanation = error.headers and error.headers.get("Forebay-Error")
     return f"HTTP {error.status}: {explanation}" if explanation else f"HTTP {error.status}"
 

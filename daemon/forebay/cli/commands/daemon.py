@@ -136,7 +136,7 @@ def drill(submissions: int | None, outage: float, timeout: float, config_path: P
     logs.configure("error")
 
     async def run() -> "Verdict":
-        # SIGTERM cleans up as Ctrl-C does.
+        # Turn SIGTERM into SIGINT, so that the drill cleans up as it does after Ctrl-C.
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, signal.raise_signal, signal.SIGINT)
         async with Drill(config, lambda line: click.echo(line, err=True)) as rehearsal:
             return await rehearsal.run(submissions or fitting_spike(config), outage, timeout)

@@ -68,7 +68,7 @@ def command(
     **how_to_read: Any,
 ) -> None:
     """Submit each row of a CSV, TSV, xlsx, JSON or JSON Lines file. A second run creates no duplicates."""
-    config = load_offline(config_path)  # the import itself goes through the daemon's API
+    config = load_offline(config_path)  # no database is needed, since the import goes through the daemon's API
     require_name("form", form_name, config.forms)
     form, only = config.forms[form_name], tuple(dict.fromkeys(name for each in only for name in each.split(",")))
     for name in only:
@@ -96,7 +96,8 @@ def command(
 
     if not (overwrite or wait) and any(config.destinations[name].crm for name in only or form.destinations):
         reading.notes.append("At a CRM or audience, this import fills only empty fields; --overwrite replaces values.")
-    rejected = rejections.count - report.get("broken", 0)  # a real import stores rows that fail later
+    # "broken" rows are not rejected: a real import stores them, and they fail at delivery.
+    rejected = rejections.count - report.get("broken", 0)
     report |= {"rejected": rejected, "errors": rejections.report(), "notes": reading.notes, "dry_run": dry_run}
     if not any(report.get(each) for each in ("rows", "received", "duplicates", "rejected")):
         raise ForebayError(f"{path} has no rows")

@@ -41,7 +41,7 @@ def command(
     """Compare the ledger with what the destinations hold. Exits 1 on a gap or a mismatch."""
     if (ids or yes) and not repairing:
         raise click.UsageError("--id and --yes go with --repair.")
-    logs.configure("error")  # with no daemon running, this process makes the calls
+    logs.configure("error")  # if no daemon is running, this process makes the API calls, so limit its logging
     report = operate(config_path, lambda context: reconcile(context, destinations, since))
     if not as_json:
         _print(report)

@@ -112,7 +112,7 @@ def export(kind: exporting.Format | None, output: Path | None, config_path: Path
 
 
 def _create(path: Path) -> BinaryIO:
-    """Only the file's owner may read it, because it holds unencrypted lead data."""
+    """Create an export file that only its owner may read, because it will hold unencrypted lead data."""
     try:
         return open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600))
     except OSError as error:
@@ -120,7 +120,10 @@ def _create(path: Path) -> BinaryIO:
 
 
 def _quarantine_command(decide: Callable[..., Any]) -> click.Command:
-    """On the command line, anything but a list of ids needs `--all`, even with a filter."""
+    """Build a command that releases or discards quarantined submissions.
+
+    The user must give either ids or `--all`, even with a filter.
+    """
 
     @command_for(decide, decide.__name__)
     @click.argument("named", metavar="[ID]...", type=identifier, nargs=-1)

@@ -1,4 +1,4 @@
-"""Close."""
+"""The connector for Close, a CRM."""
 
 from forebay.connectors.close.settings import CloseDestination, CloseIntegration
 from forebay.connectors.registry import ConnectorType

@@ -1,4 +1,4 @@
-"""Close: a lead with the person as its contact, and a note for each submission."""
+"""Delivers to Close: creates a Close lead with the person as its contact, and adds a note for each submission."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -23,7 +23,7 @@ CloseDelivery = Delivery[CloseDestination]
 
 _PHONE = "contact.phone"
 _EVENTS_KEPT = timedelta(days=29)
-_LIST = "list "  # prefixes the cursor when a poll reads the opt-out list and not the event log
+_LIST = "list "  # marks a page cursor as an offset into Close's opt-out list, and not a cursor into its event log
 _KINDS = {"number": Kind.NUMBER, "date": Kind.DATE, "datetime": Kind.TIME}
 _CHOICE_TYPES = ("choices", "user", "contact", "custom_object")
 _WRAPPERS = ("errors", "field-errors")
@@ -31,7 +31,10 @@ _MAPPED_AS = {"phones": "phone", "emails": "email"}
 
 
 class CloseConnector(Crm[CloseDestination]):
-    """A record's `id` is the lead's id and the contact's id, joined by a space. Its `native` is the contact."""
+    """The connector for Close.
+
+    `Record.id` is the lead's id and the contact's id, joined by a space. `Record.native` is the contact's JSON.
+    """
 
     keeps_addresses_unique = False
     phone_field = _PHONE
@@ -41,7 +44,7 @@ class CloseConnector(Crm[CloseDestination]):
         super().__init__(config, destinations, JsonApi(config, vault, authorization, retry_rules, judge))
 
     async def describe(self, destinations: list[CloseDestination], attempt: Attempt) -> Schema:
-        """Fetch only the kinds of field that are mapped. A mapping of standard fields needs no call."""
+        """Fetch the custom field definitions of leads or contacts, but only if a destination maps such a field."""
         schema, mapped = dict.fromkeys(CLOSE_FIELDS, Field()), mapped_by(destinations)
         for kind, prefix in (("lead", "custom."), ("contact", "contact.custom.")):
             if any(name.startswith(prefix) for name in mapped):
@@ -54,7 +57,8 @@ class CloseConnector(Crm[CloseDestination]):
         return schema
 
     async def find(self, delivery: CloseDelivery, *, every: bool = False) -> list[Record]:
-        # Reads by id are current, and search is not: it misses new leads and still lists deleted ones.
+        # Try the stored id first. A read by id is up to date, but a search misses new leads and still lists deleted
+        # leads.
         remembered = delivery.contact.state.remote_id
         records = [record] if remembered and (record := await self._read(delivery, *remembered.split())) else []
         for lead_id, contact_id in await self._search(delivery) if every or not records else ():
@@ -69,11 +73,12 @@ class CloseConnector(Crm[CloseDestination]):
 
     async def create(self, delivery: CloseDelivery, values: Values) -> Record:
         schema, email = await self.schema(delivery.settings, delivery.attempt), delivery.contact.email
-        emails = [{"email": person_of(email), "type": "office"}] if email else []  # normalised, as in searches
+        # The e-mail address is normalised in the same way as for searches.
+        emails = [{"email": person_of(email), "type": "office"}] if email else []
         body = _lead_fields(values) | {"contacts": [_contact_fields(delivery, values, []) | {"emails": emails}]}
         lead = await self.api.write("POST", "/lead/", delivery.attempt, body, proof="id")
         record = self._record(delivery, schema, lead, lead["contacts"][0])
-        if record.opted_out:  # Close keeps opt-outs by address, whether or not a contact has it
+        if record.opted_out:  # Close stores opt-outs by e-mail address, so a new contact may be opted out
             await delivery.contact.saw(opted_out=True)
         return record
 
@@ -115,7 +120,7 @@ class CloseConnector(Crm[CloseDestination]):
         try:
             await self.api.write("POST", "/unsubscribe/email/", delivery.attempt, {"email": delivery.contact.address})
         except Rejected:
-            # Close may refuse an address that is unsubscribed already.
+            # Close may refuse to unsubscribe an e-mail address that is already unsubscribed, so check for that.
             again = await self._read(delivery, *record.id.split())
             if not (again and again.opted_out):
                 raise
@@ -135,8 +140,8 @@ class CloseConnector(Crm[CloseDestination]):
             for event in log["data"]
             if (email := (event.get("data") or {}).get("email"))
         ]
-        # Unless the API key is an admin's, events older than an hour omit the address. Then read the whole opt-out list
-        # instead.
+        # Unless the API key is an admin's, events older than an hour omit the e-mail address. In that case, read the
+        # whole opt-out list instead.
         return OptOutPage(found, log.get("cursor_next") if len(found) == len(log["data"]) else f"{_LIST}0")
 
     async def probe(self, attempt: Attempt) -> Done:
@@ -170,14 +175,15 @@ class CloseConnector(Crm[CloseDestination]):
 
         if record := await within(lead_id):
             return record
-        # A merge moves the contact to another lead.
+        # The contact may have moved to another lead in a merge, so look up the contact's current lead.
         contact = await self.api.find(f"/contact/{segment(contact_id)}/", delivery.attempt)
         return await within(contact["lead_id"]) if contact else None
 
     async def _search(self, delivery: CloseDelivery) -> list[tuple[str, str]]:
-        """The lead and contact ids that match the person, oldest first.
+        """Search for the person, and return (lead id, contact id) pairs, oldest first.
 
-        Close matches words, so its results are filtered to drop addresses that merely contain the person's address.
+        Close matches words, so its results are filtered to drop e-mail addresses that merely contain the person's
+        e-mail address.
         """
         person, matches = delivery.contact, []
         body = _search_body("email", person_of(person.email)) if person.email else _search_body("phone", person.phone)
@@ -213,7 +219,7 @@ def _lead_id(record: Record) -> str:
 
 
 def _entries(contact: Json, person: Contact) -> list[Json]:
-    """The contact's e-mail entries that match the person; or its phone entries, if the person has no address."""
+    """Return the contact's e-mail entries that match the person, or its phone entries if the person has no e-mail."""
     if not person.email:
         return [entry for entry in contact.get("phones") or [] if is_same_number(entry["phone"], person.phone)]
     return [entry for entry in contact.get("emails") or [] if person_of(entry["email"]) == person_of(person.email)]
@@ -229,7 +235,7 @@ def _contact_fields(delivery: CloseDelivery, values: Values, phones: list[Json])
         # Prefer the international form: Close assumes its own country for a number without a country code.
         if (known := delivery.submission.phone) and is_same_number(phone, known):
             phone = known
-        # The list that is sent replaces the stored list, so include the contact's other numbers.
+        # The list that is sent replaces the stored list, so include the contact's other phone numbers.
         others = [each for each in phones if re.sub(r"\D", "", each["phone"]) != re.sub(r"\D", "", phone)]
         kept = ({"phone": each["phone"], "type": each.get("type", "office")} for each in others)
         fields["phones"] = [{"phone": phone, "type": "office"}, *kept]
@@ -246,7 +252,7 @@ def _signature(delivery: CloseDelivery) -> str:
 
 
 def _search_body(by: str, value: str | None) -> Json:
-    """`by` is "email" or "phone"."""
+    """Build the body of a search for contacts by "email" or by "phone"."""
 
     def field(kind: str, name: str) -> Json:
         return {"type": "regular_field", "object_type": kind, "field_name": name}
@@ -289,7 +295,7 @@ def judge(reply: Reply) -> NotDone | None:
 def _messages(errors: Json, prefix: str = "") -> Iterator[tuple[str, str]]:
     """Yield each error message with its field's mapped name.
 
-    Errors for a new lead's contact are nested under its index.
+    Errors for a new lead's contact are nested under the contact's list index.
     """
     for key, inner in errors.items():
         if key == "contacts" or key in _WRAPPERS or key.isdigit():

@@ -1,4 +1,4 @@
-"""A CRM's JSON API, which raises each error reply as an outcome, and the outcomes that a delivery can recover from."""
+"""A client for a CRM's JSON API, which raises error replies as outcomes, and the outcomes that allow recovery."""
 
 import asyncio
 import re
@@ -28,9 +28,11 @@ class JsonApi:
         retry_rules: RetryRules,
         judge: Callable[[Reply], NotDone | None],
     ) -> None:
-        """`retry_rules` apply to every call on the account, also those of `http` destinations and of listings.
+        """Set up the client with two functions that turn error replies into outcomes.
 
-        `judge` explains the other error replies, but only for the endpoints that the CRM's own connector calls.
+        `retry_rules` recognises "try again later". It applies to every call on the account, including the calls of
+        `http` destinations and of schedules that fetch listings. `judge` classifies the remaining errors, but only for
+        the endpoints that the CRM's own connector calls.
         """
         self.root = config.root
         self._judge = judge
@@ -38,7 +40,7 @@ class JsonApi:
         oauth = config.oauth if isinstance(config, OAuthIntegration) else None
         credentials = Tokens(oauth, self._transport, vault) if oauth else authorization
         self.client = Client(self._transport, credentials, retry_rules)
-        # Batched deliveries make calls in several stages at once, so the calls need a limit of their own.
+        # Limit concurrent calls here too, because batched deliveries can be reading, creating and updating at once.
         self._slots = asyncio.Semaphore(config.concurrency)
 
     async def read(
@@ -67,7 +69,7 @@ class JsonApi:
         headers: Mapping[str, str] | None = None,
         proof: str | None = None,
     ) -> Any:
-        """Make a write. If `proof` is given and the reply lacks that JSON member, the outcome is `Unclear`."""
+        """Make a call that changes data. Raises `Unclear` if `proof` names a JSON key that the reply lacks."""
         content = await self._call(self._request(method, path, query, body, headers or {}), attempt, False)
         if proof and not (isinstance(content, dict) and content.get(proof)):
             raise Unclear(f'the reply has no "{proof}"')
@@ -107,9 +109,9 @@ def segment(text: str) -> str:
 
 
 def cause_of(codes: Iterable[object], fields: Collection[object] = ()) -> str:
-    """Build an outcome's cause from error codes and field names.
+    """Build the error text of a failed call from error codes and field names.
 
-    A vendor's messages are omitted, as they quote the lead.
+    A vendor's messages are omitted, because they quote the lead's data.
     """
 
     def names(words: Iterable[object]) -> str:
@@ -119,7 +121,10 @@ def cause_of(codes: Iterable[object], fields: Collection[object] = ()) -> str:
 
 
 class Stale(NotDone):
-    """The CRM's data changed after it was read. The delivery reads it again, once, before this outcome is recorded."""
+    """The CRM's data changed after it was read.
+
+    The delivery reads the data again and retries once, before this outcome is recorded.
+    """
 
 
 class Moved(Stale, Failed):

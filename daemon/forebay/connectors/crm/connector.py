@@ -42,9 +42,10 @@ _PROMPT_S = 0.5
 
 
 class Crm(Connector[Settings]):
-    # True if the vendor refuses a second record for an address, which makes a create safe to repeat.
+    # True if the vendor refuses a second record for one e-mail address, which makes a create safe to repeat.
     keeps_addresses_unique: ClassVar[bool]
-    # The field for the phone number of a person who has no address. None if the vendor requires an address.
+    # The field for the phone number of a person who has no e-mail address. None if the vendor requires an e-mail
+    # address.
     phone_field: ClassVar[str | None] = None
     # True if `follow_up` asks the vendor to send a confirmation request to a person who opted out at the vendor and has
     # since been opted in at Forebay.
@@ -65,9 +66,11 @@ class Crm(Connector[Settings]):
 
     @abstractmethod
     async def find(self, delivery: Delivery[Settings], *, every: bool = False) -> list[Record]:
-        """Find the records with the person's address, or else phone number. The record to write to comes first.
+        """Find the records with the person's e-mail address, or else their phone number.
 
-        Unless `every` is true, a search by address may return only that first record.
+        The record to write to comes first.
+
+        Unless `every` is true, a search by e-mail address may return only that first record.
         """
 
     @abstractmethod
@@ -83,19 +86,19 @@ class Crm(Connector[Settings]):
     async def follow_up(self, delivery: Delivery[Settings], record: Record, *, is_new: bool) -> dict[str, str]:
         """Do any further work once the record has its fields, such as adding a note.
 
-        Returns what was left out, and why.
+        Returns what could not be written, as name -> reason.
         """
         return {}
 
     async def edited_since(self, delivery: Delivery[Settings], record: Record, names: set[str]) -> Collection[str]:
-        """Which of these fields were edited after the submission.
+        """Return the fields among `names` that were edited in the CRM after the submission was received.
 
-        Without a history from the vendor, assume all of them.
+        This default returns all of `names`, for vendors that keep no history of each field.
         """
         return names
 
     def public_id(self, record: Record) -> str:
-        """The id to publish in `results`, which the vendor's other endpoints accept."""
+        """Return the record id for later destinations' `results`, in the form that the vendor's API accepts."""
         return record.id
 
     async def schema(self, settings: Settings, attempt: Attempt, suspicion: Suspicion | None = None) -> Schema:
@@ -151,13 +154,14 @@ class Crm(Connector[Settings]):
         return await self._pass_on_opt_out(delivery)
 
     async def verify(self, delivery: Delivery[Settings]) -> None:
-        """`send` writes only what is missing, so it may run again as soon as the person's record is accounted for.
+        """After an unclear attempt, return once it is safe to run `send` again, or else raise an outcome that waits.
 
-        Until then the delivery stays marked as unclear, which `edit`, `erase` and expiry all take into account.
+        `send` writes only what is missing, so it is safe as soon as the person's record is found or is known not to
+        exist. Until then the delivery stays marked as unclear, which `edit`, `erase` and expiry all take into account.
         """
         submission = delivery.submission
         if submission.is_opt_out or not (submission.email or (submission.phone and self.phone_field)):
-            return  # such a delivery never creates a record
+            return  # an opt-out, or a submission that identifies nobody, never creates a record
         if records := await self._records(delivery):
             delivery.contact.state.remote_id = records[0].id
             await delivery.contact.save()
@@ -250,13 +254,14 @@ class Crm(Connector[Settings]):
         state = delivery.contact.state
         first = await delivery.contact.first_submission(delivery.submission, delivery.key)
         if state.first_seen and state.first_seen < overwriting.position(first):
-            return {}  # retention has deleted the person's real first submission
+            return {}  # the person's real first submission has passed its retention period and been deleted
         state.first_seen = overwriting.position(first)
         return delivery.settings.render(delivery.settings.first_conversion_map, Variables(first, delivery.key))
 
     async def _add(self, delivery: Delivery[Settings], values: Values) -> Record:
         contact, state, submission = delivery.contact, delivery.contact.state, delivery.submission
-        # Save this before the write, so that an older submission cannot overwrite this one even after a crash.
+        # Record this submission's position before the write, so that an older submission cannot overwrite it even after
+        # a crash.
         state.applied = overwriting.position(submission) if submission.overwrites else None
         state.first_conversion = {}
         overwriting.note_written(state, values)
@@ -285,9 +290,10 @@ class Crm(Connector[Settings]):
         kept = await self._may_be_newer(delivery, record, contested, is_prompt=is_prompt)
         values = overwriting.changes(record.values, fields, first, contested - kept)
         applied = state.applied
-        if submission.overwrites:  # an import must not block a live lead that was received just before it
+        if submission.overwrites:  # an import is not recorded, or it would block a slightly older live lead
             state.applied = max(applied or "", overwriting.position(submission))
-        # Save this before the write, so that the values of an interrupted write are not mistaken for a person's edit.
+        # Record the values before the write, so that the values of an interrupted write are not mistaken for a person's
+        # edit.
         overwriting.note_written(state, values)
         if values:
             await contact.save()
@@ -305,18 +311,22 @@ class Crm(Connector[Settings]):
     async def _may_be_newer(
         self, delivery: Delivery[Settings], record: Record, contested: set[str], *, is_prompt: bool
     ) -> set[str]:
-        """Of the fields where the record and the submission differ, return those that must not be overwritten."""
+        """Return the fields in `contested` that must not be overwritten, because the CRM's value may be newer.
+
+        `contested` holds the fields in which the record and the submission differ.
+        """
         contact, state, submission = delivery.contact, delivery.contact.state, delivery.submission
         changed_at = overwriting.changed_by(record, is_prompt=is_prompt)
         held_since = overwriting.note_seen(state, record.values, changed_at)
         if contact.is_resend and overwriting.is_last_applied(submission, state):
-            # A resend exists to correct Forebay's own values, so it may overwrite those that nobody has edited.
+            # A resend exists to correct Forebay's own values, so it may overwrite the values that nobody has edited.
             contested = {name for name in contested if held_since[name]}
         if not submission.overwrites:
             return contested
         contested = contested.difference(delivery.settings.recovery_fields)
         edited = {name for name, since in held_since.items() if since > submission.received_at.timestamp()}
-        # A replay may come weeks later. If anyone has edited the record since the submission, keep all of its values.
+        # A replay may come weeks later. If anyone has edited the record since the submission, keep all of the record's
+        # values.
         is_late = contact.is_replay or contact.is_resend
         is_reviewed = is_late and (edited or overwriting.is_reviewed(submission, state, changed_at))
         if is_reviewed or overwriting.is_outdated(submission, state):
@@ -351,14 +361,17 @@ def moment(text: str | None) -> datetime | None:
 
 
 def national_digits(number: str) -> str:
-    """The digits of an E.164 number without its country code, which every way of writing that number contains."""
-    import phonenumbers  # slow to import, and most people have an address
+    """Return an E.164 phone number's digits without the country code. Every way of writing the number contains them."""
+    import phonenumbers  # imported here because it is slow to import, and most people have an e-mail address
 
     return phonenumbers.national_significant_number(phonenumbers.parse(number))
 
 
 def is_same_number(written: object, number: str | None) -> bool:
-    """Compare a number as someone typed it with an E.164 number. A missing country code counts as a match."""
+    """Whether a phone number as someone typed it matches an E.164 number.
+
+    The typed number may lack the country code.
+    """
     import phonenumbers
 
     if not (number and re.search(r"\d", text := str(written or ""))):
@@ -368,10 +381,10 @@ def is_same_number(written: object, number: str | None) -> bool:
 
 
 def one_person(records: list[Record], remembered: str | None) -> list[Record]:
-    """Choose the caller's own records from those that have their phone number.
+    """From the CRM records that have a person's phone number, choose the records that belong to that person.
 
-    If several records with e-mail addresses have the number, they are different people who share a line, and none is
-    chosen.
+    Prefers the record whose id is `remembered`, and records with no e-mail address. If instead several records with
+    e-mail addresses have the phone number, they are different people who share a line, and no record is chosen.
     """
     unaddressed = [each for each in records if each.id == remembered or not each.has_address]
     return sorted(unaddressed, key=lambda each: each.id != remembered) or (records if len(records) == 1 else [])

@@ -1,4 +1,4 @@
-"""The types of a CRM's fields, and how an answer is converted to each type."""
+"""The types of a CRM's fields, and how a submitted value is converted to each type."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,10 +14,10 @@ _LARGEST_INTEGER = 2**31 - 1
 
 
 class Kind(StrEnum):
-    """Each value completes the sentence "this field takes ..." in error messages."""
+    """The type of a CRM field. Each value completes the sentence "this field takes ..." in error messages."""
 
     TEXT = "text"
-    EXACT_TEXT = "text that cannot be cut"  # a link, phone number or id, which cutting would corrupt
+    EXACT_TEXT = "text that cannot be cut"  # a link, phone number or id, which truncation would corrupt
     YES_NO = "yes or no"
     CHOICE = "one choice"
     CHOICES = "several choices"
@@ -32,27 +32,27 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Field:
-    """One field, as the account describes it."""
+    """The definition of one field, as the CRM's API describes it."""
 
     kind: Kind = Kind.TEXT
-    options: Mapping[str, str] = field(default_factory=dict)  # each choice's label, by its value
-    is_open: bool = False  # a choice need not be among the options
-    only_adds: bool = False  # a write adds choices, and never removes any
+    options: Mapping[str, str] = field(default_factory=dict)  # for a select field: option value -> label
+    is_open: bool = False  # True if the field also accepts values that are not in `options`
+    only_adds: bool = False  # True for a multi-select field in which a write adds options and never removes any
     length: int | None = None
-    counts_bytes: bool = False  # otherwise `length` counts UTF-16 units, of which an emoji takes two
+    counts_bytes: bool = False  # whether `length` counts bytes; if False it counts UTF-16 units (two for an emoji)
     writable: bool = True
     hidden: bool = False
-    required: bool = False  # true only if the field also has no default
+    required: bool = False  # True if the CRM requires a value and has no default for the field
     default: Any = None  # what a new record holds if nothing is written
 
 
-Schema = Mapping[str, Field]  # by the names that a mapping uses
+Schema = Mapping[str, Field]  # the field's name, as a destination's mapping writes it -> the field's definition
 
 
 def convert(value: Any, to: Field, order: DateOrder = None) -> tuple[Any, str | None]:
-    """Returns the converted value, and a reason if part of the answer was lost.
+    """Convert a submitted value to the field's type. Raises `Unfit` if that is impossible.
 
-    Raises `Unfit` if it cannot be converted.
+    Returns the converted value, and a reason if part of the value was lost.
     """
     match to.kind:
         case Kind.TEXT | Kind.EXACT_TEXT:
@@ -68,11 +68,15 @@ def convert(value: Any, to: Field, order: DateOrder = None) -> tuple[Any, str | 
 
 
 def as_held(value: Any, of: Field | None) -> Any:
-    """Normalise a record's value as `convert` does, so that the two can be compared. None if the value is empty."""
+    """Normalise a value read from the CRM as `convert` would, so that it can be compared with a converted value.
+
+    Returns None if the value is empty.
+    """
     if not answers(value):
         return None
     if of and of.kind in (Kind.NUMBER, Kind.INTEGER) and isinstance(value, str):
-        value = float(value) if value.replace(".", "", 1).lstrip("-").isdecimal() else value  # no digit groups
+        # A number read from the CRM has no thousands separators.
+        value = float(value) if value.replace(".", "", 1).lstrip("-").isdecimal() else value
     try:
         converted, loss = convert(value, of or Field(), "mdy")
     except Unfit:
@@ -129,7 +133,10 @@ def _yes_or_no(value: Any) -> bool:
 
 
 def _option(text: str, to: Field) -> str | None:
-    """The one option that has this value or label. A ticked box also matches an option such as "Yes"."""
+    """Return the value of the option whose value or label is `text`, or None unless exactly one option matches.
+
+    A ticked checkbox also matches an option such as "Yes".
+    """
     if text in to.options:
         return text
     folded = text.casefold()
@@ -146,13 +153,13 @@ def _choices(value: Any, to: Field) -> tuple[list[str], str | None]:
     found = [_option(part, to) or (part if to.is_open else None) for part in given]
     if not (chosen := dict.fromkeys(filter(None, found))):
         raise Unfit("not among its choices")
-    # Use the field's own order, which is how vendors return the choices.
+    # Sort the selected options in the order of the field's definition, which is how vendors return them.
     ordered = [*(each for each in to.options if each in chosen), *(each for each in chosen if each not in to.options)]
     return ordered, None if all(found) else "some answers are not among its choices"
 
 
 def _separated(text: str, to: Field) -> list[str]:
-    """Split text that joins several choices with ";" or ",", without splitting a choice that contains a comma."""
+    """Split a multi-select answer at ";" or ",", without splitting an option that itself contains a comma."""
     if _option(text, to):
         return [text]
     parts = [part.strip() for part in text.split(";" if ";" in text else ",") if part.strip()]

@@ -27,7 +27,7 @@ _EVERYONE = 1_000_000
 
 
 class Suspicion(NamedTuple):
-    """A reason to think that the account's fields have changed."""
+    """Evidence that the CRM's field definitions have changed, so that the cached schema may be out of date."""
 
     since: float  # by `time.monotonic`; a schema fetched after this time needs no refresh
     about: Collection[str]  # the problems seen, each naming a field
@@ -44,8 +44,8 @@ class SchemaCache:
     async def get(self, attempt: Attempt, suspicion: Suspicion | None = None) -> Schema:
         """Return the schema, fetching it again if it is old or may have changed.
 
-        When a fetch finds no change, the wait before the same problem causes another fetch doubles. So unusual answers
-        use little quota.
+        When a fetch finds no change, the wait before the same problem causes another fetch doubles. So leads with
+        invalid values cause few extra API calls.
         """
         return await self._fetches.submit(suspicion, attempt) if self._is_due(suspicion) else self._schema
 
@@ -60,7 +60,7 @@ class SchemaCache:
                 schema = await self._describe(attempt)
             except Forbidden:
                 raise
-            except Rejected as rejection:  # this is not the lead's fault
+            except Rejected as rejection:  # a refused schema request is not the lead's fault
                 raise Forbidden(f"its fields cannot be read: {rejection.cause}", rejection.status) from None
             if schema != self._schema or self._is_due(None):
                 self._gaps_s.clear()
@@ -76,7 +76,7 @@ _WITHOUT_WORDS = (Kind.YES_NO, Kind.NUMBER, Kind.INTEGER)
 
 @dataclass(slots=True)
 class Fitted:
-    """One lead's values, each in its field's type."""
+    """One lead's values, converted to the types of the CRM's fields."""
 
     values: Values = field(default_factory=dict, repr=False)
     left_out: dict[str, str] = field(default_factory=dict)
@@ -108,7 +108,7 @@ def mapped_by(destinations: Iterable[CrmDestination]) -> set[str]:
 
 
 def leave_out(fitted: Fitted, refusal: Refused, settings: CrmDestination) -> None:
-    """Drop the values that the vendor refused. Raises if dropping values cannot fix the refusal."""
+    """Drop from `fitted` the values that the vendor refused. Raises an outcome if that cannot fix the refusal."""
     if unmapped := sorted(refusal.needed.difference(settings.mapped)):
         raise Forbidden(f"required, but not mapped: {', '.join(unmapped)}", refusal.status)
     if not (names := refusal.codes.keys() & fitted.values.keys() - refusal.needed):
@@ -119,7 +119,7 @@ def leave_out(fitted: Fitted, refusal: Refused, settings: CrmDestination) -> Non
 
 
 def with_held(values: Values, record: Record, schema: Schema) -> Values:
-    """For fields whose choices are only ever added, include the choices that the record already has."""
+    """Return `values`, with the record's current options added to each multi-select field that never loses options."""
     adding = (name for name in values.keys() & record.values.keys() if schema[name].only_adds)
     return values | {
         name: [each for each in schema[name].options if each in values[name] or each in record.values[name]]
@@ -128,7 +128,7 @@ def with_held(values: Values, record: Record, schema: Schema) -> Values:
 
 
 def faults_of(settings: CrmDestination, schema: Schema) -> list[str]:
-    """The problems in a mapping that can be found without a lead."""
+    """Return the mapping's problems that need no lead to detect, such as a required field that is not mapped."""
 
     def faults() -> Iterator[str | None]:
         for name in settings.mapped:
@@ -166,7 +166,7 @@ def _can_fit(source: object, described: Field, order: DateOrder) -> bool:
     if described.kind in _WITHOUT_WORDS and own_words:
         return False
     if described.options and ("form",) in paths_read(text):
-        return True  # a form's name may well be one of the choices
+        return True  # the template reads the form's name, which may well be one of the field's options
     blank = Submission("id", "form", datetime.now(UTC), "someone@example.com", b"{}")
     fitted = fit(FieldMap("fields", {"": source}).render(Variables(blank, "key")), {"": described}, order)
     return not fitted.left_out

@@ -42,7 +42,9 @@ class CrmIntegration(Integration):
 
 
 class OAuthIntegration(CrmIntegration):
-    """Signs in with the fixed secret that `secret_setting` names, or with OAuth."""
+    """An integration that signs in either with OAuth or with a fixed secret, in the setting that `secret_setting`
+    names.
+    """
 
     secret_setting: ClassVar[str] = "token"
     token_path: ClassVar[str]
@@ -91,8 +93,9 @@ class CrmDestination(Destination):
 
     @cached_property
     def sources(self) -> Mapped:
-        """Every template, by the name under which it is written in the configuration."""
-        # Skip the address field. It identifies the record, and writing it again could replace the primary address.
+        """The templates of `fields` and `first_conversion`, as field name in the configuration -> template."""
+        # Skip the e-mail field. It identifies the record, and writing it again could replace the primary e-mail
+        # address.
         table = self.fields | self.first_conversion
         return {name: source for name, source in table.items() if name.lower() != self.address_field}
 
@@ -105,11 +108,14 @@ class CrmDestination(Destination):
         return set(map(self.field_of, self.first_conversion))
 
     def field_of(self, name: str) -> str:
-        """The field that a mapped name belongs to. A name such as `ADDRESS.city` maps one part of a field."""
+        """Return the CRM field that a mapped name writes to.
+
+        A name such as `ADDRESS.city` writes one part of a field.
+        """
         return name
 
     def render(self, field_map: FieldMap, variables: Variables) -> dict[str, Any]:
-        """Render a mapping into values by field. The parts of one field are gathered in a dict."""
+        """Render a mapping, and return field name -> value. The parts of a compound field are gathered in a dict."""
         rendered: dict[str, Any] = {}
         for name, value in field_map.render(variables).items():
             if (whole := self.field_of(name)) == name:
@@ -146,7 +152,9 @@ class CrmDestination(Destination):
     @model_validator(mode="before")
     @classmethod
     def _join_dotted_names(cls, table: dict[str, object]) -> dict[str, object]:
-        """TOML reads an unquoted `contact.name` as a table within a table."""
+        """Flatten nested keys back into dotted field names, since TOML reads an unquoted `contact.name` as nested
+        tables.
+        """
         return table | {key: _flattened(table[key]) for key in ("fields", "first_conversion") if key in table}
 
     def _hint(self, name: str) -> str:

@@ -1,4 +1,4 @@
-"""Facebook's lead ads, whose answers are fetched from the Graph API."""
+"""The connector for Facebook's lead ads, which fetches each lead's answers from the Graph API."""
 
 from forebay.connectors.facebook.settings import FacebookDestination, FacebookIntegration
 from forebay.connectors.registry import ConnectorType

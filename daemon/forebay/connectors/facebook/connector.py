@@ -35,7 +35,8 @@ class FacebookConnector(Connector[FacebookDestination]):
         self._root = URL(config.base_url)
         self._transport = Transport(config.timeout, config.ca_file)
         self._client = Client(self._transport, f"Bearer {config.access_token.get_secret_value()}")
-        self._forms: dict[str, dict[str, Any]] = {}  # by id; a published form cannot be edited
+        # A cache by form id; it never expires, since published forms cannot change.
+        self._forms: dict[str, dict[str, Any]] = {}
 
     async def send(self, delivery: Delivery[FacebookDestination]) -> Done:
         lead = await self._read(self.preview(delivery)["lead"], _LEAD_FIELDS, delivery.attempt)
@@ -58,9 +59,10 @@ class FacebookConnector(Connector[FacebookDestination]):
         return Done()
 
     async def sign_in(self, attempt: Attempt) -> Done:
-        """Any valid token passes `probe`, so also check the Page's subscription and its permission to read leads.
+        """Check the access token, the Page's subscription to leads, and the permission to read leads.
 
-        A system user's token belongs to no one Page and cannot list either, so those checks are skipped for it.
+        `probe` alone is not enough, because any valid token passes it. A system user's token belongs to no single Page
+        and cannot list subscriptions or forms, so those two checks are skipped for such a token.
         """
         await self.probe(attempt)
         apps = await self._list("me/subscribed_apps", "subscribed_fields", attempt)
@@ -78,7 +80,7 @@ class FacebookConnector(Connector[FacebookDestination]):
         await self._client.close()
 
     async def _read_form(self, form_id: str, attempt: Attempt) -> dict[str, Any]:
-        """The form's name and questions, and under `required_boxes` the keys of its required consent boxes."""
+        """Fetch a form's name and questions, plus the keys of its required consent checkboxes as `required_boxes`."""
         form = await self._read(form_id, "name,questions", attempt)
         # This is a separate call, because Facebook refuses `legal_content` for some forms.
         with suppress(Forbidden):
@@ -105,7 +107,11 @@ class FacebookConnector(Connector[FacebookDestination]):
 
 
 def _refusal(reply: Reply) -> NotDone:
-    """Never returns `Rejected`, because Facebook uses one code for both a deleted lead and a missing permission."""
+    """Convert a Graph API error reply to an outcome.
+
+    The outcome is never `Rejected` (a permanent failure), because Facebook uses the same error code for a deleted lead
+    and for a missing permission.
+    """
     match reply.json():
         case {"error": {"code": int(code)} as error}:
             cause = f"HTTP {reply.status}: error {code}"

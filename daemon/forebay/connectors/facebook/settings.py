@@ -1,4 +1,7 @@
-"""Settings of the `facebook` type. A webhook with `sender = "facebook"` creates these tables automatically."""
+"""Settings of the `facebook` type.
+
+A webhook with `sender = "facebook"` gets an integration and a destination of this type automatically.
+"""
 
 from typing import Literal
 
@@ -25,7 +28,7 @@ class FacebookDestination(Destination):
     why_unverifiable = "it only reads"
 
     form: str
-    when_unclear: Literal["hold", "resend"] = "resend"  # a lead that is fetched twice is stored once
+    when_unclear: Literal["hold", "resend"] = "resend"  # safe, since a lead that is fetched twice is stored only once
     max_age: PositiveDuration = 90 * DAY_S  # as long as Facebook keeps a lead
 
     @property

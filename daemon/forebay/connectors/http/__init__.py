@@ -1,4 +1,4 @@
-"""Any HTTP API."""
+"""The connector for any HTTP API."""
 
 from forebay.connectors.http.settings import HttpDestination, HttpIntegration
 from forebay.connectors.registry import ConnectorType

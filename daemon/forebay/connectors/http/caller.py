@@ -1,4 +1,4 @@
-"""Makes an `http` destination's calls, with the integration's address, credentials and signature."""
+"""Makes an `http` destination's calls, with the integration's base URL, credentials and signature."""
 
 import base64
 import hmac
@@ -30,7 +30,7 @@ class Caller:
         self._base = base.with_fragment(None)
         self._headers = headers
         self._signing_keys = signing_keys
-        self.url = lru_cache(maxsize=64)(self._url)  # most destinations have one fixed path
+        self.url = lru_cache(maxsize=64)(self._url)  # cached, because most destinations have one fixed path
 
     def request(self, delivery: HttpDelivery, template: RequestTemplate, *, writes: bool, **extras: str) -> Request:
         """Render a request. `send` adds the integration's own headers later."""
@@ -60,7 +60,8 @@ class Caller:
         return sorted({*self._headers, *request.headers})
 
     async def probe(self, path: str | None, attempt: Attempt) -> Reply:
-        # By default, probe the host's root and not `base_url`, where some services treat any request as a delivery.
+        # By default, probe the host's root and not `base_url`, because some services treat any request to `base_url` as
+        # a delivery.
         method, url = (
             ("HEAD", self._base.origin()) if path is None else ("GET", self.url(escaping.URL_PATH.literal(path)))
         )
@@ -73,7 +74,7 @@ class Caller:
         elif (url := URL(address)).origin() != self._base.origin():
             raise Rejected("the page is on another host, which must not see the credentials")
         elif lacking := {name: value for name, value in self._base.query.items() if name not in url.query}:
-            url = url.update_query(lacking)  # `base_url` may have an API key in its query
+            url = url.update_query(lacking)  # keep the query parameters of `base_url`, which may include an API key
         request = Request(page.method, url, {**self._headers, **page.headers}, body, harmless=True)
         return page_of(url, await self._client.call(request, attempt))
 

@@ -1,4 +1,4 @@
-"""Any HTTP API: a templated request for each delivery, or for each batch of them."""
+"""Delivers to any HTTP API, with one templated request for each delivery or for each batch of deliveries."""
 
 import uuid
 from collections.abc import Mapping
@@ -22,7 +22,7 @@ from forebay.connectors.net.pages import Page, PageRequest
 from forebay.connectors.net.transport import Request, Transport
 from forebay.model.outcomes import Absent, Done, Forbidden, NotDone, Rejected, Scope, Suppressed
 
-_BATCH_KEYS = uuid.UUID("6f1c0f0e-5d0b-4b7e-9a55-0c7b1f3f6a21")  # the namespace of batches' idempotency keys
+_BATCH_KEYS = uuid.UUID("6f1c0f0e-5d0b-4b7e-9a55-0c7b1f3f6a21")  # the UUID namespace for batch idempotency keys
 _NOT_FOUND = "not found by a check"
 
 
@@ -36,7 +36,11 @@ class HttpConnector(Connector[HttpDestination]):
 
     @classmethod
     def on_account(cls, config: Integration, client: Client, root: str) -> Self:
-        """The result is used only for calls. The vendor's own connector does the probing, checking and closing."""
+        """Build an HTTP connector that uses a vendor connector's authenticated client.
+
+        The new connector only makes calls. The vendor's connector still probes, checks credentials and closes the
+        client.
+        """
         connector = cls.__new__(cls)
         connector._use(Caller(client, URL(root), {}, ()), config)
         return connector
@@ -44,7 +48,7 @@ class HttpConnector(Connector[HttpDestination]):
     def _use(self, caller: Caller, config: Integration) -> None:
         self._caller = caller
         self._timeout_s = config.timeout
-        self._batchers: dict[str, Batcher[tuple[HttpDelivery, Request], Done]] = {}  # by destination
+        self._batchers: dict[str, Batcher[tuple[HttpDelivery, Request], Done]] = {}  # destination name -> its batcher
 
     async def send(self, delivery: HttpDelivery) -> Done:
         settings, requests = delivery.settings, delivery.settings.requests
@@ -119,13 +123,13 @@ class HttpConnector(Connector[HttpDestination]):
         reply = await self._caller.send(request, key, attempt)
         try:
             Answer(reply, first).require_done()
-        except Forbidden as refused:  # one member may be the cause, so let the batcher split the batch
+        except Forbidden as refused:  # one delivery may be the cause, so let the batcher split the batch
             raise Rejected(refused.cause, refused.status).blaming(Scope.UNKNOWN) from None
         answers = (Answer(share_of(reply, n, len(members)), delivery) for n, (delivery, _) in enumerate(members))
         return list(map(self._outcome_in_batch, answers))
 
     def _outcome_in_batch(self, share: Answer) -> Done | NotDone:
-        """Some APIs accept only part of a batch, and report each item's result in its own entry."""
+        """Return one delivery's outcome from its entry in a batch's reply. Some APIs accept only part of a batch."""
         try:
             share.require_no_denial()
         except Rejected as denial:

@@ -28,7 +28,10 @@ _LANDINGS = {
 
 
 class RequestTemplate:
-    """The method, path and body of one request. `prefix`, such as "find.", goes before a setting's name in errors."""
+    """The templates for one request's method, path and body.
+
+    `prefix`, such as "find.", is put before a setting's name in error messages.
+    """
 
     def __init__(
         self, prefix: str, method: str, path: str, body: Body | None, content_type: str, extras: Sequence[str]
@@ -76,9 +79,10 @@ class RequestTemplate:
 
 
 class UpdateTemplate(RequestTemplate):
-    """An update.
+    """The template of a request that updates a record.
 
-    If the body is a table, unanswered fields are omitted, since sending them would clear stored values.
+    If the body is configured as a TOML table, unanswered fields are omitted, since sending them would clear stored
+    values.
     """
 
     def render(self, values: Variables) -> tuple[str, str, bytes | None]:
@@ -97,7 +101,7 @@ def _answered(source: Any, rendered: Any) -> Any:
 
 
 def _should_send(source: Any, rendered: Any) -> bool:
-    """Whether to send this part of the body: it is constant, or one of its templates gave a value."""
+    """Whether to send this part of an update's body: true if the part is constant, or a template in it gave a value."""
     results = list(_results_of_templates(source, rendered))
     return not results or any(each.strip() if isinstance(each, str) else each not in (None, []) for each in results)
 

@@ -64,7 +64,7 @@ class HttpIntegration(Integration):
 
 
 class Find(Section):
-    """A search for the record that a delivery is about."""
+    """The `find` setting: a request that searches for an existing record, so that the delivery can update it."""
 
     method: Literal["GET", "POST"] = "GET"
     path: str
@@ -116,16 +116,21 @@ class HttpDestination(Destination):
 
     @property
     def ordering(self) -> str | None:
-        """Deliveries with the same search are sent in order, unless `order_by` is set."""
+        """What deliveries are ordered by: `order_by` if it is set, or else the `find` request.
+
+        So by default, deliveries that search for the same record are sent in order.
+        """
         return self.order_by or (repr(self.find) if self.find and not results_named_in(dict(self.find)) else None)
 
     def order_value(self, submission: Submission, key: str) -> str:
         return super().order_value(submission, key) if self.order_by else self.search_for(submission, key)
 
     def contact_for(self, submission: Submission, key: str) -> tuple[str, str] | None:
-        """What to lock during a delivery: the person if the search names them, or else the search itself.
+        """Choose what to lock during a delivery: the person if the `find` request names them, or else the request's
+        text.
 
-        State that is stored under the person is deleted when that person is erased.
+        Returns (the name to lock, the lock's scope), or None if no lock is needed. State that is stored under a person
+        is deleted when that person is erased.
         """
         if self.find is None and not self.opt_outs:
             return None
@@ -134,7 +139,7 @@ class HttpDestination(Destination):
         return person if person and is_personal else f"search {search}", f"records at {self.integration}"
 
     def search_for(self, submission: Submission, key: str) -> str:
-        """The rendered `find` request as one string, with the person's address normalised so that spellings match."""
+        """Render the `find` request as one string, with the person's e-mail address normalised."""
         if not (request := self.requests.find):
             return ""
         _, path, body = request.render(Variables(submission, key))
@@ -173,12 +178,12 @@ class HttpDestination(Destination):
 
     @cached_property
     def expressions(self) -> dict[str, Expression]:
-        """The configured expressions over `reply`, by the name of their setting."""
+        """The compiled expressions that read `reply`, as setting name -> expression."""
         return {name: Expression(name, source, ["reply"]) for name, source in self._expression_sources.items()}
 
     @cached_property
     def reply_parts_read(self) -> dict[str, set[str]]:
-        """For each configured expression, which of "status", "headers" and "json" it reads from `reply`."""
+        """Setting name -> the parts of `reply` ("status", "headers", "json") that the setting's expression reads."""
         return {
             name: {path[1] for path in paths_read(as_template(source)) if path[0] == "reply" and len(path) > 1}
             for name, source in self._expression_sources.items()

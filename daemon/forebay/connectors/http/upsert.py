@@ -17,11 +17,11 @@ _REMEMBERED_S = 3600
 
 
 class _RecordMissing(Failed):
-    """The record to update was deleted, or the API does not know its id yet."""
+    """The record to update was deleted, or is so new that the API does not know its id yet."""
 
 
 class Upsert:
-    """One attempt at a destination that has `find`."""
+    """One delivery attempt that searches for a record with the `find` request, then updates or creates it."""
 
     def __init__(self, caller: Caller, delivery: HttpDelivery, find: RequestTemplate, timeout_s: float) -> None:
         self._caller = caller
@@ -79,13 +79,14 @@ class Upsert:
     async def _create(self) -> Done:
         delivery = self._delivery
         request = self._caller.request(delivery, self._settings.requests.send, writes=True)
-        self._applied.clear()  # any positions refer to a record that no longer exists
+        self._applied.clear()  # the saved positions of earlier submissions refer to a record that no longer exists
         async with self._applying(), self._creation.making():
             answer = Answer(await self._caller.send(request, delivery.key, delivery.attempt), delivery)
             answer.require_done()
         self._creation.finish(remote_id := answer.remote_id())
         await self._contact.save()
-        # Destinations that come after this one need the id. If the reply has none, search for it.
+        # Destinations that name this destination in `after` need the record's id. If the reply has no id, search for
+        # the record.
         return answer.done(remote_id) if remote_id else await self.send()
 
     async def _update(self, found: str, search: Answer) -> Done:

@@ -1,4 +1,4 @@
-"""Interprets the replies to an `http` destination, using its settings or else safe defaults."""
+"""Interprets the replies to an `http` destination, using the destination's settings or else safe defaults."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -17,7 +17,7 @@ _LONGEST_ID = 255
 
 
 class Answer:
-    """A reply, together with the delivery whose settings say how to interpret it."""
+    """An HTTP reply, together with the delivery whose destination settings say how to interpret the reply."""
 
     def __init__(self, reply: Reply, delivery: Delivery[HttpDestination]) -> None:
         self.reply = reply
@@ -36,7 +36,7 @@ class Answer:
             raise Unclear(fault.cause, self.reply.status) from None
 
     def require_done(self) -> None:
-        """Raises the outcome that the reply to a write means, unless the write succeeded."""
+        """Return if the reply shows that the write succeeded. Otherwise raise the outcome that the reply means."""
         reply, settings, cause = self.reply, self._settings, f"HTTP {self.reply.status}"
         if reply.status in NOT_PROCESSED:
             raise refusal(reply)
@@ -50,13 +50,15 @@ class Answer:
             return
         parts_read = settings.reply_parts_read.get("done_when", set())
         if not reply.ok:
-            # A rule that does not read the status, such as `reply.json.state != 'error'`, is true of most error pages.
+            # Let `done_when` accept an error status only if the expression reads the status. An expression such as
+            # `reply.json.state != 'error'` is true of most error pages.
             if "status" in parts_read and reply.status < 500 and self.value("done_when"):
                 return
             raise unknown_refusal(reply, checkable=settings.can_verify)
         if settings.done_when is None:
             self.require_no_denial()
-            if isinstance(self.json, list) and len(self.json) == 1:  # the result of a collection call with one record
+            # A bulk endpoint returns a list even for one record.
+            if isinstance(self.json, list) and len(self.json) == 1:
                 Answer(share_of(reply, 0, 1), self._delivery).require_no_denial()
         elif self._lacks_input_for("done_when") or not self.value("done_when"):
             if self.json is None and "json" in parts_read:
@@ -64,7 +66,10 @@ class Answer:
             raise Rejected(f"{cause}: done_when does not hold", reply.status)
 
     def require_no_denial(self) -> None:
-        """Refuse `"ok": false` and `"success": false`. Like a 403, these may be about the account or about one lead."""
+        """Raise an outcome if the reply's JSON has `"ok": false` or `"success": false`.
+
+        Like a 403, such a reply may be about the whole account or about one lead.
+        """
         if not isinstance(self.json, dict):
             return
         for name in ("ok", "success"):
@@ -97,7 +102,7 @@ class Answer:
         return not was_delete
 
     def found_id(self) -> str | None:
-        """The id of the record that this reply to `find` shows, or None if there is no record."""
+        """Return the record id in this reply to the `find` request, or None if the search found no record."""
         if self.reply.status == 404:
             return None
         if not self.reply.ok:
@@ -125,7 +130,10 @@ class Answer:
 
 
 def unknown_refusal(reply: Reply, *, checkable: bool = False) -> NotDone:
-    """Like `refusal`, but a 403 from an unknown API may be about either the account or this one lead."""
+    """Return the outcome for an error status, as `statuses.refusal` does, but leave the scope of a 403 unknown.
+
+    With an unknown API, a 403 may be about either the whole account or this one lead.
+    """
     outcome = refusal(reply, checkable=checkable)
     return outcome.blaming(Scope.UNKNOWN) if isinstance(outcome, Forbidden) else outcome
 
@@ -133,7 +141,7 @@ def unknown_refusal(reply: Reply, *, checkable: bool = False) -> NotDone:
 def share_of(reply: Reply, index: int, count: int) -> Reply:
     """Extract one delivery's entry from the reply to a batch.
 
-    The body is empty if no list has one entry for each item.
+    The result's body is empty if the reply has no list with exactly `count` entries.
     """
     content = reply.json()
     members = content.values() if isinstance(content, dict) else [content]

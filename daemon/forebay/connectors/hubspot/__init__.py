@@ -1,4 +1,4 @@
-"""HubSpot."""
+"""The connector for HubSpot."""
 
 from forebay.connectors.hubspot.settings import HubSpotDestination, HubSpotIntegration
 from forebay.connectors.registry import ConnectorType

@@ -1,4 +1,4 @@
-"""HubSpot: one contact for each person, read and written in batches."""
+"""Delivers to HubSpot: keeps one contact for each person, and reads and writes contacts in batches."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -25,17 +25,18 @@ from forebay.model.contacts import person_of
 from forebay.model.outcomes import Done, Forbidden, NotDone, Rejected, Throttled, Unauthorized, Unclear
 
 HubSpotDelivery = Delivery[HubSpotDestination]
-Rule = tuple[str, str, str | list[str]]  # a search's property, operator and value
+Rule = tuple[str, str, str | list[str]]  # one filter of a search: (property, operator, value)
 
 _TRACE = "objectWriteTraceId"
 _SEARCH_PAGE = 200
-_SEARCH_GAP_S = 0.25  # searches have a limit of their own, of 5 a second
+_SEARCH_GAP_S = 0.25  # HubSpot limits searches separately, to 5 a second
 _MOST_FILTER_GROUPS = 5
 _MOST_HISTORIES = 50
-# For each phone property, the property that HubSpot searches, which holds the digits without the country code.
+# Phone property -> the property that HubSpot searches, which holds the digits without the country code.
 _PHONES = {"phone": "hs_searchable_calculated_phone_number", "mobilephone": "hs_searchable_calculated_mobile_number"}
 _MAPPING_FAULTS = {"PROPERTY_DOESNT_EXIST", "READ_ONLY_VALUE"}
-# The daily quota returns at midnight in the account's time zone, which a reply does not give.
+# How long to wait once the daily quota is used up. It resets at midnight in the account's time zone, which the reply
+# does not give.
 _DAILY_WAIT_S = 600
 
 
@@ -45,7 +46,7 @@ class _Write(NamedTuple):
 
 
 class HubSpotConnector(Crm[HubSpotDestination]):
-    """Creates and updates by id, because HubSpot does not support partial upserts by e-mail address."""
+    """Creates contacts, and updates them by id, because HubSpot does not support partial upserts by e-mail address."""
 
     keeps_addresses_unique = True
     phone_field = "phone"
@@ -70,10 +71,10 @@ class HubSpotConnector(Crm[HubSpotDestination]):
 
     async def describe(self, destinations: list[HubSpotDestination], attempt: Attempt) -> Schema:
         properties = (await self.api.read(self._properties, attempt))["results"]
-        # HubSpot lists sensitive properties only on request, one level at a time.
+        # HubSpot lists sensitive properties only on request, one sensitivity level at a time.
         for level in ("sensitive", "highly_sensitive"):
             if mapped_by(destinations).difference(each["name"] for each in properties):
-                with suppress(Rejected):  # the account may lack this feature
+                with suppress(Rejected):  # the account's plan may not include sensitive properties
                     listed = await self.api.read(self._properties, attempt, {"dataSensitivity": level})
                     properties += listed["results"]
         schema = schema_of(properties, self._subscription_types)
@@ -93,8 +94,8 @@ class HubSpotConnector(Crm[HubSpotDestination]):
             # Search results may be stale, so each match is read again by id.
             ids = [each for each in await self._by_number.submit(person.phone or "", attempt) if each != remembered]
             contacts = [contact for each in ids if (contact := await self._read(each, attempt))]
-        # A read by address may lag too, so also try the remembered id. That id is checked against the person below,
-        # because in another HubSpot account the same number is someone else.
+        # A read by e-mail address may lag too, so also try the contact id that Forebay stored. That contact is checked
+        # against the person below, because in another HubSpot account the same id belongs to someone else.
         if remembered and not (contacts and person.email) and (contact := await self._read(remembered, attempt)):
             contacts = [contact, *(each for each in contacts if each["id"] != contact["id"])]
         return [self._record(delivery, schema, each) for each in contacts if is_theirs(each)]
@@ -115,7 +116,10 @@ class HubSpotConnector(Crm[HubSpotDestination]):
         await self._updates.submit(_write(record.id, values), delivery.attempt)
 
     async def edited_since(self, delivery: HubSpotDelivery, record: Record, names: set[str]) -> Collection[str]:
-        """Use each property's history. The contact's own timestamp also changes for events such as page views."""
+        """Return the properties among `names` that were edited after the submission, according to each one's history.
+
+        The contact's own timestamp is not enough, because it also changes for events such as page views.
+        """
         history = await self._histories.submit((record.id, names), delivery.attempt)
         received_at = delivery.submission.received_at
 
@@ -129,7 +133,7 @@ class HubSpotConnector(Crm[HubSpotDestination]):
         try:
             await self.api.write("POST", self._unsubscribe_all(delivery), delivery.attempt, query={"channel": "EMAIL"})
         except Rejected:
-            # HubSpot may refuse an address that is unsubscribed already.
+            # HubSpot may refuse to unsubscribe an e-mail address that is already unsubscribed, so check for that.
             if not await self._has_left_all(delivery):
                 raise
 
@@ -139,8 +143,10 @@ class HubSpotConnector(Crm[HubSpotDestination]):
     async def poll_opt_outs(
         self, settings: HubSpotDestination, since: datetime | None, page: str | None, attempt: Attempt
     ) -> OptOutPage:
-        """The cursor is an index into the opt-out properties, since a search takes only five, and the last contact id
-        seen.
+        """Fetch one page of opted-out contacts.
+
+        The page cursor holds two numbers: an index into the opt-out properties, since one search can filter on only
+        five properties, and the last contact id seen.
         """
         first, after = map(int, (page or "0 0").split())
         names, following = opt_out_properties(await self.schema(settings, attempt)), first + _MOST_FILTER_GROUPS
@@ -211,9 +217,9 @@ class HubSpotConnector(Crm[HubSpotDestination]):
         return contacts
 
     async def _search_numbers(self, numbers: list[str], attempt: Attempt) -> list[list[str]]:
-        """For each number, the ids of up to two contacts, which is enough to detect a shared phone line."""
+        """For each phone number, find the ids of up to two contacts, which is enough to detect a shared phone line."""
         groups: list[list[Rule]] = [[(name, "IN", list(map(national_digits, numbers)))] for name in _PHONES.values()]
-        groups.append([("phone", "IN", numbers)])  # as Forebay writes it
+        groups.append([("phone", "IN", numbers)])  # also match the E.164 form, which Forebay writes
         contacts = page = await self._search(groups, ["email", *_PHONES], 0, attempt)
         while len(page) == _SEARCH_PAGE:
             page = await self._search(groups, ["email", *_PHONES], int(page[-1]["id"]), attempt)
@@ -228,7 +234,8 @@ class HubSpotConnector(Crm[HubSpotDestination]):
             for number, write in enumerate(writes)
         ]
         reply = await self.api.write("POST", f"{self._contacts}/batch/{action}", attempt, {"inputs": inputs})
-        # HubSpot guarantees trace ids only in the errors of a create, so also match by id and by address.
+        # HubSpot guarantees trace ids only in the errors of a create, so also match results by contact id and e-mail
+        # address.
         written: dict[str, Json] = {}
         errors: dict[str, Json] = {}
         for result in reply.get("results", []):
@@ -285,7 +292,7 @@ def retry_rules(reply: Reply) -> NotDone | None:
     match reply.status, None if reply.ok else reply.json():
         case 429, {"policyName": "DAILY"}:
             return Throttled("HTTP 429: the daily quota is spent", 429, retry_after(reply.headers) or _DAILY_WAIT_S)
-        case 423 | 477, _:  # a short lock, or the account is moving to another data centre
+        case 423 | 477, _:  # 423 is a short lock; 477 means that the account is moving to another data centre
             return Throttled(f"HTTP {reply.status}", reply.status, retry_after(reply.headers) or 2)
         case 402, _:
             return Unauthorized("HTTP 402: the plan's limit is reached", 402)
@@ -313,7 +320,10 @@ def refusal(error: Json, status: int | None = None) -> NotDone:
 
 
 def _codes(error: Json) -> dict[str, str]:
-    """The error code for each property. HubSpot gives these as nested errors, or as a JSON list inside the message."""
+    """Return property name -> error code.
+
+    HubSpot gives the codes as nested errors, or as a JSON list inside the message.
+    """
     codes = {
         name: str(each.get("code"))
         for each in error.get("errors") or []

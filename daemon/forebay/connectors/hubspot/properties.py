@@ -51,7 +51,8 @@ def _field(described: Json) -> Field:
     return Field(
         kind,
         options,
-        is_open=bool(described.get("externalOptions")) or not options,  # owners and stages are listed elsewhere
+        # Owners and pipeline stages have options that the property's definition does not list.
+        is_open=bool(described.get("externalOptions")) or not options,
         length=_LONGEST_TEXT,
         writable=not described.get("modificationMetadata", {}).get("readOnlyValue"),
         hidden=bool(described.get("hidden")),

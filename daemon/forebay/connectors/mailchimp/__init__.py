@@ -1,4 +1,4 @@
-"""Mailchimp."""
+"""The connector for Mailchimp."""
 
 from forebay.connectors.mailchimp.settings import MailchimpDestination, MailchimpIntegration
 from forebay.connectors.registry import ConnectorType

@@ -1,4 +1,4 @@
-"""Mailchimp: a member of an audience, with merge fields, groups and tags; and the webhook that reports opt-outs."""
+"""Delivers to Mailchimp: writes audience members with merge fields, groups and tags, and reads opt-out webhooks."""
 
 import hashlib
 import hmac
@@ -28,7 +28,8 @@ from forebay.model.outcomes import Deferred, Done, Forbidden, NotDone, Rejected,
 MailchimpDelivery = Delivery[MailchimpDestination]
 
 _PAGE = 1000
-_UNREACHABLE = ("cleaned", "archived")  # these members get no mail, and a write could restore an archived one
+# Members with these statuses get no mail, and a write could restore an archived member.
+_UNREACHABLE = ("cleaned", "archived")
 _SIGN_UP_WAIT_S = 3600
 _LONGEST_TEXT = 255
 _TAG = Field(length=100)
@@ -46,7 +47,10 @@ _TOLERANCE_S = 300
 
 
 class MailchimpConnector(Crm[MailchimpDestination]):
-    """A record's `native` is the member. Its `id` is the contact id, which survives a change of address."""
+    """The connector for Mailchimp.
+
+    `Record.native` is the member's JSON. `Record.id` is the contact id, which survives a change of e-mail address.
+    """
 
     keeps_addresses_unique = True
     invites_back = True
@@ -92,7 +96,7 @@ class MailchimpConnector(Crm[MailchimpDestination]):
 
     async def update(self, delivery: MailchimpDelivery, record: Record, values: Values) -> None:
         body = _member_fields(values, record.values)
-        # Resend the existing merge fields, since Mailchimp does not promise to keep omitted ones.
+        # Resend the existing merge fields, since Mailchimp does not promise to keep omitted fields.
         held = {tag: value for tag, value in record.native["merge_fields"].items() if value != ""}
         body["merge_fields"] = held | body["merge_fields"]
         await self._write("PATCH", _member_path(delivery, record.native["id"]), delivery, body, values)
@@ -115,7 +119,7 @@ class MailchimpConnector(Crm[MailchimpDestination]):
         return [Discrepancy(Mismatch.MISSING, "archived")] if records[0].native["status"] == "archived" else []
 
     async def unsubscribe(self, delivery: MailchimpDelivery, record: Record) -> None:
-        """An archived member is unsubscribed too, since restoring them would otherwise resume their mail."""
+        """Unsubscribe the member, even an archived member, whose mail would otherwise resume if they were restored."""
         if record.native["status"] != "cleaned":
             await self._set_status(delivery, record, "unsubscribed")
 
@@ -204,7 +208,10 @@ def _field(described: Json) -> Field:
 
 
 def _member_fields(values: Values, held: Values) -> Json:
-    """Build a member's merge fields and interests. In a single-choice group, the previous choice is turned off."""
+    """Build a member's merge fields and interests.
+
+    In a single-choice group, the previously selected interest is turned off.
+    """
     groups = [name for name in values if name.startswith(GROUP)]
     interests = {each: False for name in groups for each in answers(held.get(name))}
     interests |= {each: True for name in groups for each in answers(values[name])}
@@ -218,17 +225,17 @@ def _new_status(delivery: MailchimpDelivery) -> str:
 
 def _status_after_sign_up(delivery: MailchimpDelivery, record: Record) -> str:
     status: str = record.native["status"]
-    if status == "transactional":  # a shop's customer, who has never been asked
+    if status == "transactional":  # a shop's customer, who has never been asked to subscribe
         return _new_status(delivery)
-    if not delivery.submission.overwrites:  # an import does not show what the person wants now
+    if not delivery.submission.overwrites:  # an imported row is no evidence of what the person wants now
         return status
-    if record.opted_out:  # the person has since opted in at Forebay, or the delivery would have been suppressed
+    if record.opted_out:  # the person has since opted in at Forebay; otherwise this would not be sent
         return "pending"
     return _new_status(delivery) if status == "pending" else status
 
 
 def _tags(delivery: MailchimpDelivery) -> dict[str, str | None]:
-    """One tag for each answer, mapped to the reason why it was shortened, or to None."""
+    """Render the tags, one for each answer. Returns tag -> the reason why the tag was shortened, or None."""
     rendered = delivery.settings.tag_map.render(delivery.variables()).values()
     return dict(convert(each, _TAG) for value in rendered for each in answers(value))
 
@@ -267,7 +274,7 @@ def _reported_opt_outs(callback: Callback) -> list[OptOut]:
         # Mailchimp also says "unsubscribe" when the audience's owner deletes or archives a member.
         case "unsubscribe" if event.get("data[action]") not in ("delete", "archive"):
             return [OptOut(email, audience, _fired_at(event))]
-        # The other reason is a bounce, which says nothing of what the person wants.
+        # A member is also "cleaned" after a bounce, which is not an opt-out. Only an abuse report is.
         case "cleaned" if event.get("data[reason]") == "abuse":
             return [OptOut(email, audience, _fired_at(event))]
         case "upemail":

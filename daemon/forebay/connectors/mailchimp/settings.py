@@ -21,8 +21,8 @@ class MailchimpIntegration(CrmIntegration):
 
     api_key: HeaderSecret
     webhook_secret: Annotated[SecretStr, Field(min_length=16)] | None = None
-    webhook_signing_secret: OneOrMore[SecretStr] = ()  # each audience's webhook has its own
-    concurrency: int = Field(default=8, ge=1, le=10_000)  # Mailchimp allows a user 10
+    webhook_signing_secret: OneOrMore[SecretStr] = ()  # each audience's webhook has its own secret
+    concurrency: int = Field(default=8, ge=1, le=10_000)  # Mailchimp allows 10 simultaneous connections for each user.
 
     @model_validator(mode="before")
     @classmethod

@@ -29,7 +29,7 @@ def basic(username: str, password: str) -> str:
 
 
 class Tokens:
-    """An OAuth 2 access token, which all of an integration's calls share."""
+    """Fetches and renews an OAuth 2 access token, which all of an integration's calls share."""
 
     def __init__(self, config: OAuth | ServiceAccount, transport: Transport, vault: Vault) -> None:
         self._config = config
@@ -44,7 +44,10 @@ class Tokens:
         self._has_worked = False
 
     async def header(self, attempt: Attempt, *, refused: str | None = None) -> str:
-        """The Authorization header. If `refused` is the current header, fetch a new token first."""
+        """Return the Authorization header's value.
+
+        If the API has `refused` the current value, fetch a new token first.
+        """
         if refused == self._header:
             self._renew_at = 0
         if time.monotonic() >= self._renew_at:
@@ -116,8 +119,8 @@ def _token_request(config: OAuth, refresh_token: str | None) -> Request:
 
 
 def _signed_request(account: ServiceAccount) -> Request:
-    """The JWT grant of RFC 7523."""
-    import jwt  # slow to import
+    """Build a token request for a service account, using the JWT grant of RFC 7523."""
+    import jwt  # imported here because it is slow to import
 
     key, now = ServiceAccountKey.model_validate_json(account.key.get_secret_value()), int(time.time())
     claims = {"iss": key.client_email, "scope": account.scope, "aud": key.token_uri, "iat": now, "exp": now + 3600}
@@ -158,7 +161,10 @@ class Client:
         self.retry_rules = retry_rules
 
     async def call(self, request: Request, attempt: Attempt) -> Reply:
-        """Raises `NotDone` if no reply comes, or if the retry rules recognise the reply."""
+        """Make an authenticated call and return the reply.
+
+        Raises `NotDone` if no reply comes, or if the vendor's retry rules say that the reply means "try again later".
+        """
         if not isinstance(tokens := self._credentials, Tokens):
             return await self._call_as(tokens, request, attempt)
         header = await tokens.header(attempt)

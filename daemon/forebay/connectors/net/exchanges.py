@@ -11,17 +11,20 @@ from forebay.connectors.net.statuses import Reply
 
 _LONGEST_TEXT = 16 << 10
 _HIDDEN = "***"
-_SHORTEST_SECRET = 6  # hiding shorter secrets would also hide ordinary words
+_SHORTEST_SECRET = 6  # shorter secrets are not redacted, because they would match ordinary words
 
 
 def describe(method: str, path: str, headers: Mapping[str, str], body: bytes | None, reply: Reply) -> dict[str, Any]:
-    """Only the names of the request's headers are kept, since any of their values may be a credential."""
+    """Describe a request and its reply as JSON data, for storing with a failure.
+
+    Only the names of the request's headers are kept, since any of their values may be a credential.
+    """
     sent = {"method": method, "path": path, "headers": sorted(headers), "body": _text(body or b"")}
     shown = {
         str(name): value[:200] for name, value in islice(reply.headers.items(), 50) if name.lower() != "set-cookie"
     }
     received = {"status": reply.status, "headers": shown, "body": _text(reply.body)} if reply.status else None
-    # An API may quote the token that it refused.
+    # Redact the access token, because an API's reply may quote the token that it refused.
     token = headers.get("authorization", "").rpartition(" ")[2]
     exchange: dict[str, Any] = without([token], {"request": sent, "reply": received})
     return exchange

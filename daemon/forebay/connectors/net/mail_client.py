@@ -27,8 +27,10 @@ from forebay.connectors.net.transport import Request, Transport
 from forebay.model.outcomes import Done, Failed, Forbidden, NotDone, Rejected, Unauthorized, Unclear
 from forebay.model.tls import tls_context
 
-_IDLE_S = 1  # keeps a connection open through a backlog, without tying up the server's connections
-_MOST_MESSAGES = 20  # Exchange's default limit for one connection
+# How long an idle connection stays open: long enough for reuse during a backlog, without tying up the server's
+# connections.
+_IDLE_S = 1
+_MOST_MESSAGES = 20  # messages on one connection; this is Microsoft Exchange's default limit
 
 
 @dataclass(slots=True, eq=False)
@@ -55,7 +57,7 @@ class IdleConnections:
         if 0 < conversation.sent < _MOST_MESSAGES:
             self._idle[conversation] = asyncio.get_running_loop().call_later(_IDLE_S, self._close, conversation)
         else:
-            await _quit(conversation.smtp)  # close it before the next one opens, as servers limit connections
+            await _quit(conversation.smtp)  # close before opening another connection, as servers limit connections
 
     async def aclose(self) -> None:
         for conversation in list(self._idle):
@@ -70,18 +72,18 @@ class IdleConnections:
 
 async def _quit(smtp: SMTP) -> None:
     try:
-        with suppress(SMTPException, OSError):  # the server has already accepted the messages
+        with suppress(SMTPException, OSError):  # a failed QUIT is harmless: the messages are already accepted
             await smtp.quit(timeout=1)
     finally:
         smtp.close()
 
 
 _ONE_CONNECTION_FOR_S = 300
-_UNMETERED = Attempt()  # the quota counts messages, not token requests
+_UNMETERED = Attempt()  # for OAuth token requests, which the quota on messages does not count
 
 
 class NoRecipient(Rejected):
-    """The server refused every recipient for good."""
+    """The server permanently refused every recipient."""
 
 
 class AsciiOnly(Rejected):
@@ -94,14 +96,15 @@ class _ConnectionSpent(Exception):
 
 @dataclass(slots=True)
 class Mail:
-    """A message in its envelope."""
+    """An e-mail message, with the sender and recipients of its SMTP envelope."""
 
     sender: str
     recipients: list[str]
     message: EmailMessage
-    copies: Mapping[str, str] = field(default_factory=dict)  # "cc" or "bcc", for the recipients that are not in `to`
-    optional: Collection[str] = ()  # a temporary refusal of these does not delay the message
-    left_out: dict[str, str] = field(default_factory=dict)  # parts omitted from the message, as in `Done`
+    # E-mail address -> "cc" or "bcc", for the recipients that are not in `to`.
+    copies: Mapping[str, str] = field(default_factory=dict)
+    optional: Collection[str] = ()  # recipients whose temporary refusal does not delay the message
+    left_out: dict[str, str] = field(default_factory=dict)  # each part omitted from the message -> the reason
 
     @property
     def needs_utf8(self) -> bool:
@@ -160,8 +163,8 @@ class MailClient:
             smtp.close()
 
     async def send(self, mail: Mail, attempt: Attempt) -> Done:
-        # Over its connection limit, Microsoft refuses every connection. Retrying them all at once would fail again, so
-        # send one message at a time for a while.
+        # Over its connection limit, Microsoft refuses every connection. Retrying all the messages at once would fail
+        # again, so send one message at a time for a while.
         async with self._one_connection if time.monotonic() < self._one_connection_until else nullcontext():
             try:
                 with suppress(_ConnectionSpent):
@@ -177,8 +180,8 @@ class MailClient:
             conversation.stage = Stage.SENDER
             if mail.needs_utf8 and not conversation.smtp.supports_extension("smtputf8"):
                 raise AsciiOnly("the server does not take addresses beyond ASCII")
-            # Declare the size, so that the server can refuse early. If it hung up in mid-message instead, the outcome
-            # would be unclear.
+            # Declare the size, so that the server can refuse early. If the server hung up in mid-message instead, the
+            # outcome would be unclear.
             size = [f"SIZE={len(content)}"] * conversation.smtp.supports_extension("size")
             await conversation.smtp.mail(mail.sender, options=size + ["SMTPUTF8"] * mail.needs_utf8, encoding=encoding)
             conversation.stage = Stage.RECIPIENT
@@ -193,7 +196,7 @@ class MailClient:
 
     @asynccontextmanager
     async def _conversation(self, attempt: Attempt, *, reuse: bool) -> AsyncIterator[Conversation]:
-        """Give a connection that is signed in. SMTP and network errors inside the block are raised as outcomes."""
+        """Yield a connection that is signed in. SMTP and network errors inside the block are raised as outcomes."""
         permit = await attempt.permit()
         conversation = (self._idle.take() if reuse else None) or Conversation(self._client())
         timed_out = is_reusable = False
@@ -252,7 +255,7 @@ class MailClient:
 
 
 async def _add_recipients(smtp: SMTP, mail: Mail, encoding: str) -> Collection[str]:
-    """Add the recipients, and return those that the server refused.
+    """Add the recipients, and return the recipients that the server refused.
 
     Raises `NotDone` if the message must not be sent.
     """
@@ -279,7 +282,7 @@ async def _add_recipients(smtp: SMTP, mail: Mail, encoding: str) -> Collection[s
 def _judge(error: Exception, stage: Stage) -> NotDone:
     if isinstance(error, SMTPResponseException) and 400 <= error.code < 600:
         return refusal(stage, error.code, error.message)
-    # For a missing extension, aiosmtplib mostly raises its base class.
+    # When the server lacks an SMTP extension, aiosmtplib usually raises a plain `SMTPException`.
     if type(error) in (SMTPNotSupported, SMTPException) and stage in (Stage.CONNECT, Stage.SIGN_IN):
         return Unauthorized(f"{stage}: the server lacks STARTTLS or AUTH")
     cause = f"{stage}: {'timeout' if isinstance(error, TimeoutError) else type(error).__name__}"

@@ -10,10 +10,12 @@ from typing import NamedTuple
 
 from forebay.model.outcomes import Failed, Forbidden, NotDone, Rejected, Throttled, Unauthorized
 
-# A daily limit is a rolling 24-hour window, and no reply says when it frees up.
+# How long to wait after hitting a daily limit. The limit is a rolling 24-hour window, and no reply says when it frees
+# up.
 _LIMIT_WAIT_S = 600
 _ENHANCED_CODE = re.compile(r"^[45]\.\d{1,3}\.\d{1,3}\b", re.MULTILINE)
-# Replies quote addresses and file names. A visitor chose those, so they must not count as the server's words.
+# Matches the e-mail addresses and file names that a reply quotes. A visitor chose that text, so it is removed before
+# the reply is classified.
 _QUOTED = re.compile(r'\S*@\S*|"[^"]*"')
 
 
@@ -34,7 +36,9 @@ class TooManyConnections(Throttled):
 
 
 class _Rule(NamedTuple):
-    pattern: str  # searched for in a line such as "message 550 5.4.5 daily user sending limit exceeded"
+    # A regular expression, searched for in "STAGE CODES TEXT", such as "message 550 5.4.5 daily user sending limit
+    # exceeded".
+    pattern: str
     outcome: type[NotDone]
     meaning: str = ""
     wait_s: float | None = None
@@ -42,7 +46,7 @@ class _Rule(NamedTuple):
 
 # The first rule that matches decides.
 _RULES = (
-    # Limits of the account.
+    # The account's sending limits.
     _Rule(
         r" 5\.4\.5 | 5\.1\.90 | 5\.7\.23[23] |exception:submissionquotaexceeded"
         r"|daily [\w ]*(limit|quota)|(sending|relay) quota|(messages|emails) per (hour|day)",
@@ -85,9 +89,9 @@ _RULES = (
 
 
 def refusal(stage: Stage, code: int, text: str) -> NotDone:
-    """The outcome for a 4xx or 5xx reply.
+    """Return the outcome for a 4xx or 5xx reply.
 
-    The cause quotes only the reply's codes, since its text may quote the lead.
+    The cause quotes only the reply's codes, since the reply's text may quote the lead's data.
     """
     codes = " ".join([str(code), *_ENHANCED_CODE.findall(text)[:1]])
     words = " ".join(_QUOTED.sub("", _ENHANCED_CODE.sub("", text)).lower().split())

@@ -1,4 +1,4 @@
-"""One page of a JSON listing."""
+"""The request for one page of an API's paginated JSON list, and the parsing of the reply."""
 
 import re
 from typing import NamedTuple
@@ -14,7 +14,10 @@ _MAY_BE_PAST_THE_END = (400, 404, 416)
 
 
 class PageRequest(NamedTuple):
-    """It holds only JSON values, so that it can be sent to the instance that owns the integration."""
+    """A request for one page.
+
+    The request holds only JSON values, so that it can be sent to the instance that owns the integration.
+    """
 
     address: str  # a path under the API's root, or a whole URL
     headers: dict[str, str]
@@ -30,7 +33,10 @@ class Page(NamedTuple):
 
 
 def page_of(url: URL, reply: Reply) -> Page:
-    """Raises `NotDone` unless the reply is a page, or may mark the end of the listing."""
+    """Convert a reply to a `Page`.
+
+    Raises `NotDone` for an error reply, unless its status may just mean that the page is past the end of the list.
+    """
     if not reply.ok and reply.status not in _MAY_BE_PAST_THE_END:
         outcome = refusal(reply)
         # A read changes nothing, so it is always safe to repeat.

@@ -17,9 +17,9 @@ LONGEST_WAIT_S = 86400
 # After these statuses a write may have happened: either a gateway lost the API's reply, or the API redirected, as many
 # do after accepting a write.
 MAY_HAVE_ACTED = (302, 303, 502, 504, 520, 524)
-# The API did not look at the request, so no setting of a destination can reinterpret these.
+# These statuses mean that the API did not process the request, so no destination setting can reinterpret them.
 NOT_PROCESSED = (401, 429)
-_TEMPORARY = (403, 409, 423, 425)  # these are temporary if they come with Retry-After
+_TEMPORARY = (403, 409, 423, 425)  # statuses that are temporary if the reply has a Retry-After header
 _LIMIT_PREFIXES = ("RateLimit-", "X-RateLimit-", "X-Rate-Limit-")
 
 
@@ -36,11 +36,14 @@ class Reply:
 
     @property
     def text(self) -> str:
-        """Bytes that are not UTF-8 are replaced, so one message in another encoding does not spoil a JSON reply."""
+        """The body decoded as UTF-8.
+
+        Invalid bytes are replaced, so that one message in another encoding does not spoil a whole JSON reply.
+        """
         return self.body.decode(errors="replace")
 
     def json(self) -> Any:
-        """None if the body is not JSON."""
+        """Parse the body as JSON. Returns None if the body is not JSON."""
         try:
             return orjson.loads(self.text)
         except orjson.JSONDecodeError:
@@ -48,10 +51,11 @@ class Reply:
 
 
 def refusal(reply: Reply, *, checkable: bool = False) -> NotDone:
-    """The outcome for a status other than 2xx.
+    """Return the outcome for a status other than 2xx.
 
-    A write that gets a 5xx may still have happened. If the API is `checkable`, the outcome is `Unclear`, so that
-    Forebay checks before it retries. Otherwise most 5xx statuses count as a plain failure.
+    A write that gets a 5xx may still have happened. If Forebay can look the write up afterwards (`checkable`), the
+    outcome is `Unclear`, so that Forebay checks before it retries. Otherwise most 5xx statuses count as a plain
+    failure.
     """
     status, cause = reply.status, f"HTTP {reply.status}"
     if status == 429:
@@ -76,14 +80,14 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
 
 
 def exhausted_for(headers: Mapping[str, str]) -> float | None:
-    """How long until there is quota again, if the rate-limit headers say that none is left."""
+    """Return the seconds until the quota resets, if the rate-limit headers say that it is used up. Otherwise None."""
     readings = [
         (headers[name], headers.get(prefix + "Reset", ""))
         for prefix in _LIMIT_PREFIXES
         if (name := prefix + "Remaining") in headers
     ]
     if combined := headers.get("RateLimit"):
-        # Either `limit=40, remaining=0, reset=2`, or a list of `"name";r=0;t=2`.
+        # The header is either `limit=40, remaining=0, reset=2`, or a list of `"name";r=0;t=2`.
         for policy in [combined] if "remaining=" in combined else combined.split(","):
             parts = dict(re.findall(r"(\w+)=([^,; ]+)", policy))
             readings.append((parts.get("remaining", parts.get("r", "")), parts.get("reset", parts.get("t", ""))))
@@ -92,7 +96,10 @@ def exhausted_for(headers: Mapping[str, str]) -> float | None:
 
 
 def _from_now(reset: float) -> float:
-    """Some APIs give a wait, and others a Unix time in seconds or milliseconds."""
+    """Convert a reset header's value to seconds from now.
+
+    Some APIs give a number of seconds to wait, and others give a Unix time in seconds or milliseconds.
+    """
     if reset > 1e12:
         reset /= 1000
     return reset - time.time() if reset > 1e9 else reset

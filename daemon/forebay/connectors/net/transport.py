@@ -31,7 +31,8 @@ from forebay.model.outcomes import Failed, Unclear
 from forebay.model.tls import tls_context
 
 # If a server closes an idle connection just as a request is sent on it, the outcome is unclear, so Forebay must close
-# first. Some servers wait only a second, less the network's round trip.
+# idle connections first. Some servers close theirs after one second, and the network's round trip uses part of that
+# second.
 _IDLE_CONNECTION_S = 0.4
 _LONGEST_HEADER = 64 << 10
 _MOST_HEADERS = 1000
@@ -48,9 +49,9 @@ class Request:
     url: URL = field(repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     body: bytes | None = field(default=None, repr=False)
-    harmless: bool = False  # the request changes nothing, so it is safe to repeat
+    harmless: bool = False  # True if the request changes nothing, and so is safe to repeat
     shown_path: str | None = field(default=None, repr=False)  # shown in place of a path that may hold a secret
-    is_sign_in: bool = False  # it carries credentials, so it is never stored with a failure
+    is_sign_in: bool = False  # True if the request carries credentials, and so must never be stored with a failure
 
     def describe(self, reply: Reply) -> dict[str, Any]:
         path = self.url.raw_path_qs if self.shown_path is None else self.shown_path
@@ -59,7 +60,7 @@ class Request:
 
 @dataclass(slots=True)
 class _Call:
-    """The progress of one call. Once a status has arrived, it counts even if the body is cut off."""
+    """The progress of one call. Once a status has arrived, the call has a reply, even if the body is cut off."""
 
     permit: Permit
     reply: Reply
@@ -91,7 +92,10 @@ class Transport:
         return version
 
     async def call(self, request: Request, attempt: Attempt = _UNMETERED) -> Reply:
-        """Raises `NotDone` if no reply comes. Reading a body stops once it has passed `longest_reply`."""
+        """Send a request and return the reply. Raises `NotDone` if no reply comes.
+
+        Reading stops once the body is longer than this transport's `longest_reply`.
+        """
         call, timed_out = _Call(await attempt.permit(), Reply(0, {}, b"")), False
         if span := attempt.span and attempt.span.call(request.method, request.url.host, request.url.port):
             call.traceparent = span.traceparent
@@ -135,10 +139,11 @@ class Transport:
                 max_headers=_MOST_HEADERS,
             )
             writer = StreamWriter(protocol, origin.loop)
-            # A proxy tunnels HTTPS. For plain HTTP, it needs the whole URL in the request line.
+            # A proxy tunnels HTTPS. For plain HTTP, the proxy needs the whole URL in the request line.
             target = request.url.origin() if origin.proxy and not origin.is_ssl() else ""
             await writer.write_headers(f"{request.method} {target}{request.url.raw_path_qs} HTTP/1.1", headers)
-            call.permit.use()  # The headers are only buffered, and nothing else can run before they leave.
+            # The headers are only buffered so far, and no other task can run between this check and sending them.
+            call.permit.use()
             call.sent = True
             await writer.write(request.body or b"", drain=False)
             await _read_into(call.reply, protocol, self._longest_reply)
@@ -193,7 +198,10 @@ async def _read_into(reply: Reply, protocol: ResponseHandler, longest: int) -> N
 
 
 def _without_byte_order_mark(body: bytes) -> bytes:
-    """Some servers start a reply with one mark or several, which JSON parsers refuse. UTF-16 becomes UTF-8."""
+    """Strip byte-order marks, which JSON parsers refuse, and convert UTF-16 to UTF-8.
+
+    Some servers send several marks.
+    """
     if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return body.decode("utf-16", errors="replace").encode()
     return _UTF8_MARKS.sub(b"", body) if body.startswith(codecs.BOM_UTF8) else body

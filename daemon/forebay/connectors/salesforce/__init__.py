@@ -1,4 +1,4 @@
-"""Salesforce."""
+"""The connector for Salesforce."""
 
 from forebay.connectors.registry import ConnectorType
 from forebay.connectors.salesforce.settings import SalesforceDestination, SalesforceIntegration

@@ -1,4 +1,4 @@
-"""Salesforce: the person's contact if they have one, or else a lead. Both are read and written in batches."""
+"""Delivers to Salesforce: writes to the person's contact if there is one, or else to a lead. Calls are batched."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import UTC, datetime
@@ -21,24 +21,24 @@ from forebay.model.outcomes import Done, Failed, Forbidden, NotDone, Rejected, T
 SalesforceDelivery = Delivery[SalesforceDestination]
 
 _PHONES = ("Phone", "MobilePhone")
-_MOST_NUMBERS = 40  # more would make the query too long for a URL
+_MOST_NUMBERS = 40  # phone numbers in one query; more would make the URL too long
 _ESCAPES = str.maketrans({"\\": r"\\", "'": r"\'", '"': r"\"", "\n": r"\n", "\r": r"\r", "\t": r"\t"})
-_DAILY_WAIT_S = 300  # the daily quota is a rolling window, so it frees up gradually
+_DAILY_WAIT_S = 300  # the wait once the daily quota is used up; it is a rolling window, so it frees up gradually
 _MAINTENANCE = "INSERT_UPDATE_DELETE_NOT_ALLOWED_DURING_MAINTENANCE"
 _MAINTENANCE_WAIT_S = 10
 _SETUP_FAULTS = {"INVALID_FIELD", "INVALID_FIELD_FOR_INSERT_UPDATE", "INVALID_TYPE"}
 _NO_ACCESS = "INSUFFICIENT_ACCESS_OR_READONLY"
 _MOVED = {"ENTITY_IS_DELETED", "CANNOT_UPDATE_CONVERTED_LEAD"}
-# A trigger or flow has failed. Apex's limits apply to a whole call, so a smaller batch may succeed.
+# Error codes of a failed trigger or flow. Apex's limits apply to a whole call, so a smaller batch may succeed.
 _AUTOMATION = {"CANNOT_INSERT_UPDATE_ACTIVATE_ENTITY", "CANNOT_EXECUTE_FLOW_TRIGGER", "LIMIT_EXCEEDED"}
-# Unless the error names a field, these describe the state of the org and not a fault in the lead.
+# Unless the error names a field, these error codes describe the state of the org and not a fault in the lead.
 _TEMPORARY = {"QUERY_TIMEOUT", "SERVER_UNAVAILABLE", "UNKNOWN_EXCEPTION", "ENTITY_IS_LOCKED", "INACTIVE_OWNER_OR_USER"}
 
 
 class SalesforceConnector(Crm[SalesforceDestination]):
-    """Looks people up by address, since an upsert on an external id would miss records that others created.
+    """Finds people by e-mail address, since an upsert on an external id would miss records that others created.
 
-    A record's `native` is its kind: "Lead" or "Contact".
+    `Record.native` is the Salesforce object type: "Lead" or "Contact".
     """
 
     keeps_addresses_unique = False
@@ -54,7 +54,7 @@ class SalesforceConnector(Crm[SalesforceDestination]):
         self._by_id = Batcher(partial(self._read_all, "Id"), size)
         self._by_number = Batcher(self._read_numbers, _MOST_NUMBERS)
         self._creates = Batcher(partial(self._write_all, "POST"), size)
-        # Batch each kind separately: Salesforce limits how often one collection may alternate between kinds.
+        # Batch leads and contacts separately: Salesforce limits how often one call may alternate between object types.
         self._updates = {kind: Batcher(partial(self._write_all, "PATCH"), size) for kind in KINDS}
 
     async def describe(self, destinations: list[SalesforceDestination], attempt: Attempt) -> Schema:
@@ -69,9 +69,11 @@ class SalesforceConnector(Crm[SalesforceDestination]):
             rows = await self._by_address.submit(person_of(person.email), attempt)
         else:
             rows = await self._by_number.submit(person.phone or "", attempt)
-        if remembered and not rows:  # its address or number may have been corrected
+        # Try the stored id, since someone may have corrected the record's e-mail address or phone number.
+        if remembered and not rows:
             rows = await self._by_id.submit(remembered, attempt)
-        # A lead may have been converted into an existing contact with another address, so fetch that contact by id.
+        # A lead may have been converted into an existing contact with another e-mail address, so fetch that contact by
+        # id.
         ids = {row["Id"] for row in rows}
         for contact_id in dict.fromkeys(row.get("ConvertedContactId") for row in rows):
             if contact_id and contact_id not in ids:
@@ -97,16 +99,17 @@ class SalesforceConnector(Crm[SalesforceDestination]):
     async def poll_opt_outs(
         self, settings: SalesforceDestination, since: datetime | None, page: str | None, attempt: Attempt
     ) -> OptOutPage:
-        """Read leads and contacts in turn.
+        """Fetch one page of opted-out people, reading contacts and leads in turn.
 
-        If the opt-out field is hidden on one kind, read the other first and then fail.
+        If the opt-out field is hidden on one of the two object types, read the other type first and then fail.
         """
         await self.schema(settings, attempt)
         kinds = sorted(KINDS, key=lambda kind: not self._objects.has(kind, OPTED_OUT))
         kind, _, path = (page or kinds[0]).partition(" ")
         if not self._objects.has(kind, OPTED_OUT):
             raise Forbidden(f"{OPTED_OUT} is hidden on {kind}")
-        live = " AND IsConverted = false" if kind == "Lead" else ""  # a converted lead's flag can never be changed
+        # Skip converted leads, because their opt-out flag can never be changed.
+        live = " AND IsConverted = false" if kind == "Lead" else ""
         recent = f" AND SystemModstamp >= {since.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}" if since else ""
         query = {"q": f"SELECT Email FROM {kind} WHERE {OPTED_OUT} = true{live}{recent}"}
         reply = await (self.api.read(path, attempt) if path else self.api.read(f"{self._data}/query/", attempt, query))
@@ -127,7 +130,7 @@ class SalesforceConnector(Crm[SalesforceDestination]):
         held = {name.lower(): value for name, value in row.items() if value != NOT_PROVIDED}
         values = self.values_in(delivery, schema, {name: held.get(name.lower()) for name in self._names})
         modified_at, kind = moment(row["LastModifiedDate"]), row["attributes"]["type"]
-        # The mapping names lead fields. A contact receives only those that also exist on contacts.
+        # The mapping names lead fields. A contact receives only the fields that also exist on contacts.
         lacks = [name for name in delivery.settings.mapped if not self._objects.can_update(kind, name)]
         return Record(
             row["Id"],
@@ -144,7 +147,7 @@ class SalesforceConnector(Crm[SalesforceDestination]):
         return f"{self.api.root}/{record_id}"
 
     async def _select(self, condition: Callable[[str], str], attempt: Attempt) -> list[Json]:
-        """Query contacts and then leads, oldest first. `condition` returns the WHERE clause for a kind."""
+        """Query contacts and then leads, oldest first. `condition` returns the WHERE clause for "Contact" or "Lead"."""
         wanted = ("Id", "Email", "LastModifiedDate", "IsConverted", "ConvertedContactId", OPTED_OUT, *_PHONES)
         rows = []
         for kind in KINDS:
@@ -160,7 +163,10 @@ class SalesforceConnector(Crm[SalesforceDestination]):
         return [found[each.lower()] for each in wanted]
 
     async def _read_numbers(self, numbers: list[str], attempt: Attempt) -> list[list[Json]]:
-        """Salesforce stores a phone number as it was typed, so the pattern allows any characters between the digits."""
+        """Find the records that have each phone number.
+
+        Salesforce stores a phone number as it was typed, so the LIKE pattern allows any characters between the digits.
+        """
         patterns = [f"'%{'%'.join(national_digits(number))}%'" for number in numbers]
 
         def condition(kind: str) -> str:
@@ -180,7 +186,7 @@ class SalesforceConnector(Crm[SalesforceDestination]):
 
     async def _write_all(self, method: str, rows: list[Json], attempt: Attempt) -> list[str | NotDone]:
         headers = {
-            # Assignment rules would otherwise take an updated lead away from its owner.
+            # Run assignment rules only on create. On an update they would take the lead away from its owner.
             "Sforce-Auto-Assign": "TRUE" if method == "POST" else "FALSE",
             # Without this header, even a duplicate rule that only alerts would block the save. The standard rules alert
             # on people with the same name.
@@ -201,7 +207,11 @@ def _literals(texts: Iterable[str]) -> str:
 
 
 def retry_rules(reply: Reply) -> NotDone | None:
-    """A collection call answers 200, with a result for each record. It counts here only if every record must wait."""
+    """Return an outcome if the reply means "try again later", or else None.
+
+    A call that writes several records answers 200, with a result for each record. Such a reply counts only if every
+    record failed temporarily.
+    """
     entries = _entries(reply)
     if not reply.ok:
         return _temporary_refusal(entries, reply.status)
@@ -250,7 +260,8 @@ def refusal(
     codes = set(map(_code, errors))
     cause = cause_of(codes, by_field)
     if is_update and _NO_ACCESS in codes:
-        # Sharing rules apply to each record, so this must not stop new leads as a fault of the destination would.
+        # Sharing rules apply to individual records. So fail only this delivery, and do not hold up the destination's
+        # other leads.
         return Failed(f"{cause}: the user needs Modify All, or a sharing rule, to edit others' records", status)
     meanings: list[tuple[set[str], type[NotDone]]] = [
         (_MOVED, Moved),
@@ -264,7 +275,8 @@ def refusal(
         return Forbidden(cause, status)
     if by_field:
         return Refused(by_field, status, [name for name, code in by_field.items() if code == "REQUIRED_FIELD_MISSING"])
-    # "Duplicate id" means that one batch updates a record twice, for a person with two addresses. Split the batch.
+    # "Duplicate id" means that one batch updates a record twice, for a person with two e-mail addresses. Split the
+    # batch.
     return (TooMany if "DUPLICATE_VALUE" in codes and "Duplicate id" in str(errors) else Rejected)(cause, status)
 
 

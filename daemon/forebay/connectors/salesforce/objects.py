@@ -10,7 +10,8 @@ from forebay.model.outcomes import Forbidden
 
 KINDS = ("Contact", "Lead")
 OPTED_OUT = "HasOptedOutOfEmail"
-PLACEHOLDERS = ("LastName", "Company")  # a lead cannot be saved without these, so they get `NOT_PROVIDED`
+# Salesforce requires these fields on a lead, so a missing value is replaced with `NOT_PROVIDED`.
+PLACEHOLDERS = ("LastName", "Company")
 NOT_PROVIDED = "[not provided]"
 
 _KINDS = {
@@ -27,7 +28,7 @@ _KINDS = {
 
 
 class Objects:
-    """Names match in any letter case, as they do in Salesforce."""
+    """The field definitions of Lead and Contact. Field names are case-insensitive, as they are in Salesforce."""
 
     def __init__(self, described: Mapping[str, list[Json]]) -> None:
         self._fields = {kind: {each["name"].lower(): each for each in described.get(kind, [])} for kind in KINDS}

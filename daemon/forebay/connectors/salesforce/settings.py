@@ -24,4 +24,4 @@ class SalesforceIntegration(OAuthIntegration):
 
 
 class SalesforceDestination(CrmDestination):
-    """Its mapping names the fields of a Salesforce lead."""
+    """A destination whose mapping uses the field names of a Salesforce lead."""

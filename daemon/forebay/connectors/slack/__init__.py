@@ -1,4 +1,4 @@
-"""Slack."""
+"""The connector for Slack."""
 
 from forebay.connectors.registry import ConnectorType
 from forebay.connectors.slack.settings import SlackDestination, SlackIntegration

@@ -1,4 +1,4 @@
-"""Slack: one message for each delivery, through an incoming webhook."""
+"""Delivers to Slack: posts one message for each delivery, through an incoming webhook."""
 
 import re
 from collections.abc import Mapping
@@ -31,7 +31,7 @@ class SlackConnector(Connector[SlackDestination]):
         return Done(status=reply.status)
 
     async def probe(self, attempt: Attempt) -> Done:
-        """Check whether Slack is available. No read can show whether the webhook itself still works."""
+        """Check whether Slack is available. This cannot show whether the webhook itself still works."""
         reply = await self._transport.call(Request("HEAD", self._url.origin(), harmless=True), attempt)
         if reply.status >= 500:
             raise refusal(reply)

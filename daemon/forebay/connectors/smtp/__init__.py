@@ -1,4 +1,4 @@
-"""E-mail."""
+"""The connector for e-mail over SMTP."""
 
 from forebay.connectors.registry import ConnectorType
 from forebay.connectors.smtp.settings import SmtpDestination, SmtpIntegration

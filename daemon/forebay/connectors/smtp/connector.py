@@ -1,4 +1,4 @@
-"""E-mail: one message for each delivery."""
+"""Delivers by e-mail: sends one message for each delivery."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -21,7 +21,7 @@ class SmtpConnector(Connector[SmtpDestination]):
     async def send(self, delivery: Delivery[SmtpDestination]) -> Done:
         """Send the message.
 
-        If the server refuses its attachments or a non-ASCII copy address, send it again without them.
+        If the server refuses the attachments or a non-ASCII cc or bcc address, send the message again without them.
         """
         mail, ascii_only = compose(delivery), False
         left_out: dict[str, str] = {}
@@ -40,7 +40,8 @@ class SmtpConnector(Connector[SmtpDestination]):
                 ascii_only = True
             except NoRecipient as refused:
                 if any(to.constant for to in delivery.settings.templates.recipients["to"]):
-                    raise Forbidden(refused.cause, refused.status) from None  # a fixed recipient fails for every lead
+                    # The recipient is fixed in the configuration, so the refusal would affect every lead.
+                    raise Forbidden(refused.cause, refused.status) from None
                 raise
             mail = compose(delivery, ascii_only=ascii_only)
 

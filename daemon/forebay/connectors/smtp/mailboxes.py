@@ -1,4 +1,4 @@
-"""Templates that make one address, with or without a name."""
+"""Templates that render one e-mail address, with or without a display name."""
 
 import re
 from typing import NamedTuple, Self
@@ -9,7 +9,8 @@ from forebay.templates import escaping
 from forebay.templates.render import Template, Variables
 from forebay.templates.values import text_of
 
-# No quotes, comments, commas or encoded words: nothing that could make one address into another, or two.
+# An e-mail address that is safe to send to. It has no quotes, comments, commas or MIME encoded words, which could make
+# a mail server read it as a different address or as two addresses.
 _SENDABLE = re.compile(r"(?!.*=\?)[\w.!#$%&'*+/=?^`{|}~-]{1,64}@[A-Za-z0-9_.-]{1,253}")
 # Stands in for a missing value, which is allowed in a display name but not in an address. `one_line` removes this
 # character from real values.
@@ -26,13 +27,14 @@ _LANDING = escaping.Landing(_answer)
 
 class Mailbox(NamedTuple):
     name: str
-    address: str  # as it is sent, with its domain in ASCII
+    address: str  # the e-mail address as it is sent, with its domain in ASCII
 
 
 def _parse(text: str) -> Mailbox | None:
     """Parse `ana@example.com` or `Ana Ruiz <ana@example.com>`. The display name is treated as plain text."""
     name, bracket, rest = text.rpartition("<")
-    if bracket:  # only punctuation may follow, as when an address was pasted with brackets of its own
+    # Only punctuation may follow the ">", as when an e-mail address was pasted with angle brackets of its own.
+    if bracket:
         rest, _, after = rest.partition(">")
         if re.search(r"\w", after):
             return None
@@ -57,7 +59,10 @@ class MailboxTemplate(Template):
         raise self.rejection("a value is missing or empty")
 
     def optional_mailbox(self, values: Variables, left_out: dict[str, str]) -> Mailbox | None:
-        """For an optional header. If the answer is not a valid address, the reason is added to `left_out`."""
+        """Render the e-mail address for an optional header, or return None.
+
+        If the rendered text is not a valid e-mail address, the reason is added to `left_out`.
+        """
         try:
             return self._if_answered(values)
         except Rejected as rejection:

@@ -1,4 +1,4 @@
-"""A delivery as an e-mail message. Whatever a visitor typed stays text, in headers too."""
+"""Builds the MIME message for a delivery. A visitor's input is always treated as plain text, even in headers."""
 
 import html
 import re

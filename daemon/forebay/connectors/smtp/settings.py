@@ -20,7 +20,7 @@ from forebay.templates.render import Template, Variables
 
 
 class SmtpIntegration(MailServer, Integration):
-    concurrency: int = Field(default=3, ge=1, le=10_000)  # the most that Microsoft 365 allows
+    concurrency: int = Field(default=3, ge=1, le=10_000)  # 3 is the most that Microsoft 365 allows
     timeout: PositiveDuration = 30
 
     @property
@@ -86,7 +86,10 @@ class SmtpDestination(Destination):
         return MailTemplates(self)
 
     def mailboxes(self, values: Variables) -> tuple[dict[Mailbox, str], dict[str, str]]:
-        """Returns each distinct recipient with the first setting that names it, and why any copies are omitted."""
+        """Render the recipients, without duplicates.
+
+        Returns (recipient -> the first setting that names it, each omitted cc or bcc recipient -> the reason).
+        """
         found: dict[str, tuple[Mailbox, str]] = {}
         left_out: dict[str, str] = {}
         for setting, templates in self.templates.recipients.items():
@@ -99,7 +102,7 @@ class SmtpDestination(Destination):
         return [mailbox.address for mailbox in self.mailboxes(values)[0]]
 
     def strangers(self, values: Variables) -> list[str]:
-        """The recipients that a visitor chose."""
+        """Return the recipients whose e-mail addresses came from the visitor's input, not from the configuration."""
         return [to for to in self.recipients(values) if self._own.isdisjoint((to.lower(), to[to.index("@") :].lower()))]
 
     @cached_property

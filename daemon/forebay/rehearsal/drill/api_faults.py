@@ -10,7 +10,7 @@ class ApiFault(ABC):
 
     def __init__(self) -> None:
         self.struck = 0
-        self.left_unclear = 0  # writes after which the daemon cannot know what happened
+        self.left_unclear = 0  # the number of writes whose result the daemon cannot know
 
     def __call__(self, call: Call) -> Fault | None:
         if fault := self._fault_for(call):

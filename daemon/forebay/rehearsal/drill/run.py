@@ -1,4 +1,4 @@
-"""The drill itself: a spike during outages, a killed instance, and then APIs that fail in other ways."""
+"""Runs the drill: a spike of submissions during outages, then a killed instance, then other kinds of API failure."""
 
 import asyncio
 import itertools
@@ -46,7 +46,7 @@ _STRIKE_PATIENCE_S = 10
 
 
 def fitting_spike(config: Config) -> int:
-    """As many submissions as the slowest quota delivers in about 15 s, from 6 to 2,000."""
+    """Choose the spike's size: as many submissions as the slowest quota delivers in about 15 s, from 6 to 2,000."""
     calls = Counter(
         config.destinations[name].integration for each in config.forms.values() for name in each.destinations
     )
@@ -59,7 +59,7 @@ def fitting_spike(config: Config) -> int:
 
 
 class Drill:
-    """An async context manager.
+    """One run of the drill, used as an async context manager.
 
     Entering starts the simulators, and leaving removes everything that the drill created.
     """
@@ -70,7 +70,7 @@ class Drill:
         self._config = config
         self._say = say
         self._stack = AsyncExitStack()
-        self._leads: dict[str, Lead] = {}  # by submission id
+        self._leads: dict[str, Lead] = {}  # submission id -> lead
         self._numbers = itertools.count()
         self._proxy: Proxy | None = None
         self.stand_ins = {name: stand_in_for(each) for name, each in config.integrations.items()}
@@ -125,7 +125,7 @@ class Drill:
         broker = await stack.enter_async_context(open_broker(scratch.broker))
         prefix = Prefix(scratch.broker.prefix, SpoolKeys(scratch.security.secret_key).ids)
         clear_broker = partial(broker.delete_everything, scratch.destinations, prefix)
-        await _patiently(clear_broker)  # checks that the broker is reachable
+        await _patiently(clear_broker)  # This first call also checks that the broker is reachable.
         ledger = await stack.enter_async_context(open_ledger(scratch, migrate=True))
         stack.push_async_callback(schema.drop, ledger.shared)
         stack.push_async_callback(_patiently, clear_broker)
@@ -135,7 +135,7 @@ class Drill:
         return ledger, instances
 
     async def _through_a_proxy(self, scratch: Config) -> str:
-        """The database URL for the instances: through a proxy if that works, or else the direct URL."""
+        """Return the database URL for the drill's instances: a proxy's URL if a proxy works, or else the direct URL."""
         direct = scratch.database.url.get_secret_value()
         with suppress(ValueError, LedgerUnavailable):
             url = URL(direct)
@@ -198,7 +198,7 @@ class Drill:
             await asyncio.gather(*(visitor(http, instances[n % len(instances)].url) for n in range(_VISITORS)))
 
     async def _kill_an_owner(self, ledger: Ledger, instances: Sequence[Instance]) -> Instance:
-        """Wait until two thirds of the backlog is left, then kill the instance that owns the largest part of it."""
+        """Wait until two thirds of the backlog is left, then kill the instance that owns the busiest destination."""
         backlog = (await _until(ledger, lambda _: True)).total()
         if left := await _until(ledger, lambda unsettled: unsettled.total() <= backlog * 2 / 3):
             [(destination, _)] = left.most_common(1)
@@ -212,7 +212,7 @@ class Drill:
 
 
 async def _until(ledger: Ledger, holds: Callable[[Counter[str]], bool]) -> Counter[str]:
-    """Wait until `holds` is true of the number of pending and sending deliveries at each destination."""
+    """Poll each destination's count of pending and sending deliveries, until `holds(counts)` is true."""
     while True:
         unsettled: Counter[str] = Counter()
         for (destination, state), count in (await Reports(ledger).totals()).items():

@@ -1,6 +1,7 @@
 """The drill's configuration.
 
-Only limits are copied from the user's, so it contains no real API address or credential.
+Only limits are copied from the user's configuration, so the drill's configuration contains no real API address or
+credential.
 """
 
 import secrets
@@ -12,7 +13,7 @@ from forebay.config.settings import Config
 from forebay.config.units import Rate
 from forebay.rehearsal.drill.stand_ins import StandIn
 
-# The two servers' passwords stay out of the files that the drill writes.
+# The PostgreSQL and RabbitMQ URLs go in environment variables, so that their passwords are never written to a file.
 DATABASE_URL = "FOREBAY_DRILL_DATABASE"
 BROKER_URL = "FOREBAY_DRILL_BROKER_"
 

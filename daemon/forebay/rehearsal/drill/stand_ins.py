@@ -16,7 +16,7 @@ from forebay.rehearsal.vendors.salesforce import SalesforceApi
 from forebay.rehearsal.vendors.slack import SlackApi
 from forebay.rehearsal.vendors.smtp import SmtpServer
 
-_LATENCY_S = 0.05  # so that calls are in flight when an instance is killed
+_LATENCY_S = 0.05  # a delay, so that some calls are in flight when the drill kills an instance
 
 
 class StandIn(ABC):
@@ -26,17 +26,18 @@ class StandIn(ABC):
 
     @abstractmethod
     def integration(self) -> dict[str, Any]:
-        """The integration's type, address and credentials."""
+        """Return the integration settings that point at the simulator: its type, URL and credentials."""
 
     @abstractmethod
     def destination(self, name: str, original: Destination) -> dict[str, Any]:
-        """A destination's settings for leads with an `email` and a `name`, including a `settle` that suits the
-        simulator.
+        """Return the settings of a destination that sends a lead's `email` and `name` to the simulator.
+
+        The settings include a `settle` (how long a write may take to become visible) that suits the simulator.
         """
 
     @abstractmethod
     def arrivals(self, destination: str) -> Counter[str]:
-        """How many times the action was carried out for each address."""
+        """Count the destination's writes that the simulator carried out: e-mail address -> number of writes."""
 
     def call_times(self) -> list[float]:
         """The arrival times of the calls that count against a quota."""
@@ -79,7 +80,7 @@ class _Close(StandIn):
         return {"fields": {"contact.name": "{{ data.name }}"}, "note": name, "settle": "5s"}
 
     def arrivals(self, destination: str) -> Counter[str]:
-        """A second Close lead counts as a duplicate, as does a second note."""
+        """Count arrivals by e-mail address. A second Close lead counts as a duplicate, and so does a second note."""
         account = self.server.account
         addresses = {key: contact["emails"][0]["email"] for key, contact in account.contacts.items()}
         notes = Counter(
@@ -197,5 +198,8 @@ _STAND_INS: dict[str, Callable[[Integration], StandIn]] = {
 
 
 def stand_in_for(integration: Integration) -> StandIn:
-    """A type with no simulator of its own is rehearsed as a plain HTTP API with the same limits."""
+    """Create the simulator for an integration.
+
+    A type that has no simulator of its own gets the generic HTTP simulator, with the same limits.
+    """
     return _STAND_INS.get(integration.type, _Http)(integration)

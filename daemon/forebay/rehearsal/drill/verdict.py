@@ -23,7 +23,7 @@ class Verdict:
     accepted: int
     delivered: int = 0
     held: int = 0
-    left_unclear: int = 0  # calls that got a 504 or a 502, whose deliveries may correctly be held
+    left_unclear: int = 0  # calls that got a 504 or a 502; Forebay may rightly hold their deliveries for an operator
     lost: int = 0
     doubled: int = 0
     peaks: list[dict[str, object]] = field(default_factory=list)
@@ -35,7 +35,8 @@ class Verdict:
     ) -> None:
         """Count the delivered, held, lost and doubled leads. `leads` is keyed by submission id.
 
-        A dead delivery counts as lost unless it is held as unclear, because an outage must not kill any delivery.
+        A dead delivery counts as lost unless it is held because its outcome is unclear, since an outage must never make
+        a delivery fail permanently.
         """
         held_at: Counter[str] = Counter()
         for name, destination in config.destinations.items():

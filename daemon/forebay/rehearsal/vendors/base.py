@@ -21,7 +21,8 @@ DAY_S = 86_400
 EMAIL = re.compile(r"[\w.!#$%&'*+/=?^`{|}~-]+@[\w-]+(\.[\w-]+)+")
 
 Json = dict[str, Any]
-# Method, path and handler. The path is a pattern; each `{}` matches one segment, passed on decoded.
+# (HTTP method, path pattern, handler). Each `{}` in the pattern matches one path segment, which is URL-decoded and
+# passed to the handler.
 Route = tuple[str, str, Callable[..., Reply]]
 
 
@@ -33,7 +34,7 @@ class Options(TypedDict, total=False):
 
 
 class Refusal(Exception):
-    """Ends a call early with this reply."""
+    """Raised by a handler to end a call early with the given reply."""
 
     def __init__(self, reply: Reply) -> None:
         super().__init__(reply.status, reply.body.decode())
@@ -41,29 +42,32 @@ class Refusal(Exception):
 
 
 class CrmView(ABC):
-    """Lets a test read and change a CRM's records, as the CRM's own users would. Addresses match in any letter case.
+    """Lets a test read and change a CRM's records, as the CRM's own users would. E-mail addresses are case-insensitive.
 
     Fields have the names that a destination's mapping uses.
     """
 
     @abstractmethod
     def records_for(self, email: str) -> list[Json]:
-        """A flat copy of each record that holds the address, oldest first."""
+        """Return a flattened copy of each record that has this e-mail address, oldest first."""
 
     @abstractmethod
     def plant(self, email: str, fields: Json | None = None) -> str:
-        """Add a record and return its id. A known address gets a duplicate where the vendor allows one."""
+        """Add a record and return its id.
+
+        If a record already has this e-mail address, a duplicate is created where the vendor allows duplicates.
+        """
 
     @abstractmethod
     def edit(self, email: str, fields: Json) -> None:
-        """Change the address's records, and with them their modification times."""
+        """Set fields on the records that have this e-mail address, and update those records' modification times."""
 
     @abstractmethod
     def remove(self, email: str) -> None: ...
 
     @abstractmethod
     def add_field(self, name: str) -> None:
-        """Define a text field, unless the name is taken."""
+        """Define a text field, unless a field with this name already exists."""
 
     @abstractmethod
     def opt_out(self, email: str) -> None: ...
@@ -75,7 +79,7 @@ class CrmView(ABC):
 class VendorApi(Simulator):
     default_quotas: ClassVar[Sequence[Quota]] = ()
     base_path: ClassVar[str] = ""
-    token_path: ClassVar[str] = ""  # a pattern
+    token_path: ClassVar[str] = ""  # a regular expression for the path of the OAuth token endpoint
     needs_json_content_type: ClassVar[bool] = True
 
     def __init__(self, **options: Unpack[Options]) -> None:
@@ -95,7 +99,7 @@ class VendorApi(Simulator):
 
     @abstractmethod
     def error(self, status: int, message: str) -> Reply:
-        """The vendor's format for an error that any endpoint can return."""
+        """Build an error reply in the vendor's general format, which any of its endpoints can return."""
 
     def usage_headers(self, call: Call) -> Mapping[str, str]:
         return {}

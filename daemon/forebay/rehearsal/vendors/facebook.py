@@ -1,4 +1,4 @@
-"""The part of Facebook's Graph API that holds lead ads, and the notifications that it sends."""
+"""Simulates the lead ads part of Facebook's Graph API, and builds the webhook notifications that Facebook sends."""
 
 import itertools
 import math
@@ -16,13 +16,13 @@ from forebay.rehearsal.vendors.base import Json, Options
 
 PAGE_ID = "100000000000001"
 
-# The fields that are returned when a request names none.
+# The fields that are returned when a request does not list any fields.
 _USUAL_FIELDS = ("id", "name", "created_time", "field_data")
 
 
 @dataclass(slots=True)
 class Quirks:
-    reads_leads: bool = True  # whether the token has that permission
+    reads_leads: bool = True  # whether the access token has permission to read leads
     reads_forms: bool = True
     is_subscribed: bool = True  # whether an app is subscribed to the Page's leads
     is_page_token: bool = True  # False for a system user's token
@@ -51,7 +51,11 @@ class FacebookApi(Simulator):
         types: Mapping[str, str] | None = None,
         required_boxes: Sequence[str] = (),
     ) -> str:
-        """`choices` maps each question to its options' texts, by option key. `types` has the standard questions."""
+        """Add a lead form and return its id.
+
+        `choices` has the multiple-choice questions: question key -> option key -> option text. `types` has the standard
+        questions: question key -> Facebook's question type.
+        """
         standard = [{"key": key, "type": kind} for key, kind in (types or {"email": "EMAIL"}).items()]
         boxes = [{"key": key, "text": key, "is_required": True} for key in required_boxes]
         questions = [

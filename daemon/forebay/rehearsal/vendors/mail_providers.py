@@ -1,4 +1,4 @@
-"""Gmail and Microsoft 365, with the limits of a new account.
+"""Simulates the SMTP servers of Gmail and Microsoft 365, with the limits of a new account.
 
 The replies follow Google's "Gmail SMTP errors and codes", Microsoft's pages on throttling SMTP AUTH submissions, and
 transcripts in users' bug reports.
@@ -24,7 +24,8 @@ class Gmail(SmtpServer):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(login=LOGIN, **options)
-        self.messages_a_day = 500  # the simulated limit never resets; raise it to allow more
+        # The simulator never resets its daily count, so raise this limit to allow more messages.
+        self.messages_a_day = 500
         self.largest_message = 35_882_577
 
     def refusal(self, call: SmtpCall) -> Reply | None:
@@ -36,7 +37,7 @@ class Gmail(SmtpServer):
 
 
 class Microsoft365(SmtpServer):
-    """Refuses a message only after the final dot.
+    """Simulates Microsoft 365, which refuses a message only after receiving its whole content.
 
     The real service's delay beyond 30 messages a minute is not simulated.
     """
@@ -51,7 +52,7 @@ class Microsoft365(SmtpServer):
         self.mailbox_is_full = False
         self.recipients_a_day = 10_000
         self.largest_message = 35 << 20
-        self.errors_before_throttling = 100  # Microsoft does not publish the number
+        self.errors_before_throttling = 100  # an assumed value, since Microsoft does not publish this limit
         self._errors: Counter[str] = Counter()
 
     def refusal(self, call: SmtpCall) -> Reply | None:

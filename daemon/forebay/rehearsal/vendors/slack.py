@@ -9,18 +9,19 @@ from forebay.rehearsal.meter import Quota
 from forebay.rehearsal.simulator import Call, Reply, Simulator
 from forebay.rehearsal.vendors.base import Json, Options
 
-DEFAULT_QUOTAS = ((5, 5),)  # One a second, in short bursts; Slack does not say how short.
+DEFAULT_QUOTAS = ((5, 5),)  # Slack allows one message a second, plus short bursts of an undocumented size.
 MAX_TEXT = 40_000
 
 
 @dataclass(slots=True)
 class Quirks:
     throttle_body: str = "rate_limited"
-    dead_hook: tuple[int, str] | None = None  # such as (410, "channel_is_archived")
+    # If set, the (status, body) of a disabled webhook, such as (410, "channel_is_archived").
+    dead_hook: tuple[int, str] | None = None
 
 
 class SlackApi(Simulator):
-    """Returns no message id and cannot be asked what it has received, like Slack."""
+    """Simulates a Slack webhook. Like Slack, it returns no message id and offers no way to look up a message."""
 
     def __init__(self, **options: Unpack[Options]) -> None:
         options.setdefault("quotas", DEFAULT_QUOTAS)
@@ -39,7 +40,7 @@ class SlackApi(Simulator):
         return [sequence for message in self.messages for sequence in re.findall(r"<[^<>]+>", message["text"])]
 
     def records_for(self, email: str) -> list[Json]:
-        """The messages that name the address."""
+        """Return the messages whose text contains this e-mail address."""
         whole_address = re.compile(rf"(?<![\w.+-]){re.escape(email)}(?!\.?[\w-])", re.IGNORECASE)
         return [message for message in self.messages if whole_address.search(message["text"])]
 

@@ -23,7 +23,7 @@ from forebay.rehearsal.oauth import OAuthServer
 from forebay.rehearsal.simulator import ActLate, ActThenDrop, ActThenReply, Call, Fault, Hang, Reply, Reset
 from forebay.rehearsal.vendors.base import Json
 
-# "data" is the DATA command; "message" is the final dot.
+# The stages of an SMTP conversation. "data" is the DATA command, and "message" is the end of the message's content.
 Stage = Literal["connect", "auth", "mail", "rcpt", "data", "message"]
 USUAL_STATUS: dict[Stage, int] = {
     "connect": 220,
@@ -46,11 +46,11 @@ class SmtpCall:
     at: float
     stage: Stage
     sender: str = ""
-    recipients: Sequence[str] = ()  # at "rcpt", the one being added
+    recipients: Sequence[str] = ()  # at the "rcpt" stage, only the recipient that is being added
     body: bytes = b""
-    mechanism: str = ""  # at "auth"
+    mechanism: str = ""  # the SASL mechanism; set only at the "auth" stage
     status: int | None = None
-    acted: bool = False  # the message was accepted, whatever the client was told
+    acted: bool = False  # True if the message was accepted, whatever reply the client received
 
     @cached_property
     def message(self) -> EmailMessage:
@@ -58,15 +58,17 @@ class SmtpCall:
 
 
 class SmtpServer(LoopbackServer[SmtpCall]):
-    """Does not deduplicate. `fault` is consulted at every stage; only "message" has anything to act on.
+    """A simulated mail server, which does not deduplicate messages.
 
-    Quotas count MAIL commands, and latency delays the reply to the final dot.
+    `fault` is called at every stage, but only the "message" stage has an effect to carry out: accepting the message.
+    Quotas count MAIL commands, and `latency` delays the reply at the "message" stage.
     """
 
     host = HOST
     bad_credentials = smtp_reply(535, "5.7.8 Authentication credentials invalid")
     not_signed_in = smtp_reply(530, "5.7.0 Authentication required")
-    bad_token_challenge: bytes | None = None  # sent before `bad_credentials`, for the client to acknowledge
+    # A SASL challenge for a bad OAuth token. The client must acknowledge it, and then gets `bad_credentials`.
+    bad_token_challenge: bytes | None = None
 
     def __init__(
         self,
@@ -85,13 +87,13 @@ class SmtpServer(LoopbackServer[SmtpCall]):
         self.login = login  # the user name and password to require
         self.oauth = oauth  # if set, the user may sign in by XOAUTH2 with this server's tokens
         self.fault: Callable[[SmtpCall], Fault | None] | None = None
-        self.messages: list[SmtpCall] = []  # those accepted
+        self.messages: list[SmtpCall] = []  # the messages that were accepted
         self._tls = tls
         self._starttls = starttls
         self._meter = Meter()
         self._connections: set[_Connection] = set()
         self._steps: dict[_Connection, asyncio.Task[Reply | None]] = {}
-        # aiosmtpd logs every command, addresses included.
+        # Silence aiosmtpd, which logs every SMTP command, including e-mail addresses.
         logging.getLogger("mail.log").setLevel(logging.ERROR)
 
     @property
@@ -105,16 +107,22 @@ class SmtpServer(LoopbackServer[SmtpCall]):
         return sum(connection.is_signed_in for connection in self._connections)
 
     def refusal(self, call: SmtpCall) -> Reply | None:
-        """Apply a provider's own rules to a stage at which no fault was injected."""
+        """Return the reply with which this mail provider refuses the stage, or None.
+
+        Subclasses override this method. It is called only if no fault was injected.
+        """
         return None
 
     def records_for(self, email: str) -> list[Json]:
-        """The headers, `text` and `html` of each message accepted for the address."""
+        """Return the headers, `text` and `html` of each message accepted for this recipient."""
         calls = [call for call in self.messages if email.lower() in map(str.lower, call.recipients)]
         return [_flattened(call.message) for call in calls]
 
     def __dir__(self) -> list[str]:
-        """Limit the attributes that aiosmtpd reads on each connection to find its hooks, since `doubled` is slow."""
+        """List only the `handle_*` hooks.
+
+        aiosmtpd reads every listed attribute on each connection to find its hooks, and the `doubled` property is slow.
+        """
         return [name for name in super().__dir__() if name.startswith("handle_")]
 
     async def handle_AUTH(self, connection: "_Connection", session: Session, _: Envelope, args: list[str]) -> object:
@@ -167,10 +175,13 @@ class SmtpServer(LoopbackServer[SmtpCall]):
         body: bytes = b"",
         mechanism: str = "",
     ) -> str | None:
-        """The line to answer with, or None for the usual one."""
+        """Run one stage of the conversation.
+
+        Returns the reply line, or None if aiosmtpd should send its usual reply.
+        """
         call = connection.last_call = SmtpCall(time.monotonic(), stage, sender or "", recipients, body, mechanism)
         step = self._steps[connection] = asyncio.create_task(self._run(connection, call))
-        # aiosmtpd cancels this coroutine when the client leaves, but the step must run on.
+        # aiosmtpd cancels this coroutine when the client disconnects, but the stage must still finish.
         reply = await asyncio.shield(step)
         if reply is None:
             reset_connection(connection.stream)
@@ -235,7 +246,7 @@ class SmtpServer(LoopbackServer[SmtpCall]):
 
 
 class _Connection(SMTP):
-    """Adds the stages that aiosmtpd has no hook for."""
+    """An aiosmtpd connection that also intercepts the SMTP stages for which aiosmtpd has no hook."""
 
     def __init__(self, server: SmtpServer) -> None:
         super().__init__(
@@ -261,7 +272,7 @@ class _Connection(SMTP):
 
     @property
     def is_signed_in(self) -> bool:
-        # aiosmtpd reads every attribute before it has set `session`.
+        # Use getattr, because aiosmtpd reads this property before it has set `session`.
         return bool((session := getattr(self, "session", None)) and session.authenticated)
 
     def sign_in_result(self, success: bool) -> AuthResult:

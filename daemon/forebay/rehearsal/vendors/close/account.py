@@ -23,20 +23,20 @@ PHONE = re.compile(r"\+?[\d ().-]{7,20}")
 @dataclass(slots=True)
 class Quirks:
     search_lag: float = 2  # seconds until a search sees a write or a deletion
-    list_lag: float = 0  # the same delay for lists of contacts, notes and events
+    list_lag: float = 0  # seconds until lists of contacts, notes and events see a write or a deletion
     near_matches: bool = True  # a search for ana@example.com also finds ana@example.com.au
     search_ignores_case: bool = True
     newest_note_first: bool = True
     max_page: int = 100
-    merged_id_resolves: bool = False  # else the id of a lead that was merged away gives 404
-    bad_values_fail: bool = True  # else a bad phone, choice or custom field is dropped
-    event_data_s: float = 3600  # for how long a key that is not an admin's sees an event's `data`
-    missing_lead_status: int = 400  # for a note or contact on a lead that has gone
+    merged_id_resolves: bool = False  # if False, reading a lead that was merged into another lead gives 404
+    bad_values_fail: bool = True  # if False, an invalid phone number, choice or custom field is silently dropped
+    event_data_s: float = 3600  # seconds for which an event's `data` is visible to a non-admin API key
+    missing_lead_status: int = 400  # the status for adding a note or a contact to a lead that no longer exists
     repeated_opt_out_status: int = 201
     failed_refresh_status: int = 400
-    rate_limit_separator: str = "; "  # as observed; the documentation has ", "
+    rate_limit_separator: str = "; "  # real replies use "; ", although Close's documentation shows ", "
     decimal_reset: bool = False
-    hidden_limit: bool = False  # a 429 gives only Retry-After
+    hidden_limit: bool = False  # if True, a 429 reply has Retry-After but no rate-limit header
 
 
 class Invalid(Refusal):
@@ -56,15 +56,15 @@ def timestamp() -> str:
 class Account:
     def __init__(self, quirks: Quirks) -> None:
         self.quirks = quirks
-        self.leads: dict[str, Json] = {}  # each holds its `contacts`
+        self.leads: dict[str, Json] = {}  # lead id -> lead, including the lead's `contacts`
         self.contacts: dict[str, Json] = {}
         self.notes: list[Json] = []
         self.events: list[Json] = []
-        self.unsubscribed: dict[str, Json] = {}  # by lower-cased address
+        self.unsubscribed: dict[str, Json] = {}  # keyed by lower-cased e-mail address
         self.custom_fields: dict[str, dict[str, Json]] = {"lead": {}, "contact": {}}
         self.index = SearchIndex()
         self._merged_into: dict[str, str] = {}
-        self._serial = itertools.count(secrets.randbits(40))  # no two organisations share an id
+        self._serial = itertools.count(secrets.randbits(40))  # a random start, so that organisations do not share ids
 
     def define(self, kind: str, field_id: str, type: str = "text", **details: object) -> None:
         """Add a custom field. `details` may hold `choices` and `accepts_multiple_values`."""

@@ -37,9 +37,13 @@ TIME_FILTERS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte":
 
 
 class CloseApi(VendorApi, CrmView):
-    """In the `CrmView` view a record is a lead, with its contact's fields under `contact.` and `notes`."""
+    """Simulates Close.
 
-    default_quotas = ((20, 1),)  # Close publishes no figure; this is its documentation's example.
+    In the `CrmView` methods a record is a Close lead, with its contact's fields under `contact.` and its notes under
+    `notes`.
+    """
+
+    default_quotas = ((20, 1),)  # Close publishes no quota; this is the example in its documentation.
     base_path = "/api/v1"
     token_path = "/oauth2/token/"
 
@@ -141,7 +145,7 @@ class CloseApi(VendorApi, CrmView):
         body, quirks = call.json(), self.quirks
         search = Search(body["query"], quirks.near_matches, quirks.search_ignores_case)
         kind, found = "contact", search.run(self.account.index, quirks.search_lag)
-        # Close promises no order without `sort`, so return newest first to expose a caller that relies on one.
+        # Close promises no order without `sort`, so return newest first to expose a caller that relies on the order.
         found.sort(key=operator.itemgetter("date_created"), reverse=True)
         for order in reversed(body.get("sort", [])):
             found.sort(key=operator.itemgetter(order["field"]["field_name"]), reverse=order["direction"] == "desc")
@@ -156,7 +160,7 @@ class CloseApi(VendorApi, CrmView):
 
     def _list_events(self, call: Call) -> Reply:
         events = self._listed(call, self.account.events)
-        # Counted from the oldest, so that new events do not shift a cursor.
+        # The cursor is an offset from the oldest event, so that new events do not shift it.
         end = int(call.query.get("_cursor", len(events)))
         start = max(0, end - _limit(call.query.get("_limit", MAX_EVENT_PAGE), MAX_EVENT_PAGE))
         cursors = {"cursor_next": str(start) if start else None, "cursor_previous": None}
@@ -203,7 +207,7 @@ class CloseApi(VendorApi, CrmView):
 
 
 def _split(fields: Json) -> tuple[Json, Json]:
-    """Split mapped fields into the lead's and the contact's."""
+    """Split a mapping's fields into (the lead's fields, the contact's fields)."""
     lead = {key: value for key, value in fields.items() if not key.startswith("contact.")}
     return lead, {key.removeprefix("contact."): value for key, value in fields.items() if key not in lead}
 

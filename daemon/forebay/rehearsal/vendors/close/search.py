@@ -18,14 +18,14 @@ class SearchIndex:
     def __init__(self) -> None:
         self._waiting: deque[tuple[float, str, bytes]] = deque()
         self._leads: dict[str, Json] = {}
-        # This index only narrows a search, so stale words in it do no harm.
+        # This index only selects candidates, which are checked afterwards, so outdated words in the index do no harm.
         self._lead_ids_by_word: defaultdict[str, set[str]] = defaultdict(set)
 
     def record(self, lead_id: str, lead: Json | None) -> None:
         self._waiting.append((time.monotonic(), lead_id, orjson.dumps(lead)))
 
     def leads(self, lag: float, containing: str) -> list[Json]:
-        """The leads as they were `lag` seconds ago, omitting those that cannot match the text."""
+        """Return the leads as they were `lag` seconds ago, omitting leads that cannot contain the text `containing`."""
         while self._waiting and self._waiting[0][0] + lag <= time.monotonic():
             _, lead_id, snapshot = self._waiting.popleft()
             if (lead := orjson.loads(snapshot)) is None:
@@ -48,7 +48,10 @@ def _words_in(value: object) -> Iterator[str]:
 
 
 class Search:
-    """A query of the advanced filtering API for contacts by address or number. Any other is a ValueError."""
+    """A query of Close's advanced filtering API that finds contacts by e-mail address or phone number.
+
+    Any other query raises `ValueError`.
+    """
 
     def __init__(self, query: Json, near_matches: bool, ignore_case: bool) -> None:
         self._near_matches = near_matches

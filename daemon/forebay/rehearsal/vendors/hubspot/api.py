@@ -54,7 +54,10 @@ PREFIX = "/communication-preferences/(?:v4|2026-03|2026-09)"
 
 
 class HubSpotApi(VendorApi, CrmView):
-    """An address belongs to one contact at most. The daily quota slides; HubSpot's resets at midnight."""
+    """Simulates HubSpot, where an e-mail address belongs to at most one contact.
+
+    The simulated daily quota is a sliding window, whereas HubSpot's real quota resets at midnight.
+    """
 
     default_quotas = ((100, 10), (250_000, DAY_S))
     token_path = "/oauth/(v1|v3|2026-0[39])/token"
@@ -167,7 +170,7 @@ def _is_search(call: Call) -> bool:
 
 
 def asked_properties(call: Call) -> list[str]:
-    """The names may come in one parameter, with commas, or in several."""
+    """Return the property names that the query string asks for, whether comma-separated or in repeated parameters."""
     pairs = parse_qsl(call.path.partition("?")[2])
     return [name for key, names in pairs if key == "properties" for name in names.split(",")]
 

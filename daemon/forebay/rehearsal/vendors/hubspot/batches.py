@@ -19,7 +19,8 @@ MAX_INPUTS = 100
 MAX_HISTORIES = 50
 TRACE_ID = "objectWriteTraceId"
 
-Target = tuple[Contact | None, Json]  # the contact that an input writes to, if it exists, and what it writes
+# For one input of a batch: (the contact to write to, or None for a new contact; the properties to write).
+Target = tuple[Contact | None, Json]
 
 
 class Batches:
@@ -61,7 +62,7 @@ class Batches:
         return [{"value": self.portal.contacts[contact_id].get(name, ""), "timestamp": changed_at, "sourceType": "API"}]
 
     def _update_target(self, item: Json) -> Target:
-        # Unlike a read, this does not follow a merge.
+        # Unlike a read, an update does not redirect a merged contact's id to the surviving contact.
         if item["id"] not in self.portal.contacts:
             raise not_found([item["id"]])
         return self.portal.contacts[item["id"]], item["properties"]

@@ -59,22 +59,22 @@ LONGEST_TEXT = 65_536
 ALWAYS_SHOWN = ("createdate", "lastmodifieddate", "hs_object_id")
 SHOWN_BY_DEFAULT = ("email", "firstname", "lastname")
 
-Contact = dict[str, str]  # its properties
+Contact = dict[str, str]  # property name -> value
 
 
 @dataclass(slots=True)
 class Quirks:
     search_lag: float = 5  # seconds for which a search misses a new or changed contact
-    read_lag: float = 0  # seconds for which a read by address misses a new contact
-    retry_after: bool = False  # whether a 429 says how long to wait
+    read_lag: float = 0  # seconds for which a read by e-mail address misses a new contact
+    retry_after: bool = False  # whether a 429 reply has a Retry-After header
     trace_ids_in_results: bool = True
-    trace_ids_in_updates: bool = False  # else an update's error names its input by id
-    nested_errors: bool = False  # else a bad property is named only inside the message
-    most_contacts: int | None = None  # a create beyond the plan's limit gets 402
-    empty_batches: bool = False  # a batch write succeeds with no results, and writes nothing
+    trace_ids_in_updates: bool = False  # if False, an update's error identifies its input by contact id
+    nested_errors: bool = False  # if False, an invalid property is named only in the error's message text
+    most_contacts: int | None = None  # the plan's limit on contacts; creating a contact beyond the limit gets 402
+    empty_batches: bool = False  # if True, a batch write reports success with no results, and writes nothing
     error_in_failed_refresh: bool = True
     opt_out_property: bool = True  # whether `hs_email_optout` shows an opt-out
-    unknown_address_status: int = 200  # from the preferences API
+    unknown_address_status: int = 200  # the preferences API's status for an e-mail address that it does not know
     repeated_opt_out_status: int = 200
 
 
@@ -84,7 +84,7 @@ def error_reply(status: int, category: str, message: str, **details: object) -> 
 
 
 class Problem(Refusal):
-    """Refuses a call, or one input of a batch."""
+    """A HubSpot error, which refuses either a whole call or one input of a batch."""
 
     def __init__(self, status: int, category: str, message: str, **details: object) -> None:
         super().__init__(error_reply(status, category, message, **details))
@@ -123,9 +123,10 @@ class Portal:
         self.quirks = quirks
         self.contacts: dict[str, Contact] = {}
         self.properties: dict[str, Json] = {}
-        self.required: set[str] = set()  # the admin's rule, which only the 2026-09 API enforces
-        self.opted_out: dict[str, str] = {}  # when, by lower-cased address
-        self.changed_at: dict[tuple[str, str], str] = {}  # by contact and property
+        # Properties that an admin has made required; only the 2026-09 API enforces this.
+        self.required: set[str] = set()
+        self.opted_out: dict[str, str] = {}  # lower-cased e-mail address -> time of the opt-out
+        self.changed_at: dict[tuple[str, str], str] = {}  # (contact id, property name) -> time of the last change
         self._ids_by_address: dict[str, str] = {}
         self._merged_into: dict[str, str] = {}
         self._serial = itertools.count(101)
@@ -153,7 +154,11 @@ class Portal:
         hidden: bool = False,
         sensitivity: str = "non_sensitive",
     ) -> None:
-        """`options` may map each value to its label. The `field_type` of several choices is "checkbox"."""
+        """Define a contact property.
+
+        `options` is a list of values, or a dict of value -> label. For a multi-select property, pass
+        `field_type="checkbox"`.
+        """
         labels = options if isinstance(options, Mapping) else {value: value for value in options}
         self.properties[name] = {
             "name": name,
@@ -176,7 +181,7 @@ class Portal:
         return self.contacts.get(self._ids_by_address.get(email.lower(), ""))
 
     def find(self, key: str, id_property: str | None) -> Contact | None:
-        """Find a contact by address or by id. The id of a merged contact leads to the surviving one."""
+        """Find a contact by e-mail address or by id. The id of a merged contact leads to the surviving contact."""
         if id_property == "email":
             contact = self.with_address(key)
             return contact if contact and age(contact["createdate"]) >= self.quirks.read_lag else None
@@ -187,11 +192,11 @@ class Portal:
         return self.contacts.get(key)
 
     def shown(self, names: Iterable[str]) -> list[str]:
-        """A read ignores the names that it does not know."""
+        """Return the property names that a read includes: the known names among `names`, or else the default names."""
         return [name for name in names if name in self.properties] or list(SHOWN_BY_DEFAULT)
 
     def checked(self, properties: Json, contact: Contact | None, path: str = "") -> Contact:
-        """Validate properties, and return the values to write to a contact or to a new one."""
+        """Validate `properties` for a write to `contact` (None for a new contact), and return the values to store."""
         values = {name: _as_text(value) for name, value in properties.items()}
         codes = {name: self._error_code(name, value) for name, value in values.items()}
         if "/2026-09/" in path:
@@ -243,7 +248,7 @@ class Portal:
             self.write(contact, {})
 
     def leave(self, email: str, subscription_type: int) -> None:
-        """Opt out of one subscription type."""
+        """Opt the contact with this e-mail address out of one subscription type."""
         if contact := self.with_address(email):
             self.write(contact, {f"hs_email_optout_{subscription_type}": "true"})
 

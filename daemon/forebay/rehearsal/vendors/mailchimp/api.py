@@ -23,10 +23,10 @@ MAX_PAGE = 1000
 
 
 class MailchimpApi(VendorApi, CrmView):
-    """Limits calls at once, not calls a second.
+    """Simulates Mailchimp, which limits simultaneous connections and not calls per second.
 
-    In the `CrmView` view a record is a member of any audience, with its merge fields at the top level
-    and its `tags` and `groups` as names; `plant` adds to the first audience.
+    In the `CrmView` methods a record is a member of any audience, with its merge fields at the top level, and its
+    `tags` and `groups` as lists of names. `plant` adds the member to the first audience.
     """
 
     base_path = "/3.0"
@@ -78,7 +78,7 @@ class MailchimpApi(VendorApi, CrmView):
         return {member["status"] for _, member in self._memberships(email)} == {"unsubscribed"}
 
     def unsubscribe_webhook(self, email: str) -> tuple[dict[str, str], bytes]:
-        """The headers and body that Mailchimp would post for this opt-out. Nothing is sent."""
+        """Build the headers and body that Mailchimp would post for this opt-out. Nothing is sent."""
         return self.webhook("unsubscribe", action="unsub", reason="manual", email=email)
 
     def webhook(self, type: str, *, age_s: float = 0, **data: str) -> tuple[dict[str, str], bytes]:

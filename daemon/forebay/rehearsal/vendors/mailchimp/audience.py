@@ -17,12 +17,14 @@ MONTH_AND_DAY = r"(0[1-9]|1[0-2])/[0-3]\d"
 @dataclass(slots=True)
 class Quirks:
     max_connections: int = 10
-    throttle_status: int = 429  # 403 under heavy load
+    throttle_status: int = 429  # the real Mailchimp answers 403 under heavy load
     throttle_has_body: bool = True
     keeps_omitted_merge_fields: bool = True
     ignores_unknown_merge_fields: bool = True
-    max_text_bytes: int = 255  # longer text is cut
-    revives_api_unsubscribes: bool = True  # never applies to people who unsubscribed themselves
+    max_text_bytes: int = 255  # a longer text value is truncated
+    # Whether a member who was unsubscribed through the API can be subscribed again. People who unsubscribed themselves
+    # never can.
+    revives_api_unsubscribes: bool = True
     put_restores_archived: bool = True
 
 
@@ -49,20 +51,21 @@ def timestamp() -> str:
 
 
 class Audience:
-    """The sets of addresses are lower-cased."""
+    """One Mailchimp audience. The e-mail addresses in its sets, such as `forgotten`, are lower-cased."""
 
     def __init__(self, list_id: str, quirks: Quirks) -> None:
         self.id = list_id
         self.quirks = quirks
-        self.members: dict[str, Json] = {}  # by subscriber hash
+        self.members: dict[str, Json] = {}  # subscriber hash -> member
         self.merge_fields: dict[str, Json] = {}
-        self.unsubscribed_at: dict[str, str] = {}  # by subscriber hash
-        self.in_compliance: set[str] = set()  # left by themselves, bounced or under review
+        self.unsubscribed_at: dict[str, str] = {}  # subscriber hash -> time of unsubscribing
+        # Addresses that the API cannot subscribe, because they unsubscribed themselves, bounced or are under review.
+        self.in_compliance: set[str] = set()
         self.forgotten: set[str] = set()
-        self.over_subscribed: set[str] = set()  # refused for now, having joined many lists
+        self.over_subscribed: set[str] = set()  # temporarily refused, because the address has joined too many lists
         self.fake: set[str] = set()
         self.groups: dict[str, Json] = {}  # interest categories by id, each with its `interests`
-        self.asked_to_confirm: list[str] = []  # one entry for each mail
+        self.asked_to_confirm: list[str] = []  # one entry for each confirmation e-mail that Mailchimp would send
         self._ids_by_contact: dict[str, str] = {}
         self._tag_ids: dict[str, int] = {}
         for tag, kind in {"FNAME": "text", "LNAME": "text", "ADDRESS": "address", "PHONE": "phone"}.items():
@@ -85,11 +88,11 @@ class Audience:
         self.groups[group_id] = {"id": group_id, "title": title, "type": type, "interests": interests}
 
     def interests(self) -> dict[str, str]:
-        """The names of the interests, by id."""
+        """Return a dict of interest id -> interest name, for all groups."""
         return {each["id"]: each["name"] for group in self.groups.values() for each in group["interests"]}
 
     def find(self, key: str) -> Json | None:
-        """By subscriber hash, address or contact id."""
+        """Find a member by subscriber hash, e-mail address or contact id."""
         return self.members.get(subscriber_hash(key) if "@" in key else self._ids_by_contact.get(key, key))
 
     def member(self, key: str) -> Json:
@@ -125,7 +128,11 @@ class Audience:
         self._ids_by_contact[member["contact_id"]] = member["id"]
 
     def update(self, member: Json, status: str | None, merge_fields: Json, *, validate: bool = True) -> Json:
-        """Validation covers either all merge fields, including those that were not sent, or none."""
+        """Update a member's status and merge fields.
+
+        With `validate`, every merge field is validated, including fields that were not sent. Without it, no merge field
+        is validated.
+        """
         if status is not None:
             self._check_status(member, status)
         kept = member["merge_fields"] if self.quirks.keeps_omitted_merge_fields or not merge_fields else {}

@@ -37,7 +37,10 @@ MAX_RECORDS = 200
 
 
 class SalesforceApi(VendorApi, CrmView):
-    """In the `CrmView` view a record is a contact or an unconverted lead; `plant` makes a lead."""
+    """Simulates Salesforce.
+
+    In the `CrmView` methods a record is a contact or an unconverted lead, and `plant` creates a lead.
+    """
 
     default_quotas = ((100_000, DAY_S),)
     token_path = "/services/oauth2/token"
@@ -196,7 +199,7 @@ class Saves:
         if (most := self.org.quirks.trigger_limit) is not None and len(body["records"]) > most:
             message = "LeadTrigger: System.LimitException: Apex CPU time limit exceeded"
             return ok([_failure(Problem("CANNOT_INSERT_UPDATE_ACTIVATE_ENTITY", message))] * len(body["records"]))
-        # All are checked before any is saved, so duplicate rules do not compare them with each other.
+        # Check every record before saving any, so that duplicate rules do not compare the records with each other.
         checked: list[Save | Problem] = []
         for record in body["records"]:
             try:
@@ -226,7 +229,7 @@ class Saves:
 
 
 def _take(body: Json, key: str) -> tuple[str, Json]:
-    """A record's key, and its other fields."""
+    """Split a record into (the value of the field named `key`, the other fields). The name is case-insensitive."""
     others = {name: value for name, value in body.items() if name.lower() != key.lower()}
     value = next((value for name, value in body.items() if name not in others), None)
     if not value:

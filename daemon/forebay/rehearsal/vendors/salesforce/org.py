@@ -22,7 +22,7 @@ class Problem(Refusal):
 
 
 def timestamp(moment: datetime) -> str:
-    """Salesforce keeps whole seconds."""
+    """Format a time as Salesforce does, truncated to whole seconds."""
     return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.000+0000")
 
 
@@ -33,7 +33,7 @@ class Field:
     length: int = 255
     required: bool = False
     writable: bool = True
-    # The allowed values, if the field is restricted. A mapping also gives each value's label.
+    # The allowed values, if the field is restricted: a list, or a dict of value -> label.
     picklist: Sequence[str] | Mapping[str, str] = ()
     default: str | None = None
 
@@ -58,7 +58,7 @@ class Field:
         }
 
     def stored(self, value: object) -> object:
-        """The value as Salesforce would keep it."""
+        """Validate a value for this field, and return it in the form that Salesforce would store."""
         if not self.writable:
             raise Problem("INVALID_FIELD_FOR_INSERT_UPDATE", f"Unable to write {self.name}.", self.name)
         text = "" if value is None else str(value).strip()
@@ -76,7 +76,7 @@ class Field:
             case "date" if is_time(text):
                 return parse_time(text).date().isoformat()
         if self.type in ("boolean", "int", "double", "datetime", "date") or isinstance(value, dict | list):
-            # Salesforce finds this while parsing the body, so it fails the whole collection.
+            # Salesforce detects a value of the wrong type while parsing the body, so every record in the call fails.
             raise ValueError(f"cannot read {self.name} as {self.type}")
         if len(text) > self.length:
             raise Problem("STRING_TOO_LONG", f"{self.name}: too long (max length={self.length})", self.name)
@@ -126,19 +126,21 @@ ASSIGNED_QUEUE = "00G000000000001EAA"
 class Quirks:
     in_maintenance: bool = False  # the org can be read, but every record of a write fails
     query_page: int = 2000
-    long_call_s: float = 20  # from this latency on, calls count against the limit below
+    long_call_s: float = 20  # with at least this latency, a call counts against `max_long_calls`
     max_long_calls: int = 25
     last_name_required: bool = True
-    repeated_key_fails_call: bool = False  # else only the clashing records of a collection fail
-    assignment_rule: bool = True  # reassigns a lead on every save, unless Sforce-Auto-Assign is FALSE
-    duplicate_rule: Literal["off", "alert", "block"] = "alert"  # the standard rule, across leads and contacts
-    trigger_limit: int | None = None  # a trigger exceeds Apex's limits in a call with more records than this
-    duplicate_result_key: str | None = "duplicateResut"  # sic; also spelt in full, or absent
+    repeated_key_fails_call: bool = False  # if False, only the records that share an id fail, not the whole call
+    assignment_rule: bool = True  # if True, every save reassigns a lead, unless Sforce-Auto-Assign is FALSE
+    # The action of Salesforce's standard duplicate rule, which compares both leads and contacts.
+    duplicate_rule: Literal["off", "alert", "block"] = "alert"
+    trigger_limit: int | None = None  # a call with more records than this fails, as if a trigger exceeded Apex's limits
+    # Salesforce really misspells this JSON key. Some orgs spell it correctly, and some omit it (None).
+    duplicate_result_key: str | None = "duplicateResut"
 
 
 @dataclass
 class Save:
-    """A write that has proved valid."""
+    """A write that has passed validation and is ready to commit."""
 
     kind: str
     record: Json | None  # None for a new record
@@ -150,7 +152,10 @@ def kind_of(record_id: str) -> str:
 
 
 def _likenesses(record: Json) -> list[tuple[str, ...]]:
-    """Besides the address, the standard rule matches the name with the phone number, or with the title and company."""
+    """Return the tuples by which the standard duplicate rule matches records, apart from the e-mail address.
+
+    The rule matches on name and phone number, or on name, title and company.
+    """
     groups = (("FirstName", "LastName", "Phone"), ("FirstName", "LastName", "Title", "Company"))
     keys = (tuple(re.sub(r"\W", "", str(record.get(name) or "")).lower() for name in names) for names in groups)
     return [key for key in keys if all(key)]
@@ -164,15 +169,16 @@ class Org:
     def __init__(self, quirks: Quirks) -> None:
         self.quirks = quirks
         self.records: dict[str, dict[str, Json]] = {kind: {} for kind in ID_PREFIXES}
-        self.locked: set[str] = set()  # ids that another transaction holds
-        self.read_only: set[str] = set()  # ids that sharing rules let the API's user see but not edit
+        self.locked: set[str] = set()  # ids of the records that another transaction has locked
+        self.read_only: set[str] = set()  # ids of records that sharing rules let the API's user see but not edit
         self._fields = {
             "Lead": {field.name.lower(): field for field in LEAD_FIELDS},
             "Contact": {field.name.lower(): field for field in PERSON_FIELDS},
         }
         self._deleted: set[str] = set()
-        self.validation_rules: dict[str, Callable[[object], bool]] = {}  # what each field's value must satisfy
-        # These indexes only narrow a look-up, so stale entries do no harm.
+        # Field name -> a test that the field's value must pass.
+        self.validation_rules: dict[str, Callable[[object], bool]] = {}
+        # These indexes only select candidates, which are checked afterwards, so outdated entries do no harm.
         self._ids_by_address: defaultdict[str, set[str]] = defaultdict(set)
         self._ids_by_likeness: defaultdict[tuple[str, ...], set[str]] = defaultdict(set)
         self._serial = itertools.count(1)
@@ -185,11 +191,11 @@ class Org:
         self.define("Contact", Field("IsPersonAccount", "boolean", writable=False))
 
     def hide(self, kind: str, name: str) -> None:
-        """To the API's user, a field that is hidden does not exist."""
+        """Hide a field from the API's user. The API then behaves as if the field did not exist."""
         del self._fields[kind][name.lower()]
 
     def fields(self, kind: str) -> dict[str, Field]:
-        """By lower-cased name."""
+        """Return the fields of "Lead" or "Contact", as lower-cased field name -> field."""
         if kind not in self._fields:
             raise not_found()
         return self._fields[kind]
@@ -207,7 +213,7 @@ class Org:
         return self.records[kind][record_id]
 
     def people(self, email: str) -> list[Json]:
-        """The contacts and unconverted leads with this address."""
+        """Return the contacts and unconverted leads that have this e-mail address."""
         ids = sorted(self._ids_by_address.get(email.lower(), ()), key=lambda each: (kind_of(each) != "Lead", each))
         records = filter(None, (self.records[kind_of(each)].get(each) for each in ids))
         return [record for record in records if record.get("Email") == email.lower() and not record.get("IsConverted")]
@@ -232,7 +238,11 @@ class Org:
         return Save(kind, record, values)
 
     def apply_duplicate_rule(self, save: Save, *, allow_save: bool) -> None:
-        """An alert blocks a save too, unless the caller has acknowledged it. The standard rule only reports an edit."""
+        """Refuse a new record that duplicates an existing record.
+
+        A rule set to "alert" also blocks the save, unless the caller passes `allow_save`. The standard rule only
+        reports duplicates on an edit, so an update is never blocked.
+        """
         rule = self.quirks.duplicate_rule
         if rule == "off" or save.record or (rule == "alert" and allow_save):
             return
@@ -265,7 +275,10 @@ class Org:
         self._deleted.add(record_id)
 
     def convert(self, lead_id: str, into: str | None = None) -> str:
-        """Turn a lead into a contact, and return its id. An existing contact, `into`, keeps the values that it has."""
+        """Convert a lead to a contact, and return the contact's id.
+
+        If `into` is the id of an existing contact, that contact keeps its values and only its empty fields are filled.
+        """
         lead, existing = self.records["Lead"][lead_id], self.records["Contact"][into] if into else None
         names = [field.name for field in self.fields("Contact").values() if field.writable]
         values = {name: lead[name] for name in names if name in lead and not (existing or {}).get(name)}

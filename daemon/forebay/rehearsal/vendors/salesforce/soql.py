@@ -51,7 +51,8 @@ class Query:
             raise malformed(f"unexpected token: {self._tokens[0]}")
 
     def run(self) -> list[Json]:
-        # Salesforce promises no order without ORDER BY, so return newest first to expose a caller that relies on one.
+        # Salesforce promises no order without ORDER BY, so return newest first to expose a caller that relies on the
+        # order.
         found = list(filter(self._where, reversed(self._org.records[self.kind].values())))
         for name, descending in reversed(self._order):
             found.sort(key=_nulls_first(name), reverse=descending)
@@ -87,7 +88,7 @@ class Query:
         return name, not self._accept("ASC") and self._accept("DESC")
 
     def _condition(self) -> Condition:
-        # SOQL has no precedence: AND and OR mix only through parentheses.
+        # SOQL has no operator precedence: a condition that mixes AND and OR must use parentheses.
         first = self._comparison()
         for word, combine in (("AND", all), ("OR", any)):
             if self._accept(word):
@@ -161,7 +162,7 @@ def _unescaped(match: re.Match[str]) -> str:
 
 
 def _folded(value: Any) -> Any:
-    """Text compares in any letter case."""
+    """Lower-case a string, because SOQL compares strings case-insensitively."""
     return value.lower() if isinstance(value, str) else value
 
 
