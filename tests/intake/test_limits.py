@@ -110,7 +110,7 @@ async def test_json_that_would_swell_when_parsed(front, before, after, setting):
 
 
 async def test_an_item_past_a_limit_is_rejected_alone(front):
-    items = [{"data": {"a": "x" * 3 * MB}}, {"data": {"a": 1}, "delay": "7d 1s"}, {"data": {"a": 1}, "delay": "7d"}]
+    items = [{"data": {"a": "x" * 3 * MB}}, {"data": {"a": 1}, "delay": "366d 1s"}, {"data": {"a": 1}, "delay": "366d"}]
     large, late, fine = (await front.batch({"items": items}))["items"]
     assert "limits.submission_size" in large["error"]
     assert "limits.delay" in late["error"]

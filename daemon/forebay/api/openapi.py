@@ -63,6 +63,12 @@ _BY_ID = {"name": "id", "in": "path", "required": True, "schema": {**_TEXT, "for
 _JOB = _FORM | {"name": "name"}
 _RUN = {"name": "run", "in": "path", "required": True, "schema": _TEXT}
 _KEY = {"name": "Idempotency-Key", "in": "header", "schema": _TEXT, "description": "Makes a repeat harmless."}
+_RUN_AT = {
+    "name": "Forebay-Run-At",
+    "in": "header",
+    "schema": {**_TEXT, "format": "date-time"},
+    "description": "Nothing is delivered before this time.",
+}
 
 _OPERATIONS = {
     ("post", "/f/{form}"): _operation(
@@ -88,7 +94,7 @@ _OPERATIONS = {
         "Submit any form, public or private",
         {202: _json("It is stored.", _named("Receipt"))},
         (*_BODY_REFUSALS, 401, 403, 404, 422, 429),
-        parameters=[_FORM, _KEY],
+        parameters=[_FORM, _KEY, _RUN_AT],
         requestBody=_body(_named("Fields")),
     ),
     ("post", "/v1/forms/{form}/batches"): _operation(

@@ -50,6 +50,7 @@ class Item(_Body):
     id: str | float | None = None
     data: Fields
     delay: Annotated[str | None, Field(examples=["10m"])] = None
+    run_at: datetime | None = None
 
 
 class Batch(_Body):

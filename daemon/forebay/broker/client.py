@@ -8,6 +8,7 @@ from functools import partial
 from forebay.broker.dead_queue import DeadQueue
 from forebay.broker.feed import Feed, Message
 from forebay.broker.link import Link, Refusals, bounded
+from forebay.broker.mark import Mark
 from forebay.broker.prefix import Prefix
 from forebay.broker.publisher import Publisher
 from forebay.broker.relay import Relay, Source
@@ -32,6 +33,7 @@ class Broker:
         self.publishing = Link(config, "publishing", self.refusals)
         self.spooling = Link(config, "spooling", self.refusals)
         self.topology = Topology(config.prefix)
+        self.mark = Mark(self.consuming, self.publishing, self.topology.mark)
         self._publisher = Publisher(self.publishing, self.topology, LADDER_S)
 
     async def spooled(self) -> int:
@@ -58,6 +60,7 @@ class Broker:
             await self.delete_queues(destination)
         async with self.consuming.scratch_channel() as channel:
             await bounded(channel.queue_delete(self.topology.spool))
+            await bounded(channel.queue_delete(self.topology.mark))
             await prefix.release(channel)
             for delay in map(self.topology.delay, LADDER_S):
                 await bounded(channel.queue_delete(delay))

@@ -36,6 +36,10 @@ class Topology:
         return f"{self._prefix}.spool"
 
     @property
+    def mark(self) -> str:
+        return f"{self._prefix}.mark"
+
+    @property
     def tunnels(self) -> str:
         """The exchange that reaches every process's inbox."""
         return f"{self._prefix}.tunnels"

@@ -3,6 +3,7 @@
 import asyncio
 import io
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Mapping
+from datetime import datetime
 from functools import cached_property
 from typing import Any, Unpack
 
@@ -31,9 +32,14 @@ _CONNECTIONS = 100  # a limit, so that thousands of concurrent calls do not use 
 class AsyncClient(BaseClient):
     """The asyncio version of `Client`. It keeps no connection between requests, so you need not close it."""
 
-    async def submit(self, form: str, data: Mapping[str, Any], *, key: str | None = None) -> Result:
-        """Send one live submission. `key` is its idempotency key. A private form needs the client's token."""
-        return await self._run(self._submit(form, data, key))
+    async def submit(
+        self, form: str, data: Mapping[str, Any], *, key: str | None = None, run_at: datetime | str | None = None
+    ) -> Result:
+        """Send one live submission. `key` is its idempotency key. A private form needs the client's token.
+
+        Nothing is delivered before `run_at`, which must have a time zone, and also needs the token.
+        """
+        return await self._run(self._submit(form, data, key, run_at))
 
     async def send(self, form: str, items: Items, **options: Unpack[BatchOptions]) -> list[Result]:
         """Send any number of items in batches, and return a result for each item, in order."""

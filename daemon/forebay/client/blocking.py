@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import closing
+from datetime import datetime
 from typing import Any, Unpack
 
 from forebay.client.calls import (
@@ -26,9 +27,14 @@ from forebay.client.model import Item, Progress, Result
 class Client(BaseClient):
     """Sends submissions to Forebay, and reports on their deliveries."""
 
-    def submit(self, form: str, data: Mapping[str, Any], *, key: str | None = None) -> Result:
-        """Send one live submission. `key` is its idempotency key. A private form needs the client's token."""
-        return self._run(self._submit(form, data, key))
+    def submit(
+        self, form: str, data: Mapping[str, Any], *, key: str | None = None, run_at: datetime | str | None = None
+    ) -> Result:
+        """Send one live submission. `key` is its idempotency key. A private form needs the client's token.
+
+        Nothing is delivered before `run_at`, which must have a time zone, and also needs the token.
+        """
+        return self._run(self._submit(form, data, key, run_at))
 
     def send(self, form: str, items: Iterable[Item], **options: Unpack[BatchOptions]) -> list[Result]:
         """Send any number of items in batches, and return a result for each item, in order."""

@@ -8,6 +8,7 @@ import time
 import uuid
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from datetime import datetime
 from typing import Any, NamedTuple, TypedDict, TypeVar
 from urllib.parse import quote, urlsplit
 
@@ -76,7 +77,8 @@ class Batcher:
 
     def add(self, item: Item) -> list[bytes] | None:
         """Add an item. If the item does not fit in the current batch, return that batch and start a new batch."""
-        text, full = _encode({"id": item.id, "data": dict(item.data), "delay": item.delay}), None
+        timing = {"delay": item.delay} | ({} if item.run_at is None else {"run_at": item.run_at})
+        text, full = _encode({"id": item.id, "data": dict(item.data), **timing}), None
         if self.rest and (len(self.rest) == self._max_items or self._size + len(text) > self._max_bytes):
             full, self.rest, self._size = self.rest, [], 0
         self.rest.append(bytes(memoryview(text)))  # copied, to free the 4 KB that orjson over-allocates
@@ -106,9 +108,13 @@ class BaseClient:
     def _batcher(self) -> Batcher:
         return Batcher(self._batch_items, self._batch_bytes)
 
-    def _submit(self, form: str, data: Mapping[str, Any], key: str | None) -> Call[Result]:
+    def _submit(
+        self, form: str, data: Mapping[str, Any], key: str | None, run_at: datetime | str | None
+    ) -> Call[Result]:
         path = f"/v1/forms/{quote(form)}/submissions" if self._token else f"/f/{quote(form)}"
-        reply = yield from self._request(path, _encode(dict(data)), key)
+        when = run_at.isoformat() if isinstance(run_at, datetime) else run_at
+        timing = {} if when is None else {"Forebay-Run-At": when}
+        reply = yield from self._request(path, _encode(dict(data)), key, timing)
         return Result("duplicate" if reply["duplicate"] else "received", reply["id"])
 
     def _send_batch(self, form: str, batch: list[bytes], options: bytes) -> Call[list[Result]]:
@@ -151,10 +157,16 @@ class BaseClient:
                 raise TimeoutError(f"{progress.left:,} of {progress.total:,} deliveries have not ended")
             yield Pause(min(pause_s, left_s))
 
-    def _request(self, path: str, body: bytes | None = None, key: str | None = None) -> Call[dict[str, Any]]:
+    def _request(
+        self, path: str, body: bytes | None = None, key: str | None = None, extra_headers: Mapping[str, str] = {}
+    ) -> Call[dict[str, Any]]:
         headers = {"Authorization": f"Bearer {self._token}"} if path.startswith("/v1/") else {}
         if body is not None:
-            headers |= {"Content-Type": "application/json", "Idempotency-Key": str(key or uuid.uuid4())}
+            headers |= {
+                "Content-Type": "application/json",
+                "Idempotency-Key": str(key or uuid.uuid4()),
+                **extra_headers,
+            }
         request = Request("GET" if body is None else "POST", self._url.path.rstrip("/") + path, body, headers)
         tried = 0
         while True:

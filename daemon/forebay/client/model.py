@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, Literal, NamedTuple
 from uuid import UUID
 
@@ -14,6 +15,7 @@ class Item:
     data: Mapping[str, Any]
     id: str | int | UUID | None = None  # an item with an id is stored once, however often it is sent
     delay: str | None = None  # such as "10m"
+    run_at: datetime | str | None = None  # instead of `delay`; it must have a time zone
 
 
 class Result(NamedTuple):

@@ -14,7 +14,7 @@ class Limits(Section):
     files: PositiveInt = 20
     batch_items: PositiveInt = 10_000
     batch_size: Size = 32 << 20
-    delay: Duration = 7 * 86400
+    delay: Duration = 366 * 86400
     body_timeout: PositiveDuration = 30
     database_wait: PositiveDuration = 10
     open_requests: PositiveInt = 10_000

@@ -11,6 +11,7 @@ from forebay.broker.tunnels import Tunnels
 from forebay.config.changes import snapshot
 from forebay.config.settings import Config
 from forebay.contacts.store import ContactStore
+from forebay.dispatch.faults.restores import RestoreWatch
 from forebay.dispatch.guards import Guards
 from forebay.dispatch.owner_requests import Owners
 from forebay.dispatch.scheduling.results import Predecessors
@@ -39,6 +40,7 @@ class DispatchContext:
         self.supervisor = supervisor
         self.tunnels = Tunnels(broker.consuming, broker.publishing, broker.topology, ledger.keys, supervisor)
         self.claims = Claims(ledger)
+        self.restores = RestoreWatch(ledger, broker, self.claims)
         self._submit, self._submissions = submit, Submissions(ledger)
         self._configure(config)
 

@@ -54,7 +54,10 @@ class Dispatcher:
         self._connectors = Connectors(context.config, name, StoredSecrets(context.ledger))
         self.limiter = limiter
         self.destinations = context.config.destinations_of(name)
-        self.lanes = Lanes(context.broker, list(self.destinations), prefetch_for(limiter.config), limiter.changed.ring)
+        per_call = {
+            name: each.batch_size or limiter.config.deliveries_per_call for name, each in self.destinations.items()
+        }
+        self.lanes = Lanes(context.broker, per_call, prefetch_for(limiter.config), limiter.changed.ring)
         self._reader = Reader(limiter, lambda: Lane.LIVE in self.lanes.with_work())
         probe = Probe(limiter, self._connectors.own)
         self.executor = Executor(context, limiter, self._connectors, probe)
@@ -207,6 +210,7 @@ class Dispatcher:
 
     async def _adjust_consumers(self) -> None:
         self._close_destinations()
+        await self.context.restores.has_read_mark.wait()
         if not self.limiter.is_stopping:  # calls in flight still need their channels
             await self.lanes.tend(self._closed_for)
 

@@ -40,6 +40,8 @@ from forebay.telemetry import counters, logs, tracing
 
 log = structlog.get_logger()
 
+_SPOOL_WAIT_S = 0.5
+
 
 class Executor:
     def __init__(self, context: DispatchContext, limiter: Limiter, connectors: Connectors, probe: Probe) -> None:
@@ -100,6 +102,8 @@ class Executor:
             if found := await self._check_unclear_send(delivery, claim.doubt_s):
                 return found
             claim.doubt_s = None
+        if claim.is_ahead_of_spool and (settings.ordering or settings.crm) and not claim.submission.is_opt_out:
+            raise Deferred("older posts may still be in the spool", wait_s=_SPOOL_WAIT_S)
         if hours := settings.hours:  # only the time within its hours counts toward `max_age`
             now = time.time()
             claim.age_s = hours.open_s(now - claim.age_s, now, self.context.config.server.time_zone)

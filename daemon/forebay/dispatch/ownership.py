@@ -18,7 +18,7 @@ from forebay.dispatch.dispatcher import Dispatcher
 from forebay.dispatch.leases import CAN_CONSUME, Leases
 from forebay.dispatch.limits.limiter import Limiter
 from forebay.ledger.cluster.leases import Cluster
-from forebay.model.errors import LedgerUnavailable
+from forebay.model.errors import Unavailable
 
 
 def assign(offers: Mapping[str, Mapping[str, int]], holders: Mapping[str, str]) -> dict[str, str]:
@@ -77,13 +77,16 @@ class Ownership:
         """Returns after `stop`. Each lease is renewed until its dispatcher has finished its calls in flight."""
         async with asyncio.TaskGroup() as tasks:
             tunnels = tasks.create_task(self._run_tunnels())
+            marking = tasks.create_task(self._supervisor.keep_running("restores", self.context.restores.run))
             heartbeat = partial(self._heartbeat, tasks)
             await self._supervisor.repeat(
                 "leases", heartbeat, _HEARTBEAT_S, until=lambda: self._stopping and not self._leases.held
             )
             tunnels.cancel()
-        with suppress(LedgerUnavailable):
+            marking.cancel()
+        with suppress(Unavailable):
             await self._cluster.leave(self.instance)
+            await self.context.restores.record_work(is_stopping=True)
 
     def stop(self) -> None:
         self._stopping = True
@@ -114,6 +117,7 @@ class Ownership:
 
     async def _heartbeat(self, tasks: asyncio.TaskGroup) -> None:
         cluster, context, held = self._cluster, self.context, self._leases.held
+        await context.restores.check()
         await self._leases.renew({name: each.report() for name, each in self.dispatchers.items()})
         connected = context.broker.consuming.is_up
         offers = self._offers(context.config, connected)

@@ -46,7 +46,10 @@ async def predict(
             columns |= item.data
             try:
                 entry = item_entry(
-                    name, config.forms[name], config.limits, {"id": item.id, "data": item.data, "delay": item.delay}
+                    name,
+                    config.forms[name],
+                    config.limits,
+                    {"id": item.id, "data": item.data, "delay": item.delay, "run_at": item.run_at},
                 )
             except Refusal as refusal:
                 reject(BadRow(line, str(refusal)))

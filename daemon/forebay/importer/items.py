@@ -58,13 +58,13 @@ def items_of(rows: Iterator[Row | BadRow], id_column: str | None) -> Iterator[tu
             id_column = _find_column(id_column, row)
         first = False
         try:
-            exact_json.dumps([[row.fields, row.id, row.delay]])
+            exact_json.dumps([[row.fields, row.id, row.delay, row.run_at]])
         except TypeError:
             yield BadRow(row.line, "It is too deeply nested, or holds half of a surrogate pair.")
             continue
         item_id = row.fields.get(id_column) if id_column else _row_id(row)
         if as_text(item_id).strip():
-            yield row.line, Item(row.fields, item_id, row.delay)
+            yield row.line, Item(row.fields, item_id, row.delay, row.run_at)
         else:
             yield BadRow(row.line, f"It has no {id_column or 'id'}.")
 

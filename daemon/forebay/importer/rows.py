@@ -18,6 +18,7 @@ class Row(NamedTuple):
     fields: dict[str, Any]
     id: Any = None
     delay: Any = None
+    run_at: Any = None
 
 
 class Line(NamedTuple):

@@ -32,7 +32,7 @@ _OTHER_FORMATS = {
 }
 
 # The keys of a batch item or a line of `forebay export`. Such an object has its fields under `data`.
-_ENVELOPE = frozenset(("id", "data", "delay", "form", "received_at", "source"))
+_ENVELOPE = frozenset(("id", "data", "delay", "run_at", "form", "received_at", "source"))
 
 
 def open_text(file: BinaryIO, reading: Reading) -> TextIO:
@@ -161,4 +161,4 @@ class JsonRows:
         envelope = value if isinstance(value.get("data"), dict) and value.keys() <= _ENVELOPE else {"data": value}
         fields = envelope["data"]
         named = exact_json.gather(zip(self._matched(tuple(fields)), fields.values(), strict=True))
-        return Row(line, named, envelope.get("id"), envelope.get("delay"))
+        return Row(line, named, envelope.get("id"), envelope.get("delay"), envelope.get("run_at"))

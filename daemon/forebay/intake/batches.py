@@ -16,7 +16,7 @@ from forebay.config.schedules import LONGEST_DEADLINE_S
 from forebay.config.section import suggest
 from forebay.config.settings import Config
 from forebay.config.units import format_duration, parse_duration
-from forebay.intake.entries import key_text, make_entry, own_key, require_size, sharing_the_loop, too_large
+from forebay.intake.entries import key_text, make_entry, own_key, require_size, run_time, sharing_the_loop, too_large
 from forebay.intake.http.bodies import refusing_bad_json
 from forebay.intake.http.context import key_conflict
 from forebay.intake.http.json_stream import JsonStream, ValueTooLarge
@@ -47,7 +47,9 @@ async def store_batch(
         else:
             checked.append(entry)
             if key is not None:
-                digest.update(exact_json.dumps([index, ascii(entry.key), entry.delay_s]) + entry.comparable)
+                digest.update(
+                    exact_json.dumps([index, ascii(entry.key), entry.run_at or entry.delay_s]) + entry.comparable
+                )
     entries = [each for each in checked if isinstance(each, Entry)]
     if document.destinations:
         digest.update(exact_json.dumps(document.destinations))
@@ -82,7 +84,7 @@ async def store_batch(
 def item_entry(name: str, form: Form, limits: Limits, item: Any, default_key: str | None = None) -> Entry:
     if not isinstance(item, dict) or not isinstance(item.get("data"), dict):
         raise refuse(400, "INVALID_ITEM", 'An item must be an object whose "data" is an object.')
-    for key in item.keys() - (known := ("id", "data", "delay")):
+    for key in item.keys() - (known := ("id", "data", "delay", "run_at")):
         raise _unknown("key", key, known)
     item_key = key_text(item.get("id"), "id") or default_key
     entry = make_entry(name, form, limits, item["data"].items(), key=item_key, lane=Lane.BULK)
@@ -91,6 +93,10 @@ def item_entry(name: str, form: Form, limits: Limits, item: Any, default_key: st
     entry.data_json, entry.comparable = bytes(memoryview(entry.data_json)), bytes(memoryview(entry.comparable))
     if item.get("delay") is not None:
         entry.delay_s = _delay(item["delay"], limits)
+    if item.get("run_at") is not None:
+        if item.get("delay") is not None:
+            raise refuse(400, "INVALID_ITEM", "An item may have delay or run_at, but not both.")
+        entry.run_at = run_time(item["run_at"], "run_at", limits)
     return entry
 
 

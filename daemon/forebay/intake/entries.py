@@ -3,11 +3,12 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Collection, Iterable
+from datetime import datetime
 from typing import Any, TypeVar
 
 from forebay.config.forms import Form
 from forebay.config.limits import Limits
-from forebay.config.units import format_size
+from forebay.config.units import format_duration, format_size
 from forebay.contacts.identity import NOTHING_DECLARED, Declared, identities, person_in
 from forebay.intake.forms.field_rules import broken_rules
 from forebay.intake.http.bodies import too_deep, too_many_fields
@@ -80,6 +81,20 @@ def key_text(value: object, field: str) -> str | None:
     if isinstance(value, bool | list | dict):
         raise refuse(400, "INVALID_ID", f"{field} must be one string or number.", field)
     return as_text(value).strip() or None
+
+
+def run_time(text: object, name: str, limits: Limits) -> float:
+    """Parse a time to run at, and return it as a Unix time. `name` is the field or header that it came in."""
+    try:
+        moment = datetime.fromisoformat(text.upper() if isinstance(text, str) else "")
+    except ValueError:
+        moment = None
+    if moment is None or moment.tzinfo is None:
+        message = f'{name} must be a date and time with its UTC offset, such as "2030-01-31T09:00:00+01:00".'
+        raise refuse(400, "INVALID_RUN_AT", message, name)
+    if moment.timestamp() > time.time() + limits.delay:
+        raise past_limit("delay", f"{name} is more than {format_duration(limits.delay)} ahead", 422)
+    return moment.timestamp()
 
 
 def own_key(*parts: object) -> str:

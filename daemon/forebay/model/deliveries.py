@@ -59,6 +59,7 @@ class Claim:
     doubt_s: float | None  # time since a send whose outcome is still unknown
     submission: Submission | None  # None if the stored submission cannot be read
     partition_key: bytes | None = None
+    is_ahead_of_spool: bool = False  # posts that were received before this one may still be in the spool
 
 
 class RunId(NamedTuple):

@@ -1,5 +1,6 @@
 """A submission, on its way into the ledger and once it is stored."""
 
+import time
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -59,6 +60,11 @@ class Entry:
     source: Source | None = field(default=None, repr=False)
     trap: str | None = field(default=None, repr=False)  # what was typed into the honeypot
     undecided: tuple[str, ...] = ()  # see `Submission.undecided`
+    run_at: float | None = None  # a Unix time; unlike `delay_s`, it is not shifted by a wait in the spool
+
+    @property
+    def due_in_s(self) -> float:
+        return self.delay_s if self.run_at is None else max(self.run_at - time.time(), 0)
 
     @property
     def person(self) -> str | None:

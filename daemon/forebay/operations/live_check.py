@@ -18,7 +18,7 @@ from forebay.connectors.offline import NoVault
 from forebay.connectors.registry import Connectors
 from forebay.dispatch.owner_requests import Owners, check_integration, owners_for_command
 from forebay.dispatch.reads import Read
-from forebay.intake.outboxes.table import table_fault
+from forebay.intake.outboxes.table import order_problem, table_fault
 from forebay.ledger import set_up, unopened_ledger
 from forebay.ledger.cluster.deployment import Deployment
 from forebay.ledger.db import schema
@@ -59,7 +59,19 @@ async def check_live(path: Path) -> list[Check]:
         database,
         *broker,
         *(Check(f"outbox {name}", not fault, fault or "") for name, fault in zip(config.outboxes, faults, strict=True)),
+        *await _outbox_order(config),
         *(c._replace(name=f"{name}: {c.name}") for name, checks in by_integration for c in checks),
+    ]
+
+
+async def _outbox_order(config: Config) -> list[Check]:
+    """Advice for each outbox that needs it. The check fails only if a destination would get rows out of order."""
+    needs_order = any(each.ordering for each in config.destinations.values())
+    problems = await asyncio.gather(*map(order_problem, config.outboxes.values()))
+    return [
+        Check(f"outbox {name}: order", not (needs_order and problem.loses_order), problem.advice)
+        for name, problem in zip(config.outboxes, problems, strict=True)
+        if problem
     ]
 
 

@@ -16,6 +16,7 @@ from forebay.intake.forms.links import with_signed_links
 from forebay.ledger import Ledger
 from forebay.ledger.cluster.locks import Locks
 from forebay.ledger.db.database import BadRow
+from forebay.ledger.queue.spool_hold import SpoolHold
 from forebay.ledger.submissions.quarantine import Quarantine
 from forebay.model.errors import BrokerUnavailable, LedgerFault, LedgerUnavailable, Unavailable
 from forebay.model.submissions import Entry, Post, Receipt, Verdict
@@ -50,6 +51,7 @@ class Drain:
         self._watch = watch
         self._posts = SpooledPosts(ledger)
         self._pieces = SpoolPieces(ledger)
+        self._hold = SpoolHold(ledger)
         self._retry_kept_at = 0.0
         self._turn: datetime | None = None
 
@@ -83,6 +85,8 @@ class Drain:
         if pieces := [Piece.from_message(body) for body in bodies[:count]]:
             await self._store_or_keep(pieces)
             await self._queue.remove(len(pieces))
+        elif self._turn and await self._hold.is_active() and await self._queue.is_empty():
+            await self._hold.note_empty(self._turn)
 
     async def _store_or_keep(self, pieces: list[Piece]) -> None:
         """If the group fails, move all its posts to the table `spool_piece`, and store them one by one from there."""

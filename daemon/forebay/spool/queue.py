@@ -52,6 +52,10 @@ class SpoolQueue:
         self._declared_at = self._declared_at or time.monotonic()
         return count
 
+    async def is_empty(self) -> bool:
+        """For the consumer: whether no message is waiting in the queue, or has been received and not yet removed."""
+        return not await depth(self._consuming, self._name) and not self._delivered
+
     async def peek(self, wait_s: float) -> list[bytes]:
         """The next messages, if any come in time. They stay in the queue until `remove` is called."""
         if self._channel is None or self._channel.is_closed or self._cancelled:

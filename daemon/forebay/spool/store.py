@@ -6,6 +6,7 @@ from dataclasses import replace
 from forebay.config.forms import Form
 from forebay.contacts.erasure import erase_late_arrivals
 from forebay.ledger import Ledger
+from forebay.ledger.queue.spool_hold import SpoolHold
 from forebay.ledger.submissions.repeats import Repeats
 from forebay.ledger.submissions.store import Submissions
 from forebay.model.submissions import Post, Receipt, Verdict
@@ -101,6 +102,7 @@ class SpooledPosts:
             if aliases := {post.id: first.id for post, first in repeats if post.id != first.id}:
                 await ledger.shared.fetch(_ALIAS, list(aliases), list(aliases.values()))
             await erase_late_arrivals(ledger, forms, {post.id: post.received_at for post in posts})
+            await SpoolHold(ledger).note_stored(max(post.received_at for post in posts))
         return receipts
 
     async def decide(self, posts: Sequence[Post]) -> list[Receipt]:

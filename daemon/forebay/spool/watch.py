@@ -4,12 +4,14 @@ import asyncio
 import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 import structlog
 
 from forebay.ledger import Ledger
 from forebay.ledger.db.database import UpgradePending
 from forebay.ledger.db.rights import try_writing
+from forebay.ledger.queue.spool_hold import SpoolHold
 from forebay.ledger.submissions.store import QUICKLY_S
 from forebay.model.errors import BrokerUnavailable, ForebayError, LedgerFault, LedgerUnavailable
 from forebay.spool.queue import SpoolQueue
@@ -17,6 +19,7 @@ from forebay.spool.queue import SpoolQueue
 log = structlog.get_logger()
 
 _SLOW_S = 2 * QUICKLY_S  # a trial write this slow starts a fault, which ends only when one takes under QUICKLY_S
+_FIRST_LOOK_S = 2  # a broker that is this slow to count the spool's messages does not delay the start any longer
 _CALM_S = 3  # an outage is over after this long without a fault
 # While all is well, the checks run only this often.
 _IDLE_DATABASE_CHECK_S = 2
@@ -73,12 +76,29 @@ class Watch:
             slow.cancel()
         self.is_writable = True
         if time.monotonic() - began < QUICKLY_S:
-            self.fault = None
+            if self.fault and await self._begin_hold():
+                self.fault = None
         else:
             self._last_fault_at = time.monotonic()
         if not self.fault and self.outage_since and time.monotonic() - self._last_fault_at > _CALM_S:
             self.outage_since = None
             log.info("no longer spooling posts")
+
+    async def hold_for_earlier_posts(self) -> None:
+        """Call this before accepting the first post, because a previous process may have left posts in the spool."""
+        with suppress(BrokerUnavailable, TimeoutError):
+            if self.fault or not await asyncio.wait_for(self._queue.waiting(), _FIRST_LOOK_S):
+                return
+        await self._begin_hold()
+
+    async def _begin_hold(self) -> bool:
+        """Until this has succeeded, a post that is stored directly could be delivered before older spooled posts."""
+        try:
+            await SpoolHold(self._ledger).begin()
+        except (LedgerUnavailable, LedgerFault) as error:
+            self.note_fault(error)
+            return False
+        return True
 
     def _note_slow(self) -> None:
         if not self.fault:

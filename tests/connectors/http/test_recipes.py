@@ -54,6 +54,21 @@ async def test_hubspot(site, stack, monkeypatch):
     )
 
 
+async def test_hubspot_contacts_stay_batched_beside_their_deals(site, stack, monkeypatch):
+    hubspot, slack = [await stack.enter_async_context(each()) for each in (HubSpotWithDeals, SlackApi)]
+    monkeypatch.setenv("HUBSPOT_TOKEN", hubspot.token)
+    monkeypatch.setenv("SLACK_WEBHOOK_URL", slack.webhook_url)
+    await site.start(RECIPES["HubSpot"].replace('type = "hubspot"', f'type = "hubspot"\nbase_url = "{hubspot.url}"'))
+    await site.outcome(await site.post({"email": ANA}), "contact")
+    await site.post_many(200, at_once=4)
+
+    await site.until(lambda report: report["destinations"]["contact"]["delivered"] == 201, 60)
+    creates = [len(call.json()["inputs"]) for call in hubspot.calls if call.route.endswith("/batch/create")]
+    assert sum(creates) == 201
+    assert len(creates) <= 20
+    assert hubspot.deals  # they were using the same quota meanwhile
+
+
 async def test_pipedrive(site, stack, monkeypatch):
     pipedrive = await stack.enter_async_context(Pipedrive())
     pipedrive.fault = script(ActThenDrop())

@@ -4,8 +4,8 @@ import asyncio
 import itertools
 import math
 import time
-from collections import deque
-from collections.abc import Callable, Collection, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 
 import structlog
@@ -44,14 +44,17 @@ def prefetch_for(config: Integration) -> int:
 
 class Lanes:
     def __init__(
-        self, broker: Broker, destinations: Sequence[str], prefetch: int, on_message: Callable[[], None]
+        self, broker: Broker, per_call: Mapping[str, int], prefetch: int, on_message: Callable[[], None]
     ) -> None:
+        """`per_call` gives, for each destination, how many deliveries fit in one call."""
         self._broker = broker
-        self._queues = list(itertools.product(destinations, Lane))
+        self._per_call = per_call
+        self._queues = list(itertools.product(per_call, Lane))
         self._prefetch = prefetch
         self._on_message = on_message
         self._waiting: dict[Lane, dict[Feed, deque[Message]]] = {lane: {} for lane in Lane}
         self._picked = 0
+        self._taken_in_turn: Counter[tuple[str, Lane]] = Counter()
         self.feeds: dict[tuple[str, Lane], Feed] = {}
         self.moved: list[Message] = []  # dead letters that an operator has moved to a work queue in RabbitMQ's UI
         self.failing_since: float | None = None  # set while a queue cannot be consumed although the broker is up
@@ -60,16 +63,22 @@ class Lanes:
         return [lane for lane, feeds in self._waiting.items() if feeds]
 
     def take(self, among: Collection[Lane], may_start: Callable[[str], bool]) -> tuple[Lane, Message] | None:
-        """Within a lane, destinations take turns, so that one destination's backlog does not delay another."""
+        """Within a lane, destinations take turns, so that one destination's backlog does not delay another.
+
+        A turn lasts for one call's worth of deliveries. Otherwise a destination that shares a quota with one that has
+        no batches would get one delivery for each of the other's calls, and its batches would never fill.
+        """
         for lane in _PICKS[self._picked % len(_PICKS)]:
             feeds = self._waiting[lane]
             for feed in feeds if lane in among else ():
                 if may_start(feed.destination):
-                    self._picked += 1
-                    messages = feeds.pop(feed)
-                    if len(messages) > 1:
-                        feeds[feed] = messages
-                    return lane, messages.popleft()
+                    message, queue = feeds[feed].popleft(), (feed.destination, lane)
+                    self._taken_in_turn[queue] += 1
+                    if not feeds[feed] or self._taken_in_turn[queue] == self._per_call[feed.destination]:
+                        self._picked, self._taken_in_turn[queue] = self._picked + 1, 0
+                        if rest := feeds.pop(feed):
+                            feeds[feed] = rest
+                    return lane, message
         return None
 
     def put(self, lane: Lane, message: Message) -> None:

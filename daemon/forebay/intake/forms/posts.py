@@ -11,7 +11,7 @@ from yarl import URL
 
 from forebay.config.forms import Form
 from forebay.config.units import format_size
-from forebay.intake.entries import empty, key_text, make_entry, require_size
+from forebay.intake.entries import empty, key_text, make_entry, require_size, run_time
 from forebay.intake.forms.captcha import TOKEN_FIELDS, Verifier
 from forebay.intake.forms.links import unsigned_path
 from forebay.intake.forms.pages import thanks_page
@@ -26,11 +26,12 @@ from forebay.intake.forms.visitors import (
 )
 from forebay.intake.http.bodies import Pairs, no_uploads, parse_body
 from forebay.intake.http.context import AppContext, idempotency_key, key_conflict
-from forebay.intake.http.refusal import Problem, Refusal
+from forebay.intake.http.refusal import Problem, Refusal, refuse
 from forebay.intake.http.responses import is_browser, json_response
 from forebay.model.states import Lane
 from forebay.model.submissions import Entry, Source, Upload, Verdict, source_of
 
+RUN_AT = "Forebay-Run-At"
 _CONTROL_FIELDS = frozenset(("_id", "_next", "_redirect", "_charset_"))
 
 
@@ -54,15 +55,21 @@ class Posts:
 
     async def post(self, request: web.Request, *, public: bool = True) -> web.Response:
         name, form = await self._context.form(request, public=public)
-        return await self.accept(name, form, request)
+        return await self.accept(name, form, request, may_schedule=not public)
 
-    async def accept(self, name: str, form: Form, request: web.Request) -> web.Response:
+    async def accept(self, name: str, form: Form, request: web.Request, *, may_schedule: bool = False) -> web.Response:
         require_allowed_origin(request, form)
         limit, now = self._rate_limits.get(name), time.monotonic()
         if limit and (wait_s := math.ceil(limit.wait_s(self._address(request), now))):
             raise _too_often(wait_s)
         try:
             entry, controls = self._entry_and_controls(request, name, form, await self._read(request, form))
+            if RUN_AT in request.headers:
+                if not may_schedule:
+                    raise refuse(
+                        400, "INVALID_RUN_AT", f"{RUN_AT} needs a token; post to /v1/forms/{name}/submissions."
+                    )
+                entry.run_at = run_time(request.headers[RUN_AT], RUN_AT, self._context.config.limits)
             if form.captcha and not entry.quarantine:
                 entry.quarantine = await self._verifier.quarantine_reason(name, form, controls, self._address(request))
             receipt = await self._context.spool.store(entry)

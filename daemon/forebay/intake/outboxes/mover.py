@@ -1,13 +1,16 @@
 """Moves the rows that an application commits to its outbox into the ledger.
 
 Each row is first stored under an idempotency key, and then deleted. So neither a crash between those two actions, nor
-two instances that read the same row, can store it twice. No lock is held in between, because a frozen instance
-would never release it.
+two instances that read the same row, can store it twice. No row is locked in between, because a frozen instance
+would never release the lock.
+
+Submission ids decide the order of deliveries, and ids from two processes would interleave. So instances take turns.
 """
 
 import asyncio
 import time
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
@@ -21,7 +24,8 @@ from forebay.intake.entries import own_key, sharing_the_loop, too_large
 from forebay.intake.http.bodies import parse_json
 from forebay.intake.http.context import key_conflict
 from forebay.intake.http.refusal import Refusal, refuse
-from forebay.intake.outboxes.table import Row, Table, TableFault, Version
+from forebay.intake.outboxes.table import OrderProblem, Row, Table, TableFault, Version
+from forebay.ledger.cluster.locks import Locks
 from forebay.ledger.db.paging import STEP, in_steps
 from forebay.ledger.submissions.store import Submissions
 from forebay.model.errors import Unavailable
@@ -34,6 +38,7 @@ log = structlog.get_logger()
 _ROWS_AT_ONCE = 200
 _RETRY_S = 1
 _CHECK_EVERY_S = 5
+_TURN_S = 3  # another instance takes over once the instance with the turn has moved no rows for this long
 
 
 class Mover:
@@ -44,6 +49,8 @@ class Mover:
         self._table = Table(config.outboxes[name])
         self._fault: str | None = None
         self._check_at = 0.0
+        self._turn: datetime | None = None
+        self._order_problem: OrderProblem | None = None
         # Invalid rows and their causes. They stay in the table, and are skipped until an update or a restart.
         self._set_aside: dict[Version, str] = {}
 
@@ -77,17 +84,22 @@ class Mover:
         idle_s = max(self._config.outboxes[self._name].poll, 2 * (time.monotonic() - began_at))
         moved = 0
         for ids in in_steps(waiting, _ROWS_AT_ONCE):
+            if not await self._has_turn():
+                break
             # PostgreSQL adds spaces when it prints JSON, so a row within the size limit can look up to twice as large.
             rows = await self._table.read(ids, largest=2 * self._config.limits.submission_size)
             if stored := await self._store(rows):
                 moved += await self._table.delete(stored)
-        if moved:
-            return 0
-        # A table can look empty because row-level security hides its rows.
         if began_at >= self._check_at:
-            await self._table.check()
+            self._record_order_problem(await self._table.order_problem())
+            if not moved:  # a table can look empty because row-level security hides its rows
+                await self._table.check()
             self._check_at = began_at + _CHECK_EVERY_S
-        return idle_s
+        return 0 if moved else idle_s
+
+    async def _has_turn(self) -> bool:
+        self._turn = await Locks(self._submissions.ledger).take(f"outbox {self._name}", _TURN_S, self._turn)
+        return self._turn is not None
 
     async def _store(self, rows: Sequence[Row]) -> list[Version]:
         """Store the rows, and return the ones that are now in the ledger and can be deleted."""
@@ -111,13 +123,19 @@ class Mover:
             raise too_large(limits)
         # `created_at` distinguishes rows that share an id, which happens when the table is recreated.
         key = own_key("outbox", self._name, row.version.id, row.created_at)
-        entry = item_entry(name, forms[name], limits, {"data": parse_json(row.data_json.encode(), limits)}, key)
+        item = {"data": parse_json(row.data_json.encode(), limits), "run_at": row.run_at}
+        entry = item_entry(name, forms[name], limits, item, key)
         entry.lane = Lane(forms[name].lane)
         return entry
 
     def _put_aside(self, version: Version, refusal: Refusal) -> None:
         self._set_aside[version] = str(refusal)
         log.warning("outbox row set aside", outbox=self._name, row=_shown(version), cause=str(refusal))
+
+    def _record_order_problem(self, problem: OrderProblem | None) -> None:
+        if problem and problem != self._order_problem:
+            log.warning("outbox needs a change to keep order", outbox=self._name, advice=problem.advice)
+        self._order_problem = problem
 
     def _record_fault(self, fault: str | None) -> None:
         if fault and fault != self._fault:

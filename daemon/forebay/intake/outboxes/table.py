@@ -4,7 +4,7 @@ No session state or prepared statement outlives a transaction, so the connection
 """
 
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, suppress
 from typing import Any, NamedTuple
 
 import asyncpg
@@ -30,9 +30,24 @@ _INSPECT = """
             select from pg_index i join pg_attribute a on a.attrelid = c.oid and a.attnum = i.indkey[0]
             where i.indrelid = c.oid and i.indisprimary and i.indnkeyatts = 1 and a.attname = 'id'
         ),
-        exists (select from pg_attribute where attrelid = c.oid and attname = 'created_at')
+        array(select attname::text from pg_attribute where attrelid = c.oid)
     from pg_class c where c.oid = $1::text::regclass
 """
+
+# Whether `id` is an integer, and whether a complete B-tree index starts with `created_at` and `id`, in that order.
+_SUPPORTS_ORDER = """
+    select (
+            select atttypid = any ('{int2, int4, int8}'::regtype[]) from pg_attribute
+            where attrelid = c.oid and attname = 'id'
+        ),
+        exists (
+            select from pg_index where indrelid = c.oid and indisvalid and indpred is null
+                and pg_get_indexdef(indexrelid) ~ 'USING btree \\(created_at, id[,)]'
+        )
+    from pg_class c where c.oid = $1::text::regclass
+"""
+_NO_INDEX = "each poll reads the whole table; run `create index on {table} (created_at, id)`"
+_NO_ORDER = "rows have no order, because id is not an integer; add the column created_at"
 
 # Row-level security hides nothing only if, for each of select, update and delete, some permissive policy for this
 # login is `using (true)`, and every restrictive policy is too.
@@ -71,8 +86,14 @@ class Version(NamedTuple):
 class Row(NamedTuple):
     version: Version
     created_at: str | None
+    run_at: str | None  # in ISO 8601
     form: str | None
     data_json: str | None  # None if the data is over the size limit
+
+
+class OrderProblem(NamedTuple):
+    advice: str
+    loses_order: bool  # if false, rows are read in the right order, but slowly
 
 
 class Table:
@@ -87,18 +108,20 @@ class Table:
         self._connection = None
 
     async def versions(self, limit: int) -> list[Version]:
-        """List rows from the lowest id. No position is kept, because a late commit can add a lower id at any time."""
+        """List the oldest rows. No position is kept, because a late commit can add an older row at any time."""
         async with self._transaction() as connection:
-            rows = await connection.fetch(f"select id, xmin::text from {self._name} order by id limit {limit}")
+            order = _order(await self._inspect(connection))
+            rows = await connection.fetch(f"select id, xmin::text from {self._name} t order by {order} limit {limit}")
         return [Version(*row) for row in rows]
 
     async def read(self, ids: Sequence[Any], *, largest: int) -> list[Row]:
         async with self._transaction() as connection:
-            has_time = await self._inspect(connection)
+            columns = await self._inspect(connection)
             select = f"""
-                select id, xmin::text, {"created_at::text" if has_time else "null"}, form::text,
+                select id, xmin::text, {"created_at::text" if "created_at" in columns else "null"},
+                    {"to_json(run_at) #>> '{}'" if "run_at" in columns else "null"}, form::text,
                     case when octet_length(data::text) > {largest} then null else coalesce(data::text, 'null') end
-                from {self._name} where id = any ($1) order by id
+                from {self._name} t where id = any ($1) order by {_order(columns)}
             """
             return [Row(Version(id_, xmin), *rest) for id_, xmin, *rest in await connection.fetch(select, ids)]
 
@@ -121,14 +144,23 @@ class Table:
             if await connection.fetchval(_MAY_HIDE_ROWS, self._name):
                 raise TableFault(_HIDDEN_ROWS.format(table=self._name))
 
-    async def _inspect(self, connection: "asyncpg.Connection[asyncpg.Record]") -> bool:
-        """Check the table's primary key and the login's rights. Return whether the table has `created_at`."""
-        [(may_delete, has_key, has_time)] = await connection.fetch(_INSPECT, self._name)
+    async def order_problem(self) -> OrderProblem | None:
+        """What the table lacks for its rows to be read in order, without reading all of them."""
+        async with self._transaction() as connection:
+            has_time = "created_at" in await self._inspect(connection)
+            [(has_integer_id, has_index)] = await connection.fetch(_SUPPORTS_ORDER, self._name)
+        if has_time:
+            return None if has_index else OrderProblem(_NO_INDEX.format(table=self._name), loses_order=False)
+        return None if has_integer_id else OrderProblem(_NO_ORDER, loses_order=True)
+
+    async def _inspect(self, connection: "asyncpg.Connection[asyncpg.Record]") -> set[str]:
+        """Check the table's primary key and the login's rights. Return the names of the table's columns."""
+        [(may_delete, has_key, columns)] = await connection.fetch(_INSPECT, self._name)
         if not has_key:
             raise TableFault("id must be the table's primary key")
         if not may_delete:
             raise TableFault("this login needs the rights to update and delete")
-        return bool(has_time)
+        return set(columns)
 
     @asynccontextmanager
     async def _transaction(self) -> AsyncIterator["asyncpg.Connection[asyncpg.Record]"]:
@@ -154,6 +186,18 @@ class Table:
             statement_cache_size=0,
             server_settings={"application_name": "forebay outbox"},
         )
+
+
+def _order(columns: set[str]) -> str:
+    """The alias `t` makes PostgreSQL sort by the column itself, and not by its text in the select list."""
+    return "t.created_at, t.id" if "created_at" in columns else "t.id"
+
+
+async def order_problem(settings: Outbox) -> OrderProblem | None:
+    """For `forebay check --live`. A table that cannot be used at all is reported by `table_fault` instead."""
+    with closing(Table(settings)) as table, suppress(TableFault):
+        return await table.order_problem()
+    return None
 
 
 async def table_fault(settings: Outbox) -> str | None:

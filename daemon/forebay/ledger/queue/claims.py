@@ -13,6 +13,7 @@ from forebay.ledger.db.group_commit import GroupCommit
 from forebay.ledger.queue import transitions
 from forebay.ledger.queue.damaged import NOT_DAMAGED, DamagedDeliveries
 from forebay.ledger.queue.results import seal_exchange, seal_result
+from forebay.ledger.queue.spool_hold import HELD_AFTER
 from forebay.ledger.submissions.payloads import SUBMISSION_COLUMNS, open_submission
 from forebay.model.deliveries import Claim, Lease, RunId, Ticket, Transition
 from forebay.model.errors import LedgerFault
@@ -29,7 +30,8 @@ _CLAIM_COLUMNS = f"""
 
 _CLAIM = f"""
     with d as ({transitions.CLAIM})
-    select {_CLAIM_COLUMNS} from d, lateral (select * from submission where id = d.submission_id limit 1) as s
+    select {_CLAIM_COLUMNS}, (s.received_at > {HELD_AFTER}) is true as is_ahead_of_spool
+    from d, lateral (select * from submission where id = d.submission_id limit 1) as s
 """
 
 _EXPIRED = f"""
@@ -80,6 +82,8 @@ class Claims:
         self._ledger = ledger
         self._queued = ledger.queued
         self._damaged = DamagedDeliveries(ledger)
+        self.made = 0  # how many claims this process has made
+        self.position = 0  # the highest position of the ledger that this process has seen; see cluster/restores.py
         self._claims = GroupCommit(self._damaged.isolating(self._claim_all, lambda request: request.key))
         self._records = GroupCommit(self._damaged.isolating(self._record_all, lambda each: each.claim.key, keep=True))
 
@@ -132,7 +136,9 @@ class Claims:
             self._queued.ring()
 
     async def _claim_all(self, requests: list[_Request]) -> list[Claim | None]:
-        rows = {row["claim"]: row for row in await self._steady.fetch(_CLAIM, *columns(requests, as_text=7)[:7])}
+        arguments = *columns(requests, as_text=7)[:7], self.position
+        rows = {row["claim"]: row for row in await self._steady.fetch(_CLAIM, *arguments)}
+        self.made += len(rows)
         if self._ledger.rules and any(row["partition_key"] for row in rows.values()):
             self._ledger.gated.ring()
         return [
@@ -145,7 +151,18 @@ class Claims:
             submission = open_submission(self._ledger, row)
         except LedgerFault:
             submission = None
-        return Claim(row[0], row[1], destination, Lane(row[3]), row[4], row[5], row[6], submission, row[7])
+        return Claim(
+            row[0],
+            row[1],
+            destination,
+            Lane(row[3]),
+            row[4],
+            row[5],
+            row[6],
+            submission,
+            row[7],
+            row.get("is_ahead_of_spool", False),
+        )
 
     async def _record_all(self, changes: list[Transition]) -> list[None]:
         # An update takes only one of two rows for the same delivery, and the later must win.

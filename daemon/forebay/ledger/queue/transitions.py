@@ -1,7 +1,8 @@
 """The life of a delivery: every statement that writes the table `delivery`.
 
     (new)                        -> pending      create
-    pending                      -> pending      TAKE, PUT_BACK, REQUEUE_LOST, move, REGATE, UNBLOCK, TAKE_UP_EDIT
+    pending                      -> pending      TAKE, PUT_BACK, REQUEUE_LOST, move, REGATE, UNBLOCK, TAKE_UP_EDIT,
+                                              DOUBT_RESTORED
     pending                      -> sending      CLAIM, kept by RENEW
     sending                      -> pending, delivered, suppressed or dead      RECORD
     pending                      -> dead         EXPIRE
@@ -46,7 +47,10 @@ _NOT_ERASED = "(select length(payload) > 0 from submission where id = d.submissi
 _CARRIES_LEAD = f"(select {IS_LEAD} from submission s where s.id = d.submission_id)"
 
 
-def create(rows: str, *, due_at: str = "now()", in_spike: str = "false", is_placed: bool = False) -> str:
+_AT_RUN_TIME = "greatest(now(), (select run_at from submission where id = submission_id))"
+
+
+def create(rows: str, *, due_at: str = _AT_RUN_TIME, in_spike: str = "false", is_placed: bool = False) -> str:
     """`rows` is a `from` clause with the columns key, submission_id, destination and lane.
 
     If `is_placed`, it also has gate, order_key, partition_key and rule_digest. These count only if they were worked out
@@ -219,7 +223,8 @@ EXPIRE = f"""
 # The dispatcher: one attempt. Every write carries the claim's token.
 
 # Needs the current message and a lease that still holds. The `case` lets a statement whose reply was lost be repeated,
-# and stops a late copy of it from claiming the delivery again after its outcome was recorded.
+# and stops a late copy of it from claiming the delivery again after its outcome was recorded. The last condition
+# refuses all claims after a restore, until DOUBT_RESTORED has run; $8 is the position that the caller has seen.
 CLAIM = """
     update delivery d
     set state = 'sending', claim = c.token, claimed_until = now() + c.visibility_s * interval '1 second'
@@ -232,6 +237,7 @@ CLAIM = """
             when 'sending' then d.claim = c.token
         end
         and ((c.integration, c.epoch) in (select integration, epoch from lease where expires_at > now())) is true
+        and (select position >= $8 and xmin = written_by from ledger_history)
     returning d.*
 """
 
@@ -386,6 +392,16 @@ TAKE_UP_EDIT = f"update delivery d set {_REGATE} where submission_id = $1 and (f
 
 # An opt-out is cancelled only if the operator named it by its id, which $2 says.
 CANCEL = _of_keys("cancelled", _CANCELLED, f"d.state in ('pending', 'dead') and ($2 or {_CARRIES_LEAD})")
+
+# The database has been restored, and may have forgotten sends up to $1 seconds ago. A delivery that was being sent
+# becomes unclear when its claim expires. Sending an opt-out twice does no harm.
+DOUBT_RESTORED = _by_hand(
+    "unclear",
+    "doubt_since = now()",
+    f"""d.state = 'pending' and d.first_due_at <= clock_timestamp() - $1 * interval '1 second'
+        and {_CARRIES_LEAD} and {NOT_DAMAGED}""",
+    "null::int, 'the database was restored'",
+)
 
 
 # Moving stranded deliveries to a renamed destination. $1: delivery keys, $2: old storage name, $3: new storage name.

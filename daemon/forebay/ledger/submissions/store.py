@@ -52,7 +52,7 @@ _CREATE_DELIVERIES = transitions.create(
               $22::text[], $23::bytea[], $24::bytea[], $25::text[])
         as d (key, submission_id, destination, lane, delay_s, gate, order_key, partition_key, rule_digest)""",
     is_placed=True,
-    due_at="now() + delay_s * interval '1 second'",
+    due_at="statement_timestamp() + delay_s * interval '1 second'",
     in_spike="submission_id in (select id from offered where form = any ($19))",
 )
 
@@ -61,8 +61,8 @@ _CREATE_DELIVERIES = transitions.create(
 _STORE = f"""
     with offered as (
         select * from unnest($1::text::uuid[], $2::text::text[], $3::bytea[], $4::bytea[], $5::bytea[], $6::bytea[],
-                             $7::text[], $8::bytea[])
-            with ordinality as s (id, form, person, key_hash, data_hash, payload, quarantine, click, position)
+                             $7::text[], $8::bytea[], $26::float8[])
+            with ordinality as s (id, form, person, key_hash, data_hash, payload, quarantine, click, delay_s, position)
     ), first_clicks as (
         insert into click (hash, submission_id)
         select click, id from offered where click is not null order by click, position
@@ -70,8 +70,10 @@ _STORE = f"""
         returning submission_id
     ), stored as (
         insert into submission
-            (id, form, person, key_hash, data_hash, payload, quarantine, click_hash, batch_id)
-        select id, form, person, key_hash, data_hash, payload, quarantine, click, $18::uuid from offered
+            (id, form, person, key_hash, data_hash, payload, quarantine, click_hash, batch_id, run_at)
+        select id, form, person, key_hash, data_hash, payload, quarantine, click, $18::uuid,
+            statement_timestamp() + delay_s * interval '1 second'
+        from offered
         where click is null or id in (select submission_id from first_clicks)
         order by key_hash, position
         on conflict do nothing
@@ -130,6 +132,7 @@ class _Row(NamedTuple):
     payload: bytes
     quarantine: str | None
     fingerprint: bytes | None
+    delay_s: float | None
     deliveries: list[tuple[object, ...]]
     uploads: list[tuple[str, str, int, bytes]]
     identities: list[tuple[bytes, str]]
@@ -238,6 +241,7 @@ class Submissions:
             seal_entry(keys, submission_id, entry),
             entry.quarantine,
             keys.fingerprint(entry.fingerprint),
+            entry.due_in_s or None,
             [self._delivery(entry, submission_id, name) for name in destinations],
             [(each.id, submission_id, n, seal_upload(keys, each)) for n, each in enumerate(entry.uploads)],
             [(each, submission_id) for each in others],
@@ -247,9 +251,9 @@ class Submissions:
         key = new_id()
         if self._rules and (rule := self._rules.get(self._names.destinations.configured(stored))):
             submission = Submission.of(entry, submission_id, Post(submission_id, entry).received_at)
-            place = rule.place(submission, key, entry.delay_s)
+            place = rule.place(submission, key, entry.due_in_s)
             return key, submission_id, stored, entry.lane, *place
-        return key, submission_id, stored, entry.lane, entry.delay_s, None, None, None, None
+        return key, submission_id, stored, entry.lane, entry.due_in_s, None, None, None, None
 
     def _hashes(
         self, purpose: str, form: str, key: str | None, comparable: bytes
@@ -299,7 +303,7 @@ def _size(row: _Row) -> int:
 
 
 def _arguments(rows: list[_Row], batch_id: str | None, spiking: object) -> list[object]:
-    *submissions, deliveries, uploads, identities = columns(rows, as_text=2)
+    *submissions, delays, deliveries, uploads, identities = columns(rows, as_text=2)
     delivery_columns = _joined(deliveries, as_text=5) or ["{}"] * 5 + [()] * 4
     return [
         *submissions,
@@ -309,6 +313,7 @@ def _arguments(rows: list[_Row], batch_id: str | None, spiking: object) -> list[
         spiking,
         *(_joined(identities) or [()] * 2),
         *delivery_columns[5:],
+        delays,
     ]
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from forebay.config.settings import Config
 from forebay.config.units import format_duration
 from forebay.ledger import Ledger
+from forebay.ledger.cluster.restores import History
 from forebay.ledger.reports.activity import schedule_progress
 from forebay.ledger.reports.queries import Reports
 from forebay.ledger.submissions.retention import QUARANTINE, Purge
@@ -53,6 +54,7 @@ async def examine(config: Config, ledger: Ledger, report: Status, database_fault
         *_of_integrations(report),
         *(Finding("configuration", WARN, text) for text in report["stranded"]),
         *(Finding("configuration", GOOD, text) for text in report["renaming"]),
+        *[each async for each in _of_restores(ledger)],
         *[each async for each in _of_left_out_values(config, ledger)],
         *[each async for each in _of_retention(config, ledger, report)],
         *[each async for each in _of_schedules(config, ledger)],
@@ -136,6 +138,14 @@ def _of_integrations(report: Status) -> Iterator[Finding]:
         if each["cooldown_s"] > _LONG_COOLDOWN_S:
             text = f"{name} has asked for a pause, with {roughly(each['cooldown_s'])} left."
             yield Finding(name, WARN, text, f"`forebay resume {name}` ends it.", "long_cooldown", integration=name)
+
+
+async def _of_restores(ledger: Ledger) -> AsyncIterator[Finding]:
+    if restore := await History(ledger).recent_restore():
+        deliveries = count(restore[1], "pending delivery", "pending deliveries")
+        text = f"A restore of the database was noticed {ago(restore[0])}, so {deliveries} became unclear."
+        advice = "Each is checked at its destination, or held. Repeat any erasures and opt-outs made since the backup."
+        yield Finding("postgresql", WARN, text, advice)
 
 
 async def _of_left_out_values(config: Config, ledger: Ledger) -> AsyncIterator[Finding]:
