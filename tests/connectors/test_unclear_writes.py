@@ -49,6 +49,7 @@ async def test_writes_stored_in_the_released_format_are_not_repeated(site, stack
     await ledger.shared.fetch("update delivery set doubt_since = null")  # that release cleared it on the first retry
     migration = importlib.import_module("forebay.ledger.db.migrations.019_writes")
     async with ledger.shared.transaction() as connection:
+        await connection.execute("create temporary view memo as table contact")  # the table's name in that release
         await migration.migrate(connection, ledger.keys, load(site.instances[0].config))
 
     searches = len(close.calls), len(people.calls)

@@ -124,5 +124,5 @@ async def test_spooled_posts_are_judged_by_when_they_were_received(front, email,
     sent = [("yes", 90), ("yes", 81), ("no", 80), ("yes", 79), ("yes", 78), ("yes", 60)]
     posts, store, ids = [spooled(email, *each) for each in sent], SpooledPosts(await front.site.ledger()).store, {}
     for step in steps * 2:  # the broker may hand a message out twice
-        ids |= {n: receipt.id for n, receipt in zip(step, await store([posts[n] for n in step]), strict=True)}
+        ids |= {n: receipt.id for n, receipt in zip(step, await store([posts[n] for n in step], {}), strict=True)}
     assert shape([ids[n] for n in range(len(posts))]) == "aabccd"

@@ -13,7 +13,6 @@ from tests.harness.editing import edit, reload
 from tests.harness.load import SteadyLoad
 from tests.harness.receiver import assert_each_once, busiest, received, writes
 from tests.harness.site import one_hook, states
-from tests.harness.waiting import eventually
 
 ANA = "ana@example.com"
 
@@ -79,17 +78,12 @@ async def test_without_the_setting_followers_wait_and_the_operator_is_told(site,
 
     await reload(instance, renamed("destinations", "hook", "crm", declared=False) | {'"hook"': '"crm"'})
     await site.cli("resume", "acme")
-    ledger = await site.ledger()
-    await eventually(lambda: ledger.shared.value("select claim from delivery where state = 'pending' and claim > 0"))
     told = (await site.cli("status", code=1)).out
     assert 'add previous_names = ["hook"]' in told
     assert "mail waits for crm" in told
     assert "2 submissions of these went to hook" in (await site.cli("backfill", "crm", code=1)).err
 
-    async def is_pending():
-        return (await site.delivery(waiting, "mail"))["state"] == "pending"
-
-    await eventually(is_pending)  # it is claimed now and then, to look again
+    assert (await site.delivery(waiting, "mail"))["state"] == "pending"
 
     await reload(instance, {"[destinations.crm]": '[destinations.crm]\nprevious_names = "hook"'})
     assert await site.settled() == {"delivered": 4}
