@@ -118,9 +118,11 @@ _PARTITIONS = f"""
     from unnest($2) as q (partition_key), spare
 """
 
+# This commit need not wait for the disk. If a crash undoes it, the wakeups come back too, and the move is made again.
 _MOVE = f"""
     with lease_holds as (
         select from lease where integration = $2 and epoch = $3 and expires_at > now()
+            and (select set_config('synchronous_commit', 'off', true)) is not null
     ), done as (
         delete from wakeup where id = any ($4::bigint[]) and exists (table lease_holds)
     ), later as (
