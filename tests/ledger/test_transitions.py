@@ -32,6 +32,7 @@ from forebay.ledger.queue.claims import Claims
 from forebay.ledger.queue.controls import Controls
 from forebay.ledger.queue.publishing import Publications
 from forebay.ledger.reports.queries import Reports
+from forebay.ledger.reports.waits import waits_at
 from forebay.ledger.submissions.store import Submissions
 from forebay.model.deliveries import Ticket, Transition
 from forebay.model.outcomes import Done, Failed, Unclear
@@ -149,6 +150,12 @@ class Transitions(RuleBasedStateMachine):
         assert {key: row[0] for key, row in self.rows().items()} == expected
         totals = self.run(Reports(self.ledger).totals())
         assert +Counter({state: totals.get((self.name, state), 0) for state in State}) == Counter(expected.values())
+
+    @invariant()
+    def the_waiting_counters_match_the_rows(self):
+        sql = "select lane::text, count(*) from delivery where state = 'pending' and destination = $1 group by 1"
+        waits = self.run(waits_at(self.ledger, [self.name]))[self.name]
+        assert +Counter(waits.lanes) == dict(self.run(self.ledger.shared.fetch(sql, self.name)))
 
 
 def open_schema(postgres, name):

@@ -8,7 +8,6 @@ from uuid import UUID
 from aiohttp import web
 
 from forebay.api.auth import ACTOR, Guard
-from forebay.config.routing import waiting_for
 from forebay.intake.batches import store_batch
 from forebay.intake.forms.posts import POSTS
 from forebay.intake.http.context import AppContext, idempotency_key
@@ -19,6 +18,7 @@ from forebay.ledger.reports.queries import Reports, values_kept
 from forebay.operations.actions.consent import opt_in, opt_out
 from forebay.operations.context import Context, Role
 from forebay.operations.status.deadlines import expected_end
+from forebay.operations.status.waiting import submission_with_waits
 
 _SOURCE = "the API"
 
@@ -78,15 +78,10 @@ class Api:
         return json_response(result, 202)
 
     async def _get_submission(self, request: web.Request) -> web.Response:
-        found = _found(await Reports(self._context.ledger).submission(_id(request)))
-        states, destinations = (
-            {d["destination"]: d["state"] for d in found["deliveries"]},
-            self._context.config.destinations,
-        )
+        context = self._context
+        found = _found(await submission_with_waits(context.config, context.ledger, _id(request), with_faults=False))
         deliveries = [
-            {field: each[field] for field in _DELIVERY_FIELDS}
-            | {"waiting_for": each["waiting_for"] or waiting_for(each["destination"], states, destinations)}
-            for each in found["deliveries"]
+            {field: each[field] for field in (*_DELIVERY_FIELDS, "waiting_for")} for each in found["deliveries"]
         ]
         return json_response(
             {field: found[field] for field in ("id", "form", "received_at", "quarantine")} | {"deliveries": deliveries}

@@ -21,6 +21,7 @@ class Hours:
 
     # For each day from Monday on: the periods, in minutes since midnight. They are sorted and do not overlap.
     week: tuple[tuple[tuple[int, int], ...], ...]
+    text: str  # as it was written
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -36,7 +37,7 @@ class Hours:
                 minutes = range(start, end if end > start else end + _DAY_MINUTES)
                 open_minutes.update((day * _DAY_MINUTES + each) % (7 * _DAY_MINUTES) for each in minutes)
             rest = rest[period.end() :]
-        return cls(tuple(_periods(open_minutes, day) for day in range(7)))
+        return cls(tuple(_periods(open_minutes, day) for day in range(7)), text)
 
     def next_period(self, now: float, zone: tzinfo) -> tuple[float, float]:
         """The start and the end of the period that contains `now`, or else of the next period."""

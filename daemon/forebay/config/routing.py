@@ -6,7 +6,6 @@ from forebay.config.destinations import Destination
 from forebay.config.forms import Form
 from forebay.config.section import require_known
 from forebay.model.contacts import CrmScope
-from forebay.model.states import State
 
 
 def crms(destinations: Mapping[str, Destination]) -> dict[str, CrmScope]:
@@ -36,21 +35,6 @@ def blockers(name: str, destinations: Mapping[str, Destination]) -> list[str]:
     """The earlier destinations that block `name` indefinitely if their delivery is dead."""
     after = () if destinations[name].after_wait else destinations[name].after
     return list(dict.fromkeys(each for earlier in after for each in (earlier, *blockers(earlier, destinations))))
-
-
-def waiting_for(name: str, states: Mapping[str, str], destinations: Mapping[str, Destination]) -> str | None:
-    """Describe what the delivery to `name` waits for, given the states of all of the submission's deliveries.
-
-    A waiting delivery is claimed periodically to check again, so without `after_wait`, `sending` counts as waiting.
-    """
-    if name not in destinations:
-        return None
-    if states[name] != State.PENDING and (states[name] != State.SENDING or destinations[name].after_wait):
-        return None
-    if dead := [each for each in blockers(name, destinations) if states.get(each) == State.DEAD]:
-        return f"waiting for {dead[0]}, which is dead"
-    unfinished = [each for each in destinations[name].after if states.get(each) in (State.PENDING, State.SENDING)]
-    return f"waiting for {' and '.join(unfinished)}" if unfinished else None
 
 
 def check_routes(forms: Mapping[str, Form], destinations: Mapping[str, Destination], public_url: str | None) -> None:

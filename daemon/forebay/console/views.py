@@ -23,7 +23,7 @@ from forebay.model import exact_json
 from forebay.model.errors import LedgerFault
 from forebay.operations.arguments import Filters, selection
 from forebay.operations.context import Context, Role
-from forebay.operations.formatting import ago, clears_in, count, moment, pace, roughly, transcript
+from forebay.operations.formatting import ago, clears_in, count, moment, pace, roughly, transcript, waits
 
 
 class SignedIn(NamedTuple):
@@ -165,7 +165,7 @@ def _templates() -> jinja2.Environment:
         "indented": _indented,
         "with_code": _with_code,
         "duration": format_duration,
-        **{each.__name__: each for each in (ago, clears_in, count, moment, pace, roughly, transcript)},
+        **{each.__name__: each for each in (ago, clears_in, count, moment, pace, roughly, transcript, waits)},
     }
     return environment
 

@@ -25,6 +25,7 @@ from forebay.ledger.people.erasure import Erasure
 from forebay.ledger.queue import stranded
 from forebay.ledger.reports.activity import Samples
 from forebay.ledger.reports.queries import Reports
+from forebay.ledger.reports.waits import fold_counters
 from forebay.ledger.submissions.repeats import Repeats
 from forebay.ledger.submissions.retention import Purge
 from forebay.model.reports import SAMPLE_S
@@ -69,6 +70,7 @@ class Background:
         yield Periodic("gates", gates.run_round, 0)
         yield Periodic("dead queues", DeadLetters(Reports(ledger), context.broker, dispatchers).refresh, 0.5)
         yield Periodic("counters", Reports(ledger).fold_tallies, 1)
+        yield Periodic("waiting counters", partial(fold_counters, ledger), 1)
         yield Periodic("samples", partial(Samples(ledger).take, list(config.destinations)), SAMPLE_S, settings=config)
         yield from Alerts(config, ledger).tasks()
 

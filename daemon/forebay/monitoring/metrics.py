@@ -16,16 +16,14 @@ from forebay.broker import Broker
 from forebay.config.settings import Config
 from forebay.ledger import Ledger
 from forebay.ledger.reports.alerts import firing_alerts
-from forebay.ledger.reports.queries import Reports
 from forebay.model.errors import LedgerUnavailable
-from forebay.model.states import Lane, State
+from forebay.model.states import State
 from forebay.operations.status.report import Status, status
 from forebay.spool.writer import Spool
 from forebay.telemetry import counters
 
 _TIMEOUT_S = 5
 _BUSY_WINDOW_S = 10
-_LANES_CACHE_FACTOR = 20  # the lanes' depths are cached for this many times as long as counting them took
 
 
 class _LoadGauge:
@@ -49,8 +47,6 @@ class Metrics:
         self._ledger = ledger
         self._broker = broker
         self._process = ProcessCollector(registry=None)
-        self._lanes: dict[tuple[str, str], tuple[int, float]] = {}
-        self._lanes_fresh_until = 0.0
         self._one_scrape = asyncio.Lock()
 
     async def scrape(self, _request: web.Request) -> web.Response:
@@ -79,11 +75,8 @@ class Metrics:
 
     async def _of_cluster(self) -> list[Metric]:
         report = await status(self._config, self._ledger)
-        names = list(report["destinations"])
-        if (began := time.monotonic()) >= self._lanes_fresh_until:
-            self._lanes = await Reports(self._ledger).lanes(names)
-            self._lanes_fresh_until = began + _LANES_CACHE_FACTOR * (time.monotonic() - began)
-        lanes = {key: self._lanes.get(key, (0, 0)) for key in itertools.product(names, Lane)}
+        destinations = report["destinations"].items()
+        lanes = {(name, lane): row for name, each in destinations for lane, row in each["lanes"].items()}
         firing = {(each["name"], each["subject"]): 1 for each in await firing_alerts(self._ledger)}
         return [
             _counter("accepted", "Submissions stored.", "form", report["forms"]),
@@ -93,9 +86,12 @@ class Metrics:
             ),
             _gauge("instances", "Running instances.", "", {(): len(report["instances"])}),
             _gauge("alert_firing", "Built-in alerts.", "alert subject", firing),
-            _gauge("depth", "Deliveries due and waiting.", "destination lane", _column(lanes, 0)),
+            _gauge("depth", "Deliveries due and waiting.", "destination lane", _column(lanes, "depth")),
             _gauge(
-                "oldest_age_seconds", "Age of the oldest delivery that is due.", "destination lane", _column(lanes, 1)
+                "oldest_age_seconds",
+                "Age of the oldest delivery that is due.",
+                "destination lane",
+                _column(lanes, "oldest_age_s"),
             ),
             *_of_destinations(report),
             *_of_integrations(report),
@@ -165,7 +161,7 @@ def _of_integrations(report: Status) -> Iterator[Metric]:
     yield _gauge("limited_by", "What limits the integration's speed now.", "integration limit", limits)
 
 
-def _column(rows: Mapping[Any, Any], key: str | int) -> dict[Any, float]:
+def _column(rows: Mapping[Any, Any], key: str) -> dict[Any, float]:
     return {labels: row[key] for labels, row in rows.items() if row[key] is not None}
 
 

@@ -7,6 +7,16 @@ from typing import Any
 from forebay.config.units import format_duration
 
 _TIME_TO_JUDGE_S = 3
+_WAITS = {
+    "time": "for a delay or a set time",
+    "hours": "for its hours",
+    "new": "to be scheduled",
+    "after": "for an earlier destination",
+    "order": "for an earlier delivery with the same order_by value",
+    "retry": "for a retry",
+    "partition": "for a partition's turn",
+    "setting": "for a setting",
+}
 
 
 def count(number: int, one: str = "delivery", many: str = "deliveries") -> str:
@@ -34,6 +44,8 @@ def pace(per_second: float) -> str:
 
 
 def clears_in(destination: Mapping[str, Any]) -> str:
+    if destination["waiting_for"].get("hours"):
+        return f"opens {ago(destination['opens_at'])}"
     if not destination["backlog"]:
         return "clear"
     if destination["eta_s"] is not None:
@@ -43,6 +55,15 @@ def clears_in(destination: Mapping[str, Any]) -> str:
     if destination["oldest_age_s"] < _TIME_TO_JUDGE_S:
         return "measuring"
     return "growing" if destination["arrival_per_s"] else "stalled"
+
+
+def waits(destination: Mapping[str, Any]) -> list[str]:
+    """What a destination's pending deliveries wait for, as in "12 for a setting". The commonest reason is first."""
+    opening = f", which begin at {moment(at)} ({ago(at)})" if (at := destination["opens_at"]) else ""
+    return [
+        f"{number:,} {_WAITS[reason]}{opening if reason == 'hours' else ''}"
+        for reason, number in destination["waiting_for"].items()
+    ]
 
 
 def transcript(attempt: Mapping[str, Any]) -> str:

@@ -26,7 +26,10 @@ def runbook(config: Config, path: Path) -> Runbook:
         "credentials": dict(_credentials(config, written, "")),
         "limits": _limits(config),
         **{f"integrations.{name}": _integration(config, name, each) for name, each in config.integrations.items()},
-        **{f"destinations.{name}": _destination(each) for name, each in config.destinations.items()},
+        **{
+            f"destinations.{name}": _destination(each) | _scheduling(config, each)
+            for name, each in config.destinations.items()
+        },
         "lifetimes": _lifetimes(config),
         "alerts": _alerts(config),
     }
@@ -114,6 +117,21 @@ def _destination(settings: Destination) -> dict[str, str]:
         "when unclear": checked if settings.can_verify else settings.when_unclear,
         "late after": format_duration(settings.target),
     }
+
+
+def _scheduling(config: Config, settings: Destination) -> dict[str, str]:
+    """Only the settings that are in use."""
+    at_most = f", for at most {format_duration(settings.after_wait)}" if settings.after_wait else ""
+    lines = {
+        "after": settings.after and ", ".join(settings.after) + at_most,
+        "order by": settings.order_by,
+        "partition by": settings.partition_by,
+        "partition rate": settings.partition_rate,
+        "partition concurrency": settings.partition_concurrency,
+        "delay": settings.delay and format_duration(settings.delay),
+        "hours": settings.hours and f"{settings.hours.text}, in {config.server.time_zone}",
+    }
+    return {name: str(value) for name, value in lines.items() if value}
 
 
 def _lifetimes(config: Config) -> dict[str, str]:

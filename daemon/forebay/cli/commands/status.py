@@ -15,7 +15,7 @@ from forebay.model.findings import Severity
 from forebay.model.states import State
 from forebay.operations.actions.overview import describe_spool, overview, with_alerts
 from forebay.operations.context import Context
-from forebay.operations.formatting import ago, clears_in, count, pace, roughly
+from forebay.operations.formatting import ago, clears_in, count, pace, roughly, waits
 from forebay.operations.status.report import Status
 
 _WATCH_S = 2
@@ -97,6 +97,7 @@ def _print(report: Status) -> None:
             for name, each in report["destinations"].items()
         ),
     )
+    _print_waits(report)
     click.echo()
     print_table(
         ["integration", "state", "quota used", "slots", "owner"],
@@ -120,3 +121,14 @@ def _print(report: Status) -> None:
     lines += [(note, "yellow")] if (note := report["spool"].get("note")) else []
     if lines:
         click.echo("\n" + "\n".join(click.style(text, fg=colour) for text, colour in lines))
+
+
+def _print_waits(report: Status) -> None:
+    destinations = report["destinations"].items()
+    if lines := [f"Waiting at {name}: {'; '.join(waits(each))}." for name, each in destinations if each["waiting_for"]]:
+        click.echo("\n" + "\n".join(lines))
+    if rows := [
+        [name, p["id"], p["waiting"], p["submission"]] for name, each in destinations for p in each["partitions"]
+    ]:
+        click.echo()
+        print_table(["destination", "busiest partitions", "waiting", "one of its submissions"], rows)

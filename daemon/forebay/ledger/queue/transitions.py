@@ -69,6 +69,23 @@ def create(rows: str, *, due_at: str = _AT_RUN_TIME, in_spike: str = "false", is
     """
 
 
+def first_pending(destination: str, where: str, limit: int, *, at_gate: str = "false, true", then: str = "") -> str:
+    """A query for a destination's oldest pending deliveries: `limit` from each range of the index `delivery_waiting`.
+
+    Each lane has one range for the deliveries that are at a gate, and one for the rest. `at_gate` says which to read.
+    `then` continues the clause `order by first_due_at`.
+    """
+    return f"""
+        select first.*
+        from unnest(array[{at_gate}]) as g (at_gate), unnest(enum_range(null::lane)) as l (lane), lateral (
+            select * from delivery
+            where state = 'pending' and destination = {destination} and (gate is null) = (not g.at_gate)
+                and lane = l.lane and {where}
+            order by first_due_at {then} limit {limit}
+        ) as first
+    """
+
+
 # The relay and the sweeper: getting a pending delivery's message into the broker.
 
 # A new live post to a form that has no spike. This must match the index `delivery_urgent`.
@@ -185,16 +202,16 @@ REGATE = f"""
 """
 
 # A delivery that waits for a setting. This must match the index `delivery_blocked`.
-IS_BLOCKED = "(state = 'pending' and gate = 'setting') is true"
+_IS_BLOCKED = "(state = 'pending' and gate = 'setting') is true"
 
 # Frees the deliveries at the destinations $1 that needed a setting under any configuration other than $2.
 UNBLOCK = f"""
     update delivery d set {_REGATE}
     where key = any (array(
         select key from unnest($1::text[]) as q (name), lateral (
-            select key from delivery where {IS_BLOCKED} and destination = q.name and config_digest < $2
+            select key from delivery where {_IS_BLOCKED} and destination = q.name and config_digest < $2
             union all
-            select key from delivery where {IS_BLOCKED} and destination = q.name and config_digest > $2
+            select key from delivery where {_IS_BLOCKED} and destination = q.name and config_digest > $2
         ) as blocked
         where {NOT_DAMAGED}
         limit 5000
@@ -203,18 +220,14 @@ UNBLOCK = f"""
 """
 
 # It has waited longer than `max_age`. One that may have been sent is left, since it must be checked first.
+_IS_OVERDUE = f"doubt_since is null and first_due_at < now() - q.max_age_s * interval '1 second' and {NOT_DAMAGED}"
 EXPIRE = f"""
     update delivery d set state = 'dead', reason = 'expired', finished_at = now(), claim = null, {_REQUEUE}
     where key = any (array(
         select overdue.key
-        from unnest($1::text[], $2::float8[]) as q (destination, max_age_s),
-            lateral (
-                select key from delivery
-                where state = 'pending' and destination = q.destination and doubt_since is null
-                    and first_due_at < now() - q.max_age_s * interval '1 second' and {NOT_DAMAGED}
-                order by first_due_at limit 5000
-                for update skip locked
-            ) as overdue
+        from unnest($1::text[], $2::float8[]) as q (destination, max_age_s), lateral (
+            {first_pending("q.destination", _IS_OVERDUE, 5000, then="for update skip locked")} limit 5000
+        ) as overdue
     ))
     returning key
 """

@@ -4,17 +4,17 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from forebay.ledger import Ledger
+from forebay.ledger.queue.transitions import first_pending
 from forebay.model.deliveries import Ticket
 from forebay.model.states import Lane
 
-_PICK = """
+_DUE = first_pending("q.destination", "first_due_at <= now() and due_at <= now()", 50_000, at_gate="false", then="desc")
+
+_PICK = f"""
     select picked.key::text, generation, q.destination, lane::text
     from unnest($1::text[]) with ordinality as q (destination, place), lateral (
         with due as (
-            select key, generation, lane, claim, first_due_at, due_at from delivery
-            where state = 'pending' and destination = q.destination and first_due_at <= now() and due_at <= now()
-                and gate is null
-            order by first_due_at desc limit 50000
+            select key, generation, lane, claim, first_due_at, due_at from ({_DUE}) as newest limit 50000
         ), untried as (
             select * from due where claim is null and lane = (select min(lane) from due where claim is null)
         )

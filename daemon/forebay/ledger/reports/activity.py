@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from forebay.ledger import Ledger
+from forebay.ledger.queue.transitions import first_pending
 from forebay.ledger.reports.queries import IS_ACTIVITY, Row
 from forebay.model.reports import SAMPLE_S, Sample
 
@@ -61,11 +62,10 @@ _FAILING = f"""
         min(at) filter (where at > coalesce(q.delivered_at, '-infinity')) as unbroken_since,
         (array_agg(outcome order by at desc))[1] as outcome, (array_agg(cause order by at desc))[1] as cause
     from unnest($1::text[], $2::timestamptz[]) as q (name, delivered_at), lateral (
-        select * from (
-            select key, claim, first_due_at from delivery where state = 'pending' and destination = q.name
-            order by first_due_at limit {MOST_COUNTED}
-        ) as oldest
-        where claim is not null
+        (
+            select key, claim, first_due_at from ({first_pending("q.name", "true", MOST_COUNTED)}) as oldest
+            where claim is not null order by first_due_at limit {MOST_COUNTED}
+        )
         union all
         select key, claim, first_due_at from delivery where state = 'sending' and (destination = q.name) is true
     ) as d, lateral (

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from forebay.ledger import Ledger
 from forebay.ledger.cluster.leases import COOLDOWN_LEFT_S, LEASE_S
 from forebay.ledger.db.paging import AFTER_EVERY_ID
-from forebay.ledger.queue.transitions import IS_BLOCKED
 from forebay.model.states import State
 
 _KEPT = """
@@ -60,32 +59,9 @@ _MOVEMENTS = f"""
     group by name, floor(age_s * 4)
 """
 
-_SCHEDULED = """
-    select q.destination, (
-        select count(*) from delivery where state = 'pending' and destination = q.destination and first_due_at > now()
-    )
-    from unnest($1::text[]) as q (destination)
-"""
-
-# Reads every pending delivery, but no ended one.
-_LANES = """
-    select destination, lane::text, count(*), date_part('epoch', now() - min(first_due_at))
-    from delivery where state = 'pending' and destination = any ($1) and first_due_at <= now()
-    group by destination, lane
-"""
-
 _CALLS_RESERVED = """
     select coalesce(sum(calls), 0) from quota_block
     where integration = $1 and used_by > now() - $2 * interval '1 second'
-"""
-
-_OLDEST_AGES = """
-    select q.destination, date_part('epoch', now() - oldest.first_due_at)
-    from unnest($1::text[]) as q (destination), lateral (
-        select first_due_at from delivery
-        where state = 'pending' and destination = q.destination and first_due_at <= now()
-        order by first_due_at limit 1
-    ) as oldest
 """
 
 _INSTANCES = f"""
@@ -114,6 +90,7 @@ _DELIVERIES = """
     select destination, key::text, state::text, attempts, reason, lane::text,
         case when state = 'pending' and (gate is null or due_at > now()) then due_at end as due_at, finished_at,
         case when state = 'pending' and gate = 'setting' then waiting_for end as waiting_for,
+        gate::text, case when first_due_at > now() then first_due_at end as falls_due_at,
         coalesce(left_out, '{}') as left_out, coalesce(kept, '{}') as kept
     from delivery where submission_id = $1 order by destination
 """
@@ -180,21 +157,6 @@ _LEFT_OUT = """
 """
 
 
-# From the dead side, which is usually the smaller.
-# One that waits is claimed now and then, to look again.
-_BLOCKED = """
-    select count(distinct dead.submission_id), min(dead.destination)
-    from unnest($2::text[]) as q (earlier),
-        lateral (select * from delivery where state = 'dead' and destination = q.earlier offset 0) as dead
-    where (select finished_at is null from delivery where submission_id = dead.submission_id and destination = $1)
-"""
-
-
-_NEEDING_SETTINGS = f"""
-    select destination, waiting_for, count(*) from delivery where {IS_BLOCKED} group by 1, 2 order by 3 desc
-"""
-
-
 class Movement(NamedTuple):
     """The deliveries that arrived and ended at one destination in a quarter of a second."""
 
@@ -227,20 +189,8 @@ class Reports:
             movements[self._destinations.configured(name)].append(Movement(age_s, arrived or 0, *ended))
         return movements
 
-    async def scheduled(self, destinations: Sequence[str]) -> dict[str, int]:
-        """How many pending deliveries have not fallen due yet."""
-        return await self._by_destination(_SCHEDULED, destinations)
-
-    async def lanes(self, destinations: Sequence[str]) -> dict[tuple[str, str], tuple[int, float]]:
-        """By destination and lane, how many are waiting and the age of the oldest."""
-        rows = await self._database.fetch(_LANES, self._destinations.all_stored(destinations))
-        return {(self._destinations.configured(name), lane): (n, age_s) for name, lane, n, age_s in rows}
-
     async def calls_reserved(self, integration: str, window_s: float) -> int:
         return int(await self._database.value(_CALLS_RESERVED, self._names.integrations.stored(integration), window_s))
-
-    async def oldest_ages(self, destinations: Sequence[str]) -> dict[str, float]:
-        return await self._by_destination(_OLDEST_AGES, destinations)
 
     async def instances(self) -> list[Row]:
         return await self._rows(_INSTANCES)
@@ -287,19 +237,6 @@ class Reports:
         """For each destination, how many are dead, and when the latest died."""
         names = {self._destinations.stored(name): name for name in destinations}
         return {names[stored]: (n, at) for stored, n, at in await self._database.fetch(_DEAD_MARKS, list(names))}
-
-    async def blocked(self, destination: str, earlier: Sequence[str]) -> tuple[int, str | None]:
-        """How many deliveries wait there for one that is dead at any of the `earlier`, and the name of one of those."""
-        names = self._destinations
-        [(number, dead)] = await self._database.fetch(_BLOCKED, names.stored(destination), names.all_stored(earlier))
-        return number, names.configured(dead)
-
-    async def needing_settings(self) -> dict[str, dict[str, int]]:
-        """For each destination, how many deliveries wait for a setting, by reason. The commonest reason is first."""
-        found: dict[str, dict[str, int]] = defaultdict(dict)
-        for destination, reason, number in await self._database.fetch(_NEEDING_SETTINGS):
-            found[self._destinations.configured(destination)][reason] = number
-        return found
 
     async def left_out(self, destinations: Sequence[str], within_s: float) -> dict[str, list[str]]:
         """For each destination, the fields that its latest deliveries have left out, each with the reason."""

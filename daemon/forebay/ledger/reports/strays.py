@@ -3,19 +3,17 @@
 from collections.abc import Sequence
 
 from forebay.ledger import Ledger
+from forebay.ledger.queue.transitions import first_pending
 from forebay.ledger.submissions.selection import IS_LEAD
 
 # A delivery whose `after` row is missing never finishes, so checking the oldest 100 finds any such delivery.
 _MISSING = f"""
     select distinct q.follower, q.earlier
     from unnest($1::text[], $2::text[]) as q (follower, earlier), lateral (
-        (
-            select submission_id from delivery where state = 'pending' and destination = q.follower
-            order by first_due_at limit 100
-        ) union all
-        select submission_id from delivery where state = 'sending' and (destination = q.follower) is true
+        {first_pending("q.follower", "true", 100, at_gate="true")}
     ) as d
-    where (select true from delivery where submission_id = d.submission_id and destination = q.earlier) is null
+    where d.gate in ('new', 'after')
+        and (select true from delivery where submission_id = d.submission_id and destination = q.earlier) is null
         and (select {IS_LEAD} from submission s where id = d.submission_id)
 """
 

@@ -1,13 +1,10 @@
 """Looking up submissions, batches and dead deliveries. Only `reveal` gives a field's value."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
-from forebay.config.destinations import Destination
-from forebay.config.routing import waiting_for
 from forebay.contacts.search import Wanted
 from forebay.ledger.people.identities import Identities
 from forebay.ledger.queue.results import Replies
@@ -17,11 +14,12 @@ from forebay.ledger.submissions.archive import Archive
 from forebay.ledger.submissions.revisions import Revisions
 from forebay.model.deliveries import Ticket
 from forebay.model.errors import ConfigError
-from forebay.model.states import Reason, State
+from forebay.model.states import Reason
 from forebay.operations.arguments import Id, PageSize, SubmissionId, Text
 from forebay.operations.context import Audit, Context, NotFound, Role, requires
 from forebay.operations.declaration import Cli, Listing, operation
 from forebay.operations.names import destinations_meant
+from forebay.operations.status.waiting import submission_with_waits
 
 
 class DeadGroup(NamedTuple):
@@ -37,37 +35,14 @@ class DeadGroup(NamedTuple):
 @operation(Role.VIEWER, route="GET /submissions/{id}", operation_id="showSubmission")
 async def show(context: Context, id_or_key: SubmissionId) -> Row:
     """Show one submission's deliveries and their attempts, by its id or a delivery's key."""
-    reports = Reports(context.ledger)
-    if not (submission := await reports.submission(id_or_key)):
+    if not (submission := await submission_with_waits(context.config, context.ledger, id_or_key, with_faults=True)):
         raise NotFound(f"no submission or delivery has the id {id_or_key}")
     deliveries = {delivery["key"]: delivery for delivery in submission["deliveries"]}
-    states = {delivery["destination"]: delivery["state"] for delivery in deliveries.values()}
-    leases = {each["integration"]: each for each in await reports.leases()}
     for delivery in deliveries.values():
-        name, destinations = delivery["destination"], context.config.destinations
         delivery["history"] = []
-        delivery["waiting_for"] = delivery["waiting_for"] or waiting_for(name, states, destinations)
-        if delivery["state"] == State.PENDING and not delivery["waiting_for"]:
-            delivery["waiting_for"] = _held_back_by(name, destinations.get(name), leases)
-    for attempt in await reports.attempts(list(deliveries)):
+    for attempt in await Reports(context.ledger).attempts(list(deliveries)):
         deliveries[attempt.pop("key")]["history"].append(attempt)
     return submission
-
-
-def _held_back_by(name: str, destination: Destination | None, leases: Mapping[str, Row]) -> str | None:
-    """Why every delivery to the destination is waiting, whatever its due time. None if nothing stops them all."""
-    if not destination:
-        return f"waiting for {name} to be configured again"
-    integration, lease = destination.integration, leases.get(destination.integration)
-    if lease and lease["paused"]:
-        return f"waiting for {integration} to be resumed"
-    if not lease or not lease["owner"]:
-        return f"waiting for an instance that runs {integration}"
-    if outage := lease["report"].get("outages", {}).get(name):
-        return f"waiting for {name} to work again: {outage['cause']}"
-    if (workers := lease["report"].get("jobs", {}).get(name)) and not workers["connected"]:
-        return "waiting for a worker"
-    return f"waiting for the pause that {integration} asked for" if lease["cooldown_s"] else None
 
 
 @requires(Role.VIEWER)

@@ -52,7 +52,10 @@ _WORDS = {
     Limit.QUOTA: ("at its quota", "Calls go as fast as rate allows. Only a larger quota would be faster."),
     Limit.LOWERED_RATE: ("slowed by 429s", "The API allows less than rate says, so Forebay has slowed down."),
     Limit.WORKERS: ("all slots busy", "Every slot is waiting for a reply. Raise concurrency if the API allows it."),
-    Limit.WAITING: ("waiting", "The remaining deliveries wait for a retry, for another destination, or for RabbitMQ."),
+    Limit.WAITING: (
+        "waiting",
+        "The remaining deliveries wait for a retry, for another delivery, for their partition, or for RabbitMQ.",
+    ),
     Limit.NOTHING: ("keeping up", "Deliveries leave as fast as they arrive."),
 }
 

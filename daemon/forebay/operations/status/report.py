@@ -6,16 +6,17 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from forebay.config.integrations import Integration
-from forebay.config.routing import blockers
 from forebay.config.settings import Config
 from forebay.ledger import Ledger
 from forebay.ledger.reports.activity import Latest, failing_deliveries, latest_activity, recent_deaths
 from forebay.ledger.reports.queries import Reports, Row
+from forebay.ledger.reports.waits import waits_at
 from forebay.model.outcomes import Scope
 from forebay.model.states import State
 from forebay.operations.status.bottleneck import TOO_SLOW_TO_MEASURE, limited_by
 from forebay.operations.status.forecast import Flow, arrival_per_s, delivered_share, service_rates, times_to_clear
 from forebay.operations.status.renames import rename_notices
+from forebay.operations.status.waiting import backlog_of
 
 Status = dict[str, Any]
 
@@ -26,7 +27,7 @@ async def status(config: Config, ledger: Ledger) -> Status:
     """Takes no actor, because the daemon's metrics and alerts also read the report."""
     reports = Reports(ledger)
     totals, instances = await reports.totals(), await reports.instances()
-    destinations, latest = await _destinations(config, reports, totals), await latest_activity(ledger)
+    destinations, latest = await _destinations(config, ledger, totals), await latest_activity(ledger)
     await _add_activity(ledger, destinations, latest)
     cut_off = {each["id"] for each in instances if not each["broker_ok"]}
     integrations = {}
@@ -42,7 +43,7 @@ async def status(config: Config, ledger: Ledger) -> Status:
             behind = any(each["oldest_age_s"] > _BEHIND_S for each in served.values())
             state["limited_by"] = limited_by(state, settings, broker_ok=lease["owner"] not in cut_off, behind=behind)
             if settings and not state["limited_by"].stops_all:
-                _forecast({name: each for name, each in served.items() if not each["outage"]}, state, settings)
+                _forecast({name: each for name, each in served.items() if not each["outage"]}, state, settings, config)
     forms = {name: n for (name, counter), n in totals.items() if counter == "received" and not name.startswith("_")}
     internal = internal_forms(config, totals)
     return {
@@ -87,33 +88,23 @@ def internal_forms(config: Config, totals: Mapping[tuple[str, str], int]) -> lis
     return [*own, *filter(None, notified)]
 
 
-async def _destinations(config: Config, reports: Reports, totals: Mapping[tuple[str, str], int]) -> dict[str, Row]:
+async def _destinations(config: Config, ledger: Ledger, totals: Mapping[tuple[str, str], int]) -> dict[str, Row]:
     names = known_destinations(config, totals)
-    ages, scheduled = await reports.oldest_ages(names), await reports.scheduled(names)
-    movements, needing_settings = await reports.movements(), await reports.needing_settings()
+    waits, movements = await waits_at(ledger, names), await Reports(ledger).movements()
+    backlogs = {name: await backlog_of(config, ledger, name, waits[name], totals) for name in names}
     service: dict[str, float] = {}
     for sharing in map(config.destinations_of, config.integrations):
-        oldest_s = max((ages.get(name, 0) for name in sharing), default=0)
+        oldest_s = max((backlogs[name]["oldest_age_s"] for name in sharing), default=0)
         service |= service_rates({name: movements.get(name, []) for name in sharing}, oldest_s)
     destinations = {}
     for name in names:
-        counts = {state.value: totals.get((name, state), 0) for state in State}
-        backlog = max(counts[State.PENDING] + counts[State.SENDING] - scheduled[name], 0)
-        earlier = blockers(name, config.destinations) if backlog and name in config.destinations else []
-        dead = [each for each in earlier if totals.get((each, State.DEAD))]
-        blocked, blocked_by = await reports.blocked(name, dead) if dead else (0, None)
-        settings, age_s, moved = config.destinations.get(name), ages.get(name, 0), movements.get(name, [])
+        settings, moved = config.destinations.get(name), movements.get(name, [])
         destinations[name] = {
-            **counts,
-            "oldest_age_s": round(age_s, 3),
-            "eta_s": None if backlog else 0,
-            "backlog": backlog,
-            "blocked": blocked,
-            "blocked_by": blocked_by,
-            "needs_setting": needing_settings.get(name, {}),
+            **{state.value: totals.get((name, state), 0) for state in State},
+            **backlogs[name],
+            "eta_s": None if backlogs[name]["backlog"] else 0,
             "outage": None,
             "left_out": totals.get((name, "left_out"), 0),
-            "scheduled": scheduled[name],
             "arrival_per_s": round(arrival_per_s(moved), 3),
             "service_per_s": round(service.get(name, 0), 3),
             "delivered_per_s": round(service.get(name, 0) * delivered_share(moved), 3),
@@ -160,7 +151,7 @@ async def _integration(lease: Row, settings: Integration | None, reports: Report
     return state
 
 
-def _forecast(destinations: Mapping[str, Row], state: Row, settings: Integration) -> None:
+def _forecast(destinations: Mapping[str, Row], state: Row, settings: Integration, config: Config) -> None:
     waiting = [each for each in destinations.values() if each["backlog"]]
     if (per_s := state.get("rate_per_s")) and per_s < TOO_SLOW_TO_MEASURE:
         for each in waiting:
@@ -178,6 +169,10 @@ def _forecast(destinations: Mapping[str, Row], state: Row, settings: Integration
             # A backlog that exceeds a long quota, such as a daily one, must wait for that quota's next windows.
             if (windows := math.ceil(used[str(rate)] + calls / rate.calls) - 1) > 0:
                 eta_s = max(eta_s or 0, windows * rate.window_s)
+        partition_rate, partitions = config.destinations[name].partition_rate, destinations[name]["partitions"]
+        if partition_rate and partitions and eta_s is not None:
+            # The current speed does not last, because the largest partition ends up going alone at its own rate.
+            eta_s = max(eta_s, min(partitions[0]["waiting"], flows[name].backlog) / partition_rate.per_second)
         destinations[name]["eta_s"] = eta_s and round(eta_s, 1)
 
 
