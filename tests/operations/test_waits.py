@@ -1,5 +1,6 @@
 """What deliveries wait for, as `status`, `show`, the API, the console and the metrics report it."""
 
+import re
 from datetime import UTC, datetime, timedelta
 
 import asyncpg
@@ -53,7 +54,7 @@ async def test_every_wait_is_named_and_counted(site, api):
     for name in ("order", "partition", "after", "delay", "hours", "setting"):
         for n in range(3):
             last[name] = await site.post({"tenant": TENANT, "staff": "plenty", "n": str(n)}, form=name)
-    last["first"] = (await site.batch([{"data": {}, "delay": "1d"}], form="first"))["items"][0]["id"]
+    last["first"] = (await site.batch([{"data": {"n": 1}, "delay": "1d"}], form="first"))["items"][0]["id"]
 
     expected = {"order": {"order": 2}, "partition": {"partition": 2}, "after": {"after": 3}, "first": {"time": 1}}
     expected |= {"delay": {"time": 3}, "hours": {"hours": 3}, "setting": {"setting": 3}}
@@ -85,10 +86,11 @@ async def test_every_wait_is_named_and_counted(site, api):
         assert 'forebay_oldest_age_seconds{destination="hours",lane="live"} 0.0' in await reply.text()
 
     findings = await current_findings(config := load(instance.config), await site.ledger())
+    assert re.search(r"(?m)^hours .* opens in .* outside its hours$", printed)
     assert not {"delay", "hours"} & {each.subject for each in findings}
     book = runbook(config, instance.config)
     assert book["destinations.hours"]["hours"] == closed.split('"')[1] + ", in UTC"
-    assert (book["destinations.delay"]["delay"], book["destinations.partition"]["partition rate"]) == ("1h", "1/min")
+    assert (book["destinations.delay"]["delay"], book["destinations.partition"]["partition rate"]) == ("1h", "1/m")
 
 
 async def test_only_open_time_counts_toward_the_target_also_for_a_follower(site, api):
@@ -134,6 +136,7 @@ async def test_the_largest_partition_bounds_the_time_to_clear(site, api):
     hook = status["destinations"]["hook"]
     assert hook["backlog"] / hook["service_per_s"] < 250
     assert hook["eta_s"] == pytest.approx(1000 / 2, rel=0.05)
+    assert "at its partitions' limits" in (await site.cli("status")).out
     assert [each["waiting"] > 900 for each in hook["partitions"]] == [True, False, False, False, False]
 
 

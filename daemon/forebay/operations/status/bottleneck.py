@@ -54,7 +54,7 @@ _WORDS = {
     Limit.WORKERS: ("all slots busy", "Every slot is waiting for a reply. Raise concurrency if the API allows it."),
     Limit.WAITING: (
         "waiting",
-        "The remaining deliveries wait for a retry, for another delivery, for their partition, or for RabbitMQ.",
+        "The remaining deliveries wait for a retry, for another delivery, or for RabbitMQ.",
     ),
     Limit.NOTHING: ("keeping up", "Deliveries leave as fast as they arrive."),
 }

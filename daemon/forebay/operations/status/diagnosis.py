@@ -10,7 +10,7 @@ from forebay.ledger.reports.activity import MOST_COUNTED
 from forebay.ledger.reports.queries import Row
 from forebay.model.findings import Finding, Link, Severity
 from forebay.model.outcomes import Forbidden, Scope, Unauthorized
-from forebay.model.states import Reason
+from forebay.model.states import Gate, Reason
 from forebay.operations.formatting import ago, count, moment, pace, roughly
 from forebay.operations.status.bottleneck import Limit
 
@@ -86,6 +86,13 @@ class DestinationCheck:
 
     def _speed(self) -> Finding:
         limit, subject = self._limit, self._integration
+        if (opens_at := self._row["opens_at"]) and not limit.stops_all:
+            advice = f"Delivery continues at {moment(opens_at)} ({ago(opens_at)})."
+            return self._finding(GOOD, f"{self._name} is outside its hours.", advice, label="outside its hours")
+        if limit in (Limit.NOTHING, Limit.WAITING) and self._row["waiting_for"].get(Gate.PARTITION):
+            advice = "Each partition goes as fast as partition_rate, partition_concurrency and its cooldown allow."
+            label = "at its partitions' limits"
+            return self._finding(GOOD, f"{self._name} is {label}.", advice, label=label)
         if limit is Limit.WAITING and not self._row["backlog"]:  # the waiting deliveries are another destination's
             limit = Limit.NOTHING
         if limit is Limit.PAUSED:

@@ -170,9 +170,9 @@ def _forecast(destinations: Mapping[str, Row], state: Row, settings: Integration
             if (windows := math.ceil(used[str(rate)] + calls / rate.calls) - 1) > 0:
                 eta_s = max(eta_s or 0, windows * rate.window_s)
         partition_rate, partitions = config.destinations[name].partition_rate, destinations[name]["partitions"]
-        if partition_rate and partitions and eta_s is not None:
+        if partition_rate and partitions and (eta_s is not None or partition_rate.per_second < TOO_SLOW_TO_MEASURE):
             # The current speed does not last, because the largest partition ends up going alone at its own rate.
-            eta_s = max(eta_s, min(partitions[0]["waiting"], flows[name].backlog) / partition_rate.per_second)
+            eta_s = max(eta_s or 0, min(partitions[0]["waiting"], flows[name].backlog) / partition_rate.per_second)
         destinations[name]["eta_s"] = eta_s and round(eta_s, 1)
 
 
