@@ -52,6 +52,7 @@ class Checker:
             self.tries[each.destination, each.n].append(each)
             if each.acted and each.verb != "step":
                 self.writes[each.destination, each.n].append(each)
+        self.sharing = Counter((each.destination, each.call) for each in evidence.arrivals)
         self.stored = defaultdict(list)
         for each in evidence.submissions:
             self.stored[each["form"], each["n"]].append(each)
@@ -145,15 +146,20 @@ class Checker:
         for act in self.acts("found dead"):
             yield Violation("it died, but was neither rejected nor unclear", act.destination, act.leads)
         for act in self.acts("found rejected"):
-            if not any(each.status == 422 for each in self.tries[act.destination, act.leads[0]]):
+            if not self._rejections(act.destination, act.leads[0]):
                 yield Violation("it died as rejected, but the receiver rejected nothing", act.destination, act.leads)
         for act in self.acts("found unclear"):
             destination, lead = self.destinations[act.destination], self.leads[act.leads[0]]
             if destination.can_verify or not self._may_be_unclear(destination, lead, act.ended):
                 yield Violation("it was held as unclear without cause", act.destination, act.leads)
 
+    def _rejections(self, name, n):
+        """A 422 to a call that several deliveries shared rejects none of them."""
+        return [each for each in self.tries[name, n] if each.status == 422 and self.sharing[name, each.call] == 1]
+
     def _may_be_unclear(self, destination, lead, by):
-        if any(lead.sent_at < each.ended and each.began < by for each in self.acts("kill", "kill worker")):
+        kills = self.acts("kill") + self.acts("kill worker", destination=destination.name)
+        if any(lead.sent_at < each.ended and each.began < by for each in kills):
             return True
         return any(
             each.at < by and (each.status is None or each.ended - each.earliest > CALL_TIMEOUT_S)
@@ -201,8 +207,10 @@ class Checker:
     def _death(self, destination, lead):
         """Whether the delivery was dead before it first arrived, and the operator's last action to revive it."""
         arrived = self.writes[destination.name, lead.n][0].at
-        revivals = [each for each in self.acts(*REVIVALS, destination=destination.name, n=lead.n) if each.began < arrived]
-        was_rejected = any(each.status == 422 and each.at < arrived for each in self.tries[destination.name, lead.n])
+        revivals = [
+            each for each in self.acts(*REVIVALS, destination=destination.name, n=lead.n) if each.began < arrived
+        ]
+        was_rejected = any(each.at < arrived for each in self._rejections(destination.name, lead.n))
         return bool(revivals) or was_rejected, revivals[-1] if revivals else None
 
     @promise
@@ -289,7 +297,9 @@ class Checker:
                 if self.stored["contact", lead.n]:
                     yield Violation("its data can still be exported", None, (lead.n,))
                 for name, destination in self.destinations.items() if act.is_confirmed else ():
-                    if destination.kind != "follow-up" and any(act.ended < t.earliest for t in self.tries[name, lead.n]):
+                    if destination.kind != "follow-up" and any(
+                        act.ended < t.earliest for t in self.tries[name, lead.n]
+                    ):
                         yield Violation("it was sent after its erasure", name, (lead.n,))
 
     def history(self, violation):

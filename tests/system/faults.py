@@ -1,4 +1,4 @@
-"""What can go wrong during a run. To add a fault, write a function with `@fault` that returns once the fault is over."""
+"""What can go wrong during a run. To add a fault, write a function with `@fault` that returns when it is over."""
 
 import asyncio
 
@@ -66,6 +66,23 @@ async def kill_instance(world, chance):
         with world.recording("kill"):
             victim.process.kill()
             await victim.start()
+
+
+@fault
+async def kill_while_the_database_is_down(world, chance):
+    async def kill_soon():
+        await asyncio.sleep(0.4)
+        await kill_instance(world, chance)
+
+    await asyncio.gather(cut_off_database(world, chance), kill_soon())
+
+
+@fault
+async def kill_worker(world, chance):
+    if world.worker:
+        with world.recording("kill worker", destination="job"):
+            world.worker.kill()
+            world.start_worker()
 
 
 @fault

@@ -69,7 +69,7 @@ def test_a_reordering_is_caught_unless_the_posts_overlapped(run):
 
 
 def test_a_dead_delivery_may_be_overtaken_only_until_it_is_replayed(run):
-    run.arrivals += [replace(at(run.arrivals[1], 1.2), status=422, acted=False), at(run.arrivals.pop(1), 20)]
+    run.arrivals += [replace(at(run.arrivals[1], 1.2), call=9, status=422, acted=False), at(run.arrivals.pop(1), 20)]
     run.acts.append(replay := Act("replay", 1.5, 19, True, "hook", (1,)))
     assert broken(run) == []
     replay.ended = 1.6

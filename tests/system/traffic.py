@@ -4,7 +4,7 @@ import json
 import time
 
 from tests.system.evidence import Act, Lead
-from tests.system.world import tries
+from tests.system.world import until_it_succeeds
 
 PEOPLE = [f"person{n}@example.com" for n in range(6)]
 REQUESTS = 55
@@ -35,13 +35,14 @@ async def submit(world, way, leads):
 
 
 async def accepted(world, path, body, headers=None, *, can_be_spooled, leads=()):
-    async for _ in tries(path):
+    async def attempt():
         began = time.monotonic()
         status, text = await world.request("POST", path, body, headers)
-        if status == 202:
-            return json.loads(text)
-        if status and can_be_spooled:
+        if status == 503 and can_be_spooled:
             world.evidence.acts.append(Act("refused", began, time.monotonic(), True, leads=leads))
+        return status == 202 and json.loads(text)
+
+    return await until_it_succeeds(attempt)
 
 
 async def post(world, leads):

@@ -14,11 +14,11 @@ import asyncpg
 from tests.harness.editing import hang_up
 from tests.harness.proxy import Proxy
 from tests.harness.site import ADMIN_TOKEN, API_TOKEN, FOREBAY
+from tests.harness.waiting import eventually
 from tests.system.evidence import DRAIN_S, Act, Evidence
 from tests.system.features import QUOTAS
 from tests.system.receiver import Receiver, Stalls
 
-RETRY_S = 0.3
 OUTBOX = """
     create schema {0};
     create table {0}.outbox (
@@ -83,9 +83,8 @@ class World:
             head = re.split(r"(?m)^(?=\[forms\.)", instance.config.read_text())[0]
             instance.config.write_text(head + self._tables())
         for instance in self.site.instances:
-            async for _ in tries("a reload"):
-                if (await hang_up(instance))["event"] == "reloaded":
-                    break
+            answer = await hang_up(instance)
+            assert answer["event"] == "reloaded", answer
 
     @contextmanager
     def recording(self, name, **details):
@@ -120,10 +119,12 @@ class World:
 
     async def insist(self, path, body=None):
         """Repeat a management request until it succeeds, and return its text."""
-        async for _ in tries(path):
+
+        async def attempt():
             status, text = await self.request("GET" if body is None else "POST", f"/v1/admin{path}", body)
-            if status == 200:
-                return text
+            return status == 200 and [text]
+
+        return (await until_it_succeeds(attempt))[0]
 
     async def listing(self):
         """Every submission, with its deliveries by destination."""
@@ -159,10 +160,5 @@ def _by_first_names(submission):
     return submission | {"form": first_name(submission["form"]), "deliveries": deliveries}
 
 
-async def tries(what):
-    """For `async for`: the caller leaves the loop when a try succeeds."""
-    deadline = time.monotonic() + DRAIN_S
-    while time.monotonic() < deadline:
-        yield
-        await asyncio.sleep(RETRY_S)
-    raise AssertionError(f"{what} did not succeed in {DRAIN_S} s")
+async def until_it_succeeds(attempt):
+    return await eventually(attempt, DRAIN_S, every=0.3)
