@@ -4,7 +4,7 @@ To check another promise, add a method with `@promise` that yields a `Violation`
 """
 
 from collections import Counter, defaultdict
-from itertools import combinations, permutations
+from itertools import combinations, pairwise, permutations, product
 from math import inf
 from typing import NamedTuple
 
@@ -202,7 +202,17 @@ class Checker:
             return False
         if not a_died:
             return True
-        return a_revival and a_revival.is_confirmed and (a_revival is b_revival or a_revival.ended < b_joined)
+        if not (a_revival and a_revival.is_confirmed):
+            return False
+        # If another of the person's deliveries had the turn after the revival, then `b` was still waiting.
+        others = [each for each in self._tries_for(destination, a.email) if each.n != b.n]
+        arrived = self.writes[destination.name, b.n][0].at
+        b_waited = any(a_revival.ended < each.earliest and each.at < arrived for each in others)
+        return a_revival is b_revival or a_revival.ended < b_joined or b_waited
+
+    def _tries_for(self, destination, email):
+        arrivals = (each for each in self.evidence.arrivals if each.destination == destination.name)
+        return [each for each in arrivals if self.leads[each.n].email == email and each.verb != "step"]
 
     def _death(self, destination, lead):
         """Whether the delivery was dead before it first arrived, and the operator's last action to revive it."""
@@ -212,6 +222,14 @@ class Checker:
         ]
         was_rejected = any(each.at < arrived for each in self._rejections(destination.name, lead.n))
         return bool(revivals) or was_rejected, revivals[-1] if revivals else None
+
+    @promise
+    def ordered_deliveries_go_one_at_a_time(self):
+        for destination, email in product(self.destinations.values(), {each.email for each in self.leads.values()}):
+            tries = [each for each in self._tries_for(destination, email) if each.earliest > destination.ordered_since]
+            for first, second in pairwise(tries):
+                if first.status and second.at < first.ended:
+                    yield Violation("two calls overlapped", destination.name, (first.n, second.n))
 
     @promise
     def newer_data_is_never_overwritten(self):
@@ -310,7 +328,7 @@ class Checker:
             events.append((lead.accepted_at, f"lead {lead.n} accepted as {lead.id}"))
             for submission in self.stored["contact", lead.n] + self.stored["receipt", lead.n]:
                 endings += [
-                    f"lead {lead.n} at {name}, by the API: {delivery}"
+                    f"lead {lead.n} at {name}, by the API: {_brief(delivery)}"
                     for name, delivery in submission["deliveries"].items()
                     if self._concerns(violation, name)
                 ]
@@ -327,6 +345,11 @@ class Checker:
     def _concerns(self, violation, name):
         destination = self.destinations.get(violation.destination)
         return not destination or name in (None, destination.name, destination.after)
+
+
+def _brief(delivery):
+    attempts = [(each["outcome"], each["cause"]) for each in delivery.get("history", ())[-6:]]
+    return {name: delivery.get(name) for name in ("key", "state", "reason", "waiting_for", "kept")}, attempts
 
 
 def report(evidence):

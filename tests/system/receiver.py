@@ -8,8 +8,8 @@ from tests.system.evidence import Arrival, result_of
 
 LATENCY_S = 0.03
 TICK_S = 0.02
-# Forebay counts a job when it hands the job to a worker, which may take this long to start the handler.
-JOB_HANDOVER_S = 0.25
+# Forebay counts a job until it reaches a worker. On a busy machine, the handler's thread may start this much later.
+JOB_HANDOVER_S = 0.1
 
 
 def bodies_in(call):

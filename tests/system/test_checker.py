@@ -84,7 +84,7 @@ def test_calls_over_a_limit_are_caught(run):
     assert broken(run) == []
     run.calls["acme"].append((1.2, 1.2))
     run.arrivals[1] = at(run.arrivals[1], 10.05)
-    assert broken(run) == ["quotas_hold", "partition_limits_hold"]
+    assert broken(run) == ["ordered_deliveries_go_one_at_a_time", "quotas_hold", "partition_limits_hold"]
     assert len(Checker(run).violations()["partition_limits_hold"]) == 2
 
 

@@ -24,7 +24,8 @@ OUTBOX = """
     create table {0}.outbox (
         id uuid primary key default gen_random_uuid(), form text not null, data jsonb not null,
         created_at timestamptz not null default clock_timestamp()
-    )
+    );
+    create index on {0}.outbox (created_at, id)
 """
 
 
