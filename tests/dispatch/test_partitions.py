@@ -59,6 +59,17 @@ async def test_each_partitions_rate_holds_across_a_restart_and_is_filled(site, a
     assert max(busiest(calls, 1) for calls in calls_by_tenant(api).values()) <= 10
 
 
+async def test_only_deliveries_of_one_partition_share_a_call(site, api):
+    api.latency = 0.05
+    await site.start(one_hook(api, destination=BY_TENANT + "batch = { size = 10 }"))
+    await site.batch([item for tenant in "abc" for item in items(tenant, 100)])
+
+    assert await site.settled() == {"delivered": 300}
+    batches = [[each["data"]["tenant"] for each in call.json()] for call in writes(api)]
+    assert {len(set(tenants)) for tenants in batches} == {1}
+    assert max(map(len, batches)) > 1
+
+
 async def test_a_tenant_whose_calls_hang_takes_only_its_own_slots(site, api):
     api.fault = lambda call: Hang() if call.method == "POST" and call.json()["data"]["tenant"] == "slow" else None
     await site.start(one_hook(api, integration='timeout = "60s"', destination=BY_TENANT + "partition_concurrency = 2"))

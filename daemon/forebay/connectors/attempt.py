@@ -38,6 +38,7 @@ class Attempt:
 
     sent_at: float | None = None  # when the latest call was sent
     spent_s = 0.0
+    partition_key: bytes | None = None  # set if the delivery's destination has `partition_by`
     describe_last_call: Callable[[], dict[str, Any]] | None = None  # builds the exchange kept with a failure
     span: "Span | None" = None  # set only when tracing is on
 

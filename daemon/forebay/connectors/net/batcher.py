@@ -1,10 +1,15 @@
-"""Combines deliveries into one API call. A batch fills while it waits for quota or for the previous call."""
+"""Combines deliveries into one API call. A batch fills while it waits for quota or for the previous call.
+
+A call counts against one partition's rate, and a 429 starts one partition's cooldown. So only deliveries of the same
+partition share a call.
+"""
 
 import asyncio
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
+from itertools import islice
 from typing import Generic, NamedTuple, TypeVar
 
 from forebay.connectors.attempt import Attempt, Permit
@@ -37,7 +42,7 @@ class Batcher(Generic[Item, Result]):
         self._largest = self._smaller = size
         self._smaller_until = 0.0
         self._waiting: deque[_Member[Item, Result]] = deque()
-        self._calls: set[asyncio.Task[bool]] = set()
+        self._calls: dict[asyncio.Task[bool], bytes | None] = {}  # the partition key of each call in flight
         self._starter: asyncio.Task[None] | None = None
         self._changed = Wakeup()
 
@@ -63,25 +68,35 @@ class Batcher(Generic[Item, Result]):
             except Exception as error:
                 _finish(self._waiting.popleft(), error)
                 continue
-            members = [self._waiting.popleft() for _ in range(min(self._size, len(self._waiting)))]
+            members = self._next_batch()
+            for member in members:
+                self._waiting.remove(member)
             call = asyncio.create_task(self._call_for(members, permit))
-            self._calls.add(call)
+            self._calls[call] = members[0].attempt.partition_key
             members[0].attempt.count_batch(len(members), in_flight=True)
             call.add_done_callback(partial(self._ended, members))
             for member in members:
                 member.attempt.release_pacing_slot()
         self._starter = None
 
+    def _next_batch(self) -> list[_Member[Item, Result]]:
+        partition_key = self._waiting[0].attempt.partition_key
+        return list(islice((each for each in self._waiting if each.attempt.partition_key == partition_key), self._size))
+
     async def _wait_to_fill(self) -> None:
-        deadline = time.monotonic() + _PATIENCE_S
-        while self._calls and len(self._waiting) < self._size and (left_s := deadline - time.monotonic()) > 0:
+        first, deadline = self._waiting[0].attempt, time.monotonic() + _PATIENCE_S
+        while (
+            first.partition_key in self._calls.values()
+            and len(self._waiting) < self._size
+            and (left_s := deadline - time.monotonic()) > 0
+        ):
             await self._changed.wait(left_s)
-        while self._calls and not self._waiting[0].attempt.has_room_for_batch(min(self._size, len(self._waiting))):
+        while self._calls and not first.has_room_for_batch(len(self._next_batch())):
             await self._changed.wait(_PATIENCE_S)
 
     def _ended(self, members: list[_Member[Item, Result]], call: asyncio.Task[bool]) -> None:
         members[0].attempt.count_batch(len(members), in_flight=False)
-        self._calls.remove(call)
+        del self._calls[call]
         self._changed.ring()
 
     async def _call_for(self, members: list[_Member[Item, Result]], permit: Permit | None = None) -> bool:

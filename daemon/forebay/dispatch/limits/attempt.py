@@ -51,6 +51,7 @@ class LimitedAttempt(Attempt):
     def claimed(self, claim: Claim) -> None:
         """From now on, the limits of the delivery's partition apply too."""
         if claim.partition_key and (partitions := self.limiter.partitions.get(claim.destination)):
+            self.partition_key = claim.partition_key
             self._partition = partitions.begin(claim.partition_key, self.limiter.now())
 
     def for_partition(self, outcome: Done | NotDone) -> Done | NotDone:
