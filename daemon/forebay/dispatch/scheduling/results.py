@@ -24,6 +24,9 @@ class Predecessors:
         read = await asyncio.gather(*(self._replies.result_at(submission.id, name) for name in names))
         results = dict(zip(names, read, strict=True))
         submission.results = {name: each.values for name, each in results.items() if each.state is State.DELIVERED}
+        for name, values in submission.results.items():
+            if not results[name].has_reply:  # a job that reads the reply then fails, instead of taking it for `null`
+                del values["json"]
         return results
 
     async def require(self, destination: str, submission: Submission) -> None:
