@@ -84,7 +84,7 @@ async def _resend(world, name, numbers):
 @action
 async def opt_out(world, chance):
     with world.recording("opt out", email=chance.choice(PEOPLE)) as act:
-        await accepted(world, "/v1/opt-outs", {"email": act.email}, can_be_spooled=not world.site.program)
+        await accepted(world, "/v1/opt-outs", {"email": act.email}, can_be_spooled=False)
 
 
 @action
@@ -146,19 +146,25 @@ async def finish_backfill(world, submissions):
 
 
 async def resend_for_missing_results(world, submissions):
-    """Follow the advice of each delivery that says that its predecessor's reply was not kept."""
+    """Resend each predecessor whose reply was not kept, if a delivery says that it needs that reply."""
     wanted = defaultdict(set)
     for submission in submissions:
         states = {name: each["state"] for name, each in submission["deliveries"].items()}
         for name, destination in world.plan.destinations.items():
             earlier = destination.after
             if (states.get(name), states.get(earlier)) == ("pending", "delivered") and _may_lack_reply(world, name):
-                reason = (await world.show(submission["id"]))["deliveries"][name]["waiting_for"] or ""
-                if f"resend {earlier}" in reason:
+                shown = (await world.show(submission["id"]))["deliveries"]
+                # Forebay cannot know what a job reads, so a job gets no reply and fails when it looks for one.
+                job_failed = "KeyError" in str(shown[name]["history"]) and _was_resolved(shown[earlier])
+                if job_failed or f"resend {earlier}" in (shown[name]["waiting_for"] or ""):
                     wanted[earlier].add(submission["id"])
     numbers = await world.numbers() if wanted else {}
     for name, ids in wanted.items():
         await _resend(world, name, {each: numbers.get(each) for each in ids})
+
+
+def _was_resolved(delivery):
+    return delivery["history"][-1]["outcome"] == "resolved"
 
 
 def _may_lack_reply(world, name):

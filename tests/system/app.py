@@ -23,7 +23,7 @@ def call(path, body):
 @worker.job("job")
 def run(job: Job):
     body = job.data | {"key": job.key, "started_at": time.monotonic(), "amount": 1500}
-    body["result"] = next((each["json"]["result"] for each in job.results.values() if each.get("json")), None)
+    body["result"] = next(((each["json"] or {}).get("result") for each in job.results.values()), None)
     job.step("step", lambda: call("/job/step", body)[0])
     job.submit("receipt", {"n": job.data["n"]})
     status, reply = call("/job", body)

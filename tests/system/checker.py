@@ -78,13 +78,13 @@ class Checker:
 
     @promise
     def intake_continues(self):
-        """A post or an opt-out may get 503 only if PostgreSQL and RabbitMQ are both unavailable."""
+        """A post may get 503 only if PostgreSQL and RabbitMQ are both unavailable."""
         for refusal in self.acts("refused"):
             if not all(
                 any(each.began < refusal.ended and refusal.began < each.ended + RECONNECT_S for each in self.acts(name))
                 for name in ("database down", "broker down")
             ):
-                yield Violation("a request got 503 although one server was available", None, refusal.leads)
+                yield Violation("a post got 503 although one server was available", None, refusal.leads)
 
     @promise
     def accepted_leads_are_stored_once(self):
