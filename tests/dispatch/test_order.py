@@ -7,6 +7,7 @@ from collections import defaultdict
 import pytest
 
 from forebay.config.load import load
+from forebay.ledger.queue.gates import suspend_unused_rules
 from forebay.model.errors import ConfigError
 from forebay.rehearsal.simulator import Hang, Reply, json_reply
 from tests.connectors.vendors import DIRECTORIES, form, start
@@ -275,3 +276,18 @@ async def test_an_item_with_a_delay_holds_up_nothing_until_it_is_due(site, api):
 
     assert await site.settled() == {"delivered": 3}
     assert arrivals(api) == {"ana": [1, 2, 0]}
+
+
+async def test_a_follower_that_leaves_the_configuration_gathers_no_wakeups_and_continues_when_it_returns(site, api):
+    api.fault = script(Reply(400))
+    instance = await site.start(chain(api, "").replace("results.hook.json.size", "data.n"))
+    await site.outcome(await site.post({"n": "1"}))
+    follower = instance.config.read_text()[instance.config.read_text().index("[destinations.notice]") :]
+    await reload(instance, {follower: "", '["hook", "notice"]': '["hook"]'})
+    await site.until(lambda status: not status["drift"])
+    await suspend_unused_rules(ledger := await site.ledger())
+    await site.cli("replay", "hook")
+    assert not await ledger.shared.fetch("select from wakeup")
+
+    await reload(instance, adding=follower)
+    assert await site.settled() == {"delivered": 2}

@@ -23,6 +23,7 @@ from forebay.ledger.cluster.deployment import Deployment
 from forebay.ledger.cluster.locks import Locks
 from forebay.ledger.people.erasure import Erasure
 from forebay.ledger.queue import stranded
+from forebay.ledger.queue.gates import suspend_unused_rules
 from forebay.ledger.reports.activity import Samples
 from forebay.ledger.reports.queries import Reports
 from forebay.ledger.reports.waits import fold_counters
@@ -79,6 +80,7 @@ class Background:
         yield Periodic("retention", purge, purge_every_s, settings=config.retention, on_one_instance=True)
         yield Periodic("erasures", partial(_finish_erasures, Erasure(ledger)), 5, on_one_instance=True)
         yield Periodic("batch ends", partial(finish_batches, config, ledger), 1, settings=config, on_one_instance=True)
+        yield Periodic("unused rules", partial(suspend_unused_rules, ledger), 60, on_one_instance=True)
         yield Periodic("repeats", Repeats(ledger).forget_old, 60, on_one_instance=True)
 
         for name, outbox in config.outboxes.items():

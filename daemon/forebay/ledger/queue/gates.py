@@ -51,6 +51,20 @@ _APPLIED = """
     update destination_rule set is_applied = true where name = $1 and digest = $2
 """
 
+# If the destination comes back, its owner finds the rule not applied, and sends its deliveries to the first gate.
+_SUSPEND_RULES = """
+    with suspended as (
+        update destination_rule r set after = '{}', is_applied = false
+        where is_applied and exists (select from instance where seen_at > now() - interval '1 minute') and not exists (
+            select from storage_name n, instance
+            where n.kind = 'destinations' and n.stored = r.name and not n.is_merged
+                and digests ?| array['destinations.' || n.name, 'destinations.' || n.earlier_name]
+        )
+        returning name
+    )
+    delete from wakeup where destination = any (array(table suspended))
+"""
+
 _WAKEUPS = f"""
     select q.name, w.id, w.gate::text, w.lane::text, w.subject
     from unnest($1::text[]) as q (name), lateral (
@@ -198,6 +212,11 @@ async def due_wakeups(ledger: Ledger, destinations: Sequence[str]) -> dict[str, 
     for stored, wakeup_id, gate, lane, subject in await ledger.shared.fetch(_WAKEUPS, list(names)):
         due.setdefault(names[stored], {})[wakeup_id] = Wakeup(Gate(gate), Lane(lane), subject)
     return due
+
+
+async def suspend_unused_rules(ledger: Ledger) -> None:
+    """Stop adding wakeups for destinations that have left the configuration, since nothing would answer them."""
+    await ledger.shared.fetch(_SUSPEND_RULES)
 
 
 class Gates:
