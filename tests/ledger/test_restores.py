@@ -36,7 +36,7 @@ async def own_postgres(site, stack, tmp_path):
     return tmp_path / "postgres/data"
 
 
-async def test_a_dump_of_a_running_deployment_is_checked_or_held_even_with_a_new_broker(site, api):
+async def test_a_dump_of_a_running_deployment_is_checked_or_held_on_new_servers(site, api, own_postgres):
     checked = '[destinations.checked]\nintegration = "acme"\npath = "/checked"\nverify_path = "/checked/{{ key }}"\n'
     text = one_hook(api).replace('["hook"]', '["hook", "checked"]') + checked + 'settle = "1s"'
     instance, (sent, unsent) = await backlog(site, api, text)
@@ -49,6 +49,10 @@ async def test_a_dump_of_a_running_deployment_is_checked_or_held_even_with_a_new
         await site.outcome(sent, destination)
     await instance.stop()
 
+    async with stopped(site):
+        shutil.rmtree(own_postgres)
+    async with connected(site) as connection:
+        await connection.execute(f"create schema {site.name}")  # `restore` begins by dropping it
     await asyncio.to_thread(site.postgres.restore, site.name, backup)
     await site.management.delete_all()
     await instance.start()
@@ -83,11 +87,15 @@ async def test_a_dump_of_a_stopped_deployment_is_held_only_if_work_followed(site
 
 
 @pytest.mark.slow
-async def test_a_crash_a_rewrite_and_pg_upgrade_hold_nothing(site, api, own_postgres, tmp_path):
+async def test_a_crash_a_promotion_a_rewrite_and_pg_upgrade_hold_nothing(site, api, own_postgres, tmp_path):
     instance, leads = await backlog(site, api)
     async with stopped(site, "immediate"):
         pass
+    async with stopped(site):  # recovery ends with a promotion to a new timeline, as a failover does
+        (own_postgres / "recovery.signal").touch()
+        (own_postgres / "postgresql.auto.conf").write_text("restore_command = 'false'")
     async with connected(site) as connection:
+        assert await connection.fetchval("select timeline_id from pg_control_checkpoint()") == 2
         await connection.execute("vacuum (full, freeze) ledger_history")
     instance.process.kill()
 

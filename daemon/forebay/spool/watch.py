@@ -74,10 +74,12 @@ class Watch:
             return
         finally:
             slow.cancel()
+        is_quick = time.monotonic() - began < QUICKLY_S
+        if is_quick and self.fault and not await self._begin_hold():
+            return
         self.is_writable = True
-        if time.monotonic() - began < QUICKLY_S:
-            if self.fault and await self._begin_hold():
-                self.fault = None
+        if is_quick:
+            self.fault = None
         else:
             self._last_fault_at = time.monotonic()
         if not self.fault and self.outage_since and time.monotonic() - self._last_fault_at > _CALM_S:
