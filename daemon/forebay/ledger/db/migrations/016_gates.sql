@@ -29,7 +29,8 @@ create index delivery_blocked on delivery (destination, config_digest) include (
 create index delivery_in_line on delivery (destination, order_key, submission_id)
     where (order_key is not null and finished_at is null and gate is distinct from 'scheduled') is true;
 create index delivery_has_turn on delivery (destination, order_key)
-    where (order_key is not null and finished_at is null and (gate is null or gate > 'order')) is true;
+    where (order_key is not null and finished_at is null and (gate is null or gate > 'order' or state = 'sending'))
+        is true;
 create index delivery_in_partition on delivery (destination, partition_key, lane, submission_id)
     where (state = 'pending' and gate = 'partition') is true;
 create index delivery_released on delivery (destination, state, partition_key)
@@ -61,10 +62,12 @@ create index wakeup_due on wakeup (destination, lane, at, id);
 create index wakeup_new on wakeup (destination) where (gate = 'new') is true;
 
 -- Every change that may open a gate adds a wakeup in the same transaction, whichever statement makes the change.
+-- A new generation at a gate is such a change, because it makes the move that answers the previous wakeup fail.
 do $migration$
 declare
     columns constant text := 'destination, submission_id, state, gate, lane, due_at, order_key, partition_key, '
-        'claim is not null as was_tried, finished_at is not null as has_ended';
+        'claim is not null as was_tried, finished_at is not null as has_ended, '
+        'case when gate is not null then generation end as generation';
     definition constant text := $definition$
         create function %s() returns trigger language plpgsql set search_path from current as $body$
         begin
