@@ -1,4 +1,4 @@
-"""The parts of aiohttp that connectors/transport.py builds its calls from."""
+"""The parts of aiohttp that connectors/net/transport.py builds its calls from."""
 
 import asyncio
 import socket
