@@ -53,7 +53,7 @@ async def test_a_delivery_wakes_its_follower_however_long_that_has_waited(site, 
     database = (await site.ledger()).shared
     await database.fetch("update delivery set first_due_at = now() - interval '1 hour'")
     await site.cli("resume", "other")
-    await eventually(lambda: database.value("select true from delivery where due_at > now() + interval '4 minutes'"))
+    await eventually(lambda: database.value("select true from delivery where gate = 'after'"))
 
     await site.cli("resume", "acme")
 

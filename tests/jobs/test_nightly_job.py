@@ -39,6 +39,7 @@ def block(language):
 
 
 @pytest.mark.slow
+@pytest.mark.timed
 @pytest.mark.timeout(600)
 async def test_the_nightly_job_deletes_and_mails_each_record_once(site, stack, workers, monkeypatch):
     chance = Random(os.environ.get("FAULT_SEED", "1"))

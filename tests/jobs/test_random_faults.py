@@ -15,6 +15,7 @@ JOBS, RATE = 5000, 200
 
 
 @pytest.mark.slow
+@pytest.mark.timed
 async def test_no_step_or_follow_up_happens_twice(site, api, stack, workers):
     chance = Random(os.environ.get("FAULT_SEED", "1"))
     await site.start(one_hook(api) + f'[jobs.work]\nrate = "{RATE}/s"\nvisibility = "8s"')

@@ -98,7 +98,7 @@ class DatabaseAlert:
         watch, problem, delivery = self._watch, "cannot write to PostgreSQL", "; delivery has stopped"
         if watch.upgrade_state:
             problem, delivery = f"is not using PostgreSQL, because {watch.upgrade_state}", ""
-        elif watch.is_writable:
+        elif watch.slow_writes > 1:  # a single slow write may just have been waiting for an outage to end
             problem, delivery = "can write to PostgreSQL only slowly", "; delivery is slow"
         effect = (
             f"Posts are still accepted, and wait in the spool{delivery}."

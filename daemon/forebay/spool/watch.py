@@ -39,6 +39,7 @@ class Watch:
         self._spool_works = True
         self.fault: str | None = None  # while there is a fault, posts go straight to the spool
         self.is_writable = True  # writes succeed, even if they are too slow for a visitor to wait for
+        self.slow_writes = 0  # trial writes in a row that were slow but succeeded
         self.outage_since: float | None = None
         self.waiting = 0  # messages in the spool that no instance has taken
         if error := ledger.steady.blocked_by:
@@ -56,6 +57,7 @@ class Watch:
 
     def note_fault(self, error: ForebayError) -> None:
         self.fault, self.is_writable, self._last_fault_at = error.args[0], False, time.monotonic()
+        self.slow_writes = 0
         if self.outage_since is None:
             self.outage_since = self._last_fault_at
             log.warning("spooling posts", error=self.fault)
@@ -77,7 +79,7 @@ class Watch:
         is_quick = time.monotonic() - began < QUICKLY_S
         if is_quick and self.fault and not await self._begin_hold():
             return
-        self.is_writable = True
+        self.is_writable, self.slow_writes = True, 0 if is_quick else self.slow_writes + 1
         if is_quick:
             self.fault = None
         else:
