@@ -3,13 +3,15 @@ BIN := .venv/bin
 # Each is touched once its extra is in the environment.
 INSTALLED := .venv/installed-dev
 RUNNABLE := .venv/installed-local
-# The tests mostly wait, so more of them run at once than there are cores.
-PYTEST := $(BIN)/pytest -n 4 --dist worksteal
+PYTEST := $(BIN)/pytest --dist worksteal
 
 # One run for each selection of marks, so that nothing keeps the machine busy beside the tests that time calls.
-# Exit code 5 means "none selected".
+# Other tests mostly wait, so more of them run at once than there are cores. Exit code 5 means "none selected".
 define run_tests
-	failed=0; for marks in $(1); do $(PYTEST) -m "$$marks" $(ARGS) || [ $$? = 5 ] || failed=1; done; exit $$failed
+	failed=0; for marks in $(1); do \
+	  case "$$marks" in *"not timed"*) at_once=4;; *) at_once=2;; esac; \
+	  $(PYTEST) -n $$at_once -m "$$marks" $(ARGS) || [ $$? = 5 ] || failed=1; \
+	done; exit $$failed
 endef
 
 .PHONY: help run test test-slow test-all lint binary bench lock

@@ -223,7 +223,7 @@ async def test_a_backlog_under_one_key_fills_the_quota_and_holds_up_no_other_key
     assert (many := arrivals(api)["many"]) == list(range(len(many)))
 
 
-@pytest.mark.parametrize("keys", [1, 1500])
+@pytest.mark.parametrize("keys", [pytest.param(1, marks=pytest.mark.slow), 1500])
 async def test_an_ordered_backlog_drains_by_itself_after_an_outage(site, api, keys):
     api.fault = lambda call: Reply(503)
     await site.start(one_hook(api, destination=BY_WHO))
