@@ -21,5 +21,8 @@ def add_api(app: web.Application, context: AppContext, *extra_routes: Callable[[
 
 
 def add_management_api(admin: web.Application, config: Config, ledger: Ledger) -> None:
-    """Call this before `add_console`, because the console's sign-in applies to every route that is added after it."""
+    """Add the management routes to the admin application.
+
+    Call this before `add_console`, because the console's sign-in applies to every route that is added after it.
+    """
     admin.add_routes([*management_routes(config, ledger), web.get("/openapi.json", serve_description)])

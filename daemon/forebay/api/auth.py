@@ -16,7 +16,10 @@ Guard = Callable[[Role, Callable[[web.Request], Awaitable[web.StreamResponse]]],
 
 
 def guard_for(config: Config, *, admits_applications: bool) -> Guard:
-    """With `admits_applications`, a token in `security.api_tokens` may use every route, whatever role it needs."""
+    """Build the wrapper that checks a request's token and role.
+
+    With `admits_applications`, a token in `security.api_tokens` may use every route, whatever role it needs.
+    """
     authenticator = Authenticator(config)
 
     def guard(role: Role, handler: Handler) -> Handler:

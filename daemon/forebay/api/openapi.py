@@ -202,7 +202,7 @@ def _management(endpoint: Operation, components: Schema) -> Schema:
 
 @cache
 def _description() -> Schema:
-    from forebay.api.schemas import json_schemas  # building the models would slow every start
+    from forebay.api.schemas import json_schemas  # imported here, as building the models is slow
 
     security_schemes = {"token": {"type": "http", "scheme": "bearer"}}
     paths: dict[str, Schema] = {}

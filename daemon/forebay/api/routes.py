@@ -42,7 +42,10 @@ class ConsentRoutes:
         return json_response({"opted_out": False, "changed": changed}, 202)
 
     def _acting(self, request: web.Request) -> Context:
-        """An application passes on its users' own choices, so it may lift an opt-out as an admin may."""
+        """Build the operation context for the request's actor.
+
+        An application passes on its users' own choices, so it gets the admin role, which may cancel an opt-out.
+        """
         actor = request[ACTOR]
         actor = replace(actor, role=Role.ADMIN) if actor.is_application else actor
         return Context(self._context.config, self._context.ledger, actor)

@@ -1,6 +1,6 @@
 """The JSON bodies of the public API, as models from which pydantic writes the OpenAPI schemas.
 
-The handlers do not use them: they parse and write JSON directly, which is faster and keeps numbers' digits.
+The handlers do not use these models. They parse and write JSON directly, which is faster and keeps numbers' digits.
 """
 
 from datetime import datetime

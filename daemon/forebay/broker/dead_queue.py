@@ -1,4 +1,4 @@
-"""A destination's dead queue: a copy of the ledger's dead deliveries, for people to look at."""
+"""A destination's dead-letter queue: a copy of the ledger's dead deliveries, for operators to see in RabbitMQ's UI."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

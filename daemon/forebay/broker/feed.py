@@ -26,7 +26,7 @@ _IN_TRANSIT_S = 2
 
 @dataclass(slots=True, eq=False)
 class Message:
-    """One delivery's part of a broker message."""
+    """One delivery taken from a broker message. A broker message may carry several deliveries."""
 
     ticket: Ticket
     queued_at: float | None  # None on a dead letter that an operator has moved into the work queue
@@ -36,7 +36,10 @@ class Message:
 
 
 class Feed:
-    """A feed can be opened only once. Closing it returns every unacknowledged message to the queue."""
+    """A consumer of one work queue.
+
+    It can be opened only once, and closing it requeues every unacknowledged message.
+    """
 
     def __init__(self, link: Link, queue: str, destination: str, on_message: Callable[[Message], None]) -> None:
         self.destination = destination
@@ -128,7 +131,10 @@ class Feed:
             self._acknowledger = asyncio.create_task(self._acknowledge_finished())
 
     async def _acknowledge_finished(self) -> None:
-        """One frame acknowledges every tag below the oldest unfinished message; later tags go one by one."""
+        """Acknowledge finished messages in groups.
+
+        One frame acknowledges every tag below the oldest unfinished message. Later tags are acknowledged one by one.
+        """
         try:
             # Losing an acknowledgement is harmless: the message comes again, and is dropped as stale.
             while self._finished_tags and (channel := self._channel):

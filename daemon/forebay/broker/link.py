@@ -118,7 +118,7 @@ async def discard(resource: Channel | AbstractChannel | AbstractConnection) -> N
 
 
 class Link:
-    """Stays connected, trying each node in turn. After a reconnect, callers must open new channels."""
+    """A connection to RabbitMQ that reconnects, trying each node in turn. Callers must then open new channels."""
 
     def __init__(self, config: settings.Broker, purpose: str, refusals: Refusals | None = None) -> None:
         self.refusals = refusals or Refusals()

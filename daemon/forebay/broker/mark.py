@@ -1,4 +1,8 @@
-"""A copy of the ledger's position (see ledger/cluster/restores.py), as the only message in a queue."""
+"""The *mark*: a copy of the ledger's position, kept in RabbitMQ as the only message in a queue.
+
+The position is a counter that rises as deliveries are claimed. If the database's position is lower than the mark, the
+database has been restored from a backup (see ledger/cluster/restores.py).
+"""
 
 import orjson
 from aio_pika.abc import FieldValue
@@ -20,7 +24,10 @@ class Mark:
         self._channel: SendingChannel | None = None
 
     async def read(self, deployment: str) -> int:
-        """0 if this deployment has left no mark. While one instance reads the mark, another instance cannot see it."""
+        """Return the position stored in the mark, or 0 if this deployment has left no mark.
+
+        While one instance reads the mark, another instance cannot see it.
+        """
         async with declaring(self._consuming, self._queue) as channel:  # closing the channel puts the message back
             queue = await declare(channel, self._queue, _KEEP_NEWEST)
             message = await bounded(queue.get(fail=False, timeout=None))

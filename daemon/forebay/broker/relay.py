@@ -25,7 +25,8 @@ _GROUP_SIZE = 400
 # During a spike the relay slows down to leave the CPU to intake, where visitors are waiting.
 # This is still enough to fill any CRM's quota.
 _GROUP_SIZE_IN_A_SPIKE = 50
-# Passing a message costs about as much as making its call. So in a backlog, deliveries share messages.
+# Passing a message through the broker costs about as much as making its API call. So in a backlog, several deliveries
+# share one message.
 _BACKLOG = 50
 _SHARING_A_MESSAGE = 10
 _POLL_S = 0.1  # polling finds deliveries that have become due, or that another process has stored

@@ -28,7 +28,7 @@ class Topology:
         return f"{self._prefix}.{destination}.{kind}"
 
     def delay(self, seconds: int) -> str:
-        """The name of both the exchange and its queue."""
+        """Return the name of the delay queue for `seconds`, which is also the name of its exchange."""
         return f"{self._prefix}.delay.{seconds}s"
 
     @property
@@ -51,11 +51,12 @@ class Topology:
         name = self.delay(seconds)
         async with declaring(link, name) as channel:
             exchange = await bounded(channel.declare_exchange(name, ExchangeType.FANOUT, durable=True))
-            # An expired message goes to the queue that its routing key names. That is at-most-once on purpose.
-            # The sweeper replaces a lost message; with at-least-once, one deleted queue would stall every delay.
+            # An expired message is dead-lettered to the queue that its routing key names. Dead-lettering is
+            # at-most-once on purpose: the sweeper replaces a lost message, whereas with at-least-once, one deleted
+            # queue would stall every delay.
             expiry: dict[str, FieldValue] = {"x-message-ttl": seconds * 1000, "x-dead-letter-exchange": ""}
             if link.server_version.startswith("3.9."):
-                # Ubuntu 22.04 has this version, whose quorum queues never expire a message.
+                # Use a classic queue: quorum queues never expire a message in RabbitMQ 3.9, which Ubuntu 22.04 ships.
                 queue = await bounded(channel.declare_queue(f"{name}.classic", durable=True, arguments=expiry))
             else:
                 queue = await declare(channel, name, expiry)

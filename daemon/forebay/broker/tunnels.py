@@ -43,13 +43,16 @@ _ENCRYPTION_CONTEXT = "tunnel"
 
 
 class Stream(Protocol):
-    """One end of a two-way connection that carries texts."""
+    """One end of a two-way connection that carries strings."""
 
     async def send(self, text: str) -> None:
-        """Waits while the other end is behind with its reading. Does nothing once the connection has ended."""
+        """Send a string, waiting while the other end is behind with its reading.
+
+        Does nothing once the connection ends.
+        """
 
     async def receive(self) -> str | None:
-        """The next text, or None once the connection has ended."""
+        """Return the next string, or None once the connection has ended."""
 
     async def close(self) -> None: ...
 
@@ -71,7 +74,7 @@ class _Kind(IntEnum):
     OPEN = 0  # broadcast; its payload is the name of a service
     CREDIT = 1  # has no payload; it also accepts a tunnel, and keeps an idle tunnel alive
     CHUNK = 2
-    LAST_CHUNK = 3  # completes a text
+    LAST_CHUNK = 3  # the last chunk of a string
     CLOSE = 4
 
 
@@ -96,7 +99,7 @@ class _TunnelEnd:
         self._sending = asyncio.Lock()
         self._inbox = inbox
         self._publish = publish
-        self._unread: deque[tuple[bytes, bool]] = deque()  # chunks, and whether each completes a text
+        self._unread: deque[tuple[bytes, bool]] = deque()  # (chunk, whether it is a string's last chunk)
         self._heard_at = time.monotonic()
         self._messages_sent = self._messages_received = 0
         self._chunks_sent = self._chunks_read_by_peer = 0
@@ -210,7 +213,7 @@ class Tunnels:
             self._remove(end)
 
     async def request(self, service: str, text: str) -> str:
-        """Send one text to a service, and return its reply. Raises `NoAnswer` or `BrokerUnavailable`."""
+        """Send one string to a service, and return its reply. Raises `NoAnswer` or `BrokerUnavailable`."""
         request = _Request(text)
         async with self.connect(service) as handler:
             await handler(request)
@@ -219,7 +222,10 @@ class Tunnels:
         return request.reply
 
     async def run(self) -> None:
-        """Raises `BrokerUnavailable` when the broker fails. Every tunnel then breaks, and the inbox is replaced."""
+        """Send and receive tunnel messages until the broker fails, and then raise `BrokerUnavailable`.
+
+        Every tunnel then breaks, and the inbox is replaced.
+        """
         channels: list[Channel] = []
         try:
             await self._publishing.wait_unblocked()
@@ -256,7 +262,10 @@ class Tunnels:
         raise BrokerUnavailable("the connection closed")
 
     async def _consume(self, channel: Channel, inbox: str) -> None:
-        """The broker deletes the inbox with its consumer, and the exchange with the last inbox."""
+        """Declare this process's inbox and consume from it.
+
+        The broker deletes the inbox with its consumer, and the exchange with the last inbox.
+        """
         exchange = self._topology.tunnels
         # The inbox expires in case a step after its declaration is refused, and it never has a consumer.
         arguments: FieldTable = {"x-queue-type": "classic", "x-expires": _UNUSED_INBOX_MS}
@@ -266,7 +275,7 @@ class Tunnels:
         await channel.basic_consume(inbox, self._on_delivered, no_ack=True)
 
     def _publish(self, inbox: str, header: _Header, payload: bytes) -> None:
-        """With an empty `inbox`, the message goes to every process."""
+        """Encrypt a message and queue it for sending. With an empty `inbox`, the message goes to every process."""
         body = self._cipher.seal(orjson.dumps(list(header)) + b"\n" + payload, _ENCRYPTION_CONTEXT)
         self._outgoing.append(("" if inbox else self._topology.tunnels, inbox, body))
         self._changed.ring()
@@ -311,7 +320,7 @@ class Tunnels:
 
 
 class _Request:
-    """A `Stream` that gives its reader one text, and keeps the reply."""
+    """A `Stream` that gives its reader one string, and keeps the reply."""
 
     def __init__(self, text: str) -> None:
         self.reply: str | None = None
@@ -333,7 +342,7 @@ class _Request:
 
 
 async def _relay(first: Stream, second: Stream) -> None:
-    """Copy texts in both directions, until either stream ends."""
+    """Copy strings in both directions, until either stream ends."""
 
     async def copy(source: Stream, target: Stream) -> None:
         while (text := await source.receive()) is not None:

@@ -49,9 +49,9 @@ OnProgress = Callable[[Progress], object]
 
 class BatchOptions(TypedDict, total=False):
     only: Sequence[str]  # deliver only to these destinations of the form
-    overwrite: bool  # if false, only a CRM's empty fields are filled
+    overwrite: bool  # if False, only fields that are empty in the CRM are written
     on_finished: str | None  # a form that receives each batch's counts when the batch ends
-    deadline: str | None  # such as "2h"
+    deadline: str | None  # the time in which each batch should finish, such as "2h"
 
 
 def encode_options(

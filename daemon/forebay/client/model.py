@@ -14,7 +14,7 @@ from forebay.model.errors import ForebayError
 class Item:
     data: Mapping[str, Any]
     id: str | int | UUID | None = None  # an item with an id is stored once, however often it is sent
-    delay: str | None = None  # such as "10m"
+    delay: str | None = None  # the time to wait before delivering the item, such as "10m"
     run_at: datetime | str | None = None  # instead of `delay`; it must have a time zone
 
 

@@ -1,1 +1,1 @@
-"""The configuration's tables, as typed classes that are validated when the file is loaded."""
+"""The sections of the configuration file, as typed classes that are validated when the file is loaded."""

@@ -26,7 +26,10 @@ def _trimmed(token: SecretStr) -> SecretStr:
 
 
 def is_user_name(text: str) -> bool:
-    """Only ASCII, so that no two names look alike in the audit log, or become equal in lower case."""
+    """Whether the text is a valid user name.
+
+    Only ASCII is allowed, so that no two names look alike in the audit log, or become equal in lower case.
+    """
     return 0 < len(text) <= 254 and text.isascii() and text.isprintable() and text == text.strip()
 
 
@@ -47,7 +50,10 @@ class User(Section):
 
 
 class SingleSignOn(Section):
-    """`proxies` is separate from `server.trusted_proxies`, which may list a CDN and has loopback by default."""
+    """Sign-in through an authenticating proxy, which names the user in `header`.
+
+    `proxies` is separate from `server.trusted_proxies`, which may list a CDN and has loopback by default.
+    """
 
     header: str = Field(pattern=r"^[A-Za-z0-9-]+$")
     proxies: OneOrMore[IPvAnyNetwork] = Field(min_length=1)

@@ -21,7 +21,7 @@ def _hours(text: object) -> Hours:
 
 
 class Destination(Section):
-    """One action on one integration."""
+    """One action on one integration, such as "create a HubSpot contact", which each submission is delivered to."""
 
     # A mailing list sends mail by itself, so it is sent every opt-out, even for people that Forebay never sent it.
     is_mailing_list: ClassVar[bool] = False
@@ -83,7 +83,10 @@ class Destination(Section):
         return None
 
     def order_value(self, submission: Submission, key: str) -> str:
-        """Deliveries with the same value go one at a time, in order of receipt. An empty value never waits."""
+        """Render `order_by`. Deliveries with the same value are sent one at a time, in order of receipt.
+
+        A delivery with an empty value never waits.
+        """
         return self._order_template.render(Variables(submission, key)).strip()
 
     @property
@@ -96,7 +99,7 @@ class Destination(Section):
         return Template("order_by", self.order_by or "", escaping.TEXT)
 
     def partition_value(self, submission: Submission, key: str) -> str:
-        """Deliveries with the same value form a partition. Partitions take turns, and each has its own limits."""
+        """Render `partition_by`. Deliveries with the same value form a partition, which has its own limits and turn."""
         return self._partition_template.render(Variables(submission, key)).strip()
 
     @cached_property
@@ -138,15 +141,15 @@ class Destination(Section):
 
     @property
     def limits_per_stranger(self) -> Sequence[Rate]:
-        """How often posts to a public form may cause a message to any one address in `strangers`."""
+        """How often posts to a public form may cause a message to any one recipient that a visitor chose."""
         return ()
 
     def recipients(self, values: Variables) -> list[str] | None:
-        """The addresses that a message goes to. None if the destination does not send messages."""
+        """The e-mail addresses that a message goes to. None if the destination does not send messages."""
         return None
 
     def strangers(self, values: Variables) -> list[str]:
-        """The recipients that a visitor chose."""
+        """The recipients whose e-mail addresses came from the visitor's input, and not from the configuration."""
         return []
 
     @cached_property

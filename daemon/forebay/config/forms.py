@@ -15,7 +15,7 @@ _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 class Texts(Section):
     language: str = Field(default="en", pattern=r"^[A-Za-z]{2,3}(-[A-Za-z0-9]{2,8})*$")
-    labels: dict[str, str] = Field(default_factory=dict)  # by field
+    labels: dict[str, str] = Field(default_factory=dict)  # field name -> the label shown to visitors
 
     thanks_title: str = "Thank you"
     thanks: str = "Your form has been received."
@@ -90,7 +90,7 @@ class Captcha(Section):
     secret: SecretStr = Field(min_length=1)
     verify_url: WebUrl | None = None  # by default, the provider's URL
     action: str | None = None
-    min_score: float = Field(default=0.5, ge=0, le=1)  # reCAPTCHA v3
+    min_score: float = Field(default=0.5, ge=0, le=1)  # used only by reCAPTCHA v3
     timeout: PositiveDuration = 5
 
 
@@ -104,7 +104,8 @@ class Form(Section):
     types: dict[str, FieldType] = Field(default_factory=dict)
     email_field: str | None = None
     phone_field: str | None = None
-    country: Annotated[str, AfterValidator(known_country)] | None = None  # of numbers written without a country code
+    # The country to assume for phone numbers that are written without a country code.
+    country: Annotated[str, AfterValidator(known_country)] | None = None
     redirect: WebUrl | None = None
     allowed_origins: Annotated[OneOrMore[Origin], Field(min_length=1)] | None = None
     honeypot: str = "_gotcha"

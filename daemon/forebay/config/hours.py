@@ -17,7 +17,7 @@ _EXAMPLE = 'expected days and times, such as "Mon-Fri 09:00-17:00, Sat 10:00-14:
 
 @dataclass(frozen=True)
 class Hours:
-    """The methods take and return Unix times."""
+    """A weekly timetable of opening hours. The methods take and return Unix times."""
 
     # For each day from Monday on: the periods, in minutes since midnight. They are sorted and do not overlap.
     week: tuple[tuple[tuple[int, int], ...], ...]
@@ -25,7 +25,10 @@ class Hours:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """A period with no days applies to every day. A period that ends before it starts runs past midnight."""
+        """Parse opening hours.
+
+        A period with no days applies to every day. A period that ends before it starts runs past midnight.
+        """
         rest, open_minutes = re.sub("[\u2010-\u2015]", "-", text.lower()), set[int]()
         while rest or not open_minutes:
             if not (period := _PERIOD.match(rest)):

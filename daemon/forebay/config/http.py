@@ -1,4 +1,4 @@
-"""Headers and OAuth credentials, wherever Forebay is told to call an HTTP API."""
+"""Settings for headers and OAuth credentials, shared by every configuration section that calls an HTTP API."""
 
 import re
 from typing import Annotated, Literal, Self
@@ -29,7 +29,7 @@ HeaderSecret = Annotated[SecretStr, AfterValidator(_header_secret)]
 
 
 class OAuth(Section):
-    """The refresh-token grant if `refresh_token` is set, else client credentials."""
+    """OAuth 2 settings. The refresh-token grant is used if `refresh_token` is set, and otherwise client credentials."""
 
     token_url: WebUrl
     client_id: str

@@ -15,7 +15,7 @@ DERIVED_CLAIM_MARGIN_S = 5  # the default `visibility` is `job_timeout` plus thi
 
 
 class Integration(Section):
-    """An account, with its credentials and its quota."""
+    """An account with one external API: its credentials and its quota."""
 
     calls_per_new_person: ClassVar[int] = 1  # how many API calls it takes to deliver a new person
     other_types: ClassVar[tuple[str, ...]] = ()  # other destination types that may use this integration's credentials
@@ -33,7 +33,7 @@ class Integration(Section):
 
     @property
     def endpoint(self) -> str:
-        """The API's address for display, without any part that may be a secret."""
+        """The API's URL for display, without any part that may be a secret."""
         return "the vendor's own"
 
     @property

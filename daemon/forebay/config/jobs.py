@@ -14,7 +14,7 @@ _DESTINATION_SETTINGS = {"timeout", "job_timeout", "visibility", "type", "previo
 
 
 def expand_jobs(tables: dict[str, Any]) -> dict[str, Any]:
-    """Raises `ValueError`."""
+    """Return the configuration with each `[jobs.NAME]` expanded. Raises `ValueError` if a job is malformed."""
     jobs = tables.get("jobs", {})
     if not isinstance(jobs, dict) or not all(isinstance(job, dict) for job in jobs.values()):
         raise ValueError("jobs: each needs a table with its name, as in [jobs.example]")
@@ -41,19 +41,22 @@ def expand_jobs(tables: dict[str, Any]) -> dict[str, Any]:
 
 
 def _previous_names(job: dict[str, Any], others: dict[str, Any]) -> dict[str, Any]:
-    """The job's previous names, except any that is still the name of a table in `others`."""
+    """The job's previous names, except any that is still the name of a configuration section in `others`."""
     names = job.get("previous_names", [])
     return {"previous_names": [n for n in (names if isinstance(names, list) else [names]) if str(n) not in others]}
 
 
 def _is_integration_setting(key: str) -> bool:
-    """Matches loosely, so that a misspelt setting reaches the table whose error can suggest the right spelling."""
+    """Whether a job's setting belongs to its integration, as opposed to its destination.
+
+    The match is loose, so that a misspelt setting reaches the section whose error can suggest the right spelling.
+    """
     meant = difflib.get_close_matches(key, [*Integration.model_fields, *Destination.model_fields], n=1)
     return bool(meant) and meant[0] in Integration.model_fields.keys() - _DESTINATION_SETTINGS
 
 
 def as_written(problem: str, tables: dict[str, Any]) -> str:
-    """Rewrite an error about an expanded table so that it names the `[jobs.NAME]` table that the user wrote."""
+    """Rewrite an error about an expanded section so that it names the `[jobs.NAME]` section that the user wrote."""
     named = re.match(r"(forms|integrations|destinations)\.(.+?)(?=[.:])", problem)
     if named and named[2] in tables.get("jobs", ()) and named[2] not in tables.get(named[1], ()):
         return "jobs" + problem.removeprefix(named[1])

@@ -1,4 +1,4 @@
-"""The `[limits]` table: the sizes and numbers of requests that intake accepts."""
+"""The `[limits]` section: the sizes and numbers of requests that intake accepts."""
 
 from pydantic import Field, PositiveInt
 

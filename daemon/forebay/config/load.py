@@ -34,14 +34,20 @@ def load_offline(path: Path) -> Config:
 
 
 def check_for_local(path: Path) -> Config:
-    """Refuse a file that names a server, since other commands would use that server instead of the private ones."""
+    """Load the file for `serve --local`.
+
+    Refuses a file that names a server, since other commands would use that server instead of the private servers.
+    """
     if _names_a_server(_read_file(path)):
         raise ConfigError(f"--local runs its own servers; remove it, or remove database.url and broker.url from {path}")
     return load_offline(path)
 
 
 def read(path: Path) -> dict[str, Any]:
-    """The file's tables, with every `${…}` filled in. If it names no server, those of `serve --local` are added."""
+    """Read the configuration file, with every `${…}` filled in.
+
+    If the file names no database or broker, the URLs of the `serve --local` servers are added.
+    """
     if _names_a_server(tables := _read_file(path)):
         return tables
     if servers := running_servers(folder := data_folder(path)):
@@ -54,7 +60,7 @@ def read(path: Path) -> dict[str, Any]:
 
 
 def _names_a_server(tables: dict[str, Any]) -> bool:
-    """Whether the file sets a database or broker URL, or has a malformed table that validation must report."""
+    """Whether the file sets a database or broker URL, or has a malformed section that validation must report."""
     return any(not isinstance(table := tables.get(name, {}), dict) or "url" in table for name in _PLACEHOLDER_SERVERS)
 
 

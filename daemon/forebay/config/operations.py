@@ -1,4 +1,4 @@
-"""The `[alerts]` and `[retention]` tables."""
+"""The `[alerts]` and `[retention]` configuration sections."""
 
 from typing import Annotated, Literal, Self
 
@@ -62,7 +62,7 @@ class Retention(Section):
 
     @property
     def waits_for_alert(self) -> bool:
-        """Unless `dead` is set explicitly, undelivered submissions are deleted only after an alert has been sent."""
+        """Whether undelivered submissions are deleted only after an alert has been sent: true unless `dead` is set."""
         return "dead" not in self.model_fields_set
 
     @model_validator(mode="after")

@@ -1,4 +1,4 @@
-"""An outbox is a table of submissions in an application's own database."""
+"""Settings of an outbox: an SQL table of submissions in an application's own database."""
 
 import re
 from typing import Annotated

@@ -28,14 +28,17 @@ def renames_in(config: object) -> list[Rename]:
 
 
 def present_name(name: str, tables: Mapping[str, Renamable]) -> str:
-    """`name` itself, unless one of the tables used to have it."""
+    """Return the current name of the form, integration or destination that was called `name`, or else `name` itself."""
     if name in tables:
         return name
     return next((new for new, table in tables.items() if name in table.previous_names), name)
 
 
 def check_previous_names(config: object) -> None:
-    """What was stored under a name must belong to exactly one table."""
+    """Raise `ValueError` if a previous name is still in use, or is listed by two configuration sections.
+
+    The data that was stored under a name must belong to exactly one form, integration or destination.
+    """
     for group, old, new in renames_in(config):
         tables = getattr(config, group)
         if old in tables:

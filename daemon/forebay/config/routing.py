@@ -1,4 +1,4 @@
-"""Rules that span several tables: the order that `after` sets between destinations, and where opt-outs go."""
+"""Rules that span configuration sections: the order that `after` sets between destinations, and where opt-outs go."""
 
 from collections.abc import Mapping
 

@@ -122,7 +122,7 @@ class Item(Section):
 
 
 class Source(Section):
-    """A JSON listing. The `_field` settings are dotted paths, such as "paging.next.after"."""
+    """An API that returns a schedule's items as JSON. Each `_field` setting is a path, such as "paging.next.after"."""
 
     url: str
     method: Literal["GET", "POST"] | None = None

@@ -1,4 +1,4 @@
-"""The base class of every configuration table, and the value types that the tables share."""
+"""The base class of every configuration section, and the value types that the sections share."""
 
 import difflib
 import re

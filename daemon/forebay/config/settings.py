@@ -72,7 +72,10 @@ class Retries(Section):
 
 
 def _of_its_type(group: str) -> BeforeValidator:
-    """Validate a table with the settings class of its connector `type`. The loader supplies the types."""
+    """Validate a configuration section with the settings class of its connector `type`.
+
+    The loader supplies the types.
+    """
 
     def validate(table: dict[str, Any], info: ValidationInfo) -> Any:
         declared = (info.context or {})["type_named"](table["type"])
@@ -102,7 +105,10 @@ class Config(Section):
         return {name: each for name, each in self.destinations.items() if each.integration == integration}
 
     def digests(self) -> dict[str, str]:
-        """A fingerprint of each table that instances should agree on. Secrets are masked, so they are not compared."""
+        """A fingerprint of each configuration section that instances should agree on.
+
+        Secrets are masked, so they are not compared.
+        """
         tables: dict[str, Section] = {
             name: getattr(self, name) for name in ("retries", "limits", "alerts", "retention")
         }
@@ -112,7 +118,7 @@ class Config(Section):
 
     @cached_property
     def digest(self) -> str:
-        """Changes with any of those tables, and with Forebay's version."""
+        """One fingerprint of all the sections in `digests`, and of Forebay's version."""
         return hashlib.sha256(repr((__version__, sorted(self.digests().items()))).encode()).hexdigest()[:12]
 
     @model_validator(mode="before")
@@ -180,6 +186,7 @@ def _tables(root: dict[str, Any], group: str) -> dict[str, dict[str, Any]]:
 
 
 def _digest(table: Section) -> str:
-    # Defaults are left out, so that a release that adds a setting does not look like drift.
+    # Defaults are left out, so that a release that adds a setting does not look like a configuration difference between
+    # instances.
     settings = table.model_dump(exclude_defaults=True, exclude={"ca_file"}, warnings=False)
     return hashlib.sha256(repr(settings).encode()).hexdigest()[:12]

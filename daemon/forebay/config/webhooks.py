@@ -1,4 +1,4 @@
-"""The `[forms.NAME.webhook]` table, with which a form takes submissions from another service."""
+"""The `[forms.NAME.webhook]` section, with which a form takes submissions from another service."""
 
 from typing import Annotated, Any, Literal, Self
 

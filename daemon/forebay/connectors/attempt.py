@@ -17,13 +17,16 @@ T = TypeVar("T")
 
 
 class Permit:
-    """Permission to make one call."""
+    """Permission from the rate limiter to make one API call."""
 
     def use(self) -> None:
-        """Call this just before the first byte is sent. Raises `NotDone` if the call is no longer allowed."""
+        """Mark the permit as used, just before the first byte is sent.
+
+        Raises `NotDone` if the call is no longer allowed.
+        """
 
     def close(self, *, timed_out: bool = False, exhausted_for_s: float | None = None) -> None:
-        """Call this when the call ends, even if it was never sent.
+        """Release the permit. Call this when the API call ends, even if the request was never sent.
 
         `exhausted_for_s` is how long the quota stays empty, if the reply's rate-limit headers say so.
         """
@@ -39,7 +42,7 @@ class Attempt:
     sent_at: float | None = None  # when the latest call was sent
     spent_s = 0.0
     partition_key: bytes | None = None  # set if the delivery's destination has `partition_by`
-    describe_last_call: Callable[[], dict[str, Any]] | None = None  # builds the exchange kept with a failure
+    describe_last_call: Callable[[], dict[str, Any]] | None = None  # builds the request and reply stored with a failure
     span: "Span | None" = None  # set only when tracing is on
 
     async def permit(self) -> Permit:
@@ -47,14 +50,14 @@ class Attempt:
         return Permit()
 
     def release_pacing_slot(self) -> None:
-        """Tell the limiter that this attempt will not ask for a permit soon, so another delivery can be claimed."""
+        """Tell the rate limiter that this attempt will not ask for a permit soon, so another delivery can start."""
 
     def has_room_for_batch(self, members: int) -> bool:
-        """Whether `concurrency` has room for one more batch call. A partly filled batch takes a whole slot."""
+        """Whether the `concurrency` limit allows one more batch call. A partly filled batch counts as a whole call."""
         return True
 
     def count_batch(self, members: int, *, in_flight: bool) -> None:
-        """Called when a batch call with this many deliveries starts, and again when it ends."""
+        """Record that a batch call for `members` deliveries has started (`in_flight`) or ended."""
 
     def ended(self, outcome: NotDone) -> None:
         """Called with the attempt's outcome, unless the attempt succeeded."""
@@ -65,7 +68,8 @@ class Attempt:
             return await work
         except NotDone as outcome:
             self.ended(outcome)
-            return self._with_exchange(outcome.with_traceback(None))  # the traceback would keep the lead in memory
+            # The traceback is dropped because it would keep the lead's data in memory.
+            return self._with_exchange(outcome.with_traceback(None))
         except LedgerUnavailable:
             return Deferred("database unavailable", wait_s=1)
         except Exception as error:

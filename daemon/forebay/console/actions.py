@@ -43,7 +43,7 @@ def routes() -> list[web.RouteDef]:
 
 
 async def _run_declared(operation: Operation, request: web.Request) -> web.Response:
-    """The parts of the path are the operation's arguments, in order."""
+    """Run the operation behind a button. The variable parts of the URL's path are its arguments, in order."""
     result = await operation.run(request[CONTEXT], *request.match_info.values())
     if problem := result.problem:
         return go_back(await form_of(request), f"{problem[0].upper()}{problem[1:]}.", tone="warn")
@@ -72,7 +72,7 @@ async def _cancel_group(request: web.Request) -> web.Response:
 
 
 async def _decide_on_held(request: web.Request) -> web.Response:
-    """Acts on the submission in the path, on the ticked submissions, or on all that match the filters."""
+    """Release or discard quarantined submissions, chosen by the URL's path, by checkboxes, or by the filters."""
     form, is_release, one = (
         await form_of(request),
         request.match_info["action"] == "release",
@@ -144,7 +144,7 @@ class BackgroundReplays:
         return [web.post("/dead/replay", self._replay_group), web.post("/destinations/{name}/resend", self._resend)]
 
     async def close(self, _app: web.Application) -> None:
-        """Deliveries that a cancelled replay has not queued stay unchanged."""
+        """Cancel the running replays. Deliveries that a replay has not queued yet stay unchanged."""
         for task in self._running.values():
             task.cancel()
 
@@ -218,7 +218,10 @@ async def _report_outcome(context: Context, form: Mapping[str, str], key: str, d
 
 
 def _cutoff_in(form: Mapping[str, str]) -> datetime | None:
-    """`began` is carried from one page to the next, so a delivery that was resent meanwhile no longer matches."""
+    """Return the time before which a delivery must have been delivered to be resent.
+
+    `began` is carried from one page to the next, so a delivery that was resent meanwhile no longer matches.
+    """
     return min(filter(None, [time_in(form, "began"), time_in(form, "fixed")]), default=None)
 
 

@@ -68,7 +68,7 @@ class Auth:
         return await handler(request)
 
     async def _by_session(self, request: web.Request) -> Actor | None:
-        """The name and the role come from the current configuration, never from the session."""
+        """Return the user of the request's session cookie. The name and role come from the current configuration."""
         if not (cookie := request.cookies.get(_COOKIE)):
             return None
         candidates = {self._session(token, cookie): actor for token, actor in self._holders.items()}
@@ -101,5 +101,5 @@ class Auth:
         return response
 
     def _session(self, token: bytes, cookie: str) -> bytes:
-        """The session's hash includes the user's token, so changing the token ends the user's sessions."""
+        """Hash a session cookie with the user's token, so that changing the token ends the user's sessions."""
         return self._ledger.keys.hash("session", token + b"\0" + cookie.encode(errors="replace"))

@@ -34,9 +34,10 @@ class Count(NamedTuple):
 
 
 class BatchPages:
-    """Counting a batch reads all its deliveries, so counting a whole page of large batches would be slow.
+    """Renders the batch pages, with cached counts.
 
-    A request therefore recounts for a limited time, stalest batch first, and shows cached counts for the rest.
+    Counting a batch reads all its deliveries, so counting a whole page of large batches would be slow. A request
+    therefore recounts for a limited time, stalest batch first, and shows cached counts for the rest.
     """
 
     def __init__(self) -> None:

@@ -29,7 +29,7 @@ _USUAL_AMQP_PORTS = (None, 5671, 5672)
 
 
 def add_console(admin: web.Application, config: Config, ledger: Ledger) -> None:
-    """The routes that `admin` already has stay open. Every other path needs a sign-in."""
+    """Add the console's routes to `admin`. Routes that `admin` already has stay open; all others need a sign-in."""
     auth = Auth(config, ledger, open_resources=list(admin.router.resources()))
     replays = actions.BackgroundReplays()
     admin.middlewares.append(auth.middleware)

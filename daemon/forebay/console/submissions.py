@@ -36,7 +36,7 @@ def routes() -> list[web.RouteDef]:
     return [
         web.get("/submissions", _inbox),
         web.get("/quarantine", _quarantine),
-        web.post("/search", _search),  # not GET, because proxies would log the address in the URL
+        web.post("/search", _search),  # not GET, because proxies would log the e-mail address in the URL
         web.get("/search", _found),
         web.get("/submissions/{id}", _submission),
         web.post("/submissions/{id}", _reveal),
@@ -82,7 +82,7 @@ async def _search(request: web.Request) -> web.Response:
 
 
 async def _found(request: web.Request) -> web.Response:
-    """The search text is encrypted in `q`. The audit log's links give an unencrypted `id` instead."""
+    """Show search results. The search text is encrypted in `q`; the audit log's links give a plain `id` instead."""
     context, wanted = request[CONTEXT], id_in(request.query, "id") or unsealed(request, "q")
     if wanted is None:
         return go_back({"back": "/submissions"}, "That search had expired. Please search again.", tone="warn")
@@ -96,7 +96,10 @@ async def _found(request: web.Request) -> web.Response:
 
 
 async def _reveal(request: web.Request) -> web.Response:
-    """Redirects to a URL with an encrypted token, so that a link from another site cannot reveal the values."""
+    """Handle the button that shows a submission's values.
+
+    Redirects to a URL with an encrypted token, so that a link from another site cannot show the values.
+    """
     request[CONTEXT].require(Role.OPERATOR)
     return go_back({"back": link(request.path, reveal=sealed(request, "yes"))})
 

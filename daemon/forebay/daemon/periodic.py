@@ -39,7 +39,8 @@ from forebay.tasks import Periodic
 log = structlog.get_logger()
 
 _PURGE_EVERY_S = 3600
-_PURGE_REST = 3  # after each page, retention rests this many times as long as the page took, to let live work go first
+# After each page, retention sleeps this many times as long as the page took, to let live work go first.
+_PURGE_REST = 3
 _LONGEST_LOCK_CHECK_S = 60
 
 

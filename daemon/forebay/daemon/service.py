@@ -40,7 +40,7 @@ _CLOSING_S = 10
 
 
 async def serve(config: Config, load_again: Callable[[], Config]) -> None:
-    """`load_again` is called on SIGHUP, in a thread."""
+    """Run the daemon until it is stopped. `load_again` rereads the configuration on SIGHUP, in a thread."""
     with tracing.exporting():
         await _serve(config, Reloader(config, load_again))
     log.info("stopped")
@@ -161,7 +161,10 @@ class _Daemon:
 
 
 def drain_timeout_s(config: Config) -> float:
-    """No new call starts during a drain, so a drain takes at most one call's timeout plus the time to record it."""
+    """Return the longest time that a shutdown can take: one call's timeout, plus the time to record its outcome.
+
+    No new call starts during a shutdown.
+    """
     return max((each.timeout for each in config.integrations.values()), default=0) + config.limits.database_wait
 
 

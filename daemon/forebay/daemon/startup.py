@@ -29,7 +29,10 @@ _LAST_REQUESTS_S = 2  # an instance that is stopping answers its last requests a
 
 
 class Startup:
-    """An unavailable server does not delay the start. An error that shows a wrong configuration stops the daemon."""
+    """Sets up the database and the broker in the background, so that an unavailable server does not delay the start.
+
+    An error that shows a wrong configuration stops the daemon.
+    """
 
     def __init__(self, config: Config, ledger: Ledger, stop: asyncio.Event) -> None:
         self._config = config
@@ -99,7 +102,7 @@ class Startup:
                 await asyncio.sleep(_RETRY_S)
 
     async def _wait_for_older_instances(self, deployment: Deployment) -> bool:
-        """Returns whether the schema needs a migration."""
+        """Wait until no instance of an older release is running. Returns whether the schema needs a migration."""
         logged = None
         while older := await deployment.older_instances(self._config.security.secret_key):
             self._ledger.block(UpgradePending("the upgrade is waiting for older instances to stop"))

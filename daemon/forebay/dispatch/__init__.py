@@ -1,1 +1,1 @@
-"""Who owns each integration, how fast it is called, and what follows each attempt."""
+"""Sends deliveries: decides which instance owns each integration, limits its calls, and handles each outcome."""

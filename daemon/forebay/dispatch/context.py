@@ -32,7 +32,10 @@ def instance_service(instance: str) -> str:
 
 
 class DispatchContext:
-    """Each store here combines many deliveries' reads or writes into one statement, so dispatchers must share it."""
+    """The configuration and the stores that an instance's dispatchers share.
+
+    Each store combines many deliveries' reads or writes into one statement, which works only if it is shared.
+    """
 
     def __init__(self, config: Config, ledger: Ledger, broker: Broker, supervisor: Supervisor, submit: Submit) -> None:
         self.ledger = ledger

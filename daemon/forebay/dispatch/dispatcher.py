@@ -38,10 +38,10 @@ _TICK_S = 0.2
 
 @runtime_checkable
 class Service(Protocol):
-    """A connector that has work of its own for as long as this instance owns the integration."""
+    """A connector that runs a background task for as long as this instance owns the integration."""
 
     async def serve(self, dispatcher: "Dispatcher", calls: asyncio.TaskGroup) -> None:
-        """Must return soon after the dispatcher's limiter stops."""
+        """Run the background task. This must return soon after the dispatcher's limiter stops."""
 
     def report(self) -> dict[str, Any]:
         """Entries to add to the integration's report in `status`."""
@@ -77,7 +77,7 @@ class Dispatcher:
         return {key: value for each in self._services for key, value in each.report().items()}
 
     async def run(self) -> None:
-        """Returns once the limiter has been stopped, and every call in flight has been recorded."""
+        """Run the integration until its limiter is stopped, and every call in flight has its outcome recorded."""
         limiter, repeat = self.limiter, self.context.supervisor.repeat
         try:
             async with asyncio.TaskGroup() as background:
@@ -105,7 +105,10 @@ class Dispatcher:
             await asyncio.gather(self._connectors.aclose(), self.lanes.close())
 
     def _periodic_tasks(self) -> list[tuple[str, Action, float]]:
-        """Keep this list short: with many integrations, these tasks are most of an idle daemon's CPU use."""
+        """List the periodic tasks.
+
+        Keep the list short: with many integrations, they are most of an idle daemon's CPU use.
+        """
         return [
             ("slots", self._adjust_slots, _TICK_S),
             ("consumers", self._adjust_consumers, 0.5),
@@ -152,7 +155,10 @@ class Dispatcher:
         return limiter.may_start(destination, now) and limiter.slots.held_by(destination) < capacity
 
     async def _start_recoveries(self, calls: asyncio.TaskGroup) -> None:
-        """Each breaker's recovery gets its own task, so that a hanging trial does not delay other destinations."""
+        """Start the probe or trial of each open breaker that is due.
+
+        Each breaker gets its own task, so that a hanging trial does not delay other destinations.
+        """
         for breaker in self._recovery.due():
             calls.create_task(self._recover(breaker))
 
@@ -189,7 +195,10 @@ class Dispatcher:
             self.limiter.changed.ring()
 
     async def _declare_rules(self) -> None:
-        """A destination that has a rule stays closed until its whole backlog is subject to that rule."""
+        """Store each destination's scheduling settings (its rule) in the ledger.
+
+        A destination that has a rule sends nothing until the rule has been applied to its whole backlog.
+        """
         ledger, rules = self.context.ledger, self.context.rules
         while self._undeclared:
             name = self._undeclared[0]

@@ -1,4 +1,4 @@
-"""Takes one delivery from its claim to its recorded outcome."""
+"""Runs one attempt at a delivery: claims it, sends it, and records the outcome."""
 
 import math
 import time
@@ -52,7 +52,7 @@ class Executor:
         self._connectors = connectors
         self._judge = Judge(limiter, probe, context.claims, self._destinations)
         self._secrets = sorted({*secrets_in(limiter.config), *FILLED_IN}, key=len, reverse=True)
-        self._claimed: dict[int, tuple[Claim, float]] = {}  # by claim token, with the time of the last renewal
+        self._claimed: dict[int, tuple[Claim, float]] = {}  # claim token -> (claim, time of its last renewal)
 
     async def deliver(
         self, ticket: Ticket, destination: str, attempt: LimitedAttempt, has_message: Callable[[], bool]
@@ -83,7 +83,7 @@ class Executor:
             self._claimed |= {claim.token: (claim, now) for claim in ageing if claim.token in self._claimed}
 
     async def presume_unclear(self, claim: Claim) -> None:
-        """Record an expired claim as unclear, because the instance that held it may have made the call."""
+        """Record an expired claim as unclear, because the instance that held the claim may have made the call."""
         may_be_running = self._connectors.of(self._destinations[claim.destination]).has_unadopted_calls
         if claim.token not in self._claimed and not may_be_running:
             transition = self._judge.decide(claim, Unclear("the claim expired"))
@@ -104,7 +104,7 @@ class Executor:
             claim.doubt_s = None
         if claim.is_ahead_of_spool and (settings.ordering or settings.crm) and not claim.submission.is_opt_out:
             raise Deferred("older posts may still be in the spool", wait_s=_SPOOL_WAIT_S)
-        if hours := settings.hours:  # only the time within its hours counts toward `max_age`
+        if hours := settings.hours:  # only time within the destination's `hours` counts toward `max_age`
             now = time.time()
             claim.age_s = hours.open_s(now - claim.age_s, now, self.context.config.server.time_zone)
         if limit := limit_reached(claim.attempts, claim.age_s, settings):

@@ -34,7 +34,7 @@ class Guards:
         self._identities = Identities(ledger)
 
     async def require_wanted(self, delivery: Delivery[Destination]) -> None:
-        """Raises `NotDone` if the submission's own fields keep it from the destination."""
+        """Raise `NotDone` if the submission's fields fail the destination's `when` condition or its consent check."""
         await self._update_person(delivery.submission, delivery.settings)
         if reason := filtered_out(delivery.submission, delivery.key, delivery.settings):
             raise Suppressed(reason)
@@ -58,7 +58,7 @@ class Guards:
             await self._identities.add_alias(submission, chosen[0])
 
     async def _update_person(self, submission: Submission, settings: Destination) -> None:
-        """File the submission under the right person, if its form's settings have changed since it was stored."""
+        """Identify the submission's sender again, in case the form's settings have changed since it was stored."""
         needed = person_needed(submission, settings) | ({"email"} if settings.purpose == "marketing" else set())
         if not needed or not (form := self._forms.get(submission.form)):
             return
@@ -82,7 +82,10 @@ class Guards:
             )
 
     def _addresses(self, delivery: Delivery[Destination]) -> Sequence[str]:
-        """The addresses that the delivery may reach. Unless a field is marked as the person's, that is all of them."""
+        """Return the e-mail addresses that the delivery may reach.
+
+        Unless one field is marked as the sender's own, that is every e-mail address in the submission.
+        """
         settings, submission = delivery.settings, delivery.submission
         if settings.purpose == "marketing" and (recipients := settings.recipients(delivery.variables())):
             return recipients
@@ -92,7 +95,10 @@ class Guards:
         return list(dict.fromkeys([*own, *_mentioned_in(submission)]))[:_MOST_CHECKED]
 
     async def _limit_messages_to(self, address: str, delivery: Delivery[Destination]) -> None:
-        """Apply `per_address`. Without it, a visitor could flood a stranger's inbox by posting their address."""
+        """Enforce the `per_address` limit on mail to one recipient.
+
+        Without the limit, a visitor could flood a stranger's inbox by posting the stranger's e-mail address.
+        """
         if not (limits := delivery.settings.limits_per_stranger):
             return
         scope = f"mail from {delivery.destination}"
@@ -112,7 +118,7 @@ class Guards:
 async def with_contact(
     contacts: ContactStore, delivery: Delivery[Any], call: Callable[[Delivery[Any]], Awaitable[T]]
 ) -> T:
-    """Makes the call with the person locked, if the destination keeps a record for each person."""
+    """Run `call`. If the destination keeps a record for each person, hold that person's lock during the call."""
     crm, submission, key = delivery.settings.crm, delivery.submission, delivery.key
     if chosen := delivery.settings.contact_for(submission, key):
         async with contacts.lock(
@@ -132,6 +138,6 @@ def _mentioned_in(submission: Submission) -> Iterator[str]:
 
 
 def _inbox(address: str) -> str:
-    """One spelling for all the addresses that differ only in a +tag, dots or look-alike letters."""
+    """Normalise an e-mail address, so that variants with a +tag, extra dots or look-alike letters are equal."""
     user, _, domain = unicodedata.normalize("NFKC", person_of(address)).rpartition("@")
     return f"{user.partition('+')[0].replace('.', '')}@{domain.rstrip('.')}"

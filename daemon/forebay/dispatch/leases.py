@@ -23,7 +23,7 @@ CAN_CONSUME = 1_000_000
 
 
 class Leases:
-    """Each lease has a limiter, which stops granting permits as soon as the lease may have expired."""
+    """The leases that this process holds. Each has a limiter, which stops all calls once the lease may have expired."""
 
     def __init__(self, config: Config, ledger: Ledger, holder: str, clock: Clock = SYSTEM_CLOCK) -> None:
         self.held: dict[str, Limiter] = {}
@@ -54,7 +54,10 @@ class Leases:
         return taken
 
     async def renew(self, details: Mapping[str, dict[str, Any]]) -> None:
-        """`details` are added to the status reports of the integrations that they name."""
+        """Renew every held lease.
+
+        `details` is integration name -> entries to add to that integration's status report.
+        """
         if not (held := dict(self.held)):
             return
         deadline = self._cluster.deadline(self._clock.now())

@@ -94,7 +94,7 @@ class Owners:
         return Page(**page)
 
     async def _try_once(self, integration: str, request: str) -> str | None:
-        """None means that the caller should wait and try again, although nothing has failed."""
+        """Send the request once. Returns None if the caller should wait and try again, although nothing has failed."""
         return await self._tunnels.request(requests_service(integration), request)
 
     def _on_unreachable(self, integration: str, error: ForebayError, for_s: float) -> None:
@@ -105,10 +105,10 @@ class Owners:
 
 
 class _CommandOwners(Owners):
-    """A command can also take the integration's lease and run a request itself.
+    """Sends a command's requests. If necessary, the command takes the integration's lease and runs a request itself.
 
-    It does so if the lease is free, or if the owner has lost the broker and so has nothing to deliver. A command
-    therefore works with no daemon running, and during a broker outage.
+    The command does so if the lease is free, or if the owner has lost the broker and so has nothing to deliver. A
+    command therefore works with no daemon running, and during a broker outage.
     """
 
     def __init__(self, config: Config, ledger: Ledger, tunnels: Tunnels, may_interrupt: bool) -> None:
@@ -149,7 +149,7 @@ class _CommandOwners(Owners):
             super()._on_unreachable(integration, error, for_s)
 
     async def _run_as_owner(self, leases: Leases, limiter: Limiter, request: str) -> str | None:
-        """Holds the lease for one request only, so that a daemon that needs the lease does not wait long."""
+        """Run one request in this process, then release the lease, so that a daemon need not wait long for it."""
         config, ledger = self._config, self._ledger
         renewing = asyncio.create_task(repeat(lambda: leases.renew({}), _RENEW_S))
         try:
@@ -163,7 +163,7 @@ class _CommandOwners(Owners):
 
 @asynccontextmanager
 async def owners_for_command(config: Config, ledger: Ledger, *, may_interrupt: bool = False) -> AsyncIterator[Owners]:
-    """Connects to the broker in the background, since a command may not need the broker.
+    """Yield the `Owners` for a command. The broker is connected in the background, since the command may not need it.
 
     With `may_interrupt`, the command also takes the lease from a working owner that it cannot reach. That owner's
     deliveries wait meanwhile, so use it only for short requests.
@@ -191,7 +191,10 @@ class RequestRunner:
         self._reader = reader
 
     async def answer(self, request: str) -> str | None:
-        """None if a handover or a database outage interrupted the request. The sender then repeats the request."""
+        """Run a request and return its answer.
+
+        Returns None if a handover or a database outage interrupted the request. The sender then repeats the request.
+        """
         try:
             answer = await self._run(orjson.loads(request))
         except Unavailable:
@@ -222,7 +225,7 @@ class RequestRunner:
         return page._asdict() | {"url": str(page.url), "body": base64.b64encode(page.body).decode()}
 
     async def _check(self, tables: Json, path: Path) -> Json:
-        """Checks the sender's configuration, which may be newer than this instance's."""
+        """Run `check --live` for this integration with the sender's configuration, which may be newer than this one."""
         config, name = validate(tables, path), self._integration
         destinations = config.destinations_of(name)
         async with aclosing(Connectors(config, name, StoredSecrets(self._ledger))) as senders_connectors:

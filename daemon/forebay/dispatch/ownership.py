@@ -53,8 +53,8 @@ def assign(offers: Mapping[str, Mapping[str, int]], holders: Mapping[str, str]) 
 log = structlog.get_logger()
 
 _HEARTBEAT_S = 0.3
-# An instance that cannot consume from an integration's queues for the first period lowers its score for the second,
-# so that another instance takes the integration.
+# If an instance cannot consume from an integration's queues for `_CONSUME_TIMEOUT_S`, it lowers its score for
+# `_LOW_SCORE_S`, so that another instance takes the integration.
 _CONSUME_TIMEOUT_S = 3
 _LOW_SCORE_S = 30
 
@@ -74,7 +74,10 @@ class Ownership:
         context.ledger.rules.update(context.rules)
 
     async def run(self) -> None:
-        """Returns after `stop`. Each lease is renewed until its dispatcher has finished its calls in flight."""
+        """Take, renew and release leases until `stop` is called.
+
+        Each lease is renewed until its dispatcher has finished its calls in flight.
+        """
         async with asyncio.TaskGroup() as tasks:
             tunnels = tasks.create_task(self._run_tunnels())
             marking = tasks.create_task(self._supervisor.keep_running("restores", self.context.restores.run))

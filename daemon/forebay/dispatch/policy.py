@@ -23,8 +23,8 @@ from forebay.model.outcomes import (
 )
 from forebay.model.states import Gate, Lane, Reason, State
 
-# A delivery whose failure is not its own fault waits a quarter of its age, up to one of these limits.
-# The first is short so that the delivery is sent soon after its breaker closes. The open breaker stops it until then.
+# A delivery whose failure is not its own fault waits a quarter of its age, up to one of these limits. The first limit
+# is short so that the delivery is sent soon after its breaker closes. The open breaker stops the delivery until then.
 _LONGEST_WAIT_IN_AN_OUTAGE_S = 30
 _LONGEST_WAIT_FOR_A_FIX_S = 300
 
@@ -35,7 +35,7 @@ def may_be_outage(outcome: NotDone) -> bool:
 
 
 def is_costly(outcome: NotDone, destination: Destination) -> bool:
-    """Whether this outcome leaves the delivery held for a person to resolve."""
+    """Whether an operator must resolve this outcome by hand, because it is unclear and cannot be checked."""
     return isinstance(outcome, Unclear) and not destination.can_verify and destination.when_unclear == "hold"
 
 
@@ -54,10 +54,12 @@ def limit_reached(attempts: int, age_s: float, destination: Destination) -> Reas
 def decide(
     claim: Claim, outcome: Outcome, destination: Destination, *, outage: bool, is_own: bool = False, chance: Random
 ) -> Transition:
-    """`outage` means that a breaker is open. `is_own` means that other deliveries succeed while this one fails.
+    """Choose a delivery's next state from its attempt's outcome.
+
+    `outage` means that a breaker is open. `is_own` means that other deliveries succeed while this one fails.
 
     A failure that is not the delivery's own fault is "excused": it uses no attempt, and never makes the delivery dead.
-    The one exception is an unclear send that cannot be checked, which is still held for a person.
+    The one exception is an unclear send that cannot be checked, which is still held for an operator.
     """
     transition = Transition(claim, outcome, State.PENDING, claim.lane, claim.attempts, claim.doubt_s)
     match outcome:
@@ -77,7 +79,8 @@ def decide(
         case Abandoned():
             _kill(transition, outcome.reason)
         case NotDone():
-            # If other deliveries succeed with the same credentials, a repeated 401 is this delivery's own fault.
+            # If other deliveries succeed with the same credentials, a repeated 401 is this delivery's own fault, not
+            # the account's.
             is_shared_fault = outcome.scope in (Scope.DESTINATION, Scope.ACCOUNT)
             is_shared_fault &= not (is_own and isinstance(outcome, Unauthorized))
             excused = is_shared_fault or (outage and may_be_outage(outcome))
@@ -96,7 +99,8 @@ def _decide_failure(
     match outcome:
         case Unclear() if destination.can_verify:
             transition.doubt_s = 0
-            _retry(transition, destination, chance, outcome.wait_s)  # the check runs even after the last attempt
+            # A retry first looks the delivery up at the destination, and that check runs even after the last attempt.
+            _retry(transition, destination, chance, outcome.wait_s)
         case Unclear() if destination.when_unclear == "hold":
             transition.doubt_s = 0
             _kill(transition, Reason.UNCLEAR)

@@ -1,4 +1,4 @@
-"""Periodically asks a CRM who has opted out there, because its webhook may be lost or may not be set up."""
+"""Periodically asks a CRM who has opted out there, because the CRM's webhook may be lost or may not be set up."""
 
 import asyncio
 from collections.abc import Callable

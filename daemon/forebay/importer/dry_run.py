@@ -20,7 +20,7 @@ from forebay.model.ids import new_id
 from forebay.model.outcomes import NeedsSetting, NotDone, Suppressed
 from forebay.model.submissions import Submission
 
-_BULK_SHARE = 0.9  # the last tenth of a daily or other long quota is reserved for live leads
+_BULK_SHARE = 0.9  # imports may use 90% of a daily or other long quota; the rest is reserved for live leads
 
 
 async def predict(
@@ -86,9 +86,9 @@ def _request(connector: Connector[Any], delivery: Delivery[Any]) -> dict[str, An
 
 
 def least_duration_s(integration: Integration, deliveries: int) -> float | None:
-    """The shortest time that the quotas allow for these deliveries, or None if there is no quota.
+    """Return the shortest time in which the quotas allow this many deliveries, or None if there is no quota.
 
-    A quota with a long window is not paced, so each window's calls can all be made at its start.
+    Calls are not spread evenly over a long quota window, so all of a window's calls can be made at the window's start.
     """
     calls = integration.calls_for(deliveries)
     paced = (calls / rate.per_second for rate in integration.paced_rates)

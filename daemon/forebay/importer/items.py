@@ -28,7 +28,7 @@ _normalized = functools.lru_cache(maxsize=4096)(normalized)
 
 
 def read_rows(file: BinaryIO, path: Path, reading: Reading, limits: Limits) -> Iterator[Row | BadRow]:
-    """Choose a reader by the file's first bytes, and by its suffix only if those do not decide."""
+    """Read a file's rows. The format is detected from the first bytes, or else from the file name's suffix."""
     start = file.read(_LONGEST_FIRST_LINE)
     file.seek(0)
     if start.startswith(_OLD_EXCEL):
@@ -36,7 +36,7 @@ def read_rows(file: BinaryIO, path: Path, reading: Reading, limits: Limits) -> I
     if start.startswith(_GZIP):
         raise ForebayError("the file is compressed with gzip; unpack it first")
     if start.startswith(_ZIP):
-        from forebay.importer.workbook import workbook_lines  # slow to import
+        from forebay.importer.workbook import workbook_lines  # imported here because it is slow to import
 
         return table_rows(workbook_lines(file, reading), reading)
     named_lines = path.suffix.lower() in (".jsonl", ".ndjson")
@@ -48,7 +48,7 @@ def read_rows(file: BinaryIO, path: Path, reading: Reading, limits: Limits) -> I
 
 
 def items_of(rows: Iterator[Row | BadRow], id_column: str | None) -> Iterator[tuple[int, Item] | BadRow]:
-    """Yield each item with its line number."""
+    """Convert rows to batch items, and yield each item with its line number. Bad rows are passed through."""
     first = True
     for row in rows:
         if isinstance(row, BadRow):
@@ -77,7 +77,10 @@ def _find_column(wanted: str, row: Row) -> str:
 
 
 def _row_id(row: Row) -> Any:
-    """The row's own id, or else a hash that ignores the order of rows and columns, and the file's format."""
+    """Return the row's own id, or else a hash of its fields.
+
+    The hash does not depend on the order of rows and columns, or on the file's format.
+    """
     if row.id is not None:
         return row.id
     filled = ([_normalized(name), value] for name, value in row.fields.items() if value != "")

@@ -22,11 +22,11 @@ class Row(NamedTuple):
 
 
 class Line(NamedTuple):
-    """A table's row, before its cells have names."""
+    """One row of a CSV file or a sheet, before its cells are matched to column names."""
 
     number: int
     cells: list[str]
-    last_number: int = 0  # the row's last line, if a quoted cell can span several lines
+    last_number: int = 0  # the number of the row's last line, since a quoted cell can span several lines
 
     @property
     def filled(self) -> int:
@@ -58,7 +58,7 @@ class Names:
         return normalized(column) in self._by_normalized
 
     def matched(self, columns: Iterable[str]) -> list[str]:
-        """Rename each column to the field that it matches, unless another column already has exactly that name."""
+        """Rename each column to the configured field that it matches, unless another column has that exact name."""
         columns = list(columns)
         meant = (each if each in self._exact else self._by_normalized.get(normalized(each), each) for each in columns)
         return [column if name in columns else name for column, name in zip(columns, meant, strict=True)]
@@ -76,7 +76,7 @@ class Reading:
 
 
 def normalized(name: str) -> str:
-    """The name without letter case, spaces, hyphens or underscores."""
+    """Case-fold a name, and remove its spaces, hyphens and underscores."""
     return re.sub(r"[\s_-]", "", name).casefold()
 
 

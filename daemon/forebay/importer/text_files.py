@@ -31,12 +31,15 @@ _OTHER_FORMATS = {
     "SYLK": r"ID;P[A-Z]*(;N)?(;E)?[\r\n]",
 }
 
-# The keys of a batch item or a line of `forebay export`. Such an object has its fields under `data`.
+# The JSON keys of a batch item, or of a line from `forebay export`. Such an object has its fields under `data`.
 _ENVELOPE = frozenset(("id", "data", "delay", "run_at", "form", "received_at", "source"))
 
 
 def open_text(file: BinaryIO, reading: Reading) -> TextIO:
-    """Invalid bytes are kept as surrogates, so that `_undecoded` can reject just the rows that have them."""
+    """Open the file as text, detecting its encoding unless the user gave one.
+
+    Invalid bytes are kept as surrogates, so that `_undecoded` can reject just the rows that contain them.
+    """
     if not (encoding := reading.encoding):
         content = file.read()
         detected = chardet.detect(content, max_bytes=len(content) or 1)
@@ -52,7 +55,10 @@ def open_text(file: BinaryIO, reading: Reading) -> TextIO:
 
 
 def _encoding_note(text: TextIO) -> str:
-    """Name the encoding. Unless it is Unicode, quote a line with accents, so that the user can see a wrong guess."""
+    """Return a note that names the file's encoding.
+
+    Unless the encoding is Unicode, the note quotes a non-ASCII line, so that the user can spot a wrong guess.
+    """
     is_certain = text.encoding.lower().startswith(("utf", "ascii"))
     if is_certain or not (line := next((line for line in text if not line.isascii()), "")):
         return f"The file was read as {text.encoding}."
@@ -97,7 +103,7 @@ def _refuse_other_formats(start: str) -> None:
 
 
 def _score(lines: list[str], delimiter: str) -> tuple[int, int]:
-    """Score a delimiter: how many rows it splits into the most common number of cells, then that number."""
+    """Score a delimiter as (the number of rows that have the most common cell count, that cell count)."""
     widths: Counter[int] = Counter()
     with suppress(csv.Error):
         widths.update(len(cells) for cells in csv.reader(lines, delimiter=delimiter, skipinitialspace=True) if cells)
@@ -138,7 +144,7 @@ class JsonRows:
             yield self._row(json.line, json.value())
 
     def _object(self, json: JsonStream) -> Iterator[Row | BadRow]:
-        """A top-level object is either one row, or a wrapper around the list of rows, like {"results": [...]}."""
+        """Read a top-level JSON object: either one row, or a wrapper around the rows, like {"results": [...]}."""
         line, members, listed = json.line, list[tuple[str, Any]](), None
         for name in json.members():
             is_wrapper = not any(self._reading.names.knows(seen) or seen.lower() == "email" for seen, _ in members)

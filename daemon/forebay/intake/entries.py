@@ -34,7 +34,9 @@ def make_entry(
     hold_invalid: bool = False,
     declared: Declared = NOTHING_DECLARED,
 ) -> Entry:
-    """With `hold_invalid`, an entry that breaks a field rule is quarantined instead of refused.
+    """Validate a client's fields, and build the `Entry` to store.
+
+    With `hold_invalid`, an entry that breaks a field rule is quarantined instead of refused.
 
     That is for senders, such as webhooks, that cannot correct the fields.
     """
@@ -75,7 +77,10 @@ def too_large(limits: Limits) -> Refusal:
 
 
 def key_text(value: object, field: str) -> str | None:
-    """A client's id for a submission. An empty id, as from an unfilled hidden input, counts as no id."""
+    """Validate a client's id for a submission, and return it as a string.
+
+    An empty id, as from an unfilled hidden input, counts as no id.
+    """
     if value is None:
         return None
     if isinstance(value, bool | list | dict):
@@ -113,7 +118,7 @@ async def sharing_the_loop(many: Iterable[T]) -> AsyncIterator[T]:
 
 
 def _collect(pairs: Iterable[tuple[str, Any]], rename: dict[str, str]) -> dict[str, Any]:
-    """A repeated field, or one named `x[]`, is a list."""
+    """Gather (name, value) pairs into a dict, applying `rename`. A repeated field, or one named `x[]`, is a list."""
     data: dict[str, Any] = {}
     lists: set[str] = set()
     for sent_name, value in pairs:

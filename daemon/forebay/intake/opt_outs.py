@@ -44,7 +44,7 @@ class OptOutRoutes:
             return unsubscribe_page(texts, email, is_done=True, is_new=await self._consent.opt_out(report))
         # Mail scanners fetch every link, so a GET must not opt anyone out.
         if is_done := (await self._consent.status(email)).opted_out:
-            await self._consent.pass_on(report)  # the page says "already done", so every list must have the opt-out
+            await self._consent.pass_on(report)  # the page says "already done", so every CRM must get the opt-out
         return unsubscribe_page(texts, email, is_done=is_done)
 
     async def _callback(self, request: web.Request) -> web.Response:

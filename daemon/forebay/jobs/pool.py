@@ -233,7 +233,7 @@ class Pool:
                         for run_id in held - worker.runs.keys():
                             connection.release(run_id)
         except LedgerUnavailable:
-            pass  # the worker connects again
+            pass  # the worker will reconnect and try again
         finally:
             if not connection.worker:
                 connection.close()

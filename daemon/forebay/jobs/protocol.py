@@ -40,7 +40,10 @@ class Connection:
         self._changed = Wakeup()
 
     async def run(self) -> None:
-        """Reads a frame only after replying to the previous frame, so replies cannot pile up for a slow reader."""
+        """Handle the worker's frames until the connection ends.
+
+        A frame is read only after the previous frame is answered, so replies cannot pile up for a slow reader.
+        """
         writing = asyncio.create_task(self._write_until_closed())
         try:
             while (frame := await self._stream.receive()) is not None:
@@ -53,7 +56,7 @@ class Connection:
             await writing
 
     def close(self) -> None:
-        """Messages that have been posted are still sent."""
+        """Close the connection. Messages that are already queued by `post` are still sent."""
         self.is_closed = True
         self._changed.ring()
         if self.worker and self.worker.connection is self:
@@ -82,7 +85,7 @@ class Connection:
         await self._flush()
 
     def _handle_message(self, message: object) -> bool:
-        """Returns False if the message is not valid."""
+        """Act on one message from the worker. Returns False if the message is not valid."""
         pool, worker = self._pool, self.worker
         match message:
             case {"type": "finish", "run": str(run_id)} if worker and isinstance(message, dict):
@@ -125,7 +128,10 @@ class _Postponed(Failed):
 
 
 def outcome_of(finish: dict[str, Any]) -> Done | NotDone:
-    """An unknown outcome is unclear, not failed: the job did run, so running it again could repeat its effects."""
+    """Convert a worker's `finish` message to an outcome.
+
+    An unknown outcome is unclear, not failed: the job did run, so running it again could repeat its effects.
+    """
     kind = finish.get("outcome")
     if kind == "done":
         return _done(finish.get("result"), finish.get("left_out"))

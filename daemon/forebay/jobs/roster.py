@@ -15,7 +15,7 @@ _REMOVE = "delete from worker where destination = $1 and id = $2 and epoch = $3"
 
 
 class Roster:
-    """A worker is listed before it is given a job, and until the outcomes of all its jobs are recorded."""
+    """The stored list of workers. A worker is added before it gets a job, and stays until its outcomes are recorded."""
 
     def __init__(self, ledger: Ledger, integration: str, epoch: int) -> None:
         self._database = ledger.shared
@@ -27,7 +27,7 @@ class Roster:
         return [row[0] for row in await self._database.fetch(_INHERIT, self._stored(destination), self._epoch)]
 
     async def add(self, destination: str, worker: str) -> bool:
-        """Returns False if the integration now has another owner."""
+        """Add a worker to a job's list. Returns False if the integration now has another owner."""
         return bool(await self._database.value(_ADD, self._stored(destination), worker, self._epoch, self._integration))
 
     async def remove(self, destination: str, worker: str) -> None:

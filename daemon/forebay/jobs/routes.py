@@ -73,7 +73,7 @@ class WorkerRoutes:
         self._follow_ups = FollowUps(context.ledger, context.config.forms, context.config.limits.database_wait)
 
     def routes(self, guard: Guard) -> list[web.RouteDef]:
-        """Workers need the admin role, because they read every job's data without an entry in the audit log."""
+        """The workers' routes. They need the admin role, because workers read every job's data with no audit entry."""
         return [
             web.get("/v1/jobs/{name}/worker", guard(Role.ADMIN, self._connect), allow_head=False),
             web.get("/v1/runs/{run}/steps", guard(Role.ADMIN, self._get_steps)),
@@ -146,7 +146,7 @@ class WorkerRoutes:
         return progress
 
     async def _body(self, request: web.Request, *texts: str) -> dict[str, Any]:
-        """`texts` names the members of the body that must be strings."""
+        """Read a request's JSON body. `texts` names the members of the body that must be strings."""
         content = await self._context.admission.read_body(request, "batch_size")
         with refusing_bad_json(self._context.config.limits):
             body = exact_json.loads(content)

@@ -1,4 +1,4 @@
-"""The truth about every submission and delivery: all SQL, migrations and encryption."""
+"""The ledger is the PostgreSQL record of every submission and delivery. All SQL, migrations and encryption are here."""
 
 from forebay.ledger.handle import Ledger, open_ledger, set_up, unopened_ledger
 

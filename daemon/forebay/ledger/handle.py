@@ -44,13 +44,13 @@ class Rule(Protocol):
 class Ledger:
     """The connections and data keys that every query in this package uses."""
 
-    # This pool has a connection for each loop that must never wait for one: storing posts, relaying, claiming,
-    # recording, holding leases and checking health.
+    # This pool has a connection for each loop that must never wait for a connection: storing posts, publishing to the
+    # broker, claiming, recording outcomes, renewing leases and checking health.
     steady: Database
-    shared: Database  # for everything else
+    shared: Database  # the pool for all other queries
     keys: LateKeys
-    queued: Wakeup = field(default_factory=Wakeup)  # tells this process's relay that there is work to publish
-    gated: Wakeup = field(default_factory=Wakeup)  # tells this process's scheduler that a gate may have opened
+    queued: Wakeup = field(default_factory=Wakeup)  # wakes the relay, which publishes deliveries to RabbitMQ
+    gated: Wakeup = field(default_factory=Wakeup)  # wakes the scheduler to recheck waiting deliveries
     rules: dict[str, Rule] = field(default_factory=dict)  # by destination; only the daemon fills this in
     names: StorageNames = field(default_factory=StorageNames)
     # How long the last two heartbeat writes took. Leases are lengthened when both were slow.
@@ -65,7 +65,7 @@ class Ledger:
         """A ledger whose `shared` statements all run in one transaction. Statements on `steady` stay outside it."""
         async with self.shared.bound() as shared:
             yield replace(self, shared=shared)
-        self.queued.ring()  # the relay could not see new work before the commit
+        self.queued.ring()  # wake the relay, which could not see new deliveries before the commit
 
 
 @asynccontextmanager

@@ -25,7 +25,8 @@ _WRITE = """
     on conflict (kind, stored) do update set name = $3, earlier_name = $4, is_merged = $5
 """
 
-# A form and a destination may have the same name. In the tables of counts, the counter shows which is meant.
+# A form and a destination may have the same name. In the SQL tables of counts, these counters belong to a form, and all
+# others to a destination.
 _FORM_COUNTERS = ("received", "purged.received", "quarantined")
 
 # A contact's scope is an optional label, the name of a destination or an integration, and an optional audience.
@@ -44,7 +45,7 @@ class StorageName:
 
 
 def bring_up_to_date(kind: str, known: Iterable[StorageName], tables: Mapping[str, Renamable]) -> list[StorageName]:
-    """The known rows of one kind, brought up to date with the configured forms, destinations or integrations."""
+    """Return the `storage_name` rows of one kind (forms, destinations or integrations), updated to match `tables`."""
     found = {each.stored: each for each in known}
     listed = {each for name, table in tables.items() for each in (name, *table.previous_names)}
     for name, table in tables.items():
@@ -68,7 +69,7 @@ def bring_up_to_date(kind: str, known: Iterable[StorageName], tables: Mapping[st
 
 
 def _unused(name: str, taken: Collection[str]) -> str:
-    """A new storage name is the configured name, with a suffix if something that was renamed is stored under that."""
+    """Choose a new storage name: the configured name, plus a suffix if that storage name is already `taken`."""
     candidates = itertools.chain([name], (f"{name}~{n}" for n in itertools.count(2)))
     return next(each for each in candidates if each not in taken)
 
@@ -79,10 +80,12 @@ class Namespace:
     def __init__(self) -> None:
         self._stored: dict[str, str] = {}
         self._configured: dict[str, str] = {}
-        self.merged: dict[str, str] = {}  # old -> surviving storage name, where a late rename left two
+        # Old storage name -> surviving storage name, where `previous_names` was added after the new name was already in
+        # use.
+        self.merged: dict[str, str] = {}
 
     def stored(self, name: T) -> T:
-        """None is passed through, for optional filters."""
+        """Translate a configured name to its storage name. None is passed through, for optional filters."""
         return self._stored.get(name, name)  # type: ignore[call-overload, no-any-return]
 
     def all_stored(self, names: Iterable[str]) -> list[str]:
@@ -119,7 +122,7 @@ class StorageNames:
         self._config: Config | None = None
 
     def adopt(self, config: Config) -> None:
-        """Translate for this configuration from now on. This needs no database, so that a reload works in an outage."""
+        """Use this configuration's names from now on. This needs no database, so that a reload works in an outage."""
         known, self._rows, self._config = self._rows, [], config
         for kind in GROUPS:
             tables = getattr(config, kind)
@@ -158,7 +161,7 @@ class StorageNames:
         ]
 
     def counted(self, stored: str, counter: str) -> tuple[str, str]:
-        """The configured name and the counter, for a row of a table of counts."""
+        """Return (configured name, counter) for a row of an SQL table of counts."""
         return (self.forms if counter in _FORM_COUNTERS else self.destinations).configured(stored), counter
 
     def stored_scope(self, scope: str) -> str:

@@ -15,7 +15,7 @@ _AROUND = ' \t\r\n,;:."()[]\u201c\u201d\u2018\u2019\u00ab\u00bb\u3001\u3002'
 
 
 def address_in(value: object) -> str | None:
-    """The bare address in a value such as `Ana <mailto:ana@example.com>,`.
+    """Extract the bare e-mail address from a value such as `Ana <mailto:ana@example.com>,`.
 
     Returns None for a sentence that mentions an address, and for a list of addresses.
     """
@@ -39,7 +39,10 @@ def address_in(value: object) -> str | None:
 
 
 def with_ascii_domain(address: str) -> str:
-    """The form that mail servers and APIs accept: `ann@straße.example.com` is `ann@xn--strae-oqa.example.com`."""
+    """Convert an e-mail address to the form that mail servers and APIs accept, with its domain in ASCII.
+
+    For example, `ann@straße.example.com` becomes `ann@xn--strae-oqa.example.com`.
+    """
     user, at, domain = address.rpartition("@")
     return address if domain.isascii() else user + at + _spellings_of(domain)[0]
 
@@ -56,7 +59,7 @@ def spellings(address: str) -> list[str]:
 
 
 def is_valid_address(address: str) -> bool:
-    """A strict check, for fields that a form gives the type `email`."""
+    """Whether an e-mail address passes the strict check for form fields of the type `email`."""
     import email_validator  # slow to import, and few forms need it
 
     try:
@@ -83,7 +86,7 @@ def _spellings_of(domain: str) -> tuple[str, str]:
     import email_validator
 
     try:
-        # The library refuses reserved names such as `.example`, so it is asked about a name under `.com`.
+        # The library refuses reserved names such as `.example`, so validate the name with the suffix `.com` added.
         valid = email_validator.validate_email(f"a@{domain}.com", check_deliverability=False)
     except email_validator.EmailNotValidError:
         return domain, domain

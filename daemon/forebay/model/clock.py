@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 class Clock(NamedTuple):
     now: Callable[[], float]  # monotonic, for durations
-    unix: Callable[[], float]  # for times that are stored
+    unix: Callable[[], float]  # Unix time, for timestamps that are stored
 
 
 SYSTEM_CLOCK = Clock(time.monotonic, time.time)

@@ -10,12 +10,15 @@ OPT_OUT_FORM = "_opt-out"
 
 
 def person_of(address: str) -> str:
-    """Normalise an address, so that all of its spellings are equal. A phone number in E.164 is returned unchanged."""
+    """Normalise an e-mail address, so that its spellings are equal. A phone number in E.164 is returned unchanged."""
     return spellings(address)[0]
 
 
 def is_address(text: str) -> bool:
-    """Whether the text is a bare address, as an opt-out or opt-in requires. `Ana <ana@example.com>` is refused."""
+    """Whether the text is a bare e-mail address, as an opt-out or opt-in requires.
+
+    `Ana <ana@example.com>` is refused.
+    """
     return "<" not in text and address_in(text) is not None
 
 
@@ -34,18 +37,21 @@ class SyncState:
     """What Forebay remembers about one person at one CRM or API. Times are Unix times."""
 
     remote_id: str | None = field(default=None, repr=False)
-    writes: dict[str, Write] = field(default_factory=dict)  # by name; see connectors/writes.py
-    first_seen: str | None = None  # the position of the earliest submission; kept after that is purged
-    applied: str | None = None  # the position of the newest submission written
+    writes: dict[str, Write] = field(default_factory=dict)  # keyed by the write's name; see connectors/writes.py
+    # The position (a string that sorts by time of receipt) of the person's earliest submission. It is kept after that
+    # submission is deleted.
+    first_seen: str | None = None
+    applied: str | None = None  # the position of the newest submission that has been written to the record
     written_at: float = 0
-    # By field, a digest of the value that Forebay last wrote. While the record has that value, nobody has edited it.
+    # Field name -> a digest of the value that Forebay last wrote. While the record has that value, nobody has edited
+    # the field.
     unedited: dict[str, str] = field(default_factory=dict)
-    # By field, a digest of the value that the record last showed, and a time since which it has held that value.
+    # Field name -> (a digest of the value that the record last showed, a time since which it has held that value).
     seen: dict[str, tuple[str, float]] = field(default_factory=dict)
-    first_conversion: dict[str, str] = field(default_factory=dict)  # a digest of each field's value
-    # Like `applied`, for destinations with `find`: by a digest of the search, and then by destination.
+    first_conversion: dict[str, str] = field(default_factory=dict)  # field name -> a digest of its first value
+    # Like `applied`, for `http` destinations with `find`: digest of the search -> destination -> position.
     applied_by_search: dict[str, dict[str, str]] = field(default_factory=dict)
-    mailed: dict[str, float] = field(default_factory=dict)  # recent mail, by delivery key
+    mailed: dict[str, float] = field(default_factory=dict)  # delivery key -> send time, for recent mail
 
 
 @dataclass(slots=True)
@@ -71,9 +77,9 @@ class OptOut:
     """A report that someone has opted out."""
 
     email: str = field(repr=False)
-    source: str  # the CRM that reported it, or the Forebay feature that received it
+    source: str  # the CRM that reported the opt-out, or the Forebay feature that received it
     at: datetime | None = None  # None if the source cannot say when
-    spreads: bool = True  # if false, it is sent only to CRMs that Forebay has delivered the person to
+    spreads: bool = True  # if False, send the opt-out only to CRMs that Forebay has delivered the person to
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "email", address_in(self.email) or self.email)
@@ -81,6 +87,6 @@ class OptOut:
 
 @dataclass(frozen=True, slots=True)
 class NewAddress(OptOut):
-    """Someone has changed their address. It is an opt-out only if their former address had opted out."""
+    """A report that someone has changed their e-mail address. It is an opt-out only if the former address opted out."""
 
     former: str = field(default="", repr=False)

@@ -1,4 +1,4 @@
-"""A delivery, from its broker message to its recorded outcome."""
+"""Plain data for each stage of a delivery, from its broker message to its recorded outcome."""
 
 import re
 from dataclasses import dataclass
@@ -21,17 +21,17 @@ class Ticket:
 
 @dataclass(slots=True)
 class Posting:
-    """A delivery that the relay is about to publish."""
+    """A delivery whose message is about to be published to RabbitMQ."""
 
     ticket: Ticket
-    destination: str  # its storage name
+    destination: str  # the destination's permanent storage name
     lane: Lane
     delay_s: int
-    queued_at: float  # when it reaches its work queue, by the database's clock
+    queued_at: float  # when the message reaches its work queue, by the database's clock
 
 
 class Place(NamedTuple):
-    """Where a new delivery starts, according to its destination's rule."""
+    """A new delivery's delay and first gate, as computed from its destination's scheduling settings."""
 
     delay_s: float = 0
     gate: Gate | None = None
@@ -56,7 +56,7 @@ class Claim:
     lane: Lane
     attempts: int
     age_s: float
-    doubt_s: float | None  # time since a send whose outcome is still unknown
+    doubt_s: float | None  # seconds since an earlier send whose outcome is still unknown, or None
     submission: Submission | None  # None if the stored submission cannot be read
     partition_key: bytes | None = None
     is_ahead_of_spool: bool = False  # posts that were received before this one may still be in the spool
@@ -93,5 +93,5 @@ class Transition:
     keeps_message: bool = False  # the dispatcher still holds the broker message, so no new message is needed
     keeps_result: bool = False  # whether anything will read the outcome's `result`
     gate: Gate | None = None  # where the delivery waits next, if it is blocked
-    config_digest: str | None = None  # at the gate `SETTING`: the configuration under which it could not go
+    config_digest: str | None = None  # at the gate `SETTING`: the digest of the configuration that lacked the setting
     presumed: bool = False  # assumed because the claim expired; the real outcome may still replace it

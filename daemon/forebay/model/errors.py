@@ -24,4 +24,4 @@ class BrokerUnavailable(Unavailable):
 
 
 class LedgerFault(ForebayError):
-    """PostgreSQL refused the statement itself."""
+    """PostgreSQL refused the statement itself, as opposed to being unavailable."""

@@ -49,7 +49,7 @@ class Link:
 
 @dataclass(frozen=True)
 class Finding:
-    """Alerts send a finding's texts to other systems, so the texts must not hold lead data."""
+    """One problem to report. Alerts send a finding's texts to other systems, so the texts must not hold lead data."""
 
     subject: str  # the name of the destination, integration, instance or other thing that has the problem
     severity: Severity

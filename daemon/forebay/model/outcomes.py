@@ -14,12 +14,12 @@ class Scope(StrEnum):
     DELIVERY = "delivery"
     DESTINATION = "destination"  # a wrong path, mapping, sender or list
     ACCOUNT = "account"  # wrong credentials, or a limit of the plan
-    UNKNOWN = "unknown"  # the breaker finds out by trying other deliveries
+    UNKNOWN = "unknown"  # the circuit breaker finds out the scope by trying other deliveries
 
 
 @dataclass
 class Outcome:
-    """`cause` goes into logs, so it holds no URL, reply body or field value."""
+    """How one attempt ended. `cause` goes into logs, so it must hold no URL, reply body or field value."""
 
     name: ClassVar[str]  # the outcome's name in the attempt log and in metrics
 
@@ -35,8 +35,8 @@ class Outcome:
 @dataclass
 class Done(Outcome):
     remote_id: str | None = field(default=None, repr=False)
-    url: str | None = field(default=None, repr=False)  # where people can see the record
-    result: Any = field(default=None, repr=False)  # any JSON value, for the destinations that come after this one
+    url: str | None = field(default=None, repr=False)  # the record's page in the destination's web application
+    result: Any = field(default=None, repr=False)  # any JSON value; later destinations read it through `after`
     # The destination's fields that were truncated or not written, each with the reason. A reason never quotes a value.
     left_out: Mapping[str, str] = field(default_factory=dict)
     kept: Sequence[str] = ()  # fields in which the destination's own value was kept, since it may be newer
@@ -49,7 +49,7 @@ class NotDone(Outcome, Exception):
     exchange: dict[str, Any] | None = field(default=None, repr=False, compare=False)
     # Set for the outcomes that are failures. Each class has a default scope, which `blaming` overrides.
     scope = cast(Scope | None, None)
-    backs_off: ClassVar[bool] = True  # if not, a retry waits for `wait_s` exactly
+    backs_off: ClassVar[bool] = True  # if False, a retry waits exactly `wait_s`, with no backoff
 
     def blaming(self, scope: Scope) -> Self:
         self.scope = scope
@@ -115,7 +115,7 @@ class Deferred(NotDone):
 
 
 class Blocked(Deferred):
-    """A delivery that this one comes `after` has not ended. Its end wakes this delivery."""
+    """The delivery must wait for a delivery in its `after` setting, and is woken when that delivery ends."""
 
     name = "deferred"
 

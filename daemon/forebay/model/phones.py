@@ -25,7 +25,7 @@ def written_number(value: object) -> str | None:
 
 
 def phone_in(value: object, country: str | None) -> str | None:
-    """The value as a number in E.164. Without `country`, the value must include its country code."""
+    """Parse the value as a phone number, and return it in E.164. Without `country`, it must have a country code."""
     number = written_number(value)
     return number and _international(number, country)
 
@@ -45,7 +45,7 @@ def is_written_as_phone(value: object, country: str | None) -> bool:
 
 
 def national_spellings(phone: str) -> set[str]:
-    """The digits that a visitor may have written for a number in E.164, in a form that names no country."""
+    """Return the digit strings that a visitor may have typed for this E.164 number on a form with no `country`."""
     import phonenumbers
 
     parsed = phonenumbers.parse(phone)
@@ -53,11 +53,11 @@ def national_spellings(phone: str) -> set[str]:
     return {_digits(national), phonenumbers.national_significant_number(parsed), phone[1:]}
 
 
-@lru_cache(maxsize=16)  # a post's number is parsed twice: to identify the person, and for the index
+@lru_cache(maxsize=16)  # a post's phone number is parsed twice: to identify the person, and for the index
 def _international(number: str, country: str | None) -> str | None:
     if not country and not (number := re.sub("^00", "+", number)).startswith("+"):
         return None
-    import phonenumbers  # slow to import, and many forms have no number
+    import phonenumbers  # slow to import, and many forms have no phone number
 
     try:
         parsed = phonenumbers.parse(number, country)

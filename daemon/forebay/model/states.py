@@ -14,20 +14,20 @@ class State(StrEnum):
 
 class Lane(StrEnum):
     LIVE = "live"
-    RETRY = "retry"  # retries of live work; bulk work stays bulk
+    RETRY = "retry"  # retries of live deliveries; retries of bulk deliveries stay in the bulk lane
     BULK = "bulk"
 
 
 class Gate(StrEnum):
     """What a pending delivery waits for while it has no broker message. It passes the gates in this order."""
 
-    NEW = "new"  # for its destination's owner to work out which of the other gates apply
-    SCHEDULED = "scheduled"  # for the time that its sender asked for; until then it holds up no other delivery
-    AFTER = "after"  # for the deliveries that it comes `after`
-    ORDER = "order"  # for the earlier deliveries with its order key
-    DUE = "due"  # for the end of a delay or of a retry's backoff, before it joins its partition
-    PARTITION = "partition"  # for its partition's turn
-    SETTING = "setting"  # for a change of configuration; an attempt has found that it cannot go without one
+    NEW = "new"  # waits for the scheduler to work out which of the other gates apply
+    SCHEDULED = "scheduled"  # waits for the time that its sender asked for, holding up no other delivery
+    AFTER = "after"  # waits for the submission's deliveries to the destinations in `after`
+    ORDER = "order"  # waits for the earlier deliveries that have the same `order_by` value
+    DUE = "due"  # waits for the end of a delay or of a retry's backoff, before it joins its partition
+    PARTITION = "partition"  # waits for its partition's turn
+    SETTING = "setting"  # waits for a configuration change, because an attempt found that a setting is missing
 
 
 class Reason(StrEnum):

@@ -1,4 +1,4 @@
-"""A submission, on its way into the ledger and once it is stored."""
+"""Plain data for a submission, before it is stored (`Entry`) and afterwards (`Submission`)."""
 
 import time
 from dataclasses import dataclass, field
@@ -39,7 +39,7 @@ class Upload:
 
 @dataclass(slots=True)
 class Entry:
-    """A valid submission on its way into the ledger."""
+    """A validated submission that has not been stored yet."""
 
     form: str
     data_json: bytes = field(repr=False)
@@ -52,10 +52,11 @@ class Entry:
     delay_s: float = 0
     uploads: tuple[Upload, ...] = ()
     quarantine: str | None = None  # the reason to hold it for an operator instead of delivering it
-    # Equal for identical posts to one form. Only a browser's post with a person and no idempotency key has one.
+    # A value that is equal for identical posts to one form, for detecting double clicks. It is set only for a browser's
+    # post that identifies a person and has no idempotency key.
     fingerprint: bytes | None = field(default=None, repr=False)
     phone: str | None = field(default=None, repr=False)
-    identities: tuple[str, ...] = field(default=(), repr=False)  # each address and phone number in its fields
+    identities: tuple[str, ...] = field(default=(), repr=False)  # every e-mail address and phone number in the data
     overwrites: bool = True
     source: Source | None = field(default=None, repr=False)
     trap: str | None = field(default=None, repr=False)  # what was typed into the honeypot
@@ -68,7 +69,10 @@ class Entry:
 
     @property
     def person(self) -> str | None:
-        """What identifies the sender. If that is undecided, all the candidates together do, to merge double clicks."""
+        """The sender's e-mail address or phone number.
+
+        If several values could be the sender's, all of them are joined, so that double clicks are still merged.
+        """
         return self.email or self.phone or (" ".join(self.identities) if self.undecided else None)
 
 
@@ -87,7 +91,7 @@ class Verdict(StrEnum):
     RECEIVED = "received"
     DUPLICATE = "duplicate"
     CONFLICT = "conflict"  # a known idempotency key with different data
-    UNDECIDED = "undecided"  # not stored yet, since a recent post had the same fingerprint
+    UNDECIDED = "undecided"  # not stored yet: a recent post had the same fingerprint, so this may be a double click
 
 
 @dataclass(slots=True)
@@ -109,7 +113,7 @@ class Submission:
     overwrites: bool = True  # false for imported old data, which only fills a CRM's empty fields
     source: Source | None = field(default=None, repr=False)
     trap: str | None = field(default=None, repr=False)  # what was typed into the honeypot
-    # "email" or "phone", if several values could be the sender's own. That attribute is then None.
+    # Has "email" or "phone" if several values could be the sender's own. The attribute of that name is then None.
     undecided: tuple[str, ...] = ()
     # During a delivery: the `id`, `url` and `json` from each destination in its `after` setting, by destination.
     results: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)
@@ -138,5 +142,5 @@ class Post(NamedTuple):
 
     @property
     def received_at(self) -> datetime:
-        """An id begins with the time when it was made."""
+        """The time of receipt, read from the id, which begins with its creation time."""
         return datetime.fromtimestamp(time_of(self.id), UTC)

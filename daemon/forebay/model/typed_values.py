@@ -28,7 +28,10 @@ class AmbiguousNumber(Unfit):
 
 
 def parse_number(text: str, decimal_mark: str | None = None) -> int | float:
-    """`decimal_mark` is "." or ",". It is used only for a number that has two readings, such as 1,500."""
+    """Parse a number as a person wrote it.
+
+    `decimal_mark` is "." or ",", and is used only for a number that has two readings, such as 1,500.
+    """
     text = " ".join(text.split()).replace("\u2212", "-")
     if len(text) > _LONGEST_NUMBER:
         raise Unfit("too large a number" if text.isdecimal() else "not a number")
@@ -58,7 +61,7 @@ def number_in(value: object) -> int | float:
 
 
 def date_in(text: str, order: DateOrder) -> date:
-    """For a date with a time, return the day as written, in the visitor's time zone, without converting to UTC."""
+    """Parse a date. If the text also has a time, return the day as written, without converting it to UTC."""
     if moment := _iso_time(text):
         return moment.date()
     if match := re.fullmatch(r"(\d{4})([./-])(\d\d?)\2(\d\d?)", text, re.ASCII):

@@ -68,7 +68,10 @@ class Alerts:
 
 
 class DatabaseAlert:
-    """Each instance sends this alert itself, because instances cannot elect one sender without the database."""
+    """The alert that the database is unavailable.
+
+    Each instance sends this alert itself, because instances cannot elect one sender without the database.
+    """
 
     def __init__(self, config: Config, watch: Watch, instance: str) -> None:
         self._config = config

@@ -30,7 +30,7 @@ class _LoadGauge:
     busy = 0.0
 
     async def measure(self) -> None:
-        """Measures only the event loop's thread, because that thread is the first to saturate."""
+        """Keep measuring CPU use. Only the event loop's thread is measured, because it is the first to saturate."""
         while True:
             cpu_s, began = time.thread_time(), time.monotonic()
             await asyncio.sleep(_BUSY_WINDOW_S)

@@ -54,7 +54,7 @@ def address(text: str) -> str:
 
 Text = Annotated[str, Field(pattern=r"^[^\x00]+$", max_length=320)]
 Id = Annotated[str, AfterValidator(identifier), Field(json_schema_extra={"format": "uuid"}), Cli(type=identifier)]
-# An empty list is refused, because a caller that found nothing to name does not mean "everything".
+# An empty list of ids is refused, because a caller that found no ids does not mean "everything".
 Ids = Annotated[Sequence[Id], Field(min_length=1, json_schema_extra={"minItems": 1})]
 Time = Annotated[AwareDatetime, AfterValidator(_storable), Cli(type=moment)]
 Address = Annotated[Text, AfterValidator(address), Cli(positional=True, type=address)]
@@ -64,7 +64,7 @@ Name = Annotated[Text, Field(alias="name"), Cli(positional=True)]
 SubmissionId = Annotated[Id, Field(alias="id"), Cli(positional=True, metavar="ID")]
 
 DryRun = Annotated[bool, Field(description="Report what would be done, and change nothing.")]
-# An upper bound limits the size of the daemon's reply, so the command line does not apply it.
+# The upper bound limits the size of the API's reply. The command line does not apply it.
 PageSize = Annotated[int, Field(ge=1, le=LONGEST_PAGE), Cli(default=1000)]
 
 

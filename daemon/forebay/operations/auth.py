@@ -31,7 +31,7 @@ _MOST_ADDRESSES = 50_000
 
 
 class TooManyGuesses(ForebayError):
-    """Too many requests from one address are being delayed, so this token was not checked."""
+    """Too many requests from one IP address are being delayed, so this token was not checked."""
 
 
 def status_of(error: ForebayError) -> int:
@@ -42,7 +42,7 @@ def status_of(error: ForebayError) -> int:
 
 @dataclass(slots=True)
 class _Record:
-    """The tokens that one address has sent."""
+    """The tokens that one IP address has sent."""
 
     accepted: set[bytes] = field(default_factory=set)  # the digests of valid tokens
     guesses: int = 0
@@ -51,11 +51,11 @@ class _Record:
 
 
 class Throttle:
-    """Delays the requests of an address that sends wrong tokens.
+    """Delays the requests of an IP address that sends wrong tokens.
 
-    A valid token is delayed as long as a wrong one, because a quick reply would tell a guesser that it was right.
-    A token that was once accepted from an address is not delayed again, so a guesser behind the same proxy cannot
-    slow down a working application.
+    A valid token is delayed as long as a wrong token, because a quick reply would tell a guesser that it was right. A
+    token that was once accepted from an IP address is not delayed again, so a guesser behind the same proxy cannot slow
+    down a working application.
     """
 
     def __init__(self) -> None:
@@ -99,7 +99,7 @@ class Authenticator:
         self._proxies = config.server.trusted_proxies
         self._sign_on = security.single_sign_on
         self._users = {name.lower(): Actor(name, Role[user.role.upper()]) for name, user in config.users.items()}
-        self.holders = {_bytes_of(token): APPLICATION for token in security.api_tokens}  # by token
+        self.holders = {_bytes_of(token): APPLICATION for token in security.api_tokens}  # token -> actor
         if security.admin_token:
             self.holders[_bytes_of(security.admin_token)] = ADMIN
         for name, user in config.users.items():

@@ -24,7 +24,7 @@ class Role(IntEnum):
 
     SUBMITTER = 1  # sends submissions and opt-outs
     VIEWER = 2  # sees status and history, but no field's value
-    OPERATOR = 3  # reveals a submission's values, and controls deliveries
+    OPERATOR = 3  # views the values in a submission's fields, and controls deliveries
     ADMIN = 4  # exports and erases data, and lifts opt-outs
 
 
@@ -41,7 +41,7 @@ class Actor:
     name: str
     role: Role
     by_proxy: bool = False  # identified by the single sign-on proxy, so there is no session to end
-    is_application: bool = False  # holds one of `security.api_tokens`
+    is_application: bool = False  # True for a holder of one of `security.api_tokens`
 
     def may(self, role: Role) -> bool:
         return self.role >= role
@@ -61,7 +61,7 @@ class Context:
     config: Config
     ledger: Ledger
     actor: Actor
-    # `@operation` sets these two from the declaration and the call.
+    # `@operation` sets these two fields: the declared audit entry, and the arguments of the call.
     entry: Audit | None = None
     arguments: Mapping[str, Any] = field(default_factory=dict, repr=False)
 

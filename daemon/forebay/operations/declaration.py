@@ -36,7 +36,7 @@ class Table(NamedTuple):
 
 
 class Result(dict[str, Any]):
-    """An operation's JSON report, with the words that the command line and the console show for it.
+    """An operation's JSON report, with the summary text that the command line and the console show for it.
 
     An operation may instead return a dataclass with a `summary()` method, or plain data, which is shown as JSON.
     """
@@ -54,7 +54,7 @@ class Result(dict[str, Any]):
         self._summary = summary
         self.table = table  # printed below the summary
         self.problem = problem  # replaces the summary if the work is incomplete; the command then exits 1
-        self.page = page  # the path of a console page with more
+        self.page = page  # the path of a console page with more details
 
     def summary(self) -> str:
         return self._summary
@@ -89,7 +89,10 @@ class Cli:
 
 
 class BuiltFrom(NamedTuple):
-    """In a parameter's `Annotated` type: the user gives the parameters of `build`, which makes this one's value."""
+    """A marker in a parameter's `Annotated` type.
+
+    The user gives the parameters of `build`, and its result becomes the value of the marked parameter.
+    """
 
     build: Callable[..., object]
 
@@ -178,7 +181,10 @@ def declaration_of(function: Callable[..., Any]) -> Operation:
 
 
 def operations() -> Iterator[Operation]:
-    """Imports one module at a time, so a command that stops at its own operation does not load the rest."""
+    """Yield every declared operation.
+
+    Modules are imported one at a time, so a command that stops at its own operation does not load the rest.
+    """
     for module in pkgutil.iter_modules(actions.__path__, f"{actions.__name__}."):
         importlib.import_module(module.name)
         yield from [each for each in _DECLARED.values() if each.run.__module__ == module.name]

@@ -32,7 +32,7 @@ def moment(at: datetime) -> str:
 
 
 def ago(at: datetime) -> str:
-    """Such as "5m ago", or "in 5m" for a future time."""
+    """Format a time relative to now, such as "5m ago", or "in 5m" for a future time."""
     seconds = (datetime.now(UTC) - at).total_seconds()
     return f"{roughly(seconds)} ago" if seconds > -1 else f"in {roughly(-seconds)}"
 
@@ -67,7 +67,11 @@ def waits(destination: Mapping[str, Any]) -> list[str]:
 
 
 def transcript(attempt: Mapping[str, Any]) -> str:
-    """One attempt's stored request, reply and traceback, as text. It is empty unless the attempt was revealed."""
+    """Format one attempt's stored request, reply and traceback as text.
+
+    These hold lead data, so `attempt` has them only if they were asked for, as with `forebay show --reveal`. Otherwise
+    the text is empty.
+    """
     parts = []
     if request := attempt.get("request"):
         parts.append(f"> {request['method']} {request['path']}\n{request['body']}")

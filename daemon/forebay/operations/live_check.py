@@ -76,7 +76,7 @@ async def _outbox_order(config: Config) -> list[Check]:
 
 
 async def _broker(config: Config, owner: Owner | None) -> list[Check]:
-    """If `owner` is None, the check that the queue prefix belongs to this deployment is skipped."""
+    """Check the broker. If `owner` is None, skip the check that the queue prefix belongs to this deployment."""
     async with open_broker(config.broker) as broker:
         link = broker.consuming
         with suppress(TimeoutError):
@@ -105,7 +105,10 @@ async def _through_owner(owners: Owners, request: dict[str, Any], integration: s
 
 
 async def _directly(config: Config, integration: str) -> list[Check]:
-    """Calls the API without a lease. Before the first `serve`, no leases exist and no daemon uses the quota."""
+    """Check an integration by calling its API without a lease.
+
+    That is safe before the first `serve`, when no leases exist and no daemon uses the quota.
+    """
 
     async def run(read: Read[Any]) -> Any:
         attempt = Attempt()

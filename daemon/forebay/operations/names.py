@@ -25,7 +25,7 @@ async def destinations_meant(config: Config, ledger: Ledger, name: str | None) -
 
 
 async def require_forms(config: Config, ledger: Ledger, names: Collection[str] | None) -> None:
-    """A misspelt form in a filter would otherwise match nothing, and look like success."""
+    """Raise an error if a form's name is unknown. A misspelt filter would match nothing, and look like success."""
     if names:
         used = {name for name, counter in await Reports(ledger).totals() if counter == "received"}
         for name in names:

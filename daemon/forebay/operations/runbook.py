@@ -52,7 +52,7 @@ def _endpoints(config: Config) -> dict[str, str]:
 
 
 def _host(url: SecretStr) -> str:
-    """Only the scheme, host and port, because any other part of a URL may be a secret."""
+    """Return only a URL's scheme, host and port, because any other part may be a secret."""
     try:
         return str(URL(url.get_secret_value()).origin())
     except ValueError:  # a PostgreSQL URL may name a socket, or several hosts
@@ -120,7 +120,7 @@ def _destination(settings: Destination) -> dict[str, str]:
 
 
 def _scheduling(config: Config, settings: Destination) -> dict[str, str]:
-    """Only the settings that are in use."""
+    """Describe the scheduling settings that a destination uses. Settings that are not in use are omitted."""
     at_most = f", for at most {format_duration(settings.after_wait)}" if settings.after_wait else ""
     lines = {
         "after": settings.after and ", ".join(settings.after) + at_most,

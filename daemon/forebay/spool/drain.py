@@ -70,7 +70,10 @@ class Drain:
             await asyncio.sleep(pause_s)
 
     async def _has_turn(self) -> bool:
-        """Only one instance drains at a time, because recognising a repeat needs the earlier posts to be stored."""
+        """Take or renew the lock on draining the spool, and return whether this instance holds it.
+
+        Only one instance drains at a time, because recognising a repeat needs the earlier posts to be stored.
+        """
         self._turn = await Locks(self._ledger).take("spool", _TURN_S, self._turn)
         return self._turn is not None
 
@@ -89,7 +92,10 @@ class Drain:
             await self._hold.note_empty(self._turn)
 
     async def _store_or_keep(self, pieces: list[Piece]) -> None:
-        """If the group fails, move all its posts to the table `spool_piece`, and store them one by one from there."""
+        """Store a group of spooled posts.
+
+        If the group fails, move all its posts to the SQL table `spool_piece`, and store them one by one from there.
+        """
         if not await self._problem_of(self._store([each.content for each in pieces if each.pieces == 1])):
             pieces = [each for each in pieces if each.pieces > 1]
         if pieces:

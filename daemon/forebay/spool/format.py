@@ -68,7 +68,10 @@ class Piece(NamedTuple):
 
     @classmethod
     def from_message(cls, body: bytes) -> Self:
-        """A message in an unknown format becomes a post that cannot be opened, so that it is kept and reported."""
+        """Parse a broker message.
+
+        An unknown format becomes a post that cannot be decrypted, so it is kept and reported.
+        """
         if body.startswith(_FORMAT) and len(body) >= _HEADER.size:
             _, sealing_id, position, pieces = _HEADER.unpack_from(body)
             if 0 <= position < pieces:
@@ -77,7 +80,10 @@ class Piece(NamedTuple):
 
 
 def seal(keys: Keys, post: Post) -> list[Piece]:
-    """The plain text is a line of JSON with the entry's fields, and then the binary values that it points to."""
+    """Encrypt a post, and split it into pieces for the broker.
+
+    The plain text is a line of JSON with the entry's fields, followed by the binary values that the JSON points to.
+    """
     tail = bytearray()
 
     def encode(value: object) -> object:
@@ -96,7 +102,7 @@ def seal(keys: Keys, post: Post) -> list[Piece]:
 
 
 def unseal(keys: Sequence[Keys], sealed: bytes) -> Post:
-    """Raises `LedgerFault` if no spool key opens the post, or if it has a field that this release does not know."""
+    """Decrypt a post. Raises `LedgerFault` if no spool key fits, or if this release does not know one of its fields."""
     head, _, tail = _opened(keys, sealed).partition(b"\n")
 
     def decode(value: dict[str, Any]) -> object:

@@ -36,7 +36,7 @@ class SpoolQueue:
         return self._spooling.is_up and not self._prefix.is_foreign
 
     async def put(self, bodies: Sequence[bytes]) -> list[None]:
-        """Returns once the broker has the messages on disk."""
+        """Publish messages to the spool. Returns once the broker has the messages on disk."""
         if self._declared_at is None:
             await self.waiting()
         await asyncio.sleep((self._declared_at or 0) + _NEW_QUEUE_S - time.monotonic())
@@ -57,7 +57,7 @@ class SpoolQueue:
         return not await depth(self._consuming, self._name) and not self._delivered
 
     async def peek(self, wait_s: float) -> list[bytes]:
-        """The next messages, if any come in time. They stay in the queue until `remove` is called."""
+        """Return the next messages, waiting up to `wait_s` for any. They stay in the queue until `remove` is called."""
         if self._channel is None or self._channel.is_closed or self._cancelled:
             await self._consume()
         if not self._delivered:

@@ -48,7 +48,7 @@ class SpoolPieces:
         return b"".join(content for (content,) in rows)
 
     async def note_problem(self, sealing_id: str, problem: str) -> bool:
-        """Returns whether the problem is new for this post."""
+        """Record why a post cannot be stored. Returns whether the problem is new for this post."""
         sql = "update spool_piece set problem = $2 where id = $1 and problem is distinct from $2 returning true"
         return bool(await self._database.fetch(sql, sealing_id, problem))
 
@@ -94,7 +94,10 @@ class SpooledPosts:
         self._ledger = ledger
 
     async def store(self, posts: Sequence[Post], forms: Mapping[str, Form]) -> list[Receipt]:
-        """Safe to repeat. Afterwards each post's id can be looked up, even if the post was a repeat."""
+        """Store spooled posts. This is safe to repeat.
+
+        Afterwards each post's id can be looked up, even a repeat's id.
+        """
         async with self._ledger.transaction() as ledger:
             await ledger.shared.fetch(_LOCK)
             receipts = await _Writer(ledger).store(posts)
@@ -159,7 +162,7 @@ class _Writer:
 
 
 def _receipt(post: Post, first: Post, receipt: Receipt) -> Receipt:
-    """`first` is the earliest post with the same id, and `receipt` is the receipt for `first`."""
+    """Return the receipt for `post`, given the `receipt` of `first`, the earliest post with the same id."""
     if post is first or receipt.verdict is not Verdict.RECEIVED:
         return receipt
     return Receipt(receipt.id, Verdict.DUPLICATE, first.entry.quarantine)

@@ -20,7 +20,7 @@ log = structlog.get_logger()
 
 _SLOW_S = 2 * QUICKLY_S  # a trial write this slow starts a fault, which ends only when one takes under QUICKLY_S
 _FIRST_LOOK_S = 2  # a broker that is this slow to count the spool's messages does not delay the start any longer
-_CALM_S = 3  # an outage is over after this long without a fault
+_CALM_S = 3  # an outage counts as over after this many seconds without a fault
 # While all is well, the checks run only this often.
 _IDLE_DATABASE_CHECK_S = 2
 _IDLE_SPOOL_CHECK_S = 5
@@ -63,7 +63,7 @@ class Watch:
             log.warning("spooling posts", error=self.fault)
 
     async def try_database(self) -> None:
-        """A server that is read-only, locked or full still answers queries, so this tries a write."""
+        """Check PostgreSQL with a trial write, because a read-only, locked or full server still answers queries."""
         began = time.monotonic()
         if not self.outage_since and began - self._database_checked_at < _IDLE_DATABASE_CHECK_S:
             return
@@ -89,14 +89,20 @@ class Watch:
             log.info("no longer spooling posts")
 
     async def hold_for_earlier_posts(self) -> None:
-        """Call this before accepting the first post, because a previous process may have left posts in the spool."""
+        """If the spool holds posts, make newer order-sensitive deliveries wait for those posts.
+
+        Call this before accepting the first post, because a previous process may have left posts in the spool.
+        """
         with suppress(BrokerUnavailable, TimeoutError):
             if self.fault or not await asyncio.wait_for(self._queue.waiting(), _FIRST_LOOK_S):
                 return
         await self._begin_hold()
 
     async def _begin_hold(self) -> bool:
-        """Until this has succeeded, a post that is stored directly could be delivered before older spooled posts."""
+        """Make order-sensitive deliveries wait for the spool's posts. Returns False if the database write failed.
+
+        Until this has succeeded, a post that is stored directly could be delivered before older spooled posts.
+        """
         try:
             await SpoolHold(self._ledger).begin()
         except (LedgerUnavailable, LedgerFault) as error:

@@ -36,7 +36,7 @@ class RecentKeys(OrderedDict[bytes, _First]):
         return _key_digest(post) in self
 
     def receipt_for(self, post: Post) -> Receipt:
-        """Also remembers the post, unless an earlier post had the same idempotency key."""
+        """Return a post's receipt, and remember the post unless an earlier post had the same idempotency key."""
         key_digest, data_digest = _key_digest(post), _digest(post.entry.comparable)
         if first := self.get(key_digest):
             return Receipt(first.id, Verdict.DUPLICATE if first.data_digest == data_digest else Verdict.CONFLICT)
@@ -83,7 +83,10 @@ class Spool:
         self.spooled: int = earlier.spooled if earlier else 0
 
     async def store(self, entry: Entry) -> Receipt:
-        """Returns once either server has the post on disk. Raises `LedgerUnavailable` if both are unavailable."""
+        """Store a post in PostgreSQL or else in the spool, and return once it is on disk.
+
+        Raises `LedgerUnavailable` if both are unavailable.
+        """
         post = Post(new_id(), entry)
         if not self.watch.fault and not (self._recent and self._recent.knows(post)):
             try:
@@ -97,7 +100,7 @@ class Spool:
             except LedgerUnavailable as outage:
                 self.watch.note_fault(outage)
             except BadRow:
-                pass  # other posts are not affected; the drain keeps this one, reports it and tries it again
+                pass  # other posts are not affected; the drain keeps this post, reports it and retries it
         return await self._store_later(post)
 
     async def _follow_up(self, post: Post, receipt: Receipt) -> Receipt:

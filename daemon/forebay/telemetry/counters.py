@@ -16,7 +16,7 @@ _RECENT_S = 10
 
 
 class Histograms(dict[str, "Histogram"]):
-    """A histogram of seconds for each value of one label. Looking one up here is faster than `Histogram.labels`."""
+    """Label value -> a histogram of seconds. A look-up in this dict is faster than `Histogram.labels`."""
 
     def __init__(self, name: str, meaning: str, label: str) -> None:
         self._definition = f"forebay_{name}", meaning, [label]

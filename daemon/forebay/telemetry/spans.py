@@ -76,12 +76,12 @@ class Span:
         return self._child(f"job {name}", {"forebay.destination": name})
 
     def end_call(self, status: int) -> None:
-        """`status` is 0 if there was no reply."""
+        """End an API call's span with its HTTP status, which is 0 if there was no reply."""
         error = "no reply" if not status else str(status) if status >= 400 else None
         self._end({"http.response.status_code": status or None}, error)
 
     def end(self, outcome: Done | NotDone | None, transition: Transition | None = None) -> None:
-        """`outcome` is None after an internal error."""
+        """End an attempt's span with its outcome, which is None after an internal error."""
         name = outcome.name if outcome else "internal error"
         attributes: dict[str, str | None] = {"forebay.outcome": name}
         if transition:

@@ -25,7 +25,7 @@ _SMALLER_FOR_S = 600
 
 
 class TooMany(Failed):
-    """An item failed with its whole batch, and may succeed in a smaller one."""
+    """An item failed because its whole batch failed. The item may succeed in a smaller batch."""
 
 
 class _Member(NamedTuple, Generic[Item, Result]):
@@ -35,7 +35,10 @@ class _Member(NamedTuple, Generic[Item, Result]):
 
 
 class Batcher(Generic[Item, Result]):
-    """Sends an item at once if no call is in progress. `call` returns a result or a refusal for each item."""
+    """Collects items into batches, and sends an item at once if no call is in progress.
+
+    The `call` function sends one batch, and returns a result or a refusal for each item.
+    """
 
     def __init__(self, call: Callable[[list[Item], Attempt], Awaitable[Sequence[Result | NotDone]]], size: int):
         self._call = call
@@ -62,7 +65,8 @@ class Batcher(Generic[Item, Result]):
     async def _start_calls(self) -> None:
         while self._waiting:
             await self._wait_to_fill()
-            # The first waiting delivery takes the permit, so the call counts against its lane and retry budget.
+            # The first waiting delivery takes the permit, so the call counts against that delivery's lane (live or
+            # bulk) and retry budget.
             try:
                 permit = await self._waiting[0].attempt.permit()
             except Exception as error:
@@ -100,9 +104,9 @@ class Batcher(Generic[Item, Result]):
         self._changed.ring()
 
     async def _call_for(self, members: list[_Member[Item, Result]], permit: Permit | None = None) -> bool:
-        """Make the call and give each member its result.
+        """Make the call and give each delivery in the batch its result.
 
-        Returns False if the batch was refused or any member failed.
+        Returns False if the batch was refused or any delivery failed.
         """
         results: Sequence[Result | Exception]
         try:
@@ -133,7 +137,10 @@ class Batcher(Generic[Item, Result]):
 
 
 class _SharedAttempt(Attempt):
-    """The attempt for a batch call. It uses the first member's permits, and adds the call's time to every member."""
+    """The attempt for a batch call.
+
+    It uses the first delivery's permits, and adds the call's time to every delivery.
+    """
 
     def __init__(self, attempts: list[Attempt], permit: Permit | None) -> None:
         self._leader, *self._others = attempts
@@ -146,7 +153,8 @@ class _SharedAttempt(Attempt):
 
     def __exit__(self, *_: object) -> None:
         self.release_pacing_slot()
-        # Do not store the request of a batch: it quotes several people, and erasing one of them would not remove it.
+        # Do not store the request of a batch: it quotes several people, and erasing one of them would not remove the
+        # stored request.
         self._leader.describe_last_call = None if self._others else self.describe_last_call
         for attempt in self._others:
             attempt.spent_s += self._leader.spent_s - self.spent_s

@@ -1,7 +1,7 @@
 """Circuit breakers for each destination and for the account, and the schedule of their probes and trials.
 
-A probe is a harmless read. A trial is one real delivery. A failure is "costly" if it leaves its delivery held for a
-person, because the outcome is unclear and cannot be checked.
+A probe is a harmless read. A trial is one real delivery. A failure is "costly" if an operator must then resolve the
+delivery by hand, because the outcome is unclear and cannot be checked.
 """
 
 import math
@@ -29,7 +29,7 @@ class Breaker:
     """While the breaker is open, only probes and trials are sent. A successful trial closes the breaker."""
 
     def __init__(self) -> None:
-        self.failure: NotDone | None = None  # the failure that opened it, or the latest trial's; None while closed
+        self.failure: NotDone | None = None  # None while closed; else the latest failure, at opening or in a trial
         self.opened_at = self.probe_due_at = self.last_trial_at = -math.inf
         self.probe_fails = self._is_costly = False
         self._probes = self._trials = self._costly_trials = 0
@@ -65,7 +65,10 @@ class Breaker:
         self.probe_due_at = now + backoff(self._probes, 2, _LONGEST_PROBE_GAP_S)
 
     def trial_failed(self, failure: NotDone, now: float, *, costly: bool, sharing: int) -> None:
-        """`sharing` is the number of open breakers at this API. They divide one breaker's rate of trials among them."""
+        """Record a failed trial, and schedule the next trial.
+
+        `sharing` is the number of open breakers at this API. Together they send trials as often as one breaker would.
+        """
         self.failure, self._is_costly, self.last_trial_at = failure, costly, now
         self._trials, self._costly_trials = self._trials + 1, self._costly_trials + costly
         if costly:
@@ -104,7 +107,10 @@ class Breakers:
         return own is not None and (self.account.failure is not None or own.failure is not None)
 
     def succeeded(self, destination: str, key: str, sent_at: float, now: float) -> None:
-        """The API accepted a delivery, or rejected its data. This closes only breakers that opened before `sent_at`."""
+        """Record that the API accepted a delivery, or rejected only its data.
+
+        This closes only the breakers that opened before the call was sent, at `sent_at`.
+        """
         self.succeeded_at, breaker = now, self.of[destination]
         if self.account.is_open and sent_at > self.account.opened_at:
             self.account.close()
@@ -112,13 +118,18 @@ class Breakers:
                 each.probe_due_at = now
         if breaker.is_open and sent_at > breaker.opened_at:
             breaker.close()
-            sent_at = now  # so that the run ends for calls that were still in flight when the trial was sent
+            # Count the success as sent now, so that it also clears the failures of calls that were in flight during the
+            # trial.
+            sent_at = now
             log.info("breaker closed", integration=self._integration, destination=destination)
         if not breaker.is_open:
             self.failures[destination].succeeded(key, sent_at)
 
     def open(self, destination: str, failure: NotDone, now: float, *, costly: bool) -> None:
-        """A fault of the account stops every destination, until a delivery to any destination succeeds."""
+        """Open a destination's breaker.
+
+        If the failure is the account's fault, every destination stops until a delivery to any destination succeeds.
+        """
         if self.of[destination].is_open:
             return
         self.of[destination].open(failure, now, costly=costly)

@@ -18,7 +18,7 @@ _MESSAGES_PER_S = 500
 @dataclass
 class _Mirror:
     queue: DeadQueue
-    mark: object = None  # changes whenever the destination's set of dead deliveries changes
+    mark: object = None  # a value that changes whenever the destination's dead deliveries change
     shown_at: float = -float("inf")
 
 

@@ -11,24 +11,26 @@ from forebay.model.outcomes import NotDone, Scope
 
 # How many consecutive failures mean an outage, when the replies do not say whose fault they are.
 _OUTAGE_RUN = 5
-_COSTLY_RUN = 3  # if each failure leaves its delivery held for a person
-# A busy API that fails at random has short runs all the time, so just after a success the run must be longer.
+_COSTLY_RUN = 3  # the same threshold, when each failure needs an operator to resolve it
+# A busy API that fails at random often fails a few times in a row, so just after a success it takes this many
+# consecutive failures to mean an outage.
 _RUN_AFTER_SUCCESS = 16
 RECENT_S = 2
 
-_TOLERANCE_DECAY = 0.75  # applied at each success
+_TOLERANCE_DECAY = 0.75  # each success multiplies the tolerance (see `Failures`) by this factor
 _TOLERANCE_LASTS_S = 300
 _MOST_REMEMBERED = 10_000
 
 
 @dataclass(slots=True)
 class Failure:
-    """The latest failure of one delivery in the current run."""
+    """One delivery's latest failure, within the destination's current run of consecutive failures."""
 
-    claim: Claim  # `claim.attempts` is the count from before this run, which a refund restores
+    claim: Claim  # `claim.attempts` is the count from before this run, which is restored after an outage
     outcome: NotDone
     at: float
-    is_own: bool  # the delivery got the same status both before and after another delivery succeeded
+    # True if the delivery itself is at fault: it got the same status both before and after another delivery succeeded.
+    is_own: bool
     count: int  # how often the delivery has failed in this run
     is_refunded: bool = False
 
@@ -43,9 +45,10 @@ class Failures:
 
     def __init__(self) -> None:
         self._run: dict[str, Failure] = {}  # by delivery key, oldest first
-        self._evidence: dict[str, float] = {}  # send times of the deliveries whose failures suggest an outage
+        self._evidence: dict[str, float] = {}  # Delivery key -> send time, for the failures that suggest an outage.
         self._count = 0  # failures in the run, including retries
-        self._earlier_statuses: dict[str, int | None] = {}  # of deliveries that failed in a run that has ended
+        # Delivery key -> HTTP status, for the deliveries that failed in an earlier run.
+        self._earlier_statuses: dict[str, int | None] = {}
         self._tolerance = 1.0
         self._last_success_sent_at = -math.inf
 
@@ -64,7 +67,7 @@ class Failures:
         return failure
 
     def succeeded(self, key: str, sent_at: float) -> None:
-        """End the run, except for the failures that happened after the successful call was sent."""
+        """Record a success. This ends the run, except for failures that happened after the successful call was sent."""
         self._last_success_sent_at = max(self._last_success_sent_at, sent_at)
         self._tolerance = max(1, self._tolerance * _TOLERANCE_DECAY)
         if self._run:
@@ -91,7 +94,7 @@ class Failures:
         return deliveries > 1 and (is_long or is_last_attempt)
 
     def should_probe(self, since_success_s: float, *, is_last_attempt: bool) -> bool:
-        """Whether to ask the probe about a run that is too short to prove an outage by itself."""
+        """Whether to send a probe, because the run of failures is too short to prove an outage by itself."""
         return is_last_attempt or self._has_reached(2, since_success_s)
 
     def to_refund(self) -> list[Failure]:
@@ -102,7 +105,7 @@ class Failures:
         return failures
 
     def backing_off(self, destination: Destination, now: float) -> set[str]:
-        """The keys of the deliveries that failed too recently to be used for a trial.
+        """The delivery keys of the deliveries that failed too recently to be used for a trial.
 
         A delivery whose own data may be the cause backs off as an ordinary retry does. A delivery whose reply blamed
         the destination or the account does not, so that it is sent promptly once that fault is fixed.
@@ -125,7 +128,7 @@ class Failures:
 
 
 def _without_exchange(outcome: NotDone) -> NotDone:
-    """Drop the request and the reply, which are too large to keep for thousands of failures."""
+    """Copy an outcome without its request and reply, which are too large to keep for thousands of failures."""
     copy = replace(outcome, exchange=None)
     copy.scope = outcome.scope
     return copy

@@ -51,7 +51,8 @@ class Judge:
         name, settings = claim.destination, self._destinations[claim.destination]
         is_down = False
         if isinstance(outcome, Unclear) and outcome.status == HTTPStatus.BAD_GATEWAY and not settings.can_verify:
-            # The delivery need not be held if the API was already down when its gateway got the call.
+            # If the API was already down when its gateway got the call, the call had no effect, so treat it as a plain
+            # failure.
             if await self._probe.shows_already_down(outcome, sent_at):
                 outcome = outcome.as_failed()
             is_down = bool(await self._probe.confirms(outcome, since=sent_at))
@@ -89,7 +90,8 @@ class _ThrottledDeliveries:
 
     def __init__(self) -> None:
         self._successes = 0
-        # By delivery key: its strikes, and `_successes` at its last 429. A strike is a 429 after another's success.
+        # Delivery key -> (its number of strikes, the value of `_successes` at its last 429). A strike is a 429 that
+        # came after another delivery succeeded.
         self._refused: dict[str, tuple[int, int]] = {}
 
     def review(self, key: str, outcome: Outcome, destination: Destination) -> Outcome:

@@ -23,7 +23,7 @@ class Probe:
         self._limiter = limiter
         self._connector = connector
         self._one_at_a_time = asyncio.Lock()
-        self._failure: NotDone | None = None  # of the latest probe; None if that probe passed
+        self._failure: NotDone | None = None  # the latest probe's failure, or None if it passed
         self._sent_at = self._passed_at = -math.inf
         self._failing_since = math.inf
         self._took_s = 0.0
@@ -44,7 +44,10 @@ class Probe:
         return last_up_at < sent_at - _SHORTLY_BEFORE_S or last_up_at < self._failing_since < sent_at
 
     async def _send(self) -> bool:
-        """Returns False if the limiter refused the probe. The probe borrows the slot of the delivery that awaits it."""
+        """Send the probe. Returns False if the limiter refused it.
+
+        The probe uses the concurrency slot of the delivery that is waiting for its result.
+        """
         if self._limiter.slots.is_overdrawn:
             return False
         began = self._limiter.now()

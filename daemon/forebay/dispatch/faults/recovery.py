@@ -30,7 +30,10 @@ class Recovery:
         self._positions: dict[Breaker, float] = defaultdict(random.random)
 
     def due(self) -> list[Breaker]:
-        """The breakers to pass to `try_again` now. While the account's breaker is open, only that one is tried."""
+        """Return the breakers to pass to `try_again` now.
+
+        While the account's breaker is open, no other breaker is tried.
+        """
         breakers, now = self._breakers, self._limiter.now()
         candidates = [breakers.account] if breakers.account.is_open else breakers.of.values()
         due = [
@@ -75,7 +78,7 @@ class Recovery:
         )
 
     async def _probe_if_due(self, breaker: Breaker) -> bool:
-        """Returns False if a probe is due but cannot be sent yet."""
+        """Send the breaker's probe if it is due. Returns False if the probe is due but cannot be sent yet."""
         if breaker.failure is None or self._limiter.now() < breaker.probe_due_at:
             return True
         fails = await self._probe.confirms(breaker.failure, since=self._limiter.now() - _RECHECK_S)

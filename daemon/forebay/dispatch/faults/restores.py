@@ -1,4 +1,4 @@
-"""Notices that the database has been restored, before anything that it has forgotten is delivered a second time."""
+"""Detects that the database was restored from a backup, before deliveries that it has forgotten are sent again."""
 
 import asyncio
 import time
@@ -35,7 +35,7 @@ class RestoreWatch:
         self.has_read_mark = asyncio.Event()  # this instance consumes no message until then
 
     async def check(self) -> None:
-        """Call this before taking or renewing leases."""
+        """Check whether the database has been restored from a backup. Call this before taking or renewing leases."""
         known, state = self._claims.position, await self._history.state()
         if state.is_from_dump or state.position < known:
             await self._examine(self._remembered_position, self._quiet_since)
@@ -53,7 +53,10 @@ class RestoreWatch:
         await repeat(self.record_work, _MARK_EVERY_S)
 
     async def record_work(self, *, is_stopping: bool = False) -> None:
-        """Raise the position if deliveries have been claimed: first in the ledger, so that the mark is never ahead."""
+        """Raise the position (the counter that reveals a restore) if deliveries have been claimed.
+
+        The ledger is updated before the copy in RabbitMQ, so that the copy is never ahead.
+        """
         claims = self._claims.made
         has_worked = claims > self._claims_counted
         if (has_worked or is_stopping) and (

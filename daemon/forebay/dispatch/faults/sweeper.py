@@ -53,7 +53,7 @@ class Sweeper:
             log.warning("deliveries expired", count=count)
 
     async def _unblock(self, owned: Mapping[str, Dispatcher]) -> None:
-        """Deliveries that wait for a setting are tried again whenever the configuration has changed."""
+        """Retry the deliveries that wait for a missing setting, if the configuration has changed since they stopped."""
         by_digest = defaultdict(list)
         for name, dispatcher in owned.items():
             by_digest[dispatcher.context.config.digest].append(name)

@@ -1,4 +1,4 @@
-"""The slot and the permits of one attempt."""
+"""An attempt that obeys its integration's limits: it holds a concurrency slot, and gets a permit for each call."""
 
 import asyncio
 from typing import Self
@@ -14,7 +14,10 @@ from forebay.telemetry import counters
 
 
 class LimitedAttempt(Attempt):
-    """Holds a slot from its creation until its `with` block ends. With `probing`, open breakers do not stop it."""
+    """An attempt that holds a concurrency slot from its creation until its `with` block ends.
+
+    With `probing`, the attempt may make calls even while a breaker is open.
+    """
 
     def __init__(
         self,
@@ -49,13 +52,16 @@ class LimitedAttempt(Attempt):
             self.limiter.slots.finish(self.destination)
 
     def claimed(self, claim: Claim) -> None:
-        """From now on, the limits of the delivery's partition apply too."""
+        """Record that the delivery has been claimed. From now on, the limits of its partition apply too."""
         if claim.partition_key and (partitions := self.limiter.partitions.get(claim.destination)):
             self.partition_key = claim.partition_key
             self._partition = partitions.begin(claim.partition_key, self.limiter.now())
 
     def for_partition(self, outcome: Done | NotDone) -> Done | NotDone:
-        """A throttled delivery waits out its partition's cooldown at a gate, and other partitions carry on."""
+        """Convert a partitioned delivery's `Throttled` outcome to `Deferred`, and start its partition's cooldown.
+
+        Only that partition then waits, and the other partitions carry on.
+        """
         if self._partition and isinstance(outcome, Throttled):
             wait_s = self._partition.cool_down(self.limiter.now(), outcome.wait_s)
             return Deferred(outcome.cause, outcome.status, wait_s)
@@ -76,7 +82,10 @@ class LimitedAttempt(Attempt):
             self.limiter.cool_down(outcome, self.sent_at)
 
     def quota_exhausted(self, now: float, for_s: float) -> None:
-        """A reply has said that no quota is left. With partitions, that quota is taken to be the partition's own."""
+        """Handle a reply that says that no quota is left.
+
+        With partitions, only the delivery's partition is affected.
+        """
         if not self._partition:
             self.limiter.throttle.exhausted(now, for_s)
         elif not self._partition.window:  # a correct `partition_rate` is expected to leave no quota
@@ -115,7 +124,11 @@ class LimitedAttempt(Attempt):
         self._expect(False)
 
     async def _reserve_in_partition(self, partition: Partition) -> list[Window]:
-        """Wait for room in the partition's rate. A delivery that has made no call yet goes back to its gate instead."""
+        """Wait until the partition's rate allows a call.
+
+        Raises `Deferred` instead during the partition's cooldown, or if a delivery that has made no call would wait
+        long.
+        """
         while wait_s := partition.wait_s(self.require_open()):
             if partition.cooldown_until > self.limiter.now() or (self.sent_at is None and wait_s > LEAD_S):
                 raise Deferred("waiting for its partition", wait_s=wait_s)

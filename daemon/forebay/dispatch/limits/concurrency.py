@@ -6,11 +6,13 @@ from collections.abc import Mapping
 
 _GROWTH = 4
 _HOLD_S = 2  # the limit does not rise this soon after a cooldown, and falls only after being unneeded for this long
-_RESERVED_SHARE = 0.25  # of the slots, at most, are reserved for idle destinations
+_RESERVED_SHARE = 0.25  # at most this share of the slots is reserved for idle destinations
 
 
 class Concurrency:
-    """The limit grows while deliveries are waiting only for a slot. It halves after a 429, and while it is not needed.
+    """An adaptive limit on the calls in flight. Each call takes one slot.
+
+    The limit grows while deliveries are waiting only for a slot. It halves after a 429, and while it is not needed.
 
     With batching, one slot holds `deliveries_per_call` deliveries.
     """
@@ -21,8 +23,9 @@ class Concurrency:
         self.limit = fewest
         self.busy = 0  # the total weight of the deliveries that are between claim and record
         self.unfilled = 0  # the empty places in batches that are in flight, since a partial batch takes a whole slot
-        self._lingering: list[tuple[float, str | None]] = []  # for each timed-out call: its end, and its destination
-        self._held: Counter[str | None] = Counter()  # deliveries by destination; idle destinations have no entry
+        # (time when its slot is freed, destination) for each call that timed out.
+        self._lingering: list[tuple[float, str | None]] = []
+        self._held: Counter[str | None] = Counter()  # destination -> deliveries in progress; absent if idle
         self._destinations = len(batches or ())
         # If a destination's batches are smaller than the integration's largest, each of its deliveries weighs more.
         self._weights = {name: math.ceil(deliveries_per_call / size) for name, size in (batches or {}).items()}
@@ -40,7 +43,10 @@ class Concurrency:
 
     @property
     def is_overdrawn(self) -> bool:
-        """Whether over `concurrency` slots are in use. A call that has just timed out is both busy and lingering."""
+        """Whether more than `concurrency` slots are in use.
+
+        A call that has just timed out is counted twice for a moment.
+        """
         return self.busy > (self._most - len(self._lingering)) * self._per_call
 
     def weight(self, destination: str | None) -> int:
@@ -56,7 +62,10 @@ class Concurrency:
         return destination not in self._held
 
     def has_room_for(self, destination: str) -> bool:
-        """Some slots are reserved for idle destinations, so that a destination whose calls hang cannot take all."""
+        """Whether a delivery to this destination can have a slot now.
+
+        Some slots are reserved for idle destinations, so that a destination whose calls hang cannot take every slot.
+        """
         allowed = self.limit
         if self._destinations > 1:
             if self.is_idle(destination):
@@ -80,7 +89,7 @@ class Concurrency:
         self.busy -= self.weight(destination)
 
     def linger(self, until: float, destination: str | None) -> None:
-        """A call that timed out may still be running at the API, so it keeps its slot until `until`."""
+        """Keep a timed-out call's slot occupied until `until`, because the call may still be running at the API."""
         self._lingering.append((until, destination))
         self._held[destination] += 1
 
@@ -96,7 +105,7 @@ class Concurrency:
         self.limit = self._fewest
 
     def adjust(self, now: float) -> None:
-        """Free the slots that have finished lingering, and change the limit. Called several times a second."""
+        """Free the slots of timed-out calls whose wait is over, and adapt the limit. Called several times a second."""
         while self._lingering and self._lingering[0][0] <= now:
             self._release(self._lingering.pop(0)[1])
         if self._starved or self._peak > self.limit * self._per_call // 2:

@@ -90,7 +90,7 @@ class Limiter:
         self._lease_deadline, self._orders = deadline, orders
 
     def stop(self) -> None:
-        """Grant no more permits."""
+        """Stop granting permits, so that no new API call starts."""
         self._stopping = True
         self.changed.ring()
 
@@ -105,7 +105,7 @@ class Limiter:
         return max(0, self.throttle.cooldown_until - now, spent_s)
 
     def time_to_claim(self, now: float) -> float:
-        """How long until one more delivery would get its permit within `LEAD_S` of being claimed."""
+        """Return the seconds until another delivery should be claimed: `LEAD_S` before its permit would be ready."""
         return self.pacer.delay(now, self.expected // self.config.deliveries_per_call) - LEAD_S
 
     def may_start(self, destination: str, now: float) -> bool:

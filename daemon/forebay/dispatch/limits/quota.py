@@ -1,4 +1,4 @@
-"""Long quotas, such as a daily one. These are counted in the ledger, where calls are reserved in blocks."""
+"""Long quotas, such as a daily one. Calls are counted in PostgreSQL, and reserved there in blocks."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,7 +17,7 @@ _ARRIVAL_MARGIN_S = 1  # the time that a block's last call may take to reach the
 
 @dataclass
 class _Share:
-    """The part of the quota that a lane may use, and its current block."""
+    """The part of a long quota that a lane may use, and the block of calls that the lane has currently reserved."""
 
     rates: list[Rate]
     block_id: str = field(default_factory=new_id)
@@ -28,7 +28,10 @@ class _Share:
 
 
 class QuotaReservation:
-    """Calls are reserved in blocks of at most a hundredth of the quota. A crash forfeits the rest of a block."""
+    """Reserves calls from a long quota, in blocks of at most a hundredth of the quota.
+
+    A crash forfeits the unused rest of a block.
+    """
 
     def __init__(self, quotas: Quotas, integration: str, rates: Sequence[Rate], clock: Clock) -> None:
         self._now = clock.now

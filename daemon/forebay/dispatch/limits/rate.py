@@ -9,14 +9,16 @@ from aiolimiter import AsyncLimiter
 from forebay.config.integrations import Integration
 from forebay.config.units import Rate
 
-# Every call counts for this share of a window longer than the window itself, to absorb network jitter.
+# Each call stays in the window longer by this share of the window's length, to absorb network jitter.
 _MARGIN = 0.01
 _LONGEST_MARGIN_S = 0.5
-# At most this share of the quota is spent on counting calls for longer because their replies were slow.
+# A call with a slow reply stays in the window longer (see `Window`). At most this share of the quota is lost to that
+# rule.
 _LATENESS_SHARE = 0.015
-# The unused lateness allowance accrues, up to this many seconds for each call in the window.
+# The allowance for slow replies accumulates while unused, up to this many seconds for each call in the window.
 _SAVED_LATENESS_S = 0.25
-# The receiver has stalled if no reply arrives in the time that this many calls take. The next two bound that time.
+# The API counts as stalled if no reply arrives in the time that it takes to send this many calls. The next two
+# constants are the lower and upper bounds of that time.
 _MISSED_REPLIES = 8
 _SHORTEST_STALL_S = 0.2
 _SURE_STALL_S = 0.75
@@ -35,7 +37,7 @@ class Window:
     """
 
     def __init__(self, rate: Rate) -> None:
-        self._expiries: list[float] = []  # when each call leaves the window, in order
+        self._expiries: list[float] = []  # the sorted times at which calls leave the window
         self._reserved = 0
         self._answered: list[tuple[float, float]] = []  # a heap of answered calls: (send time, duration)
         self._unanswered: list[float] = []  # send times, oldest first
@@ -57,7 +59,7 @@ class Window:
         self._expiries = [self._expiry(at) for at in times]
 
     def wait(self, now: float) -> float:
-        """How long until there is room for a call."""
+        """Return the seconds until the window has room for another call."""
         self._apply_lateness(now)
         room = self._rate.calls - self._reserved
         if room <= 0:
@@ -69,7 +71,7 @@ class Window:
         return self._rate.calls - self._reserved - (len(self._expiries) - bisect_right(self._expiries, now))
 
     def reserve(self) -> None:
-        """Hold a place for a call that is still connecting."""
+        """Reserve room in the window for a call that is still connecting, and so has no send time yet."""
         self._reserved += 1
 
     def unreserve(self) -> None:
@@ -83,7 +85,10 @@ class Window:
             del self._expiries[: bisect_left(self._expiries, at)]
 
     def answered(self, sent_at: float, now: float | None) -> None:
-        """`now` is None for a call that timed out, since a timeout does not show when the call arrived."""
+        """Record that the call sent at `sent_at` has ended.
+
+        `now` is None for a call that timed out, since a timeout does not show when the call reached the API.
+        """
         if now is not None:
             if self._silence_s(sent_at, now) > self._stall_s:
                 self._end_stall(now - self._usual_s)
@@ -179,7 +184,7 @@ class Pacer:
 
 
 class RetryBudget:
-    """This instance's share of the systemwide retry budget."""
+    """This instance's share of the limit on how many retries the whole deployment may make."""
 
     def __init__(self, budget: Rate) -> None:
         self._budget = self._share = budget

@@ -39,7 +39,10 @@ class Throttle:
         self._calls.append(at)
 
     def refused(self, sent_at: float, now: float, wait_s: float | None) -> bool:
-        """Record a 429. Returns False if its call was sent before the previous 429, and so starts no new cooldown."""
+        """Record a 429.
+
+        Returns False if the refused call was sent before the previous 429, and so starts no new cooldown.
+        """
         is_new = sent_at > self._refused_at
         if is_new:
             accepted = [at for at in self._calls if at < sent_at]
@@ -53,7 +56,7 @@ class Throttle:
         return is_new
 
     def exhausted(self, now: float, for_s: float) -> None:
-        """A reply's headers say that no quota is left.
+        """Handle a reply whose headers say that no quota is left for `for_s` seconds.
 
         A correct `rate` is expected to use the whole quota, so this pauses only without a `rate` or after a recent 429.
         """

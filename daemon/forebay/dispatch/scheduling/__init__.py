@@ -1,1 +1,1 @@
-"""Which delivery goes next: lanes, `after` and `order_by`."""
+"""Decides which delivery is sent next: lanes, `after`, `order_by` and `partition_by`."""

@@ -1,7 +1,8 @@
-"""Moves deliveries through their gates, for the destinations that this instance owns.
+"""The scheduler: moves waiting deliveries through their gates, for the destinations that this instance owns.
 
-A delivery that cannot go yet waits in the ledger at a gate, with no broker message. Whatever may open a gate adds a
-wakeup in the same transaction. The scheduler reads only what the wakeups name, so a waiting delivery costs nothing.
+A *gate* is a reason to wait, such as `after` or `order_by` (see `Gate`). A waiting delivery stays in PostgreSQL, with
+no broker message. Any change that may end a wait also inserts a *wakeup* row in the same transaction. The scheduler
+reads only the deliveries that the wakeups refer to, so a waiting delivery costs nothing.
 """
 
 import heapq
@@ -23,14 +24,15 @@ from forebay.model.states import Gate, State
 log = structlog.get_logger()
 
 _DAMAGED_RETRY_S = 20
-_POLL_S = 0.1  # polling finds the wakeups that other processes have added, and those that have become due
-# A delivery that is handed straight to the dispatcher is also published after this long, unless it has been claimed.
+_POLL_S = 0.1  # polling finds the wakeups that other processes have added, and the wakeups that have become due
+# A delivery that is handed straight to the dispatcher is also published to the broker after this long, unless it has
+# been claimed by then.
 _HAND_OVER_S = 1
 
 
 @dataclass
 class _Round:
-    """What one pass over a destination's wakeups has decided."""
+    """The delivery moves and the new wakeups that result from one pass over a destination's wakeups."""
 
     moves: dict[str, Move] = field(default_factory=dict)  # by delivery key
     later: list[Wakeup] = field(default_factory=list)
@@ -53,10 +55,10 @@ class Gatekeeper:
         self._gates = gates
 
     async def answer(self, wakeups: Mapping[int, Wakeup]) -> Sequence[Wakeup]:
-        """Act on these wakeups and delete them. Returns the later wakeups that were added."""
+        """Process these wakeups (wakeup id -> wakeup) and delete them. Returns the future wakeups that were added."""
         try:
             return await self._answer(wakeups)
-        except BadRow as error:  # halving the group finds the wakeup that leads to the damaged row
+        except BadRow as error:  # bisect, to find the wakeup that refers to the damaged row
             each = list(wakeups.items())
             if len(each) > 1:
                 halves = each[: len(each) // 2], each[len(each) // 2 :]
@@ -88,7 +90,7 @@ class Gatekeeper:
         return decided.later
 
     def _advance(self, delivery: Waiting, wakeup: Wakeup, decided: _Round) -> None:
-        """Take a delivery past the gates that depend on nothing but its own submission and the time."""
+        """Move a delivery on from a gate that depends only on the time and on its own submission's deliveries."""
         gate, delay_s = delivery.gate, 0.0
         if gate is Gate.NEW:
             gate, delay_s = self._place(delivery, decided)
@@ -105,9 +107,9 @@ class Gatekeeper:
             self._follow(delivery, wakeup, decided)
 
     def _place(self, delivery: Waiting, decided: _Round) -> tuple[Gate | None, float]:
-        """Give a delivery its keys. Returns its first gate, and its delay."""
+        """Compute a delivery's order key and partition key. Returns its first gate, and its delay in seconds."""
         for gate, old_key in ((Gate.ORDER, delivery.order_key), (Gate.PARTITION, delivery.partition_key)):
-            if old_key:  # other deliveries may have been waiting behind it under this key
+            if old_key:  # wake any deliveries that waited behind this delivery under its old order or partition key
                 decided.later.append(Wakeup(gate, delivery.lane, old_key))
         if delivery.submission is None:
             delivery.order_key = delivery.partition_key = None
@@ -119,14 +121,17 @@ class Gatekeeper:
         return Gate.DUE if is_backing_off else place.gate, place.delay_s
 
     def _follow(self, delivery: Waiting, wakeup: Wakeup, decided: _Round) -> None:
-        """The gate `AFTER`. A predecessor that does not exist is waited for, since it may yet be backfilled."""
+        """Handle the gate `AFTER`: move a delivery on once its predecessors (the deliveries in `after`) have ended.
+
+        A predecessor that does not exist is waited for too, since it may yet be backfilled.
+        """
         settings = self._rule.settings
         endings = [(delivery.predecessors or {}).get(name) for name in self._gates.after]
         states = {each and each.state for each in endings}
-        # A dead predecessor may yet be replayed. With `after_wait`, the delivery goes ahead without it.
+        # A dead predecessor may yet be replayed. With `after_wait`, the delivery goes ahead without that predecessor.
         awaited = {None, State.PENDING, State.SENDING} | (set() if settings.after_wait else {State.DEAD})
         if not settings.after_wait and states & {State.SUPPRESSED, State.CANCELLED}:
-            ready_s_ago = math.inf  # its attempt will suppress it, so it need not be delayed
+            ready_s_ago = math.inf  # the attempt will suppress this delivery, so skip its `delay`
         elif not states & awaited:
             ready_s_ago = min(each.ended_s_ago or 0 for each in endings if each)
         elif not settings.after_wait:
@@ -139,23 +144,25 @@ class Gatekeeper:
         decided.move(delivery, next_gate(Gate.AFTER, delivery.order_key, delivery.partition_key, due_in_s), delay_s)
 
     def _keep_order(self, line: Line, wakeup: Wakeup, decided: _Round) -> None:
-        """The gate `ORDER`. One delivery of a line is past this gate at a time, and that should be the earliest."""
+        """Handle the gate `ORDER`: of the deliveries with one order key (a line), let only the earliest through."""
         first, has_turn = line.first, line.has_turn
         if line.may_be_incomplete:
             decided.later.append(wakeup._replace(wait_s=_POLL_S))
         elif has_turn:
-            # An earlier delivery has joined the line, as after a replay. It is released in a later round, because
-            # this move fails if the delivery that has the turn is claimed first.
+            # If an earlier delivery has joined the line, as after a replay, move the current delivery back to the gate.
+            # The earlier delivery is released in a later round, because this move fails if the current delivery is
+            # claimed first.
             if has_turn.ticket.key != first.ticket.key and not has_turn.is_sending:
                 decided.move(has_turn, Gate.ORDER)
         elif first.gate is Gate.ORDER:
             gate = next_gate(Gate.ORDER, first.order_key, first.partition_key, first.due_in_s)
-            # A line moves one delivery at a time, so a trip through the broker for each would halve its speed.
+            # Hand the delivery straight to the dispatcher if possible. A line moves one delivery at a time, so passing
+            # each through the broker would halve its speed.
             is_direct = not gate and first.due_in_s <= 0 and self._lanes.is_idle(self.destination, first.lane)
             decided.move(first, gate, publish_in_s=_HAND_OVER_S if is_direct else 0)
 
     def _share(self, queue: PartitionQueue, wakeup: Wakeup, decided: _Round) -> None:
-        """The gate `PARTITION`."""
+        """Handle the gate `PARTITION`: release the deliveries that the partition's turn and its limits allow."""
         released, wait_s = self._limiter.partitions[self.destination].take_turn(queue, self._limiter.now())
         for delivery in released:
             decided.move(delivery, None)
@@ -172,7 +179,7 @@ class GateRunner:
         self._timers: list[float] = []  # a heap of the times of partitions' next wakeups
 
     async def run_round(self) -> None:
-        """Wait until there may be something to do, and do it."""
+        """Wait until a wakeup may be due, then pass all the due wakeups to their gatekeepers."""
         await self._ledger.gated.wait(min([_POLL_S, *(at - time.monotonic() for at in self._timers[:1])]))
         while self._timers and self._timers[0] <= time.monotonic():
             heapq.heappop(self._timers)
@@ -180,7 +187,9 @@ class GateRunner:
             return
         for destination, wakeups in (await due_wakeups(self._ledger, list(gatekeepers))).items():
             for each in await gatekeepers[destination].answer(wakeups):
-                if each.gate is Gate.PARTITION or not each.wait_s:  # a late wakeup would leave a rate unfilled
+                # Set an exact timer for these wakeups, because waking late would leave part of a partition's rate
+                # unused.
+                if each.gate is Gate.PARTITION or not each.wait_s:
                     heapq.heappush(self._timers, time.monotonic() + each.wait_s)
             if len(wakeups) == WAKEUPS_AT_ONCE:
                 self._ledger.gated.ring()

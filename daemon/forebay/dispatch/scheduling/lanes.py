@@ -20,8 +20,8 @@ from forebay.model.states import Lane
 log = structlog.get_logger()
 
 _LIVE, _RETRY, _BULK = Lane.LIVE, Lane.RETRY, Lane.BULK
-# A cycle of ten picks. Each pick goes to the first lane in its tuple that has work. When all lanes have work, live gets
-# eight picks, and retry and bulk get one each.
+# The order in which lanes are served, as a cycle of ten picks. Each pick goes to the first lane in its tuple that has
+# work. When all lanes have work, live gets eight picks, and retry and bulk get one each.
 _PICKS = [
     *[(_LIVE, _RETRY, _BULK), (_LIVE, _BULK, _RETRY)] * 2,
     (_RETRY, _LIVE, _BULK),
@@ -29,7 +29,8 @@ _PICKS = [
     (_BULK, _LIVE, _RETRY),
 ]
 
-# RabbitMQ closes a channel that holds a message too long, so consumers are closed during a long wait.
+# RabbitMQ closes a channel that leaves a message unacknowledged for too long, so consumers are closed during a long
+# wait.
 _LONGEST_IDLE_HOLD_S = 2
 _LONGEST_HOLD_S = 600
 _LARGEST_PREFETCH = 65_535  # AMQP's limit
@@ -63,10 +64,12 @@ class Lanes:
         return [lane for lane, feeds in self._waiting.items() if feeds]
 
     def take(self, among: Collection[Lane], may_start: Callable[[str], bool]) -> tuple[Lane, Message] | None:
-        """Within a lane, destinations take turns, so that one destination's backlog does not delay another.
+        """Take the next message to deliver from one of the lanes in `among`, or return None.
 
-        A turn lasts for one call's worth of deliveries. Otherwise a destination that shares a quota with one that has
-        no batches would get one delivery for each of the other's calls, and its batches would never fill.
+        Within a lane, destinations take turns, so that one destination's backlog does not delay another.
+
+        A turn lasts for one call's worth of deliveries. Otherwise a destination that shares a quota with an unbatched
+        destination would get one delivery for each of that destination's calls, and its batches would never fill.
         """
         for lane in _PICKS[self._picked % len(_PICKS)]:
             feeds = self._waiting[lane]
@@ -97,7 +100,10 @@ class Lanes:
         return feed is not None and feed.is_open and feed not in self._waiting[lane]
 
     def hand_over(self, destination: str, lane: Lane, ticket: Ticket) -> None:
-        """Take a delivery that has no broker message yet. If it is dropped here, the relay publishes it shortly."""
+        """Accept a delivery directly from the scheduler, with no broker message.
+
+        If the delivery is dropped here, the relay publishes it to the broker shortly afterwards.
+        """
         if feed := self.feeds.get((destination, lane)):
             self.put(lane, Message(ticket, math.inf, feed, None, time.monotonic()))
 

@@ -1,4 +1,4 @@
-"""`partition_by`: partitions take turns, and each has its own limits. An idle partition takes no memory."""
+"""Implements `partition_by`: partitions take turns, and each has its own limits. An idle partition takes no memory."""
 
 import math
 from collections import OrderedDict, deque
@@ -9,8 +9,8 @@ from forebay.dispatch.limits.rate import Window
 from forebay.ledger.queue.gates import PartitionQueue, Waiting
 from forebay.model.clock import backoff
 
-# The destination's queues hold as many deliveries as were claimed in this time. That keeps the dispatcher supplied,
-# and is also how long a newly active partition waits behind them.
+# The destination's broker queues should hold as many deliveries as were claimed in this many seconds. That keeps the
+# dispatcher supplied. It is also how long a newly active partition waits behind the queued deliveries.
 _QUEUED_S = 0.25
 _LONGEST_GUESSED_COOLDOWN_S = 60
 
@@ -18,16 +18,16 @@ _LONGEST_GUESSED_COOLDOWN_S = 60
 @dataclass(slots=True)
 class Partition:
     window: Window | None
-    attempts: int = 0  # how many are under way
+    attempts: int = 0  # the number of the partition's attempts in progress
     idle_since: float = -math.inf
     cooldown_until: float = -math.inf
-    cooldowns: int = 0  # since its last delivery
+    cooldowns: int = 0  # the number of cooldowns since the partition's last successful delivery
 
     def attempt_ended(self, now: float) -> None:
         self.attempts, self.idle_since = self.attempts - 1, now
 
     def cool_down(self, now: float, wait_s: float | None) -> float:
-        """The API has throttled this partition. Returns how long the partition must wait."""
+        """Start a cooldown, because the API has throttled this partition. Returns the seconds that it must wait."""
         self.cooldowns += now >= self.cooldown_until
         wait_s = wait_s or backoff(self.cooldowns, 1, _LONGEST_GUESSED_COOLDOWN_S)
         self.cooldown_until = max(self.cooldown_until, now + wait_s)
@@ -39,7 +39,10 @@ class Partition:
 
 class Partitions:
     def __init__(self, rate: Rate | None, concurrency: int | None, last_call_at: float) -> None:
-        """`last_call_at` is the previous owner's last call, when any partition may have used up its whole rate."""
+        """`last_call_at` is the time of the previous owner's last call.
+
+        Any partition may have used up its whole rate at that time.
+        """
         self._rate = rate
         self._concurrency = concurrency or math.inf
         self._handed_over_at = last_call_at
@@ -48,7 +51,7 @@ class Partitions:
         self._claimed_at: deque[float] = deque()
 
     def begin(self, key: bytes, now: float) -> Partition:
-        """A delivery of this partition has been claimed. Call `attempt_ended` when its attempt is over."""
+        """Record that a delivery of the partition `key` has been claimed. Call `attempt_ended` after its attempt."""
         self._claimed_at.append(now)
         self._forget_idle(now)
         partition = self._active[key] = self._active.get(key) or self._new(now)
@@ -63,11 +66,13 @@ class Partitions:
         return len(self._claimed_at)
 
     def take_turn(self, queue: PartitionQueue, now: float) -> tuple[list[Waiting], float]:
-        """Choose which of a partition's waiting deliveries to release. Also returns how long its limits make it wait.
+        """Choose which of a partition's waiting deliveries to release.
 
-        A partition may always have one delivery in each lane's queue, so all partitions take turns. It gets more only
-        while the queues are short. If the wait is 0 and nothing is released, the partition already has a released
-        delivery, whose claim or outcome brings the next turn.
+        Returns (the deliveries, the seconds that the partition's limits make it wait).
+
+        A partition may always have one delivery in each lane's queue, so all partitions take turns. A partition gets
+        more only while the queues are short. If the wait is 0 and nothing is released, the partition already has a
+        released delivery, whose claim or outcome brings the next turn.
         """
         partition = self._active.get(queue.key) or self._new(now)
         if wait_s := partition.wait_s(now):
@@ -89,7 +94,7 @@ class Partitions:
         return Partition(window)
 
     def _forget_idle(self, now: float) -> None:
-        """Looks at two partitions for each one that can be added, so that idle ones cannot pile up."""
+        """Drop idle partitions from memory. Each call checks two and adds at most one, so they cannot pile up."""
         for _ in range(min(2, len(self._active))):
             key, oldest = self._active.popitem(last=False)
             if oldest.attempts or now - max(oldest.idle_since, oldest.cooldown_until) < self._remembered_s:

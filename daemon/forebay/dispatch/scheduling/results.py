@@ -1,4 +1,4 @@
-"""Gives a delivery the results of the deliveries that it comes `after`."""
+"""Loads the results of a delivery's predecessors: the submission's deliveries to the destinations in `after`."""
 
 import asyncio
 
@@ -19,7 +19,7 @@ class Predecessors:
         self.followed = {earlier for each in destinations.values() for earlier in each.after}
 
     async def read(self, destination: str, submission: Submission) -> dict[str, Result]:
-        """Fill in `submission.results`. Returns how the delivery stands at each destination that this one follows."""
+        """Fill in `submission.results`. Returns earlier destination -> the state and result of the delivery there."""
         names = [] if submission.is_opt_out else self._ancestors[destination]
         read = await asyncio.gather(*(self._replies.result_at(submission.id, name) for name in names))
         results = dict(zip(names, read, strict=True))
@@ -30,7 +30,7 @@ class Predecessors:
         return results
 
     async def require(self, destination: str, submission: Submission) -> None:
-        """Fill in `submission.results`, and raise `NotDone` unless they let the delivery go.
+        """Fill in `submission.results`, and raise `NotDone` unless the predecessors' states allow sending.
 
         The delivery has passed the gate `AFTER`, but an operator may have resent or cancelled a predecessor since.
         """

@@ -1,4 +1,7 @@
-"""A destination's rule: which gates its deliveries pass, and under which order key and partition key."""
+"""A destination's *rule*: the settings that decide what its deliveries wait for before they are sent.
+
+The rule gives each delivery its first gate (see `Gate`), its order key and its partition key.
+"""
 
 import hashlib
 import time
@@ -24,22 +27,26 @@ class Rule:
         self._forms = forms
         self.settings = settings
         self._keys = keys
-        # Changing any of these sends the destination's unfinished deliveries back to the first gate.
+        # Changing any of these settings sends the destination's unfinished deliveries back to the first gate.
         inputs = (settings.ordering, settings.partition_by, settings.after_wait, settings.delay)
         filters = (settings.when, settings.consent_field, settings.consent_value)
         self.digest = hashlib.sha256(repr((inputs, filters)).encode()).hexdigest()[:12]
 
     def place(self, submission: Submission, key: str, due_in_s: float) -> Place:
-        """Where a delivery starts, if its sender wants it to fall due in `due_in_s`."""
+        """Compute a delivery's first gate, delay, order key and partition key.
+
+        `key` is the delivery key, and `due_in_s` is the delay that the submission's sender asked for.
+        """
         settings = self.settings
-        if submission.undecided and (form := self._forms.get(submission.form)):  # `email_field` may have been set since
+        # Identify the sender again, since `email_field` may have been set after the submission was stored.
+        if submission.undecided and (form := self._forms.get(submission.form)):
             submission = with_current_person(submission, form)
         if self._will_be_suppressed(submission, key):
             return Place(due_in_s, rule_digest=self.digest)
         order = self._value(settings.order_value, submission, key) if settings.ordering else ""
         order_key = self._key("order", order) if order else None
         partition_key = None
-        if settings.partition_by:  # deliveries with no value share one partition
+        if settings.partition_by:  # deliveries whose `partition_by` value is empty share one partition
             partition_key = self._key("partition", self._value(settings.partition_value, submission, key))
 
         is_scheduled = due_in_s > 0
@@ -55,25 +62,31 @@ class Rule:
         return Place(due_in_s, gate, order_key, partition_key, self.digest)
 
     def _will_be_suppressed(self, submission: Submission, key: str) -> bool:
-        """Such a delivery need not wait for anything, unless its `when` reads an earlier delivery's result."""
+        """Whether the destination's `when` or consent settings will suppress the delivery, so that it need not wait.
+
+        Always False if `when` reads an earlier delivery's result, which is not known yet.
+        """
         with suppress(NotDone):
             return not self.settings.results_in_condition and bool(filtered_out(submission, key, self.settings))
         return False
 
     @staticmethod
     def _value(render: Callable[[Submission, str], str], submission: Submission, key: str) -> str:
-        """A template that fails gives no value."""
+        """Render an `order_by` or `partition_by` value. Returns "" if the template fails."""
         with suppress(NotDone):
             return render(submission, key)
         return ""
 
     def _key(self, purpose: str, value: str) -> bytes:
-        """Values that differ only in letter case get the same key."""
+        """Hash a value into an order key or partition key. Values that differ only in letter case get the same hash."""
         return self._keys.hash(purpose, value.casefold().encode(errors="surrogatepass"))[:_KEY_BYTES]
 
 
 def rules_of(config: Config, keys: Keys) -> dict[str, Rule]:
-    """Deliveries to any other destination pass no gate, and cost the scheduler nothing."""
+    """Return destination name -> rule, for the destinations that have scheduling settings.
+
+    Deliveries to any other destination never wait at a gate, and cost the scheduler nothing.
+    """
     return {
         name: Rule(each, config.forms, keys)
         for name, each in config.destinations.items()
@@ -82,9 +95,9 @@ def rules_of(config: Config, keys: Keys) -> dict[str, Rule]:
 
 
 def next_gate(passed: Gate, order_key: bytes | None, partition_key: bytes | None, due_in_s: float) -> Gate | None:
-    """The gate for a delivery that has passed `AFTER`, `ORDER` or `DUE`. None if the delivery can be released."""
+    """Return the next gate for a delivery that has passed `AFTER`, `ORDER` or `DUE`, or None if it can be released."""
     if order_key and passed is Gate.AFTER:
         return Gate.ORDER
     if partition_key:
         return Gate.DUE if due_in_s > 0 else Gate.PARTITION
-    return None  # if it is not due yet, the relay holds it back
+    return None  # if the delivery is not due yet, the relay delays its message

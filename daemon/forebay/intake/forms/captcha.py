@@ -35,8 +35,8 @@ _NOT_THE_VISITORS_FAULT = frozenset(
 
 class Verifier:
     def __init__(self) -> None:
-        self._transports: dict[float, Transport] = {}  # by timeout
-        self._last_errors: dict[str, str] = {}  # by form, so that a repeated error is logged once
+        self._transports: dict[float, Transport] = {}  # timeout -> HTTP client
+        self._last_errors: dict[str, str] = {}  # form -> last error, so that a repeated error is logged once
 
     async def close(self) -> None:
         for transport in self._transports.values():
@@ -45,7 +45,7 @@ class Verifier:
     async def quarantine_reason(
         self, name: str, form: Form, fields: dict[str, Any], address: IpAddress | None
     ) -> str | None:
-        """Why the submission should be quarantined, or None."""
+        """Verify the post's captcha token. Returns why the submission should be quarantined, or None."""
         if (captcha := form.captcha) is None:
             return None
         token = fields.get(_PROVIDERS[captcha.provider].field)

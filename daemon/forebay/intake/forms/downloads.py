@@ -9,7 +9,7 @@ from forebay.intake.http.context import AppContext, is_one_of
 from forebay.intake.http.refusal import refuse
 from forebay.ledger.submissions.payloads import Uploads
 
-# Uploads are untrusted, so these headers stop a browser from running one as a page of this site.
+# Uploads are untrusted, so these headers stop a browser from running an upload as a page of this site.
 _SAFETY_HEADERS = {
     "Content-Security-Policy": "sandbox; default-src 'none'",
     "X-Content-Type-Options": "nosniff",

@@ -36,7 +36,10 @@ def _is_date(text: str) -> bool:
 
 
 def _is_phone(text: str) -> bool:
-    """Deliberately lenient: people write numbers in many ways, and a refusal may cost a lead."""
+    """Whether the text could be a phone number.
+
+    This is lenient on purpose: people write phone numbers in many ways, and a refusal may cost a lead.
+    """
     return bool(re.fullmatch(r"(?i)[\d\s()+./#,ext\u2010-\u2015-]{5,40}", text)) and sum(map(str.isdigit, text)) >= 5
 
 

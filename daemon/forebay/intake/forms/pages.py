@@ -51,7 +51,10 @@ def unsubscribe_page(texts: Texts, email: str, *, is_done: bool, is_new: bool = 
 
 
 def refusal_page(request: web.Request, refusal: Refusal) -> web.Response:
-    """The page uses the form's `texts`. The technical cause is only in the Forebay-Error header."""
+    """Build the HTML page for a refused request from the form's `texts`.
+
+    The technical cause appears only in the Forebay-Error header.
+    """
     texts = texts_for(request)
     if request.method == "POST" and request.path.startswith("/f/"):
         title, usual, back = texts.not_sent_title, "broken", _back(request, texts)

@@ -154,7 +154,7 @@ class Posts:
         return visitor_address(request, self._context.config.server.trusted_proxies)
 
 
-POSTS = web.AppKey("posts", Posts)  # the API takes posts to private forms with the same handler
+POSTS = web.AppKey("posts", Posts)  # the API reuses this handler for posts to private forms
 
 
 def _too_often(wait_s: int) -> Refusal:
@@ -173,7 +173,10 @@ def _too_large(problem: Problem, upload_size: int | None) -> Refusal:
 
 
 def _by_content(data_json: bytes, uploads: tuple[Upload, ...], links: dict[str, str]) -> bytes:
-    """Replace each link with its file's hash and name. Links are unique, so they would make repeats differ."""
+    """Replace each upload's link with its file's hash and name, so that repeated posts compare equal.
+
+    Every link is unique, so the links themselves would make repeats differ.
+    """
     for upload in uploads:
         digest = hashlib.sha256(upload.content).hexdigest()
         data_json = data_json.replace(links[upload.id].encode(), f"{digest} {upload.name}".encode())

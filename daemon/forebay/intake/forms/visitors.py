@@ -20,10 +20,13 @@ _MAX_VISITORS = 100_000
 
 
 def visitor_address(request: web.Request, proxies: Sequence[IPv4Network | IPv6Network]) -> IpAddress | None:
-    """The nearest hop that is not a trusted proxy. Earlier X-Forwarded-For entries could be forged."""
+    """Return the visitor's IP address: the nearest hop that is not a trusted proxy.
+
+    Earlier X-Forwarded-For entries are ignored, because they could be forged.
+    """
     hops = ",".join(request.headers.getall("X-Forwarded-For", ())).split(",")
     address = _parse(request.remote or "")
-    # A peer with no address came through a Unix socket, and so is local.
+    # A peer with no IP address came through a Unix socket, and so is local.
     while hops and (address is None or any(address in network for network in proxies)):
         if (further := _parse(hops.pop().strip()[:64])) is None:
             break
@@ -33,7 +36,7 @@ def visitor_address(request: web.Request, proxies: Sequence[IPv4Network | IPv6Ne
 
 @lru_cache(maxsize=1024)
 def _parse(text: str) -> IpAddress | None:
-    """Parse an address, with or without the port that some proxies add."""
+    """Parse an IP address, with or without the port that some proxies add."""
     with suppress(ValueError):
         address = ip_address(text.partition(":")[0] if text.count(":") == 1 else text.lstrip("[").partition("]")[0])
         return (isinstance(address, IPv6Address) and address.ipv4_mapped) or address
@@ -45,7 +48,7 @@ class RateLimit:
 
     def __init__(self, rate: Rate) -> None:
         self._rate = rate
-        self._posts: OrderedDict[bytes, list[float]] = OrderedDict()  # least recently seen first
+        self._posts: OrderedDict[bytes, list[float]] = OrderedDict()  # visitor -> post times; least recent first
 
     def wait_s(self, address: IpAddress | None, now: float) -> float:
         """How long the visitor must wait. Zero means that the post is allowed, and has been counted."""

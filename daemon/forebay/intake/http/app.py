@@ -1,4 +1,4 @@
-"""The public listener's routes."""
+"""The routes of the public HTTP listener."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -51,7 +51,10 @@ def _shortcuts_to_forms(context: AppContext, posts: Posts) -> dict[str, Handler]
 
 
 def _previous_names_middleware(config: Config) -> Middleware:
-    """Translate previous names in URLs, so that pages, vendors and workers keep working after a rename."""
+    """Translate the previous name of a renamed form, integration or job in URLs.
+
+    Pages, vendors and workers then keep working after a rename.
+    """
     groups: dict[str, Mapping[str, Renamable]] = {
         "form": config.forms,
         "integration": config.integrations,

@@ -203,7 +203,7 @@ def _parts(body: bytes, boundary: bytes | None, limits: Limits) -> list[Field | 
 
 
 def _quoted_name(raw: bytes | None, charset: str) -> str:
-    """In a part's header, browsers percent-encode these three characters and no others."""
+    """Decode a field or file name from a multipart header. Browsers percent-encode only `"`, CR and LF there."""
     return re.sub("%(22|0D|0A)", lambda match: unquote(match[0]), (raw or b"").decode(charset))
 
 

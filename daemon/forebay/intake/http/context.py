@@ -37,7 +37,8 @@ class AppContext:
         name = request.match_info["form"]
         form = self.config.forms.get(name)
         if form is None and await self._another_instance_has_form(name):
-            # Another instance already has this form. Some senders never retry a 404, so answer 503 until this one does.
+            # Another instance already has this form. Some senders never retry a 404, so answer 503 until this instance
+            # has the form too.
             raise unavailable("This form is still being set up.")
         if form is None or (public and not form.public):
             raise refuse(404, "FORM_NOT_FOUND", "There is no such form.")

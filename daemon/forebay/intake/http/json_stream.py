@@ -18,7 +18,10 @@ class ValueTooLarge(Exception):
 
 
 class JsonStream:
-    """Raises ValueError for invalid JSON, and `ValueTooLarge` if one value exceeds `longest` or `most_members`."""
+    """A streaming JSON reader.
+
+    Raises `ValueError` for invalid JSON, and `ValueTooLarge` if one value exceeds `longest` or `most_members`.
+    """
 
     def __init__(self, file: BinaryIO, *, longest: int, most_members: int, step: int = 1 << 16) -> None:
         encoding = json.detect_encoding(file.read(4))

@@ -8,7 +8,8 @@ class Problem(NamedTuple):
     code: str
     message: str
     field: str | None = None
-    # A visitor's page shows the form's text named `text` instead of `message`. `values` fills in its placeholders.
+    # An HTML page for a visitor shows the entry named `text` from the form's `texts`, in place of `message`. `values`
+    # fills in that entry's placeholders.
     text: str | None = None
     values: Mapping[str, str] = {}
 
@@ -23,7 +24,7 @@ class Refusal(Exception):
 
     @property
     def headers(self) -> dict[str, str]:
-        """The explanation is repeated in a header, because a WebSocket client cannot read a refusal's body."""
+        """The reply's headers. They repeat the explanation, because a WebSocket client cannot read a refusal's body."""
         return {**self._headers, "Forebay-Error": str(self)[:500].encode("unicode_escape").decode()}
 
 

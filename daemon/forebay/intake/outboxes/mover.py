@@ -38,7 +38,7 @@ log = structlog.get_logger()
 _ROWS_AT_ONCE = 200
 _RETRY_S = 1
 _CHECK_EVERY_S = 5
-_TURN_S = 3  # another instance takes over once the instance with the turn has moved no rows for this long
+_TURN_S = 3  # another instance takes over once the active instance has moved no rows for this long
 
 
 class Mover:
@@ -51,7 +51,8 @@ class Mover:
         self._check_at = 0.0
         self._turn: datetime | None = None
         self._order_problem: OrderProblem | None = None
-        # Invalid rows and their causes. They stay in the table, and are skipped until an update or a restart.
+        # Invalid row -> its error. Such rows stay in the table, and are skipped until they are updated or Forebay
+        # restarts.
         self._set_aside: dict[Version, str] = {}
 
     def report(self) -> dict[str, Any]:
@@ -102,7 +103,7 @@ class Mover:
         return self._turn is not None
 
     async def _store(self, rows: Sequence[Row]) -> list[Version]:
-        """Store the rows, and return the ones that are now in the ledger and can be deleted."""
+        """Store the rows, and return the rows that are now in the ledger and can be deleted."""
         entries: dict[Version, Entry] = {}
         async for row in sharing_the_loop(rows):
             try:

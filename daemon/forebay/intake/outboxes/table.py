@@ -126,7 +126,10 @@ class Table:
             return [Row(Version(id_, xmin), *rest) for id_, xmin, *rest in await connection.fetch(select, ids)]
 
     async def delete(self, versions: Sequence[Version]) -> int:
-        """Return how many rows were deleted. A row is kept if it is locked, or has changed since it was read."""
+        """Delete rows, and return how many were deleted.
+
+        A row is kept if it is locked, or has changed since it was read.
+        """
         delete = f"""
             delete from {self._name} where id = any (array(
                 select id from {self._name} where id = any ($1) and xmin::text = ($2::text[])[array_position($1, id)]
@@ -145,7 +148,7 @@ class Table:
                 raise TableFault(_HIDDEN_ROWS.format(table=self._name))
 
     async def order_problem(self) -> OrderProblem | None:
-        """What the table lacks for its rows to be read in order, without reading all of them."""
+        """Return what the table needs so that its rows can be read in order without a full scan, or None."""
         async with self._transaction() as connection:
             has_time = "created_at" in await self._inspect(connection)
             [(has_integer_id, has_index)] = await connection.fetch(_SUPPORTS_ORDER, self._name)
@@ -189,12 +192,18 @@ class Table:
 
 
 def _order(columns: set[str]) -> str:
-    """The alias `t` makes PostgreSQL sort by the column itself, and not by its text in the select list."""
+    """Return the ORDER BY list for reading the table's oldest rows first.
+
+    The alias `t` makes PostgreSQL sort by the column itself, and not by its text in the select list.
+    """
     return "t.created_at, t.id" if "created_at" in columns else "t.id"
 
 
 async def order_problem(settings: Outbox) -> OrderProblem | None:
-    """For `forebay check --live`. A table that cannot be used at all is reported by `table_fault` instead."""
+    """Check that an outbox's rows can be read in order, for `forebay check --live`.
+
+    A table that cannot be used at all is reported by `table_fault` instead.
+    """
     with closing(Table(settings)) as table, suppress(TableFault):
         return await table.order_problem()
     return None

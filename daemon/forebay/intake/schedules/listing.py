@@ -88,7 +88,10 @@ class _Position(NamedTuple):
         return URL(self.address).query.get(name, _at(self.body, name))
 
     def with_parameter(self, name: str, value: Any) -> "_Position":
-        """A paging parameter goes in the body, unless there is no body or the URL already has that parameter."""
+        """Return a copy with a paging parameter set.
+
+        The parameter goes in the body, unless there is no body or the URL already has that parameter.
+        """
         url = URL(self.address)
         if self.body is None or name in url.query:
             return self._replace(address=str(url.update_query({name: str(value)})))
@@ -140,8 +143,8 @@ class Listing:
     async def _content(self, page: Page, is_first: bool) -> Any:
         """The page's JSON, or None if the reply says only that there is nothing more."""
         if page.status >= 400:
-            # Counting pages runs past the end. But if the API itself offered this page, a refusal means that
-            # items are missing, for example because a cursor has expired.
+            # When Forebay counts pages itself, an error status may just mean the end of the list. But if the API itself
+            # offered this page, a refusal means that items are missing, for example because a cursor has expired.
             if is_first or not self._counter:
                 raise SourceFault(f"HTTP {page.status}")
             log.info("a listing ended with an error status", status=page.status)
@@ -178,7 +181,10 @@ class Listing:
         return item_id, fields
 
     def _next_by_counting(self, position: _Position, count: int, has_new_items: bool) -> _Position | None:
-        """Past the last page, some APIs send no items, and others send the last page again."""
+        """Return the request for the next page number or offset, or None at the end of the list.
+
+        Past the last page, some APIs send no items, and others send the last page again.
+        """
         assert self._counter
         number = int(position.parameter(self._counter) or 0)
         if self._source.offset_parameter:
@@ -213,7 +219,7 @@ def _at(value: Any, path: str, missing: Any = None) -> Any:
 
 
 def _with_value_at(table: dict[str, Any], path: str, value: Any) -> dict[str, Any]:
-    """A copy of the table with the value set at a dotted path."""
+    """Return a copy of the dict `table`, with `value` set at a dotted path."""
     name, _, rest = path.partition(".")
     if path in table or not rest:
         return table | {path: value}

@@ -24,7 +24,7 @@ from forebay.tasks import repeat
 
 log = structlog.get_logger()
 
-_LOOK_EVERY_S = 1  # an operator may request a run, or the clock may change
+_LOOK_EVERY_S = 1  # poll this often, because an operator may request a run or the clock may change
 _LONGEST_BACKOFF_S = 600
 
 
@@ -60,7 +60,10 @@ class Scheduler:
         self._has_adopted_timetable = True
 
     async def _run_if_due(self) -> float:
-        """Return how long to wait before looking again. One run makes up for any number of missed ticks."""
+        """Run the schedule if it is due, and return the seconds until the next check.
+
+        One run covers all missed ticks.
+        """
         ticks, schedule = Ticks(self._ledger), self._schedule
         state = await ticks.look(self._name)
         if (

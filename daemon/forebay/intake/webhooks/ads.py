@@ -24,7 +24,7 @@ _STANDARD_COLUMN = re.compile(r"[A-Z][A-Z0-9_]*")
 def _read_google_ads(event: Event) -> Iterator[Response]:
     lead = event.body
     columns = [(_google_ads_name(column), column) for column in lead["user_column_data"]]
-    # Ids are stored as text, because they overflow some receivers' number types. Google sends 0 for "no id".
+    # Ids are stored as strings, because they overflow some receivers' number types. Google sends 0 for "no id".
     about = [(name, as_text(lead[name])) for name in _GOOGLE_IDS if lead.get(name)]
     test = [("is_test", True)] if lead.get("is_test") else []
     yield Response(

@@ -29,7 +29,7 @@ class Response:
     id: str | None  # the sender's id for this response, which stays the same on a resend
     answers: Pairs
     hidden: Pairs = field(default_factory=list)  # values that the person did not type, such as a link's parameters
-    types: Mapping[str, FieldType] = field(default_factory=dict)  # the answers declared as e-mail or phone, by name
+    types: Mapping[str, FieldType] = field(default_factory=dict)  # field name -> "email" or "phone", if declared
     form_id: object = None
     source: Source = field(default_factory=dict)
 

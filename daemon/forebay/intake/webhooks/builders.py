@@ -71,7 +71,7 @@ def _read_tally(event: Event) -> Iterator[Response]:
     if event.body["eventType"] != "FORM_RESPONSE":
         return
     sent = event.body["data"]
-    # Tally also sends each checkbox of a group as a separate question. Those repeats are dropped.
+    # Tally also sends each checkbox of a group as a separate question. Drop those extra questions.
     repeats = {f"{each['key']}_{option['id']}" for each in sent["fields"] for option in each.get("options") or ()}
     questions = [(each.get("label") or each["key"], each) for each in sent["fields"] if each["key"] not in repeats]
     yield Response(
@@ -148,7 +148,7 @@ _FRAMER_ID = "Framer-Webhook-Submission-Id"
 
 
 def _read_framer(event: Event) -> Iterator[Response]:
-    """The body contains only the fields. The submission's id is in a header."""
+    """Read Framer's webhook. The body contains only the fields, and the submission's id is in a header."""
     yield Response(event.headers.get(_FRAMER_ID) or None, list(event.body.items()))
 
 

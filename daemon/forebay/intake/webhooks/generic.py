@@ -103,7 +103,10 @@ def _fields_at(body: Json, path: str) -> list[tuple[str, Json]]:
 
 
 def _described(name: str, field: Any) -> tuple[str, Json]:
-    """Some services send an object for each field. A generated name is then replaced by the field's label."""
+    """Return a field's name, and an object with its `value`.
+
+    Some services already send such an object for each field. A generated name is then replaced by the field's label.
+    """
     if not (isinstance(field, dict) and "value" in field):
         return name, {"value": field}
     if _GENERATED_NAME.fullmatch(name):

@@ -29,12 +29,12 @@ def _read(event: Event) -> Iterator[Response]:
 
 
 def _name(key: str) -> str:
-    """`q4_email` is `email`."""
+    """Strip Jotform's question prefix from a field name: `q4_email` becomes `email`."""
     return _QUESTION.sub("", key) or key
 
 
 def _is_phone(value: object) -> bool:
-    """A phone question has one masked input, `full`, or separate inputs that include `area` and `phone`."""
+    """Whether an answer is a phone number: one masked input, `full`, or inputs that include `area` and `phone`."""
     return isinstance(value, dict) and (value.keys() == {"full"} or value.keys() >= {"area", "phone"})
 
 
@@ -78,13 +78,16 @@ def _combined(parts: Json) -> Any:
 
 
 def _table(rows: dict[int, Any]) -> Json:
-    """Number the rows from 1, since Jotform sends no row titles. Blank cells stay, so that columns line up."""
+    """Convert a table question's answer to a dict. Rows are numbered from 1, since Jotform sends no row titles.
+
+    Blank cells stay, so that columns line up.
+    """
     given = ((number, row) for number, row in rows.items() if answer(row) is not None)
     return {str(number + 1): row[0] if isinstance(row, list) and len(row) == 1 else row for number, row in given}
 
 
 def _date(parts: Json) -> str:
-    """An ISO date. Joining the parts would be ambiguous, because their order depends on the form."""
+    """Format a date answer as ISO 8601. Joining the parts would be ambiguous, since their order depends on the form."""
     if not any(parts.get(each) for each in ("year", "month", "day")):
         return ""
     month = _MONTHS.get(parts["month"]) or int(parts["month"])
@@ -92,7 +95,7 @@ def _date(parts: Json) -> str:
 
 
 def _times(parts: Json) -> str:
-    """A time, or a range of two, on the 24-hour clock."""
+    """Format a time answer, or a time range, on the 24-hour clock."""
     times = []
     for end in ("", "Range"):
         hour, _, minute = as_text(parts.get(f"timeInput{end}")).partition(":")

@@ -38,7 +38,10 @@ _LATE_AFTER = timedelta(hours=1)
 
 
 def lead_entry(name: str, form: Form, limits: Limits, response: Response) -> Entry | None:
-    """Returns None if nothing was filled in, or if `only_forms` excludes the sender's form."""
+    """Build the entry for a webhook's response.
+
+    Returns None if nothing was filled in, or if `only_forms` excludes the sender's form.
+    """
     assert form.webhook
     wanted, form_name = set(map(_normalised, form.webhook.only_forms)), response.source.get("form_name")
     form_id = as_text(response.form_id)
@@ -96,7 +99,10 @@ def _answered(fields: Pairs) -> Pairs:
 
 
 def _corrected(hidden: Pairs, answers: dict[str, Any], form: Form, declared: Declared) -> Pairs:
-    """Replace hidden values with what the person typed for the same thing, since the link may be someone else's."""
+    """Replace a hidden field's value with what the person typed for the same thing.
+
+    Hidden values come from the form's link, which may have been made for someone else.
+    """
     if not hidden:
         return hidden
     typed = {_normalised(field): value for field, value in answers.items()}

@@ -38,7 +38,8 @@ class Webhooks:
         try:
             response = await self._accept(request, name, form, webhook)
         except Refusal as refusal:
-            # Some senders never retry a 4xx, so the operator must learn of it. Anyone can post, so it is logged once.
+            # Log the refusal, because some senders never retry a 4xx. Anyone can post here, so each kind of refusal is
+            # logged only once.
             code, logged = refusal.problems[0].code, self._logged.setdefault(name, set())
             if code not in logged:
                 logged.add(code)
@@ -66,7 +67,7 @@ class Webhooks:
         if not entries:
             return json_response({"status": "ignored"})
         receipts = await asyncio.gather(*map(self._context.spool.store, entries))
-        # Not 202: Webflow and Elementor count anything but 200 as a failure.
+        # Answer 200 and not 202, because Webflow and Elementor count any other status as a failure.
         duplicate = all(each.verdict is not Verdict.RECEIVED for each in receipts)
         return json_response({"id": receipts[0].id, "status": "received", "duplicate": duplicate})
 

@@ -9,7 +9,7 @@ from forebay.ledger.cluster.leases import LEASE_S
 from forebay.ledger.db import schema
 from forebay.ledger.db.encryption import unlock
 
-# This runs before the migration, so it must work on the schema of every release.
+# This query runs before any migration, so it must work on the schema of every release.
 _RUNNING = f"select id from instance where seen_at > now() - interval '{LEASE_S} seconds' order by id"
 
 
@@ -20,11 +20,11 @@ class Deployment:
 
     @property
     def id(self) -> str:
-        """The id is derived from the data keys, so it is the same after any upgrade, rotation or restore."""
+        """The deployment's id. It is derived from the data keys, so it survives upgrades, rotations and restores."""
         return self._keys.hash("deployment", b"").hex()[:16]
 
     async def older_instances(self, secrets: Sequence[SecretStr]) -> list[str] | None:
-        """The instances that are running on an older schema, or None if there is no older schema."""
+        """Return the ids of the instances running on an older schema, or None if the schema is new or up to date."""
         async with self._database.transaction(even_if_blocked=True) as connection:
             if len(await schema.missing_versions(connection)) in (0, len(schema.versions())):
                 return None

@@ -1,4 +1,7 @@
-"""Which instances are running, and which holds each integration's lease."""
+"""Tracks which instances are running, and which instance holds each integration's lease.
+
+Only the instance that holds an integration's lease (its "owner") may call that integration's API.
+"""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -12,12 +15,13 @@ from forebay.ledger import Ledger
 from forebay.model.deliveries import Lease
 
 LEASE_S = 8
-# Calls stop this long before the database would let another instance start.
+# An owner stops making calls this long before its lease expires and another instance could take over.
 _MARGIN_S = 1
-# A heartbeat is several writes in a row. When writes are slow, leases and check-ins last longer by this many writes.
+# A heartbeat is several database writes in a row. When writes are slow, leases and check-ins are extended by the time
+# that this many writes take.
 _WRITES_ALLOWED_FOR = 5
 
-# The seconds that are left of an integration's cooldown, as an expression on the table `lease`.
+# An SQL expression on the `lease` table: the seconds left of an integration's cooldown (its pause after a 429).
 COOLDOWN_LEFT_S = "greatest(least(date_part('epoch', cooldown_until - now()), cooldown_s), 0)"
 
 _JOIN = """
@@ -81,15 +85,15 @@ _RESUME = f"""
 class Handover:
     """What an integration's next owner needs to know about the previous owner's calls."""
 
-    quiet_s: float  # no call has been made for at least this long
+    quiet_s: float  # seconds for which the previous owner is known to have made no call
     cooldown_s: float
 
 
 class Orders(NamedTuple):
-    """What operators have asked of an integration."""
+    """An operator's pause and resume commands for one integration."""
 
     paused: bool
-    resumes: int  # how often an operator has resumed it; each resume ends any cooldown
+    resumes: int  # how many times an operator has resumed the integration; each resume ends any cooldown
 
 
 @dataclass(frozen=True)
@@ -108,7 +112,10 @@ class Cluster:
         self._granted_s: float = LEASE_S  # the longest lease that a holder may be relying on
 
     def deadline(self, now: float) -> float:
-        """When calls must stop. Call this just before `acquire` or `renew`, so that it can only be too early."""
+        """Return the time at which API calls must stop unless the lease is renewed again.
+
+        Call this just before `acquire` or `renew`, so that the deadline can be too early but never too late.
+        """
         return now + LEASE_S + self._extra_s - _MARGIN_S
 
     @property
@@ -130,7 +137,7 @@ class Cluster:
     async def check_in(
         self, instance: str, offers: Mapping[str, int], broker_ok: bool, crashes: Mapping[str, object]
     ) -> bool:
-        """False if the instance is unknown, and must `join`."""
+        """Record this instance's heartbeat. Returns False if the instance is not registered, and must call `join`."""
         stored = {self._names.stored(name): score for name, score in offers.items()}
         return bool(await self._heartbeat_write(_CHECK_IN, instance, stored, broker_ok, crashes, self._extra_s))
 
@@ -144,7 +151,7 @@ class Cluster:
         return self._names.by_name(await self._steady.fetch(_HOLDERS))
 
     async def forms(self) -> set[str]:
-        """The forms that any running instance knows."""
+        """Return the names of the forms that are configured on any running instance."""
         return {row[0] for row in await self._shared.fetch(_FORMS)}
 
     async def acquire(self, instance: str, integrations: Sequence[str]) -> list[Grant]:
@@ -155,11 +162,15 @@ class Cluster:
         return [Grant(Lease(names[row[0]], row[1]), Orders(*row[2:4]), Handover(*row[4:])) for row in rows]
 
     async def renew(self, instance: str, held: Sequence[tuple[Lease, float, dict[str, Any]]]) -> dict[str, Orders]:
-        """Takes each lease with its cooldown and report. Returns the orders for the leases that are still held."""
+        """Renew leases. `held` has (lease, cooldown in seconds, status report) for each lease.
+
+        Returns integration name -> its pause and resume state, for the leases that are still held.
+        """
         names = {self._names.stored(lease.integration): lease.integration for lease, *_ in held}
         rows = [(self._names.stored(lease.integration), lease.epoch, *state) for lease, *state in held]
         length_s = LEASE_S + self._extra_s
-        # If this reply is lost, the holder still relies on the previous length. So a lease shrinks one renewal late.
+        # If the database's reply is lost, this instance still relies on the previous lease length. So a shorter length
+        # takes effect one renewal late.
         self._granted_s = max(self._granted_s, length_s)
         renewed = await self._heartbeat_write(_RENEW, instance, *zip(*rows, strict=True), self._granted_s)
         self._granted_s = length_s
@@ -170,7 +181,7 @@ class Cluster:
         await self._steady.fetch(_RELEASE, stored, lease.epoch, handover.quiet_s, handover.cooldown_s)
 
     async def set_paused(self, integration: str, paused: bool) -> bool:
-        """Returns whether anything changed."""
+        """Pause or resume an integration. Returns whether anything changed."""
         stored = self._names.stored(integration)
         await self._shared.fetch(_ADD_LEASES, [stored])
         return bool(await self._shared.value(_PAUSE if paused else _RESUME, stored))

@@ -1,4 +1,4 @@
-"""Timed locks, so that periodic work is done by one instance and not by each."""
+"""Locks that expire after a set time, so that only one instance does each piece of periodic work."""
 
 from datetime import datetime
 
@@ -18,11 +18,14 @@ class Locks:
         self._database = ledger.shared
 
     async def run_if_free(self, name: str, action: Action, for_s: float) -> None:
-        """Does nothing if any instance has taken this lock within the last `for_s`."""
+        """Run `action`, unless any instance has taken this lock within the last `for_s` seconds."""
         if await self.take(name, for_s):
             await action()
 
     async def take(self, name: str, for_s: float, held_since: datetime | None = None) -> datetime | None:
-        """None if it is another's. To keep the lock, pass the result as `held_since` before `for_s` is over."""
+        """Take the lock for `for_s` seconds. Returns the time when it was taken, or None if someone else holds it.
+
+        To keep the lock, call again before it expires, and pass the previous result as `held_since`.
+        """
         taken_at: datetime | None = await self._database.value(_TAKE, name, for_s, held_since)
         return taken_at

@@ -1,11 +1,11 @@
-"""Quotas with long windows, counted here so that they outlive any one owner."""
+"""Counts calls against long quotas, such as a daily quota, in PostgreSQL so that counts survive a change of owner."""
 
 from collections.abc import Sequence
 
 from forebay.config.units import Rate
 from forebay.ledger import Ledger
 
-# Only an integration's owner reserves, one block at a time, so the sum cannot change under it.
+# Only an integration's owner reserves calls, one block at a time, so the sum cannot change during this statement.
 _RESERVE = """
     with room as (
         select q.calls - coalesce(sum(b.calls), 0) as calls,
@@ -34,7 +34,10 @@ class Quotas:
     async def reserve(
         self, block_id: str, integration: str, rates: Sequence[Rate], wanted: int, used_within_s: float
     ) -> tuple[int, float | None]:
-        """How many of the wanted calls fit every rate and, if none, how long until some may."""
+        """Reserve up to `wanted` calls within every rate.
+
+        Returns the number of calls granted and, if that is zero, the seconds until some quota frees up.
+        """
         [(granted, wait_s)] = await self._database.fetch(
             _RESERVE, block_id, self._integrations.stored(integration), *zip(*rates, strict=True), wanted, used_within_s
         )

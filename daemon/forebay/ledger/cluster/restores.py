@@ -20,7 +20,8 @@ _READ = """
     select position, xmin <> written_by, exists (select from instance where seen_at > stopped_at) from ledger_history
 """
 
-# Changes nothing after a restore that has not been dealt with, because that would destroy the evidence.
+# Raises the position. After a restore that has not been handled yet, it changes nothing, because that would destroy the
+# evidence of the restore.
 _ADVANCE = f"""
     update ledger_history
     set position = position + $2, stopped_at = case when $3 then now() else stopped_at end, {_STAMP}
@@ -56,7 +57,10 @@ class History:
         return State(*row)
 
     async def advance(self, known: int, *, has_worked: bool, is_stopping: bool) -> int | None:
-        """Returns the new position, or None if the ledger has been restored since the position `known`."""
+        """Raise the ledger's position if `has_worked`, and return the position.
+
+        Returns None if the ledger has been restored since it had the position `known`.
+        """
         position: int | None = await self._ledger.shared.value(_ADVANCE, known, int(has_worked), is_stopping)
         return position
 

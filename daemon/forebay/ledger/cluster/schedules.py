@@ -1,4 +1,7 @@
-"""Which instance runs a schedule, and which of its ticks are done. All times come from the database's clock."""
+"""Tracks which instance runs a schedule, and which of its ticks (scheduled times) are done.
+
+All times come from the database's clock.
+"""
 
 import secrets
 from collections.abc import AsyncIterator
@@ -40,7 +43,7 @@ _FINISH = """
     returning true
 """
 _RECORD = "update schedule set last_tick = $2, last_batch_id = $3 where name = $1"
-# A request ends the backoff after a failed run, but does not interrupt a run that is in progress.
+# A request to run now ends the backoff after a failed run, but does not interrupt a run that is in progress.
 _REQUEST = """
     update schedule set requested_at = now(), failure = null,
         claimed_until = case when claim is null then 'epoch' else claimed_until end
@@ -111,7 +114,7 @@ class Ticks:
         return requested_at
 
     async def pause(self, schedule: str) -> bool:
-        """Return False if the schedule was already paused."""
+        """Pause the schedule. Returns False if it was already paused."""
         return bool(await self._database.value(_PAUSE, schedule))
 
     async def resume(self, schedule: str) -> bool:
@@ -124,6 +127,6 @@ class Ticks:
 
     @asynccontextmanager
     async def finishing(self, run: Run) -> AsyncIterator[Connection | None]:
-        """A transaction that marks the ticks done, or None if another run has taken over."""
+        """Open a transaction that marks the run's ticks as done. Yields None if another run has taken over."""
         async with self._database.transaction(timeout_s=600) as connection:
             yield connection if await connection.fetchval(_FINISH, *run) else None

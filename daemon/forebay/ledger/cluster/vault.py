@@ -1,4 +1,4 @@
-"""Secrets that APIs hand out and that must outlive the process, such as rotated refresh tokens."""
+"""Encrypted storage for secrets that APIs issue and that must survive a restart, such as rotated refresh tokens."""
 
 from forebay.ledger import Ledger
 from forebay.ledger.db.group_commit import GroupCommit
@@ -19,7 +19,10 @@ class StoredSecrets:
         return None if sealed is None else self._keys.unseal(sealed, "a stored secret").decode()
 
     async def put(self, name: str, secret: str) -> None:
-        """Waits as long as the database is unavailable: the secret that this one replaces may be revoked already."""
+        """Store a secret.
+
+        Waits for as long as the database is unavailable, since the secret that it replaces may be revoked already.
+        """
         await self._puts.submit((self._hash(name), self._keys.seal(secret.encode(), "a stored secret")))
 
     async def _put_all(self, rows: list[tuple[bytes, bytes]]) -> list[None]:

@@ -1,4 +1,4 @@
-"""Connections to PostgreSQL, with driver errors translated at this boundary."""
+"""Connection pools for PostgreSQL. The driver's errors are translated to Forebay's errors here."""
 
 import asyncio
 import copy
@@ -23,7 +23,7 @@ _ROUNDS = 8  # under a pooler, two statements can reach the same session by chan
 async def require_own_session(connection: "asyncpg.Connection[Any]", connect: Callable[[], Awaitable[Any]]) -> None:
     """Raises `ConfigError` if the connection goes through a pooler that shares sessions between clients."""
     if await _backend(connection) == connection.get_server_pid():
-        return  # this is a direct connection, since a pooler announces a made-up process id
+        return  # a direct connection: a pooler would have announced a made-up process id
     # Some poolers pin a client to one session after its first SET, so send a harmless SET first.
     await connection.execute("set client_encoding = 'utf8'")
     own, other = await _backend(connection), await connect()
@@ -60,9 +60,10 @@ else:
 # Called with the error when an outage begins, and with None when it ends.
 Watcher = Callable[[LedgerUnavailable | None], None]
 
-# Statements are planned once, often while the tables are still empty. Without `enable_seqscan` and
-# `enable_bitmapscan` off, such a plan reads a whole backlog for every row that it wants.
-# With `client_connection_check_interval`, a statement ends when its client has gone. Servers on Windows refuse it.
+# Prepared statements are planned once, often while the tables are still empty. Unless `enable_seqscan` and
+# `enable_bitmapscan` are off, such a plan reads a whole backlog for every row that it looks up.
+# `client_connection_check_interval` ends a statement whose client has disconnected; servers on Windows refuse that
+# setting.
 _SESSION = """
     set application_name = 'forebay';
     set forebay.schema_version = '{version}';
@@ -94,8 +95,8 @@ _BAD_LOGIN = (
 )
 _NAME_MISMATCH = (62, 64)  # OpenSSL's codes for a certificate issued to another host name or IP address
 
-# The short timeout exists to detect a dead connection. When the server has shown that it is alive but slow,
-# statements get this timeout instead, until none has been slow for `_STAYS_SLOW_S`.
+# The short timeout exists to detect a dead connection. When the server has shown that it is alive but slow, statements
+# get this timeout instead, until no statement has been slow for `_STAYS_SLOW_S`.
 _SLOW_TIMEOUT_S = 30
 _STAYS_SLOW_S = 60
 _CANCEL_S = 2
@@ -114,7 +115,7 @@ class UpgradePending(LedgerUnavailable):
 
 
 class BadRow(LedgerFault):
-    """PostgreSQL cannot read or write some row of the statement. The statement may work without that row."""
+    """PostgreSQL cannot read or write one of the rows that a statement touches. It may succeed without that row."""
 
 
 class Database:
@@ -123,7 +124,7 @@ class Database:
     ) -> None:
         """`version` is the schema version that this release expects."""
         self.schema = config.schema_name
-        self.blocked_by: LedgerUnavailable | None = None  # while this is set, every statement raises it
+        self.blocked_by: LedgerUnavailable | None = None  # while set, every statement raises this error
         self._version = version
         self._slow_until = 0.0
         self._timeout_s = timeout_s
@@ -182,7 +183,7 @@ class Database:
 
     @asynccontextmanager
     async def bound(self) -> AsyncIterator["Database"]:
-        """A view of this database in which every statement and transaction joins one transaction."""
+        """Open a transaction, and yield a copy of this object that runs all statements and transactions inside it."""
         async with self.transaction() as connection:
             view = copy.copy(self)
             view._bound_to = connection
@@ -237,7 +238,7 @@ class Database:
         try:
             async with asyncio.timeout(_CANCEL_S):
                 with suppress(asyncpg.InFailedSQLTransactionError):
-                    await connection.execute("select")  # the driver first sends the cancellation, and waits for it
+                    await connection.execute("select")  # the driver first cancels the interrupted statement, and waits
                 if connection.is_in_transaction():
                     await connection.execute("rollback")
             self._note_answer(began)
@@ -249,7 +250,7 @@ class Database:
                 await self._pool.release(connection, timeout=_CANCEL_S)
 
     async def _look_for_a_primary(self) -> None:
-        """After a failover, only a new connection reaches the server that takes writes."""
+        """Replace the pool's connections: after a failover, only a new connection reaches the writable server."""
         if time.monotonic() - self._replaced_at > _READ_ONLY_RECONNECT_S:
             self._replaced_at = time.monotonic()
             await self._pool.expire_connections()
@@ -293,14 +294,15 @@ def _describe(error: Exception) -> str:
 
 
 async def _keep_session(_connection: object) -> None:
-    """Replaces the pool's reset, which would undo the session's settings and add a round trip to each statement."""
+    """Do nothing. This replaces the pool's reset, which would undo the session's settings and add a round trip."""
 
 
 def columns(rows: Iterable[Sequence[object]], *, as_text: int) -> list[Sequence[object]]:
-    """Turn rows into one array for each column, for `unnest`. asyncpg encodes array items slowly, so most bypass it.
+    """Transpose rows into one array for each column, for use with SQL's `unnest`.
 
-    The first `as_text` columns must hold only ids, names, numbers and booleans, which JSON writes as PostgreSQL does.
-    Each of these columns becomes one text, which the statement casts. Any other column that is all null becomes empty.
+    asyncpg encodes array items slowly, so each of the first `as_text` columns becomes one string (an array literal),
+    which the statement must cast. Those columns must hold only ids, names, numbers and booleans, which JSON writes as
+    PostgreSQL does. Any other column that is all null becomes an empty array.
     """
     every = list(zip(*rows, strict=True))
     return [

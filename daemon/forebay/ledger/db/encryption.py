@@ -1,4 +1,4 @@
-"""Encryption and keyed hashes, under data keys that `secret_key` wraps."""
+"""Encryption and keyed hashes. Both use data keys, which are stored encrypted with the configured `secret_key`."""
 
 import hashlib
 import os
@@ -14,7 +14,7 @@ from forebay.ledger.db.database import Connection
 from forebay.model.addresses import spellings
 from forebay.model.errors import ConfigError, LedgerFault
 
-_FORMAT = b"\x01"  # then a 12-byte nonce and the AES-256-GCM ciphertext
+_FORMAT = b"\x01"  # the first byte of a sealed value; a 12-byte nonce and the AES-256-GCM ciphertext follow
 
 
 class Keys:
@@ -23,7 +23,7 @@ class Keys:
         self._hasher = hashlib.blake2b(key=material[32:], digest_size=20)
 
     def seal(self, plain: bytes, owner: str) -> bytes:
-        """`owner` is authenticated with the value, so a value copied to another row does not open."""
+        """Encrypt a value. `owner` is the associated data, so a value copied to another row fails to decrypt."""
         nonce = os.urandom(12)
         return _FORMAT + nonce + self._cipher.encrypt(nonce, plain, owner.encode())
 
@@ -42,36 +42,42 @@ class Keys:
         return content and self.hash("click", content)
 
     def submission(self, submission_id: str) -> bytes:
-        """Takes the place of a person's hash for a submission that has no person."""
+        """Return the hash that stands in for a person's hash when a submission identifies nobody."""
         return self.hash("submission", submission_id.encode())
 
     def person(self, identity: str) -> bytes:
-        """The hash of a phone number or an address. All spellings of one address have the same hash.
+        """Hash a phone number or an e-mail address. All spellings of one e-mail address have the same hash.
 
         An international domain is hashed in Unicode, as people type it, so that most hashes in old opt-outs equal it.
         """
         return self.hash("person", spellings(identity)[:2][-1].encode())
 
     def person_hashes(self, identity: str) -> list[bytes]:
-        """A hash for each spelling. The first release hashed opt-outs as typed, and a hash cannot be converted."""
+        """Return a hash for each spelling of an e-mail address or phone number.
+
+        The first release hashed opt-outs as they were typed, and a stored hash cannot be converted.
+        """
         return [self.hash("person", each.encode()) for each in spellings(identity)]
 
     def all_person_hashes(self, identity: str) -> list[bytes]:
-        """Also hash `address.` and `mailto:address`, which the first release stored in opt-outs without cleaning."""
+        """Like `person_hashes`, plus hashes of `address.` and `mailto:address`.
+
+        The first release stored those spellings in opt-outs without cleaning them.
+        """
         typed = (form.format(each) for each in spellings(identity) for form in ("{}", "{}.", "mailto:{}"))
         return [self.hash("person", each.encode()) for each in typed]
 
     def index(self, own: str | None, identities: Sequence[str]) -> tuple[bytes | None, set[bytes]]:
-        """The hash of a submission's person, and the hashes of the other addresses and numbers in it."""
+        """Return the hash of a submission's sender, and the hashes of its other e-mail addresses and phone numbers."""
         person = self.person(own) if own else None
         return person, {other for each in identities if each != own and (other := self.person(each)) != person}
 
 
 async def unlock(connection: Connection, secrets: Sequence[SecretStr], *, enrol: bool) -> Keys:
-    """Open the data keys with any of `secrets`.
+    """Decrypt the data keys with any of `secrets`.
 
-    With `enrol`, create the data keys if there are none, and store a copy wrapped with each secret. A new secret
-    then works without any payload being rewritten.
+    With `enrol`, create the data keys if there are none, and store a copy encrypted with each secret. A new secret then
+    works without any payload being rewritten.
     """
     wrappers = {wrapper.hash("fingerprint", b""): wrapper for wrapper in map(_wrapper, secrets)}
     stored = dict(map(tuple, await connection.fetch("select fingerprint, wrapped from wrapped_key")))
@@ -90,7 +96,7 @@ async def unlock(connection: Connection, secrets: Sequence[SecretStr], *, enrol:
 
 
 async def retire_others(connection: Connection, secrets: Sequence[SecretStr]) -> int:
-    """Delete the copies of the data keys that other secrets wrap. Returns how many were deleted."""
+    """Delete the copies of the data keys that are encrypted with secrets not in `secrets`. Returns how many."""
     await connection.execute("lock table wrapped_key")
     await unlock(connection, secrets, enrol=True)
     kept = [_wrapper(secret).hash("fingerprint", b"") for secret in secrets]

@@ -16,7 +16,7 @@ Result = TypeVar("Result")
 LARGEST_GROUP = 500
 RETRY_GAP_S = 0.2
 _SMALLEST_SPLIT = 48
-_LARGEST_GROUP_BYTES = 2 << 20  # a write holds several copies of its group
+_LARGEST_GROUP_BYTES = 2 << 20  # limited, because a write holds several copies of its group in memory
 
 
 class _Waiter(NamedTuple, Generic[Row, Result]):
@@ -26,10 +26,10 @@ class _Waiter(NamedTuple, Generic[Row, Result]):
 
 
 class GroupCommit(Generic[Row, Result]):
-    """There is no timer: when no write is running, a row is written at once.
+    """Collects rows and writes them in groups. There is no timer: when no write is running, a row is written at once.
 
-    While the server is unavailable, a row is retried for `patience_s`, or for ever if that is None. A lost
-    connection hides whether the commit happened, so `write` must be safe to repeat.
+    While the server is unavailable, a row is retried for `patience_s`, or for ever if that is None. A lost connection
+    hides whether the commit happened, so `write` must be safe to repeat.
     """
 
     def __init__(
@@ -67,7 +67,10 @@ class GroupCommit(Generic[Row, Result]):
             self._writer = None
 
     def _next_size(self, last_size: int) -> int:
-        """Keep successive groups similar in size, so that the daemon prepares one while the database writes another."""
+        """Choose the next group's size.
+
+        Successive groups are kept similar in size, so that the daemon prepares one while the database writes another.
+        """
         waiting = len(self._waiting)
         size = min(waiting, LARGEST_GROUP, max(_SMALLEST_SPLIT, (waiting + last_size) // 2))
         if self._size_of is None:
@@ -96,7 +99,8 @@ class GroupCommit(Generic[Row, Result]):
                     waiter.result.set_result(result)
 
     def _fail_overdue(self, outage: Unavailable) -> None:
-        # Fail a row that has little time left now. A timeout during its statement would hide whether it was stored.
+        # If a row's time limit is nearly up, fail the row now. A timeout during its statement would hide whether it was
+        # stored.
         while self._waiting and (left := self._time_left(self._waiting[0])) is not None and left < 2 * RETRY_GAP_S:
             self._fail(self._waiting.popleft(), type(outage)(*outage.args))
 

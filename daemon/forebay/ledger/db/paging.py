@@ -19,7 +19,10 @@ def in_steps(many: Sequence[T], size: int = STEP) -> Iterator[Sequence[T]]:
 
 
 async def pages(database: Database, sql: str, *arguments: object) -> AsyncIterator[list[Record]]:
-    """Run `sql` once for each page. It must sort by its first column, an id, and start after its last parameter."""
+    """Run `sql` repeatedly, and yield one page of rows each time.
+
+    The query must sort by its first column, an id, and return only ids greater than its last parameter.
+    """
     after = BEFORE_EVERY_ID
     while rows := await database.fetch(sql, *arguments, after):
         after = rows[-1][0]

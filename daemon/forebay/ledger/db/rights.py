@@ -28,7 +28,8 @@ _TRIAL_DELIVERY = transitions.create(
 )
 
 # The inner block inserts rows, so it fails on a full disk, and is then rolled back. The transaction has still written
-# to the log, so its commit waits for any synchronous standby. The empty inserts wait for their tables' locks.
+# to the write-ahead log, so its commit waits for any synchronous standby. The empty inserts wait for their tables'
+# locks.
 _TRIAL_WRITE = f"""
     do $$ begin
         insert into submission (id, form, payload) values (gen_random_uuid(), '', repeat('x', {{size}})::bytea);
@@ -47,5 +48,5 @@ async def missing_rights(database: Database) -> list[str]:
 
 
 async def try_writing(database: Database, size: int = 0) -> None:
-    """Stores nothing, but waits or fails as storing a post of `size` bytes would."""
+    """Make a trial write that stores nothing, but waits or fails just as storing a post of `size` bytes would."""
     await database.fetch(_TRIAL_WRITE.format(size=size))

@@ -19,7 +19,8 @@ _TABLES = """
     where relnamespace = (select oid from pg_namespace where nspname = current_schema()) and relkind = 'r'
 """
 
-# An older instance that was frozen or cut off during the migration may come back at any time, and must change nothing.
+# A trigger that refuses writes from older releases. An older instance that was frozen or cut off during the migration
+# may come back at any time, and must change nothing.
 _FENCE = """
     create trigger fence before insert or update or delete on {table} for each statement
         when (current_setting('application_name') = 'forebay'

@@ -1,4 +1,7 @@
-"""Each person's encrypted sync state, in the table `contact`. Reads and writes use group commit."""
+"""Each person's encrypted sync state (what Forebay remembers about their CRM record), in the SQL table `contact`.
+
+Reads and writes use group commit.
+"""
 
 import asyncio
 import secrets
@@ -28,8 +31,8 @@ _READ = """
     order by position
 """
 
-# Each write gives the row a new random stamp ($3), and succeeds only if the row still has the one that was read ($5).
-# Accepting the new stamp as well lets a statement whose reply was lost be repeated.
+# Optimistic locking: each write gives the row a new random stamp ($3), and succeeds only if the row still has the stamp
+# that was read ($5). The new stamp is accepted too, so that a statement whose reply was lost can be repeated.
 _KEEP = """
     insert into contact as m (person, scope, stamp, sealed)
     select * from unnest($1::bytea[], $2::text[], $3::bigint[], $4::bytea[]) order by 1, 2
@@ -58,7 +61,7 @@ class StoredContact:
     """A person's sync state as it was read, with the history of the delivery that read it."""
 
     person: bytes
-    scope: str  # with storage names
+    scope: str  # the CRM or API that the state belongs to, written with permanent storage names
     stamp: int | None
     state: SyncState
     history: Sequence[str]  # the outcomes in the delivery's attempt log
@@ -86,7 +89,7 @@ class ContactRecords:
         return self._reads.submit((self._keys.person(email), self._names.stored_scope(scope), delivery_key))
 
     async def save(self, stored: StoredContact) -> bool:
-        """Returns False if another instance has written the state since it was read.
+        """Write a person's sync state. Returns False if another instance has written the state since it was read.
 
         Waits while the database is unavailable.
         """
@@ -99,14 +102,14 @@ class ContactRecords:
     def next_submission(
         self, email: str, destinations: Sequence[str], after: Submission | None
     ) -> asyncio.Future[Submission | None]:
-        """The person's oldest submission after `after` that has a delivery to any of these destinations."""
+        """Find the person's oldest submission after `after` that has a delivery to any of these destinations."""
         cursor = (after.received_at, after.id) if after else _BEFORE_ALL
         return self._searches.submit(
             (self._keys.person(email), " ".join(self._names.destinations.all_stored(destinations)), *cursor)
         )
 
     async def remote_ids(self, people: Sequence[bytes]) -> dict[str, str]:
-        """The ids of these people's remote records, by CRM."""
+        """Return CRM name -> the id of these people's record in that CRM."""
         rows = await self._database.fetch("select person, scope, sealed from contact where person = any ($1)", people)
         states = [(scope, self._open(person, scope, sealed)) for person, scope, sealed in rows]
         return {self._names.configured_scope(scope): state.remote_id for scope, state in states if state.remote_id}

@@ -13,8 +13,9 @@ from forebay.ledger.submissions.payloads import delete_attached_data, seal_submi
 from forebay.ledger.submissions.selection import IS_LEAD
 from forebay.model.submissions import Submission
 
-# This statement locks `past_erasure` even if it has no hash to insert. The spool and follow-ups lock that table too, so
-# each of their transactions commits wholly before an erasure or wholly after it.
+# Records an erasure. The statement locks the `past_erasure` table even if it has no hash to insert. Storing spooled
+# posts and jobs' follow-up submissions locks that table too, so each of those transactions commits wholly before an
+# erasure or wholly after it.
 _REMEMBER = """
     insert into past_erasure select distinct unnest($1::bytea[]), now()
     on conflict (person) do update set asked_at = excluded.asked_at
@@ -41,8 +42,8 @@ _MISSED = """
         lateral (select person from submission where id = stored.id limit 1) as s
 """
 
-# If the submission's person changes, the previous one stays in the index. Stored requests of failed attempts are
-# deleted, because they may quote the erased field.
+# If the submission's person changes, the previous person's hash stays in the index. Stored requests of failed attempts
+# are deleted, because they may quote the erased field.
 _REPLACE_DATA = """
     with unindexed as (
         delete from identity where submission_id = any ($1::uuid[]) and hash = any ($4::bytea[])
@@ -62,7 +63,7 @@ _REPLACE_DATA = """
 """
 _REPLACE_VERSION = "update revision set payload = $3 where submission_id = $1 and replaced_at = $2"
 
-# All the submissions $2 are filed under the one hash $1, by which any instance can finish the erasure.
+# Sets the person of all the submissions $2 to the one hash $1, by which any instance can finish the erasure.
 _BEGIN = """
     with gathered as (
         update submission set person = $1 where id = any ($2::uuid[]) returning received_at
@@ -77,7 +78,8 @@ _BEGIN = """
     on conflict (person) do update set asked_at = excluded.asked_at
 """
 
-# A hash under which a submission is still filed belongs to someone who is not being erased.
+# Whether no submission has this hash as its person. A hash that is still in use belongs to someone who is not being
+# erased.
 _IS_UNUSED = "(select true from submission where person = {hash} limit 1) is null"
 
 # Makes the hashes $2, and all their aliases, aliases of the erasure $1.
@@ -100,7 +102,8 @@ _THEIRS = """
     where person = $1 and received_at <= (select asked_at from erasure where person = $1)
 """
 
-# An opt-out that is on its way to a CRM needs the address until it has arrived.
+# Empties the person's submissions. An opt-out that is on its way to a CRM keeps its e-mail address until it has
+# arrived.
 _EMPTY = f"""
     with emptied as (
         update submission s set payload = '', quarantine = null
@@ -148,7 +151,7 @@ _PAYLOADS_AT_ONCE = 200
 class PersonsDelivery(NamedTuple):
     destination: str
     state: str
-    in_doubt: bool  # the data may have arrived, whatever the state says
+    in_doubt: bool  # True if the data may have reached the destination, whatever `state` says
     emptied: bool
     is_lead: bool
 
@@ -163,21 +166,30 @@ class Erasure:
         return [row[0] for row in await self._database.fetch("select person from erasure")]
 
     async def remember(self, hashes: Sequence[bytes]) -> None:
-        """Record the erasure for data that is not yet stored. Call this before searching, in the same transaction."""
+        """Record the erasure, so that it also applies to data that was received earlier but is not stored yet.
+
+        Call this before searching, in the same transaction.
+        """
         await self._database.fetch(_REMEMBER, hashes)
 
     async def hold_off(self, delivery_keys: Sequence[str]) -> dict[str, datetime]:
-        """Block erasures until the transaction ends. Returns when each unerased delivery's submission was received."""
+        """Block erasures until the transaction ends.
+
+        Returns delivery key -> the time when its submission was received, for the deliveries that have not been erased.
+        """
         await self._database.fetch(_HOLD_OFF)
         return dict(map(tuple, await self._database.fetch(_NOT_ERASED, delivery_keys)))
 
     async def requested_since(self, identities: Sequence[str], since: datetime) -> list[bytes]:
-        """The hashes of the addresses and numbers, among these, that have been erased since then."""
+        """Return the hashes of those `identities` (e-mail addresses, phone numbers) erased after `since`."""
         hashes = [self._keys.person(each) for each in identities]
         return [row[0] for row in await self._database.fetch(_REQUESTED_SINCE, hashes, since)]
 
     async def missed_by(self, received_at: Mapping[str, datetime]) -> dict[str, list[bytes]]:
-        """For each submission that has any, the hashes in it that have been erased since the given time."""
+        """Find the erasures that newly stored submissions missed. `received_at` is submission id -> time of receipt.
+
+        Returns submission id -> the hashes in that submission that were erased after it was received, if there are any.
+        """
         rows = await self._database.fetch(_MISSED, list(received_at), list(received_at.values()))
         return {submission_id: hashes for submission_id, hashes in rows if hashes}
 
@@ -195,15 +207,19 @@ class Erasure:
     async def begin(
         self, erasure_hash: bytes, hashes: Sequence[bytes], ids: Sequence[str], persons: Sequence[bytes] = ()
     ) -> None:
-        """Start to erase these submissions, and all that is stored under `hashes`. `advance` in the same transaction.
+        """Start to erase the submissions `ids`, and all data that is stored under `hashes`.
 
-        What is stored under `persons` and their aliases is erased too, unless it also concerns someone else.
+        Call `advance` in the same transaction. Data that is stored under `persons` and their aliases is erased too,
+        unless it also concerns someone else.
         """
         await self._database.fetch(_BEGIN, erasure_hash, ids, hashes)
         await self._database.fetch(_GATHER_ALIASES, erasure_hash, persons)
 
     async def advance(self, erasure_hash: bytes) -> tuple[int, list[PersonsDelivery]]:
-        """Erase all that no call in flight needs. Returns the number of cancelled deliveries, and each one's state."""
+        """Continue an erasure: erase everything except the data that a call in flight still needs.
+
+        Returns how many deliveries were cancelled, and the state of each of the person's deliveries.
+        """
         async with self._database.transaction() as connection:
             if not await connection.fetch(_LOCK, erasure_hash):
                 return 0, []  # another process has finished this erasure

@@ -1,7 +1,8 @@
-"""The index that finds submissions by any address or phone number in them.
+"""The index that finds submissions by any e-mail address or phone number in them.
 
-`submission.person` is the hash of the sender's own address or number. The table `identity` has the hashes of the
-other ones, and `person_alias` has further hashes under which a person's CRM state is stored.
+`submission.person` is the hash of the sender's own e-mail address or phone number. The SQL table `identity` has the
+hashes of all other e-mail addresses and phone numbers, and `person_alias` has further hashes under which a person's CRM
+state is stored.
 """
 
 import asyncio
@@ -35,7 +36,7 @@ _READ = f"""
     from submission s where id = any ($1::uuid[]) order by s.id
 """
 
-# `resend` gives a delivery a new key, and keeps the old one as an alias of the submission.
+# `resend` gives a delivery a new delivery key, and keeps the old delivery key as an alias of the submission.
 _DELIVERY_KEYS = """
     select key::text from delivery where submission_id = any ($1::uuid[])
     union all select id::text from submission_alias where submission_id = any ($1)
@@ -43,8 +44,8 @@ _DELIVERY_KEYS = """
 
 _LOCK = f"select {SUBMISSION_COLUMNS} from submission s where id = $1 and payload <> '' for update"
 
-# The parts of a statement that files the submission $1 under the person $2. State that deliveries stored under its
-# previous person is erased with the new one.
+# SQL fragments that change the person of the submission $1 to $2. State that deliveries stored under the previous
+# person will be erased when the new person is erased.
 REFILE = """
     previous as (
         select person from submission where id = $1 and person is distinct from $2::bytea and person is not null
@@ -69,16 +70,19 @@ _ALIASES = "select alias from person_alias where person = any ($1::bytea[])"
 
 
 def follow_up_of(delivery_key: str) -> str:
-    """A follow-up is indexed under this text, as if it were an address, so that erasing its parent finds it."""
+    """Return the text under which the submissions made by a job (its follow-ups) are indexed.
+
+    The text is indexed like an e-mail address, so that erasing the job's own submission also finds its follow-ups.
+    """
     return f"follow-up of {delivery_key}"
 
 
 class Indexed(NamedTuple):
     id: str
     person: bytes | None
-    has_lead: bool  # false if it has been erased, or only carries an opt-out
+    has_lead: bool  # False if the submission has been erased, or only carries an opt-out
     submission: Submission | None  # None if it has been erased or is damaged
-    versions: dict[datetime, Submission]  # what edits replaced, by the time of the edit
+    versions: dict[datetime, Submission]  # time of each edit -> the version that the edit replaced
 
 
 class Identities:
@@ -113,7 +117,10 @@ class Identities:
                 yield Indexed(row["submission_id"], row["person"], has_lead, submission, versions)
 
     async def refile(self, submission_id: str, identify: Callable[[Submission], Submission]) -> Submission | None:
-        """Store the person that `identify` gives for the submission's latest data. None if it has been erased."""
+        """Identify a submission's sender again, by calling `identify` on its latest data, and store the result.
+
+        Returns None if the submission has been erased.
+        """
         async with self._database.transaction() as connection:
             if not (row := await connection.fetchrow(_LOCK, submission_id)):
                 return None

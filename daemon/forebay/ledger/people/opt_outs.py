@@ -25,8 +25,9 @@ _LOG_CONSENTS = """
     on conflict do nothing
 """
 
-# An opt-out is stored under the hash of each spelling of the address, because old rows may have any of those hashes.
-# After an opt-in, a CRM still shows the old opt-out. So a CRM's report counts only if it is of a new opt-out.
+# An opt-out is stored under the hash of each spelling of the e-mail address, because old rows may have any of those
+# hashes. After an opt-in, a CRM still shows the old opt-out. So a CRM's report counts only if it describes a new
+# opt-out.
 _OPT_OUT = """
     with changed as (
         insert into opt_out as o (person) select distinct unnest($4::bytea[]) order by 1
@@ -78,12 +79,12 @@ class OptOutDelivery(NamedTuple):
 
 
 class Reach(NamedTuple):
-    """Where a person is known, and where their opt-out has been sent."""
+    """Which CRMs know a person, and which destinations have been sent the person's opt-out."""
 
-    shown_by: Sequence[str]  # CRMs that hold the opt-out
-    known_to: Sequence[str]  # CRMs that have been sent the person
+    shown_by: Sequence[str]  # CRMs that already have the opt-out
+    known_to: Sequence[str]  # CRMs that have been sent the person's data
     sending_to: Sequence[str]  # destinations with a call about the person in flight
-    deliveries: Sequence[OptOutDelivery]  # oldest first
+    deliveries: Sequence[OptOutDelivery]  # the deliveries of this opt-out, oldest first
 
 
 class OptOuts:
@@ -109,7 +110,10 @@ class OptOuts:
         return bool(await self._database.value(_OPT_OUT, person, source, report.at, spellings))
 
     async def begin_sync(self, email: str, *, again: bool) -> Reach | None:
-        """Call this in a transaction. None if there is no opt-out, or if it was forwarded and `again` is false."""
+        """Lock a person's opt-out, mark it as forwarded, and return where it has been sent. Call this in a transaction.
+
+        Returns None if there is no opt-out, or if it was forwarded before and `again` is false.
+        """
         person = self._keys.person_hashes(email)
         for shown_by, known_to, sending_to in await self._database.fetch(_BEGIN_SYNC, person, again):
             rows = await self._database.fetch(_DELIVERIES, person)
@@ -123,7 +127,7 @@ class OptOuts:
         return bool(await self._database.fetch(transitions.REVIVE, [delivery.key]))
 
     async def opt_in(self, email: str, source: str) -> bool:
-        """Lift the opt-out. Returns False if there was none."""
+        """Cancel the person's opt-out. Returns False if the person had not opted out."""
         person, spellings = self._keys.person(email), self._keys.all_person_hashes(email)
         return bool(await self._database.value(_OPT_IN, person, source, spellings))
 
@@ -142,7 +146,10 @@ class OptOuts:
         return self._keys.seal(email.encode(), "an unsubscribe link").hex()
 
     def unsubscriber(self, token: str) -> str:
-        """Raises `ValueError` or `LedgerFault` unless this deployment made the token."""
+        """Return the e-mail address in an unsubscribe link's token.
+
+        Raises `ValueError` or `LedgerFault` unless this deployment made the token.
+        """
         return self._keys.unseal(bytes.fromhex(token), "an unsubscribe link").decode()
 
     async def _read_statuses(self, people: list[list[bytes]]) -> list[ConsentStatus]:

@@ -1,4 +1,8 @@
-"""A delivery's way through `sending`. Every change is a guarded write that carries the claim's token."""
+"""Claims deliveries for sending, and records the outcome of each attempt.
+
+A claim puts a delivery in the state `sending` under a random token. Every later write checks that token, so an attempt
+that has lost its claim cannot overwrite the result of a newer attempt.
+"""
 
 import asyncio
 import random
@@ -48,7 +52,8 @@ _UNDER_WAY = f"""
     where d.state = 'sending' and (d.destination = $1) is true
 """
 
-# These claims, if their outcome has not been recorded, or only as unclear.
+# Of the claims given by delivery key ($2) and token ($3), selects the claims whose outcome has not been recorded, or
+# has been recorded only as unclear.
 _UNFINISHED = f"""
     select {_CLAIM_COLUMNS}, d.state <> 'sending' as was_presumed
     from unnest($2::uuid[], $3::bigint[]) as q (key, token),
@@ -70,7 +75,7 @@ class _Request(NamedTuple):
     integration: str
     epoch: int
     visibility_s: float
-    destination: str  # as the claim will name it; this is not sent to the database
+    destination: str  # the configured name, for the returned `Claim`; not sent to the database
 
 
 class Claims:
@@ -83,14 +88,17 @@ class Claims:
         self._queued = ledger.queued
         self._damaged = DamagedDeliveries(ledger)
         self.made = 0  # how many claims this process has made
-        self.position = 0  # the highest position of the ledger that this process has seen; see cluster/restores.py
+        self.position = 0  # the highest ledger position seen, for detecting a restore; see cluster/restores.py
         self._claims = GroupCommit(self._damaged.isolating(self._claim_all, lambda request: request.key))
         self._records = GroupCommit(self._damaged.isolating(self._record_all, lambda each: each.claim.key, keep=True))
 
     def claim(
         self, ticket: Ticket, destination: str, lease: Lease, visibility_s: float
     ) -> asyncio.Future[Claim | None]:
-        """Gives None if the ticket is stale or the lease has ended. Waits as long as the database is unavailable."""
+        """Claim a delivery for `visibility_s` seconds. Waits for as long as the database is unavailable.
+
+        The result is None if the broker message (`ticket`) is out of date, or if this instance's lease has ended.
+        """
         token = random.getrandbits(63)
         stored, integration = (
             self._names.destinations.stored(destination),
@@ -101,14 +109,18 @@ class Claims:
         )
 
     def record(self, transition: Transition) -> asyncio.Future[None]:
-        """The outcome is kept for as long as the database is unavailable."""
+        """Store an attempt's outcome and the delivery's next state.
+
+        Retries for as long as the database is unavailable.
+        """
         return self._records.submit(transition)
 
     async def renew(self, claims: Sequence[Claim], visibility_s: float) -> None:
         await self._shared.fetch(transitions.RENEW, [c.key for c in claims], [c.token for c in claims], visibility_s)
 
     async def expired(self, destinations: Sequence[str]) -> list[Claim]:
-        await self._damaged.write_kept()  # a real outcome is better than a presumed one
+        # First retry the outcomes that could not be written, so that those claims are not presumed unclear.
+        await self._damaged.write_kept()
         names = {self._names.destinations.stored(name): name for name in destinations}
         return [
             self._claim_from(row, names[row["destination"]])
@@ -116,7 +128,10 @@ class Claims:
         ]
 
     async def unfinished(self, destination: str, runs: Collection[RunId] | None = None) -> list[Claim]:
-        """The claims among `runs` that still lack a real outcome; without `runs`, all that are under way."""
+        """Return the claims among `runs` whose real outcome has not been recorded.
+
+        Without `runs`, return the claims of all the destination's deliveries that are in the state `sending`.
+        """
         stored = self._names.destinations.stored(destination)
         query = (_UNFINISHED, stored, *zip(*runs, strict=True)) if runs else (_UNDER_WAY, stored)
         claims = []
@@ -130,7 +145,7 @@ class Claims:
         return len(await self._damaged.fetch(self._shared, transitions.EXPIRE, stored, list(max_ages.values())))
 
     async def unblock(self, destinations: Sequence[str], config_digest: str) -> None:
-        """Requeue the deliveries that were waiting for a setting under a different configuration."""
+        """Requeue the deliveries that wait for a missing setting, if the configuration has changed since then."""
         stored = self._names.destinations.all_stored(destinations)
         while await self._damaged.fetch(self._shared, transitions.UNBLOCK, stored, config_digest):
             self._queued.ring()
@@ -165,7 +180,8 @@ class Claims:
         )
 
     async def _record_all(self, changes: list[Transition]) -> list[None]:
-        # An update takes only one of two rows for the same delivery, and the later must win.
+        # If two changes concern the same claim, keep the later change. An SQL update would apply only one of them,
+        # arbitrarily.
         latest = {(each.claim.key, each.claim.token): each for each in changes}
         await self._steady.fetch(transitions.RECORD, *columns(map(self._record_row, latest.values()), as_text=11))
         if any(each.state is State.PENDING for each in changes):
@@ -197,7 +213,8 @@ class Claims:
             self._keys.seal(done.remote_id.encode(), claim.key) if done.remote_id else None,
             outcome.cause or None,
             done.left_out or None,
-            dict.fromkeys(done.kept) if done.kept else None,  # a list would be taken for one more dimension
+            # A dict, because asyncpg would read a list as a second array dimension.
+            dict.fromkeys(done.kept) if done.kept else None,
             seal_exchange(self._keys, claim.key, exchange) if exchange else None,
             seal_result(self._keys, claim.key, done, keeps_reply) if done.url or keeps_reply else None,
             transition.gate,

@@ -60,7 +60,7 @@ _IS_RESENDABLE = f"""
     d.destination = $5 and d.state = 'delivered' and d.finished_at < coalesce($6::timestamptz, 'infinity')
     and {SUBMISSION_MATCHES} and s.payload <> '' and {IS_LEAD}
 """
-# No index lists delivered deliveries, so each page examines a fixed number of submissions.
+# No index lists the deliveries in the state `delivered`, so each page examines a fixed number of submissions.
 _DELIVERED = f"""
     select s.id::text, d.key::text, d.generation, {_IS_RESENDABLE}
     from (select * from submission where id > $7 order by id limit {STEP}) as s
@@ -112,12 +112,15 @@ class Controls:
         return [Ticket(key, generation) for key, generation in rows]
 
     async def replay(self, tickets: Sequence[Ticket], *, unclear_too: bool, check_first: bool) -> list[str]:
-        """Queue dead or suppressed deliveries again. With `check_first`, unclear ones are checked before sending."""
+        """Queue dead or suppressed deliveries again.
+
+        With `check_first`, a delivery whose outcome was unclear is looked up at its destination first.
+        """
         generations = [each.generation for each in tickets]
         return await self._change(transitions.REPLAY, _keys(tickets), generations, unclear_too, check_first)
 
     async def cancel(self, tickets: Sequence[Ticket], *, named: bool = False) -> list[str]:
-        """Cancel the deliveries. One that carries an opt-out is cancelled only if the operator `named` it by id."""
+        """Cancel the deliveries. The delivery of an opt-out is cancelled only if the operator gave its id (`named`)."""
         return await self._change(transitions.CANCEL, _keys(tickets), named)
 
     async def mark_delivered(self, tickets: Sequence[Ticket]) -> list[str]:
@@ -142,12 +145,12 @@ class Controls:
         ]
 
     async def resend(self, tickets: Sequence[Ticket]) -> list[str]:
-        """Queue delivered deliveries again under new keys, and return those keys."""
+        """Queue successful deliveries again under new delivery keys, and return the new delivery keys."""
         generations = [each.generation for each in tickets]
         return await self._change(transitions.RESEND, _keys(tickets), generations, [new_id() for _ in tickets])
 
     async def repair(self, keys: Sequence[str]) -> list[str]:
-        """Queue delivered deliveries again under the same keys, unless their submissions have been erased."""
+        """Queue successful deliveries again under the same delivery keys, unless their submissions have been erased."""
         return await self._change(transitions.REPAIR, keys)
 
     async def count_opt_outs(self, tickets: Sequence[Ticket]) -> int:
@@ -167,7 +170,7 @@ class Controls:
             yield [submission_id for submission_id, lacks in rows if lacks]
 
     async def backfill(self, destination: str, submission_ids: Sequence[str]) -> list[str]:
-        """Give each submission a delivery to `destination`, unless it has one."""
+        """Give each submission a delivery to `destination`, unless it already has such a delivery."""
         stored = self._names.destinations.stored(destination)
         return await self._change(_BACKFILL, [new_id() for _ in submission_ids], submission_ids, stored)
 

@@ -1,7 +1,7 @@
 """Isolating a delivery whose row PostgreSQL cannot read or write, so that the other deliveries continue.
 
-Such a row cannot be marked itself, so its key goes into the table `damaged_delivery`. Statements skip it for a while,
-and then try it again. So the delivery continues by itself once the row has been repaired.
+Such a row cannot be marked itself, so its delivery key goes into the SQL table `damaged_delivery`. Statements skip the
+row for a while, and then try it again. So the delivery continues by itself once the row has been repaired.
 """
 
 from collections.abc import Awaitable, Callable, Sequence
@@ -19,7 +19,8 @@ Row = TypeVar("Row")
 Result = TypeVar("Result")
 Write = Callable[[list[Row]], Awaitable[Sequence[Result]]]
 
-# The condition for statements that choose their own deliveries. Run such a statement with `DamagedDeliveries.fetch`.
+# An SQL condition that skips damaged rows, for statements that search for deliveries. Run such a statement with
+# `DamagedDeliveries.fetch`.
 NOT_DAMAGED = "(key not in (select key from damaged_delivery where tried_at > now() - interval '20 seconds')) is true"
 # A delivery that is still damaged fails again well within this time.
 _IS_RECENT = "tried_at > now() - interval '2 minutes'"
@@ -42,7 +43,7 @@ class DamagedDeliveries:
         self._kept: dict[str, Callable[[], Awaitable[object]]] = {}  # failed writes, by delivery key
 
     async def fetch(self, database: Database, sql: str, *arguments: object) -> list[Record]:
-        """Run a statement that contains `NOT_DAMAGED`, without the deliveries that would make it fail."""
+        """Run a statement that contains `NOT_DAMAGED`. If a row makes it fail, mark that row as damaged and retry."""
         while True:
             try:
                 return await database.fetch(sql, *arguments)
@@ -54,9 +55,10 @@ class DamagedDeliveries:
     def isolating(
         self, write: Write[Row, Result], key_of: Callable[[Row], str], *, keep: bool = False
     ) -> Write[Row, Result | None]:
-        """Wrap the write of a `GroupCommit`, which splits a failing group. A row that fails alone gives None.
+        """Wrap a `GroupCommit`'s write function, so that a row that fails alone gives None and is marked as damaged.
 
-        With `keep`, that row stays in memory until `write_kept` has written it.
+        `GroupCommit` splits a failing group down to single rows. With `keep`, the failed row stays in memory until
+        `write_kept` has written it.
         """
 
         async def write_or_isolate(rows: list[Row]) -> Sequence[Result | None]:
@@ -85,7 +87,7 @@ class DamagedDeliveries:
         structlog.get_logger().warning("a delivery is damaged, and is skipped", key=key, error=str(error))
 
     async def _find(self, sql: str, arguments: Sequence[object]) -> str | None:
-        """The key of a delivery that makes the statement fail, found by halving the range of keys."""
+        """Return the delivery key of a row that makes the statement fail, found by bisecting the range of UUIDs."""
         in_range = f"{NOT_DAMAGED} and key between ${len(arguments) + 1} and ${len(arguments) + 2}"
         fails = partial(self._fails, sql.replace(NOT_DAMAGED, in_range), *arguments)
         first, last = UUID(int=0), UUID("f" * 32)
@@ -104,7 +106,10 @@ class DamagedDeliveries:
                 first = UUID(int=middle + 1)
 
     async def _fails(self, sql: str, *arguments: object) -> bool:
-        """Run the statement and undo it. It is planned for these arguments, so a small range uses the primary key."""
+        """Whether the statement fails. Its changes are rolled back.
+
+        The statement is planned for these arguments, so that a small range of delivery keys uses the primary key.
+        """
         try:
             async with self._database.transaction() as connection:
                 await connection.execute("savepoint trial; set local plan_cache_mode = force_custom_plan")

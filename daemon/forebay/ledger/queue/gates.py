@@ -1,6 +1,8 @@
-"""The queries behind the scheduler: destinations' rules, wakeups, and the deliveries that wait at gates.
+"""The scheduler's queries, for deliveries that must wait because of `after`, `order_by`, `partition_by` or a delay.
 
-No query here reads more rows when a backlog grows. A trigger in migration 016 adds the wakeups.
+A *gate* is one reason to wait (see `Gate`). A destination's *rule* is the settings that decide which gates apply. A
+*wakeup* is a row that tells the scheduler to check a gate again; a trigger in migration 016 adds the wakeups. No query
+here reads more rows when a backlog grows.
 """
 
 import asyncio
@@ -19,7 +21,7 @@ from forebay.model.errors import LedgerFault
 from forebay.model.states import Gate, Lane, State
 from forebay.model.submissions import Submission
 
-WAKEUPS_AT_ONCE = 500  # for each destination
+WAKEUPS_AT_ONCE = 500  # the most wakeups that one query reads for each destination
 _LONG_S = 3600  # the time limit for a statement that changes a whole backlog
 _WRITERS_POLL_S = 0.01
 
@@ -158,7 +160,7 @@ class Wakeup(NamedTuple):
 
 
 class Ending(NamedTuple):
-    """How a delivery that another comes `after` stands."""
+    """The state of a predecessor: the same submission's delivery to a destination in the `after` setting."""
 
     state: State
     ended_s_ago: float | None
@@ -166,7 +168,7 @@ class Ending(NamedTuple):
 
 @dataclass(slots=True)
 class Waiting:
-    """A delivery at a gate."""
+    """A delivery that waits at a gate, with the data that the scheduler needs to move it."""
 
     ticket: Ticket
     gate: Gate | None
@@ -174,14 +176,14 @@ class Waiting:
     is_sending: bool = False
     order_key: bytes | None = None
     partition_key: bytes | None = None
-    age_s: float = 0  # negative until it first falls due
+    age_s: float = 0  # seconds since the delivery first fell due; negative before that
     due_in_s: float = 0
-    predecessors: Mapping[str, Ending] | None = None  # by storage name
-    submission: Submission | None = None  # read only at the gate `NEW`
+    predecessors: Mapping[str, Ending] | None = None  # keyed by the destination's storage name
+    submission: Submission | None = None  # loaded only for a delivery at the gate `NEW`
 
 
 class Line(NamedTuple):
-    """The unfinished deliveries that share an order key."""
+    """The unfinished deliveries that have the same `order_by` value, and so must be sent one at a time."""
 
     first: Waiting
     has_turn: Waiting | None  # the delivery that has passed the gate `ORDER`, if any has
@@ -190,23 +192,23 @@ class Line(NamedTuple):
 
 class PartitionQueue(NamedTuple):
     key: bytes
-    share: int  # how many it may release besides one for each lane
+    share: int  # how many deliveries the partition may release, in addition to one for each lane
     sending: int
     queued: list[str]  # the lane of each delivery that has been released but not claimed
-    waiting: list[Waiting]  # the first few of each lane, most urgent first
+    waiting: list[Waiting]  # the first few waiting deliveries of each lane, most urgent first
 
 
 class Move(NamedTuple):
-    """Takes a delivery to another gate or, if `to` is None, releases it."""
+    """A decision to move a delivery to the gate `to` or, if `to` is None, to release the delivery for sending."""
 
-    delivery: Waiting  # with its new keys, if it is leaving the gate `NEW`
+    delivery: Waiting  # with its new order key and partition key, if it is leaving the gate `NEW`
     to: Gate | None
-    delay_s: float = 0  # the delivery does not fall due before this time from now
+    delay_s: float = 0  # the delivery falls due no sooner than this many seconds from now
     publish_in_s: float = 0
 
 
 async def due_wakeups(ledger: Ledger, destinations: Sequence[str]) -> dict[str, dict[int, Wakeup]]:
-    """For each destination that has any: the most urgent wakeups that are due, by id."""
+    """Return destination -> wakeup id -> wakeup, for the most urgent wakeups that are due."""
     names = {ledger.names.destinations.stored(name): name for name in destinations}
     due: dict[str, dict[int, Wakeup]] = {}
     for stored, wakeup_id, gate, lane, subject in await ledger.shared.fetch(_WAKEUPS, list(names)):
@@ -220,7 +222,7 @@ async def suspend_unused_rules(ledger: Ledger) -> None:
 
 
 class Gates:
-    """The gates of one destination. Only the owner of its integration uses them."""
+    """Reads and moves one destination's waiting deliveries. Only the owner of its integration uses this class."""
 
     def __init__(self, ledger: Ledger, destination: str, after: Sequence[str], lease: Lease) -> None:
         self._ledger = ledger
@@ -230,10 +232,13 @@ class Gates:
         self._lease = ledger.names.integrations.stored(lease.integration), lease.epoch
 
     async def declare(self, rule_digest: str | None) -> None:
-        """Store the destination's rule, or that it has none. After a change, its deliveries start at the first gate."""
+        """Store the digest of the destination's rule (its scheduling settings), or None if it has no rule.
+
+        If the rule has changed, every unfinished delivery to the destination goes back to the first gate.
+        """
         if not await self._database.value(_DECLARE, self._destination, rule_digest, self.after):
             return
-        # A transaction that is already under way may still create deliveries by the previous rule.
+        # Wait for the transactions that are writing deliveries now, because they may still be using the previous rule.
         writers = set(await self._database.fetch(_WRITERS))
         while writers := writers.intersection(await self._database.fetch(_WRITERS)):
             await asyncio.sleep(_WRITERS_POLL_S)
@@ -243,7 +248,7 @@ class Gates:
         self._ledger.queued.ring()
 
     async def waiting(self, subjects: Sequence[bytes]) -> dict[bytes, Waiting]:
-        """The deliveries of these submissions that are at a gate."""
+        """Return submission id -> that submission's delivery, if it waits at a gate. Submission ids are UUID bytes."""
         ids = [UUID(bytes=each) for each in subjects]
         found = {}
         for row in await self._database.fetch(_WAITING, self._destination, ids, self.after):
@@ -253,7 +258,7 @@ class Gates:
             waiting.age_s, waiting.due_in_s = age_s, due_in_s
             waiting.predecessors = {name: Ending(State(each[0]), each[1]) for name, each in (earlier or {}).items()}
             if row["payload"]:
-                with suppress(LedgerFault):  # the attempt reports data that cannot be read
+                with suppress(LedgerFault):  # unreadable data is reported later, by the delivery's attempt
                     waiting.submission = open_submission(self._ledger, row)
         return found
 
@@ -269,7 +274,10 @@ class Gates:
         return lines
 
     async def partitions(self, keys: Sequence[bytes], queue_size: int) -> list[PartitionQueue]:
-        """`queue_size` is how many released deliveries the destination should have in its queues."""
+        """Load the queued, sending and waiting deliveries of each partition whose partition key is in `keys`.
+
+        `queue_size` is how many released deliveries the destination should have in its broker queues.
+        """
         rows = await self._database.fetch(_PARTITIONS, self._destination, keys, queue_size)
         return [
             PartitionQueue(key, share, sending, queued, [_waiting(*each) for each in waiting])
@@ -277,10 +285,10 @@ class Gates:
         ]
 
     async def move(self, done: Sequence[int], moves: Sequence[Move], later: Sequence[Wakeup]) -> dict[str, Ticket]:
-        """Delete the wakeups that are `done`, move the deliveries and add later wakeups, all or none.
+        """Atomically delete the wakeups whose ids are in `done`, apply `moves`, and add the wakeups in `later`.
 
-        Returns the new ticket of each delivery that moved. A delivery that has changed since it was read stays as it
-        is, and that change has added a wakeup of its own.
+        Returns delivery key -> new ticket, for each delivery that moved. A delivery that has changed since it was read
+        stays as it is, and that change has added a wakeup of its own.
         """
         rows = [
             (w.ticket.key, w.ticket.generation, w.is_sending, delay_s, publish_in_s, to, w.order_key, w.partition_key)

@@ -46,7 +46,10 @@ class Publications:
         await self._steady.fetch(transitions.PUT_BACK, [t.key for t in tickets], [t.generation for t in tickets])
 
     async def suspect_queues(self, destinations: Sequence[str], grace_s: float) -> list[tuple[str, Lane, float, float]]:
-        """The queues that should hold a message older than `grace_s`, with that message's time and the time now."""
+        """Find the queues that, according to the ledger, still hold a message older than `grace_s`.
+
+        Returns (destination, lane, the time of the oldest message, the time now) for each queue.
+        """
         names = {self._destinations.stored(name): name for name in destinations}
         rows = await self._shared.fetch(_SUSPECT_QUEUES, list(names), grace_s)
         return [(names[stored], Lane(lane), oldest, now) for stored, lane, oldest, now in rows]

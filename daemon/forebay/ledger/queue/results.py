@@ -34,7 +34,7 @@ _EXCHANGES = """
 class Result(NamedTuple):
     state: State | None  # None if the submission has no such delivery
     values: dict[str, Any]  # the `id`, `url` and `json` that templates can read
-    has_reply: bool  # if not, `json` is None because the reply was not kept
+    has_reply: bool  # if False, the `json` value is None because the reply was not stored
 
 
 def seal_exchange(keys: Keys, key: str, exchange: Mapping[str, Any]) -> bytes:

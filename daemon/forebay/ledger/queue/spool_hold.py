@@ -40,5 +40,5 @@ class SpoolHold:
         )
 
     async def note_empty(self, looked_after: datetime) -> None:
-        """The spool was found empty at some moment after `looked_after`, which is by the database's clock."""
+        """Record that the spool was found empty at some moment after `looked_after`, by the database's clock."""
         await self._database.fetch(_FOUND_EMPTY, looked_after)

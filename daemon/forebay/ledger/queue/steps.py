@@ -52,7 +52,10 @@ class FinishedSteps:
         return self._reads.submit((*run, None if only is None else self._hash(run, only)))
 
     def keep(self, run: RunId, name: str, result: Any) -> asyncio.Future[bool]:
-        """Store a step's result, unless that step already has one. The result says whether the run may continue."""
+        """Store a step's result, unless that step already has a result.
+
+        The future says whether the run may continue.
+        """
         sealed = self._keys.seal(exact_json.dumps([name, result]), f"a step of {run.key}")
         return self._writes.submit((*run, self._hash(run, name), sealed))
 

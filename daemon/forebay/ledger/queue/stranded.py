@@ -1,6 +1,6 @@
-"""Moving a stranded destination's deliveries, once `previous_names` says which destination they belong to.
+"""Moves deliveries that were left under a destination's old name, once `previous_names` says where they belong.
 
-An ordinary rename moves nothing. This is needed only if the new name was in use before the setting was added, so that
+An ordinary rename moves nothing. A move is needed only if the new name was in use before the setting was added, so that
 one destination has deliveries under two storage names. Every statement here is safe to repeat.
 """
 
@@ -17,11 +17,12 @@ _PAGE = f"""
     limit {STEP}
 """
 
-# The triggers have counted the move, which must not look like deliveries that were made just now.
+# The triggers have counted the moved deliveries as new. Backdate those counts, so that they do not look like recent
+# arrivals.
 _BACKDATE_COUNTS = "update tally_change set at = 'epoch' where at = now() and name in ($1, $2)"
 
-# This comes last, because the counts show that there is something to move. A delivery that arrived during the move
-# keeps them in place, so that the move is repeated.
+# Moves the counters. This statement runs last, because the old name's counters are what shows that there is something
+# to move. If a delivery arrived during the move, the counters stay, so that the move is repeated.
 _MOVE_COUNTS = """
     with own as not materialized (
         select where not exists (select from total where name = $1 and counter in ('pending', 'sending') and n > 0)
@@ -37,7 +38,7 @@ _MOVE_COUNTS = """
 
 
 async def unmerged(ledger: Ledger) -> dict[str, str]:
-    """Each storage name that still has deliveries to move, with the storage name that they move to."""
+    """Return old storage name -> new storage name, for each old name that still has deliveries to move."""
     merged = ledger.names.destinations.merged
     return {old: new for old, new in merged.items() if await ledger.shared.value(_HAS_DELIVERIES, old)}
 

@@ -1,4 +1,4 @@
-"""The life of a delivery: every statement that writes the table `delivery`.
+"""Every statement that writes the SQL table `delivery`, and the state change that each statement makes.
 
     (new)                        -> pending      create
     pending                      -> pending      TAKE, PUT_BACK, REQUEUE_LOST, move, REGATE, UNBLOCK, TAKE_UP_EDIT,
@@ -16,12 +16,13 @@
     pending, sending, dead       -> cancelled    CANCEL_SUPERSEDED (MERGE changes no state)
     (any that has ended)         -> (gone)       delete
 
-Each statement checks the state that it starts from, so one that comes late or twice changes nothing. The functions give
-fragments, for statements that must change other tables at the same time.
+Each statement checks the row's current state, so a statement that runs late or twice changes nothing. The functions
+return SQL fragments, for statements that must change other tables at the same time.
 
-A statement may be planned while the table is small, and still be in use when a spike has filled it. Two idioms keep
-such a plan good. `(...) is true` hides a condition from the planner, so that it uses the index that the others name.
-`d.key = any (array[x])` is a look-up for each row, whereas `d.key = x` may become a join that reads the whole table.
+PostgreSQL may plan a statement while the table is small, and still use that plan after a spike has filled the table.
+Two idioms keep such a plan fast. `(...) is true` hides a condition from the planner, so that the planner picks the
+index that matches the other conditions. `d.key = any (array[x])` forces an index look-up for each row, whereas
+`d.key = x` may become a join that reads the whole table.
 """
 
 from forebay.ledger.queue.damaged import NOT_DAMAGED
@@ -29,12 +30,17 @@ from forebay.ledger.submissions.selection import IS_LEAD
 
 
 def _first_gate(destination: str) -> str:
-    """The gate for a delivery whose keys are not known. It is null at a destination that has no rule."""
+    """Return SQL for the gate (the reason to wait) at which a delivery starts.
+
+    That is `new` if the destination has scheduling settings, so that the scheduler computes the delivery's order key
+    and partition key. Otherwise it is null, and the delivery does not wait.
+    """
     with_rules = "array(select name from destination_rule where digest is not null)"
     return f"case when {destination} = any ({with_rules}) then 'new'::gate end"
 
 
-# Asks the relay for a new message. The new generation makes any earlier message stale.
+# Marks the row as needing a new broker message, which the relay then publishes. Raising `generation` makes any earlier
+# message stale.
 _REQUEUE = "generation = d.generation + 1, published = false, queued_at = now()"
 _FIRST_GATE = f"gate = {_first_gate('d.destination')}"
 _START_OVER = f"""
@@ -42,7 +48,8 @@ _START_OVER = f"""
     {_FIRST_GATE}
 """
 _CANCELLED = "state = 'cancelled', reason = null, finished_at = now()"
-# The lock makes an erasure either wait for this change, or be seen by it.
+# Whether the delivery's submission has not been erased. The row lock makes a concurrent erasure either wait for this
+# statement, or be seen by it.
 _NOT_ERASED = "(select length(payload) > 0 from submission where id = d.submission_id for share)"
 _CARRIES_LEAD = f"(select {IS_LEAD} from submission s where s.id = d.submission_id)"
 
@@ -51,10 +58,11 @@ _AT_RUN_TIME = "greatest(now(), (select run_at from submission where id = submis
 
 
 def create(rows: str, *, due_at: str = _AT_RUN_TIME, in_spike: str = "false", is_placed: bool = False) -> str:
-    """`rows` is a `from` clause with the columns key, submission_id, destination and lane.
+    """Return SQL that inserts a pending delivery for each row of `rows`.
 
-    If `is_placed`, it also has gate, order_key, partition_key and rule_digest. These count only if they were worked out
-    by the rule that the destination's owner has declared.
+    `rows` is a `from` clause with the columns key, submission_id, destination and lane. If `is_placed`, it also has
+    gate, order_key, partition_key and rule_digest. These four are used only if `rule_digest` matches the scheduling
+    settings that the destination's owner has stored.
     """
     gate, keys = _first_gate("destination"), "null, null"
     if is_placed:
@@ -86,13 +94,15 @@ def first_pending(destination: str, where: str, limit: int, *, at_gate: str = "f
     """
 
 
-# The relay and the sweeper: getting a pending delivery's message into the broker.
+# Statements that get a pending delivery's message into the broker. The relay publishes messages, and the sweeper
+# replaces lost messages.
 
-# A new live post to a form that has no spike. This must match the index `delivery_urgent`.
+# `_URGENT` matches a new live post to a form that has no traffic spike. It must match the index `delivery_urgent`.
 _UNPUBLISHED = "state = 'pending' and not published and gate is null"
 _URGENT = f"({_UNPUBLISHED} and lane = 'live' and generation = 1 and not in_spike)"
 
-# In the order in which the relay takes them. Urgent posts go first, since it falls behind in a spike.
+# Conditions for unpublished deliveries, in the order in which the relay takes them. Urgent posts go first, because the
+# relay falls behind in a spike.
 _PRIORITIES = (
     f"{_URGENT} is true",
     f"{_UNPUBLISHED} and lane = 'live' and {_URGENT} is not true",
@@ -100,8 +110,8 @@ _PRIORITIES = (
     f"{_UNPUBLISHED} and lane = 'bulk'",
 )
 
-# Each priority is one range of an index, which ends where the rows that are queued for later begin. A range is read
-# only if those before it did not fill the limit.
+# Selects the unpublished deliveries that are ready, by priority. Each priority is one range of an index, which ends
+# where the rows that are queued for later begin. A range is read only if the earlier ranges did not fill the limit.
 _READY = " union all ".join(
     f"""select * from (
         select key, due_at
@@ -111,13 +121,14 @@ _READY = " union all ".join(
     for priority in _PRIORITIES
 )
 
-# Marks up to $1 deliveries as published.
+# Marks up to $1 deliveries as published, and returns them for the relay to publish.
 #
-# A message goes through the longest delay queue that fits its wait. The row spends the rest of the wait here.
+# A delivery that is not due yet goes through the longest of the broker's delay queues ($2) that fits its wait. It
+# spends the rest of the wait in this table, before it is published.
 #
-# Rows are marked before they are published. That keeps two relays off one row with no transaction open across the
-# network. A relay that dies in between leaves a lost message, which the sweeper repairs anyway. For the same reason
-# the mark need not wait for the disk.
+# Rows are marked before they are published. That stops two relays from taking the same row, without holding a
+# transaction open during network calls. If a relay dies in between, the message is lost, and the sweeper replaces it
+# like any other lost message. For the same reason, the commit need not wait for the disk.
 TAKE = f"""
     with ready as (
         {_READY} limit $1
@@ -139,14 +150,15 @@ TAKE = f"""
         date_part('epoch', d.queued_at), d.published
 """
 
-# Publishing failed.
+# Undoes `TAKE` after publishing has failed, so that the relay takes the deliveries again.
 PUT_BACK = """
     update delivery d set published = false, queued_at = now()
     from unnest($1::uuid[], $2::int[]) as t (key, generation)
     where d.key = any (array[t.key]) and d.generation = t.generation
 """
 
-# The broker has lost the messages that reached this queue before $3.
+# Requeues the pending deliveries of the destination $1 and lane $2 that were queued before the time $3, because the
+# broker has lost their messages.
 REQUEUE_LOST = f"""
     with lost as (
         update delivery d set {_REQUEUE}
@@ -162,11 +174,14 @@ REQUEUE_LOST = f"""
     select count(*) from lost
 """
 
-# The scheduler: moving a delivery from one gate to the next.
+# Statements for the scheduler, which moves a waiting delivery from one gate (reason to wait) to the next.
 
 
 def move(first_parameter: int) -> str:
-    """The parameters are arrays for the columns below. A delivery that has changed since it was read is left alone."""
+    """Return SQL that moves deliveries to new gates. A delivery that has changed since it was read is left alone.
+
+    The statement takes eight arrays, numbered from `first_parameter`: one for each column of `m` below.
+    """
     types = ("uuid", "int", "bool", "float8", "float8", "text", "bytea", "bytea")
     arrays = ", ".join(f"${number}::{each}[]" for number, each in enumerate(types, first_parameter))
     falls_due = "case when m.delay_s > 0 then now() + m.delay_s * interval '1 second' end"
@@ -185,13 +200,15 @@ def move(first_parameter: int) -> str:
     """
 
 
-# Sends a delivery back to the first gate, unless it is being sent: then the scheduler only gives it its keys.
+# Sends a delivery back to the first gate. A delivery that is being sent keeps its message, and the scheduler only
+# recomputes its order key and partition key.
 _REGATE = f"""
     {_FIRST_GATE}, generation = d.generation + (d.state = 'pending')::int,
     published = d.published and d.state <> 'pending', queued_at = now()
 """
 
-# The rule of the destination $1 has changed.
+# Sends every unfinished delivery of the destination $1 back to the first gate, after its scheduling settings have
+# changed.
 REGATE = f"""
     update delivery d set {_REGATE}, order_key = null, partition_key = null
     where key = any (array(
@@ -201,10 +218,11 @@ REGATE = f"""
     )) and (finished_at is null) is true
 """
 
-# A delivery that waits for a setting. This must match the index `delivery_blocked`.
+# Matches a delivery that waits for an operator to add a setting. This must match the index `delivery_blocked`.
 _IS_BLOCKED = "(state = 'pending' and gate = 'setting') is true"
 
-# Frees the deliveries at the destinations $1 that needed a setting under any configuration other than $2.
+# Retries the deliveries to the destinations $1 that wait for a setting, unless they stopped under the current
+# configuration, whose digest is $2.
 UNBLOCK = f"""
     update delivery d set {_REGATE}
     where key = any (array(
@@ -219,7 +237,8 @@ UNBLOCK = f"""
     returning key
 """
 
-# It has waited longer than `max_age`. One that may have been sent is left, since it must be checked first.
+# Marks as dead the pending deliveries that have waited longer than their destination's `max_age`. A delivery that may
+# already have been sent is skipped, because it must first be looked up at the destination.
 _IS_OVERDUE = f"doubt_since is null and first_due_at < now() - q.max_age_s * interval '1 second' and {NOT_DAMAGED}"
 EXPIRE = f"""
     update delivery d set state = 'dead', reason = 'expired', finished_at = now(), claim = null, {_REQUEUE}
@@ -233,11 +252,12 @@ EXPIRE = f"""
 """
 
 
-# The dispatcher: one attempt. Every write carries the claim's token.
+# Statements for one attempt at a delivery. Every write includes the claim's token, which identifies the attempt.
 
-# Needs the current message and a lease that still holds. The `case` lets a statement whose reply was lost be repeated,
-# and stops a late copy of it from claiming the delivery again after its outcome was recorded. The last condition
-# refuses all claims after a restore, until DOUBT_RESTORED has run; $8 is the position that the caller has seen.
+# Claims deliveries for sending. A claim needs a broker message of the current generation, and an unexpired lease. The
+# `case` lets the statement be repeated if its reply was lost, and stops a late copy of the statement from claiming the
+# delivery again after its outcome was recorded. The last condition refuses all claims after the database is restored
+# from a backup, until DOUBT_RESTORED has run; $8 is the ledger position that the caller has seen.
 CLAIM = """
     update delivery d
     set state = 'sending', claim = c.token, claimed_until = now() + c.visibility_s * interval '1 second'
@@ -260,9 +280,10 @@ RENEW = """
     where d.key = any (array[c.key]) and d.claim = c.token and d.claimed_until is not null
 """
 
-# The real outcome may come after the claim has expired and an outcome was presumed. It then replaces the presumed one,
-# unless someone else has claimed the delivery since. After a cancel, only "delivered" is still recorded. An erasure
-# cancels too, so from then on nothing that the API said is kept.
+# `RECORD` stores an attempt's outcome. The real outcome may arrive after the claim has expired and was presumed
+# unclear. The real outcome then replaces the presumed outcome, unless the delivery has been claimed again since. For a
+# cancelled delivery, only the outcome "delivered" is still recorded. An erasure also cancels deliveries, and after an
+# erasure nothing from the API's reply is stored.
 _MAY_KEEP_REPLY = f"case when d.state = 'cancelled' then {_NOT_ERASED} else true end"
 RECORD = f"""
     with r as (
@@ -312,13 +333,15 @@ RECORD = f"""
 """
 
 
-# Operators. Each statement takes keys as $1, adds to the deliveries' timelines, and returns the keys that it changed.
+# Statements for operators' commands. Each takes delivery keys as $1, adds a row to each delivery's history in the
+# `attempt` table, and returns the delivery keys that it changed.
 
 
 def _by_hand(outcome: str, assignments: str, where: str, detail: str = "null::int, null") -> str:
-    """There is no claim, so the timeline's row takes the negated generation, which is as unique.
+    """Return SQL that updates the matching deliveries, and logs `outcome` for each in the `attempt` table.
 
-    `detail` is that row's status and cause. It sees the tables as they were before the change.
+    A manual change has no claim token, so the log row uses the negated generation, which is just as unique. `detail` is
+    SQL for that row's status and cause, and sees the tables as they were before the update.
     """
     return f"""
         with changed as (
@@ -333,8 +356,9 @@ def _of_keys(outcome: str, assignments: str, allowed: str, detail: str = "null::
     return _by_hand(outcome, assignments, f"d.key = any ($1::uuid[]) and ({allowed}) is true", detail)
 
 
-# $2 has the generations that were selected, so a delivery that has died again since is not sent twice.
-# $3 allows unclear ones, and $4 keeps them in doubt, so that they are looked for before they are sent.
+# Queues dead or suppressed deliveries again. $2 has the generations that the operator selected, so a delivery that has
+# died again since then is not sent twice. If $3 is true, deliveries with an unclear outcome are included. If $4 is
+# true, they stay marked as unclear, so that they are looked up at the destination before they are sent.
 REPLAY = _of_keys(
     "replayed",
     f"{_START_OVER}, lane = 'bulk', doubt_since = case when $4 then d.doubt_since end",
@@ -342,26 +366,27 @@ REPLAY = _of_keys(
        and d.state in ('dead', 'suppressed') and ($3 or d.reason is distinct from 'unclear')""",
 )
 
-# The person has opted out again. Sending an opt-out twice does no harm, so an unclear one needs no check.
+# Queues an opt-out's dead or cancelled delivery again, because the person has opted out again. Sending an opt-out twice
+# does no harm, so an unclear earlier attempt needs no check.
 REVIVE = _of_keys(
     "replayed",
     f"{_START_OVER}, lane = 'live', doubt_since = null",
     f"d.state in ('dead', 'cancelled') and not {_CARRIES_LEAD} and {_NOT_ERASED}",
 )
 
-# Reconciliation did not find it at the destination.
+# Queues a successful delivery again, because `forebay reconcile` did not find it at the destination.
 REPAIR = _of_keys("repaired", f"{_START_OVER}, lane = 'bulk', claim = null", f"d.state = 'delivered' and {_NOT_ERASED}")
 
 MARK_DELIVERED = _of_keys(
     "resolved",
     "state = 'delivered', reason = null, finished_at = now(), doubt_since = null",
     "d.state = 'dead' or (d.state = 'pending' and d.doubt_since is not null)",
-    "null::int, (select reason from delivery where key = changed.key)",  # so that this can be undone
+    "null::int, (select reason from delivery where key = changed.key)",  # logs the reason, for an undo
 )
 
 _MARK = "from attempt where key = d.key and claim = -d.generation and outcome = 'resolved'"
 _MARKED_REASON = f"(select coalesce(cause, 'unclear') {_MARK})"
-# Only a person's word says that it arrived: no call has reported so since.
+# Matches a delivery that an operator marked as delivered, and that no API call has confirmed since.
 IS_MARKED_BY_HAND = f"""
     d.state = 'delivered' and {_NOT_ERASED}
     and (select at {_MARK}) > all (select at from attempt where key = d.key and outcome = 'done')
@@ -369,7 +394,8 @@ IS_MARKED_BY_HAND = f"""
 """
 _LAST_CALL = "from attempt where key = changed.key and claim > 0 order by at desc limit 1"
 
-# Dead deliveries are listed by the status and cause in their timeline's last row, so those are repeated.
+# Undoes `MARK_DELIVERED`. Dead deliveries are listed by the status and cause in their latest `attempt` row, so the new
+# row repeats the status and cause of the last API call.
 UNMARK_DELIVERED = _of_keys(
     "unresolved",
     f"""state = 'dead', reason = {_MARKED_REASON}, finished_at = now(),
@@ -378,8 +404,9 @@ UNMARK_DELIVERED = _of_keys(
     f"(select status {_LAST_CALL}), (select cause {_LAST_CALL})",
 )
 
-# $2 has the generations that were selected, and $3 the new keys. The timeline moves to the new key, and the old one
-# still finds the submission. What was sealed for the old key goes, and so do its finished steps, which must run anew.
+# Queues successful deliveries again under new delivery keys ($3). $2 has the generations that the operator selected.
+# The `attempt` rows move to the new delivery key, and the old delivery key becomes an alias of the submission. Data
+# that was encrypted for the old delivery key is deleted, and so are a job's finished steps, which must run again.
 RESEND = f"""
     with changed as (
         update delivery d
@@ -400,14 +427,17 @@ RESEND = f"""
     select key, -generation, 'resent', 'its key was ' || old_key from changed returning key::text
 """
 
-# The data of the submission $1 is being replaced. A claim that has already read the old data finds its message stale.
+# Restarts the unfinished deliveries of the submission $1, whose data is being edited. This raises a pending delivery's
+# generation, so a concurrent claim that has already read the old data fails.
 TAKE_UP_EDIT = f"update delivery d set {_REGATE} where submission_id = $1 and (finished_at is null) is true"
 
-# An opt-out is cancelled only if the operator named it by its id, which $2 says.
+# Cancels pending or dead deliveries. The delivery of an opt-out is cancelled only if $2 is true, which means that the
+# operator gave its id.
 CANCEL = _of_keys("cancelled", _CANCELLED, f"d.state in ('pending', 'dead') and ($2 or {_CARRIES_LEAD})")
 
-# The database has been restored, and may have forgotten sends up to $1 seconds ago. A delivery that was being sent
-# becomes unclear when its claim expires. Sending an opt-out twice does no harm.
+# Marks pending deliveries as unclear after a restore from a backup, since the database may have forgotten sends made up
+# to $1 seconds ago. A delivery in the state `sending` becomes unclear when its claim expires. Opt-outs are skipped,
+# because sending an opt-out twice does no harm.
 DOUBT_RESTORED = _by_hand(
     "unclear",
     "doubt_since = now()",
@@ -429,7 +459,7 @@ MERGE = f"""
     where d.key = any ($1::uuid[]) and (d.destination = $2) is true and {_HAS_TWIN} is null
 """
 
-# The submission was backfilled to the present name, and must not go twice.
+# Cancels a delivery under the old name if its submission was backfilled to the new name, so that it is not sent twice.
 CANCEL_SUPERSEDED = _of_keys(
     "cancelled", _CANCELLED, f"d.destination = $2 and d.state in ('pending', 'sending', 'dead') and {_HAS_TWIN}"
 )
@@ -447,7 +477,10 @@ def cancel_erased(submissions: str) -> str:
 
 
 def forget_what_came_back(submissions: str) -> list[str]:
-    """Everything besides the payload that may tell of the person. Each is a statement of its own."""
+    """Return the SQL statements that delete the deliveries' personal data, apart from the submissions' payloads.
+
+    That data is remote ids, results, order and partition keys, jobs' step results, and stored requests and replies.
+    """
     theirs = f"submission_id = any (array({submissions}))"
     return [
         f"update delivery set remote_id = null, result = null, order_key = null, partition_key = null where {theirs}",
@@ -460,5 +493,5 @@ def delete(submissions: str) -> str:
     return f"delete from delivery where submission_id = any (array({submissions})) returning key, destination, state"
 
 
-# It changes nothing, and fails or waits wherever a real write would.
+# An insert of no rows, for testing write access: it fails or waits wherever a real insert would.
 CREATE_NONE = "insert into delivery select * from delivery where false"

@@ -1,4 +1,4 @@
-"""Chooses the pending delivery to send as a trial while a breaker is open."""
+"""Chooses the pending delivery to send as a trial, to test whether an API has recovered from an outage."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple

@@ -55,8 +55,8 @@ _LATEST = f"""
     group by name, counter order by max(at)
 """
 
-# In the next two queries, $1 holds the destinations, and $2 the time of each destination's last success.
-# The oldest pending deliveries are tried first, so only those are searched for failed attempts.
+# In the next two queries, $1 holds the destinations, and $2 the time of each destination's last success. The oldest
+# pending deliveries are tried first, so only the oldest are searched for failed attempts.
 _FAILING = f"""
     select q.name, count(distinct key) as count, min(at) as since,
         min(at) filter (where at > coalesce(q.delivered_at, '-infinity')) as unbroken_since,
@@ -94,12 +94,15 @@ _DEATHS = f"""
 
 
 class Latest(NamedTuple):
-    today: int = 0  # in UTC
+    today: int = 0  # the count since midnight UTC
     at: datetime | None = None
 
 
 async def latest_activity(ledger: Ledger) -> dict[tuple[str, str], Latest]:
-    """Keyed by (form, "received"), (destination, "delivered") and (destination, "dead")."""
+    """Return today's count and the latest time of each kind of event.
+
+    The result is keyed by (form, "received"), (destination, "delivered") and (destination, "dead").
+    """
     rows = await ledger.shared.fetch(_LATEST)
     return {ledger.names.counted(name, counter): Latest(n, at) for name, counter, n, at in rows}
 
@@ -125,6 +128,9 @@ async def _by_destination(ledger: Ledger, sql: str, delivered_at: Mapping[str, d
 
 
 async def schedule_progress(ledger: Ledger, schedules: Sequence[str]) -> list[tuple[str, datetime, datetime]]:
-    """For each schedule that has started and is not paused: its name, the database's time, and how far it has run."""
+    """List the schedules that have started and are not paused.
+
+    Returns (name, the database's time, the time up to which the schedule's ticks are done) for each.
+    """
     sql = "select name, now(), done_until from schedule where name = any ($1) and not paused"
     return [(name, now, done_until) for name, now, done_until in await ledger.shared.fetch(sql, schedules)]

@@ -24,8 +24,8 @@ _UNSEEN = """
     where fired_at is not null and (name, subject) not in (select * from unnest($1, $2))
 """
 
-# One statement changes an alert and queues its notices, so a crash can neither lose nor double a notice.
-# `expiring` fires again each day, because a notice counts only the submissions that were about to expire then.
+# One statement changes an alert and queues its notices, so a crash can neither lose nor double a notice. The `expiring`
+# alert fires again each day, because a notice counts only the submissions that were about to expire then.
 _FIRE_AND_CLEAR = """
     with fired as (
         update alert set fired_at = now(), turning_since = null
@@ -48,7 +48,7 @@ _FIRE_AND_CLEAR = """
     select content from changed
 """
 
-# Only a channel's oldest notice can be taken, so that a "resolved" notice never arrives before its "firing" one.
+# Only a channel's oldest notice can be taken, so that a "resolved" notice never arrives before its "firing" notice.
 _TAKE_NOTICE = """
     update notice set due_at = now() + $2 * interval '1 second'
     where channel = $1 and position = (select min(position) from notice where channel = $1) and due_at <= now()
@@ -74,7 +74,7 @@ _FIRING = """
 async def update_alerts(
     ledger: Ledger, findings: Sequence[tuple[Finding, str]], *, hold_s: float, channels: Sequence[str]
 ) -> list[Row]:
-    """Takes each finding that has an alert, with the alert's owner. Returns the alerts that fired or cleared.
+    """Fire and clear alerts to match `findings`, a list of (finding, the alert's owner). Returns the changed alerts.
 
     An alert fires once its finding has lasted for `hold_s`, and clears once the finding has been absent that long.
     """

@@ -23,7 +23,8 @@ _MOST_TO_SORT = 100_000
 # destination ($5), state ($6) and reason for quarantine ($7). $8 holds the destinations that have deliveries in that
 # state, $9 is whether only quarantined submissions are wanted, and $10 holds the forms to leave out.
 _ALL = "select id from submission where id < $1 and id >= $2"
-# Written as a range of (form, id), since otherwise the planner may walk the primary key for a form that is rare.
+# The condition is written as a range of (form, id), because otherwise the planner may scan the primary key to find a
+# rare form.
 _OF_FORM = f"""
     select id from submission where (form, id) < ($3, $1) and form >= $3 order by form desc, id desc limit {_CHUNK}
 """
@@ -132,7 +133,10 @@ class Inbox:
         return await summaries(self._ledger, ids[:limit]), ids[limit - 1] if len(ids) > limit else cursor
 
     def _narrowest(self, wanted: InboxFilter, destinations: Sequence[str]) -> tuple[float, str]:
-        """Returns an upper bound on the number of candidates, and the query for them."""
+        """Choose the filter that matches the fewest submissions.
+
+        Returns an upper bound on that number, and its query.
+        """
         sources = [(float("inf"), _ALL)]
         if wanted.form:
             sources.append((self._count([wanted.form], ["received"]), _OF_FORM))

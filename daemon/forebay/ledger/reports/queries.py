@@ -26,7 +26,7 @@ Row = dict[str, Any]
 
 RECENT_S = 30
 
-# The rows of `tally_change` that are folded into the table `activity`.
+# Matches the rows of `tally_change` that are summed into the SQL table `activity`.
 IS_ACTIVITY = "counter in ('received', 'delivered', 'dead') and n > 0"
 
 _FOLD_TALLIES = f"""
@@ -201,7 +201,7 @@ class Reports:
         return dict(map(tuple, await self._database.fetch(sql)))
 
     async def damaged_deliveries(self) -> dict[str, str]:
-        """The error of each unfinished delivery whose row PostgreSQL recently failed on, by the delivery's key."""
+        """Return delivery key -> error, for each unfinished delivery whose row PostgreSQL recently could not use."""
         return dict(map(tuple, await self._database.fetch(_DAMAGED)))
 
     async def leases(self) -> list[Row]:
@@ -234,12 +234,12 @@ class Reports:
         return await self._rows(_DEAD, self._destinations.all_stored(destinations), reason, limit)
 
     async def dead_marks(self, destinations: Sequence[str]) -> dict[str, tuple[int, datetime | None]]:
-        """For each destination, how many are dead, and when the latest died."""
+        """Return destination -> (the number of dead deliveries, the time when the latest died)."""
         names = {self._destinations.stored(name): name for name in destinations}
         return {names[stored]: (n, at) for stored, n, at in await self._database.fetch(_DEAD_MARKS, list(names))}
 
     async def left_out(self, destinations: Sequence[str], within_s: float) -> dict[str, list[str]]:
-        """For each destination, the fields that its latest deliveries have left out, each with the reason."""
+        """Return destination -> the fields that its recent deliveries could not write, each with the reason."""
         return await self._by_destination(_LEFT_OUT, destinations, within_s)
 
     async def _rows(self, sql: str, *arguments: object) -> list[Row]:

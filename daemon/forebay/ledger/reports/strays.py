@@ -1,4 +1,4 @@
-"""Signs of a destination that was renamed without `previous_names`."""
+"""Queries that detect a destination that was renamed without `previous_names`."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,8 @@ from forebay.ledger import Ledger
 from forebay.ledger.queue.transitions import first_pending
 from forebay.ledger.submissions.selection import IS_LEAD
 
-# A delivery whose `after` row is missing never finishes, so checking the oldest 100 finds any such delivery.
+# A delivery never finishes if its submission has no delivery to a destination in its `after` setting. So checking the
+# oldest 100 pending deliveries finds any such case.
 _MISSING = f"""
     select distinct q.follower, q.earlier
     from unnest($1::text[], $2::text[]) as q (follower, earlier), lateral (
@@ -30,12 +31,15 @@ class Strays:
         self._destinations = ledger.names.destinations
 
     async def missing(self, pairs: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
-        """Returns the (follower, earlier) pairs whose follower waits for a delivery that does not exist."""
+        """Find the deliveries that wait for a delivery that does not exist.
+
+        `pairs` holds (destination, a destination in its `after` setting). Returns the pairs that have such a delivery.
+        """
         names = self._destinations
         rows = await self._database.fetch(_MISSING, *map(names.all_stored, zip(*pairs, strict=True))) if pairs else []
         return sorted((names.configured(follower), names.configured(earlier)) for follower, earlier in rows)
 
     async def sent_to(self, submission_ids: Sequence[str], destinations: Sequence[str]) -> dict[str, int]:
-        """How many of the submissions have a delivery to each of the destinations."""
+        """Return destination -> how many of the submissions have a delivery to that destination."""
         stored = self._destinations.all_stored(destinations)
         return self._destinations.by_name(await self._database.fetch(_SENT_TO, submission_ids, stored))

@@ -77,7 +77,8 @@ _EXAMPLES = """
     from unnest($2::bytea[]) as q (key)
 """
 
-# $2 has the earlier destinations, and $3 how many dead deliveries each has. Each sampled one stands for its share.
+# Counts the deliveries to $1 that wait for a dead delivery. $2 has the earlier destinations, and $3 the number of dead
+# deliveries at each. Only a sample of the dead deliveries is read, and the count is scaled up.
 _BEHIND_DEAD = f"""
     select coalesce(round(sum(weight)), 0)::bigint, min(earlier)
     from (
@@ -109,7 +110,7 @@ class BusyPartition(NamedTuple):
 
 @dataclass
 class Waits:
-    """One destination's pending deliveries. `lanes`, `gates` and `oldest` cover only those that have fallen due."""
+    """What one destination's pending deliveries wait for. `lanes`, `gates` and `oldest` count only due deliveries."""
 
     not_due: int = 0
     lanes: dict[Lane, int] = field(default_factory=dict)
@@ -153,10 +154,10 @@ async def _waits(ledger: Ledger, stored_name: str, kinds: Mapping[str, dict[str,
 
 
 async def behind_dead(ledger: Ledger, destination: str, dead: Mapping[str, int]) -> tuple[int, str | None]:
-    """How many of the destination's deliveries wait for a dead one, and the name of one destination where it is dead.
+    """Count the destination's deliveries that wait for a dead delivery to a destination in their `after` setting.
 
-    `dead` has the number of dead deliveries at each earlier destination. If one has more than are sampled, the answer
-    is an estimate.
+    Returns that count, and the name of one earlier destination that has such a dead delivery. `dead` is earlier
+    destination -> its number of dead deliveries. If a number exceeds the sample size, the count is an estimate.
     """
     names = ledger.names.destinations
     arguments = names.stored(destination), names.all_stored(dead), list(dead.values())

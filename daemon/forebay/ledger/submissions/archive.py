@@ -28,7 +28,7 @@ class Archive:
         self._ledger = ledger
 
     async def one(self, submission_id: str) -> Submission | None:
-        """None if the submission is unknown or erased."""
+        """Read one submission. Returns None if the submission is unknown or erased."""
         rows = await self._database.fetch(_READ, [submission_id])
         return open_submission(self._ledger, rows[0]) if rows else None
 

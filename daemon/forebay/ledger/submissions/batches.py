@@ -1,4 +1,4 @@
-"""Batches that are watched until they end, because they have `on_finished` or a `deadline`."""
+"""Tracks the batches whose end must be detected, because they have `on_finished` or a `deadline`."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -35,7 +35,8 @@ _MAY_HAVE_ENDED = f"""
     order by b.id
 """
 
-# The batch notes the delivery that is likely to end last. This full check is repeated only after that has ended.
+# Marks the batch $3 as finished if all its deliveries have ended. Otherwise it stores the delivery that is likely to
+# end last, and this full check is repeated only after that delivery has ended.
 _FINISH = f"""
     with last as (select d.key from {_UNFINISHED} order by d.due_at desc, d.key desc limit 1)
     update batch set waiting_for = (select key from last),
@@ -59,12 +60,12 @@ _DEADLINES = f"select id::text, form, deadline, now() from batch b where {_IS_WA
 
 
 class Remaining(NamedTuple):
-    """What a batch still has to do at one destination."""
+    """A batch's unfinished deliveries to one destination."""
 
     destination: str
     deliveries: int
     ahead: int  # older deliveries that are also waiting for that destination
-    delayed_s: float  # until the batch's last delivery is due
+    delayed_s: float  # seconds until the batch's last delivery is due
 
 
 class Deadline(NamedTuple):
@@ -82,7 +83,7 @@ class Batches:
         self._blockers = [ledger.names.destinations.all_stored(pair[n] for pair in pairs) for n in range(2)]
 
     async def may_have_ended(self) -> list[tuple[str, str | None]]:
-        """The id and `on_finished` of each watched batch."""
+        """Return (batch id, `on_finished` form) for each tracked batch that may have ended. `finish` then checks it."""
         rows = await self._database.fetch(_MAY_HAVE_ENDED, *self._blockers)
         return [(batch_id, self._names.forms.configured(form)) for batch_id, form in rows]
 

@@ -34,7 +34,10 @@ class Uploads:
         return [self._open(*row) for row in await self._database.fetch(_OF_SUBMISSION, submission_id)]
 
     async def linked(self, upload_id: str, lifetime_s: float) -> Upload | None:
-        """None if the upload is deleted, or its submission's last delivery ended more than `lifetime_s` ago."""
+        """Read an upload for its download link.
+
+        Returns None if the upload is deleted, or its submission's last delivery ended more than `lifetime_s` ago.
+        """
         sealed = await self._database.value(_WHILE_LINKED, upload_id, lifetime_s)
         return None if sealed is None else self._open(upload_id, sealed)
 

@@ -57,7 +57,7 @@ class Quarantine:
     async def held(
         self, selection: Selection, *, reason: str | None = None, limit: int | None = None
     ) -> list[dict[str, Any]]:
-        """Newest first."""
+        """List the selected submissions that are in quarantine, newest first."""
         rows = await self._database.fetch(_HELD, *selection.arguments(self._names), selection.ids, reason, limit)
         return self._names.rows(rows)
 

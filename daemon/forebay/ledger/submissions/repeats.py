@@ -1,7 +1,8 @@
-"""A browser's post is merged with the same person's latest post to that form, if identical and within ten minutes.
+"""Detects double clicks: a browser's post that repeats the same person's latest post to a form within ten minutes.
 
-The table `click` lists the fingerprints of recent posts. A post whose fingerprint is not there cannot be a repeat, and
-is stored at once. This module checks the few other posts against what the same person has posted since.
+A repeat is merged with the earlier post. The SQL table `click` lists the fingerprints of recent posts. A post whose
+fingerprint is not there cannot be a repeat, and is stored at once. This module checks the few other posts against what
+the same person has posted since.
 """
 
 import itertools
@@ -40,7 +41,7 @@ _FORGET = """
 
 
 class _Posted(NamedTuple):
-    id: str  # ids are in order of receipt
+    id: str  # submission ids sort in order of receipt
     at: datetime
     fingerprint: bytes | None
     quarantine: str | None
@@ -54,7 +55,10 @@ class Repeats:
         self._keys = ledger.keys
 
     async def among(self, posts: Sequence[Post]) -> dict[str, Receipt]:
-        """Receipts for the posts that are repeats, by id. The caller must store the others in the same transaction."""
+        """Find the repeats among `posts`, and return post id -> receipt for each repeat.
+
+        The caller must store the other posts in the same transaction.
+        """
         marks = {post.id: mark for post in posts if (mark := self._keys.fingerprint(post.entry.fingerprint))}
         if not marks:
             return {}
@@ -79,7 +83,7 @@ class Repeats:
 
 
 def _repeats_in(history: list[_Posted]) -> Iterator[tuple[_Posted, _Posted]]:
-    """Pair each repeat with the post that it duplicates. For a spooled post, that may be a later one."""
+    """Pair each repeat with the post that it duplicates. For a spooled post, the original may be a later post."""
     history.sort(key=lambda each: each.id)
     for fingerprint, group in itertools.groupby(history, lambda each: each.fingerprint):
         identical = list(group) if fingerprint else []

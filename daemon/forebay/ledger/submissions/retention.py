@@ -15,8 +15,9 @@ _PAGE_SIZE = 500
 
 QUARANTINE = "the quarantine"  # takes the place of a destination's name in the `expiring` alert
 
-# Whether an undelivered submission may be deleted. `place` is its destination or the quarantine, and it has been there
-# `since` a time. If $3 is a warning period, an alert that counted it must have been sent at least that long ago.
+# Whether an undelivered submission may be deleted. `place` is its destination or the quarantine, and `since` is the
+# time when it got there. If $3 is a warning period, an alert that counted the submission must have been sent at least
+# that long ago.
 _MAY_BE_DELETED = """
     {since} < now() - $2::interval and ($3::interval is null or (
         select true from expiry_warning
@@ -68,7 +69,8 @@ _PURGE = f"""
     select id::text from submissions
 """
 
-# For submissions that have no person. A person's aliases outlive their submissions, as CRM state does.
+# Deletes the aliases of submissions that identify no person. A person's aliases outlive their submissions, as CRM state
+# does.
 _PURGE_ALIASES = "delete from person_alias where person = any ($1::bytea[])"
 
 _PURGE_BATCHES = f"""
@@ -137,7 +139,10 @@ class Purge:
         return self._settings.dead - self._settings.warning
 
     async def _purge(self, ids: Sequence[str], periods: Sequence[timedelta | None]) -> int:
-        """Checks expiry again under a lock, because an operator may just have replayed or released a submission."""
+        """Delete the expired submissions among `ids`.
+
+        Expiry is checked again under a lock, because an operator may just have replayed or released a submission.
+        """
         async with self._database.transaction() as connection:
             await connection.execute(_LOCK, ids)
             purged = await connection.fetch(_PURGE, *periods, ids)

@@ -1,4 +1,4 @@
-"""Replacing a submission's data, and keeping what it held before."""
+"""Replaces a submission's data after an edit, and keeps the earlier versions."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -20,7 +20,8 @@ _LOCK_DELIVERIES = """
     where d.submission_id = $1 order by d.destination
 """
 
-# The hashes that the new data lacks stay in the index as former ones, so that erasure finds the earlier version.
+# The hashes that the new data lacks stay in the index marked as former hashes, so that erasure finds the earlier
+# version.
 _REPLACE = f"""
     with kept as (
         insert into revision (submission_id, actor, payload) select id, $4, payload from submission where id = $1
@@ -57,7 +58,10 @@ class Revisions:
         self._ledger = ledger
 
     async def lock(self, submission_id: str) -> tuple[Submission | None, list[DeliveryState]]:
-        """Block erasure and claims until the transaction ends. The submission is None if it is erased or no lead."""
+        """Lock a submission and its deliveries against erasure and claims until the transaction ends, and return them.
+
+        The submission is None if it has been erased or is not a lead.
+        """
         if not (rows := await self._database.fetch(_LOCK, submission_id)):
             return None, []
         deliveries = await self._database.fetch(_LOCK_DELIVERIES, submission_id)
@@ -67,7 +71,10 @@ class Revisions:
         ]
 
     async def replace(self, corrected: Submission, identities: Sequence[str], actor: str) -> None:
-        """Call `lock` first. The data's hash is unchanged, so a repeat of the original post is still a duplicate."""
+        """Replace a submission's data, and keep the earlier version. Call `lock` first.
+
+        The data's hash is unchanged, so a repeat of the original post is still a duplicate.
+        """
         person, others = self._keys.index(corrected.email or corrected.phone, identities)
         payload = seal_submission(self._keys, corrected)
         await self._database.fetch(_REPLACE, corrected.id, person, payload, actor, list(others))

@@ -10,9 +10,9 @@ from forebay.model.contacts import OPT_OUT_FORM
 
 @dataclass(frozen=True)
 class Selection:
-    """A filter that is None matches everything."""
+    """A set of filters on submissions or deliveries. A filter that is None matches everything."""
 
-    ids: Sequence[str] | None = None  # of submissions or of deliveries
+    ids: Sequence[str] | None = None  # submission ids or delivery keys
     forms: Sequence[str] | None = None
     batch_id: str | None = None
     since: datetime | None = None

@@ -31,7 +31,7 @@ class Spikes:
         self._forms: list[str] = []
 
     def note(self, forms: Sequence[str]) -> None:
-        """`forms` has the form of each post in a group."""
+        """Update the spike detection from one group of posts. `forms` has the form's name for each post."""
         if len(forms) >= _SPIKE_POSTS:
             self._last_spike_at = time.monotonic()
             self._forms = [form for form, posts in Counter(forms).items() if posts >= _SHARE * len(forms)]
@@ -99,8 +99,8 @@ _HOLDERS = """
     ) as holder
 """
 
-# Releases the idempotency keys of finished work. A key is kept if its delivery ended after $2, because the source may
-# have listed that item again while it was still being delivered.
+# Releases the idempotency keys of finished work. An idempotency key is kept if its delivery ended after $2, because the
+# source may have listed that item again while it was still being delivered.
 _FREE_ENDED_KEYS = """
     update submission s set key_hash = null, data_hash = null
     where key_hash = any ($1::bytea[]) and (
@@ -164,7 +164,7 @@ class Submissions:
         return self._posts[bool(entry.uploads), quickly].submit(self._row(entry, submission_id))
 
     async def store_as(self, entries: Mapping[str, Entry]) -> list[Receipt]:
-        """Like `store_alone`, for entries that already have their ids."""
+        """Like `store_alone`, for entries that already have submission ids. `entries` is submission id -> entry."""
         return await self._write_separately(
             [self._row(entry, submission_id) for submission_id, entry in entries.items()]
         )
@@ -174,7 +174,7 @@ class Submissions:
         await self._write_separately([self._row(entry)])
 
     async def open_batch(self, form: str, key: str | None, comparable: bytes, ending: Ending) -> Receipt:
-        """The id of a new batch, or of the one that was opened with this idempotency key."""
+        """Create a batch, or find the batch that has this idempotency key. Returns a receipt with the batch's id."""
         batch_id = new_id()
         key_hash, data_hash = self._hashes("batch", form, key, comparable)
         [(known_id, known_hash)] = await self._shared.fetch(
@@ -193,7 +193,10 @@ class Submissions:
         return await GroupCommit(write, patience_s=self._patience_s).submit(None) if rows else []
 
     async def mark_stored(self, batch_id: str) -> None:
-        """Until this is called, an empty batch counts as still waiting for its submissions."""
+        """Record that the batch's items are stored.
+
+        Until then, an empty batch counts as still waiting for its items.
+        """
         await self._shared.fetch(_MARK_STORED, batch_id)
 
     async def store_again(

@@ -17,14 +17,17 @@ from forebay.operations.formatting import count
 
 @requires(Role.VIEWER)
 async def sign_in(context: Context, token_hash: bytes, lifetime_s: float, origin: str) -> None:
-    """The console has already checked the actor's credentials."""
+    """Open a console session, and audit the sign-in. The console has already checked the actor's credentials."""
     async with context.transaction() as transaction:
         await access.open_session(transaction.ledger, token_hash, context.actor.name, lifetime_s)
         await transaction.audit("signed in", f"from {origin}")
 
 
 async def current_session(ledger: Ledger, token_hashes: Collection[bytes]) -> bytes | None:
-    """Needs no role, because the console calls it to find out who the actor is."""
+    """Return the hash among `token_hashes` that has an open session, if any.
+
+    This function needs no role, because the console calls it to find out who the actor is.
+    """
     return await access.find_session(ledger, token_hashes)
 
 

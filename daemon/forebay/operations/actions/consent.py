@@ -36,7 +36,7 @@ async def opt_in(context: Context, email: Address, *, source: str = "the command
     return Result({"opted_out": False, "changed": changed}, summary)
 
 
-# The route is a POST although it only reads, because proxies would log an address in a URL.
+# The route is a POST although it only reads, because proxies would log an e-mail address in a URL.
 @operation(Role.VIEWER, command="consent", route="POST /people/consent", operation_id="getConsent")
 async def consent_record(context: Context, email: Address) -> Result:
     """Show a person's consents, opt-outs and opt-ins."""

@@ -1,4 +1,4 @@
-"""Pausing, cancelling, resolving by hand and backfilling."""
+"""Operations that pause an integration, and that cancel, resolve or backfill deliveries."""
 
 import asyncio
 from collections.abc import Sequence
@@ -67,7 +67,7 @@ async def resume_integration(context: Context, integration: Name) -> Result:
 
 
 async def _set_paused(context: Context, integration: str, paused: bool) -> bool:
-    """Returns whether the integration's owner, if it has one, confirmed the change in time."""
+    """Pause or resume an integration. Returns whether its owner, if it has one, confirmed the change in time."""
     require_name("integration", integration, context.config.integrations)
     async with context.transaction() as transaction:
         if await Cluster(transaction.ledger).set_paused(integration, paused):

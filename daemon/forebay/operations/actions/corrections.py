@@ -108,11 +108,15 @@ async def _edit(context: Context, submission_id: str, changes: Mapping[str, Any]
 def _corrected(
     config: Config, stored: Submission, changes: Mapping[str, Any], remove: Collection[str]
 ) -> tuple[Submission, tuple[str, ...]]:
-    """Returns the edited submission and its addresses and numbers. The form's rules apply only to the edited fields."""
+    """Apply an edit. Returns the edited submission, and the e-mail addresses and phone numbers in it.
+
+    The form's validation rules apply only to the edited fields.
+    """
     form = config.forms.get(stored.form, UNKNOWN_FORM)
     pairs = [(name, value) for name, value in (stored.data | dict(changes)).items() if name not in remove]
     try:
-        as_stored = form.model_copy(update={"rename": {}})  # `rename` was already applied when it was stored
+        # The form's `rename` setting was already applied when the submission was stored.
+        as_stored = form.model_copy(update={"rename": {}})
         entry = make_entry(stored.form, as_stored, config.limits, pairs, key=None, lane=Lane.LIVE, hold_invalid=True)
         require_size(entry, config.limits)
     except Refusal as refusal:
@@ -124,7 +128,7 @@ def _corrected(
 
 
 def _differing(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    """Values are compared as JSON, because Python considers `True` equal to `1`."""
+    """Return the names of the fields that differ. Values are compared as JSON, since in Python `True == 1`."""
     return [
         name
         for name in {**old, **new}
@@ -133,7 +137,10 @@ def _differing(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
 
 
 def _require_no_call_in_doubt(deliveries: Sequence[DeliveryState]) -> None:
-    """After an edit, the check of an unclear call would search by the new values, find nothing, and repeat the call."""
+    """Refuse the edit if a delivery is being sent, or may have been sent by a call with an unclear outcome.
+
+    After an edit, the check of that call would search by the new values, find nothing, and repeat the call.
+    """
     for each in deliveries:
         if each.state is State.SENDING or (each.state is State.PENDING and each.in_doubt):
             raise _CallInFlight(

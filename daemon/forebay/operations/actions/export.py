@@ -48,7 +48,7 @@ async def export(
 
 
 class Export(Download):
-    """Reads nothing until `chunks` or `body` is iterated."""
+    """An export file, generated as it is read. Nothing is queried until `chunks` or `body` is iterated."""
 
     def __init__(self, context: Context, selection: Selection, kind: Format, quarantined: bool) -> None:
         self.content_type = CONTENT_TYPES[kind]
@@ -73,7 +73,7 @@ class Export(Download):
             raise ForebayError(f"an export left out {len(self.damaged):,} that cannot be read")
 
     async def chunks(self) -> AsyncIterator[bytes]:
-        """Each chunk is audited before it is yielded, so an interrupted export is recorded too."""
+        """Yield the file in chunks. Each chunk is audited first, so that an interrupted export is recorded too."""
         chunk, ids = bytearray(), []
         async for submission_id, line in self._as_csv() if self._kind == "csv" else self._as_json_lines():
             chunk += line
@@ -93,7 +93,10 @@ class Export(Download):
             yield each.id, orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE)
 
     async def _as_csv(self) -> AsyncIterator[tuple[str | None, bytes]]:
-        """Reads everything twice, since the header needs every field's name."""
+        """Yield (submission id, CSV line) pairs, starting with the header, whose id is None.
+
+        The submissions are read twice, because the header needs every field's name.
+        """
         fields: dict[str, None] = {}
         last_id = ""
         async for each in self._submissions():
@@ -124,7 +127,10 @@ def exported_field(heading: str, cell: str) -> tuple[str, str]:
 
 
 def _csv_line(cells: Iterable[str]) -> bytes:
-    """With every cell in quotes, a spreadsheet that splits at semicolons cannot start a formula in mid-cell."""
+    """Format one CSV line.
+
+    Every cell is quoted, so that a spreadsheet that splits at semicolons cannot start a formula in mid-cell.
+    """
     line = io.StringIO(newline="")
     csv.writer(line, quoting=csv.QUOTE_ALL).writerow(cells)
     return line.getvalue().encode()

@@ -1,4 +1,4 @@
-"""Looking up submissions, batches and dead deliveries. Only `reveal` gives a field's value."""
+"""Looking up submissions, batches and dead deliveries. Only `reveal` returns the values of a lead's fields."""
 
 from collections import defaultdict
 from typing import Annotated, NamedTuple
@@ -28,7 +28,8 @@ class DeadGroup(NamedTuple):
     destination: str
     reason: str
     cause: str
-    until: str  # when the newest listed delivery died; later ones are excluded, because the operator has not seen them
+    # The time when the newest listed delivery died. Later deaths are excluded, because the operator has not seen them.
+    until: str
     limit: int  # how many of the destination's newest dead deliveries to search
 
 
@@ -75,7 +76,7 @@ async def with_replies(context: Context, submission: Row) -> Row:
     return submission | {"earlier_versions": await Revisions(context.ledger).earlier(submission["id"])}
 
 
-# The route is a POST although it only reads, because proxies would log an address in a URL.
+# The route is a POST although it only reads, because proxies would log an e-mail address in a URL.
 @operation(Role.VIEWER, route="POST /people/search", operation_id="search")
 async def submissions_of(
     context: Context,
@@ -128,7 +129,10 @@ async def dead(
 
 @requires(Role.VIEWER)
 async def members_of(context: Context, group: DeadGroup) -> list[Ticket]:
-    """The group's deliveries, oldest first. Unclear ones may have arrived, so they must be decided one at a time."""
+    """Return the group's deliveries, oldest first.
+
+    Raises `ConfigError` for a group with unclear outcomes: each of those may have arrived, and must be decided alone.
+    """
     if group.reason == Reason.UNCLEAR or group.reason not in list(Reason):
         raise ConfigError("these deliveries cannot be replayed or cancelled together")
     groups = by_cause(await dead(context, group.destination, Reason(group.reason), group.limit))
@@ -137,7 +141,7 @@ async def members_of(context: Context, group: DeadGroup) -> list[Ticket]:
 
 
 def by_cause(rows: list[Row]) -> dict[tuple[str, str, str], list[Row]]:
-    """Dead deliveries by destination, reason and cause; the largest group first."""
+    """Group dead deliveries by (destination, reason, cause), with the largest group first."""
     groups = defaultdict(list)
     for row in rows:
         groups[row["destination"], row["reason"], row["cause"] or ""].append(row)

@@ -63,7 +63,8 @@ async def inbox(
             require_name(kind, name, known)
     if not 1 <= limit <= LONGEST_PAGE:
         raise ConfigError(f"a page holds from 1 to {LONGEST_PAGE} submissions")
-    # Opt-outs and senders' notifications are not leads, so they are hidden, unless a filter could be looking for them.
+    # Opt-outs, and webhook notifications that hold only a lead's id, are not leads. Hide them, unless a filter could be
+    # looking for them.
     hidden = [] if wanted.form or wanted.destination or wanted.state else internal_forms(context.config, totals)
     rows, cursor = await Inbox(context.ledger, totals).find(wanted, hidden, before, limit)
     if reveal:

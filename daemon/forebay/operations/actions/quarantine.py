@@ -33,7 +33,7 @@ async def release(
     context: Context, selection: Filters, reason: WhyHeld = None, everything: Everything = False
 ) -> Result:
     """Deliver quarantined submissions."""
-    is_bulk = selection.ids is None  # a filter may match many, which must not delay live leads
+    is_bulk = selection.ids is None  # a filter may match many submissions, which must not delay live leads
     released = await on_submissions(context).apply(
         await _chosen(context, selection, reason, everything),
         lambda ledger, chunk: Quarantine(ledger).release(chunk, context.config.forms, bulk=is_bulk),

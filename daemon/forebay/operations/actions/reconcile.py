@@ -52,7 +52,10 @@ class Reconciliation:
 
     @property
     def is_clean(self) -> bool:
-        """A dead delivery counts as a gap, and so does a failed look-up, because it may hide a gap."""
+        """Whether no problem was found.
+
+        A dead delivery is a problem, and so is a failed look-up, which may hide one.
+        """
         return not self.miscounts and not any(
             each.mismatches or each.unchecked or each.states[State.DEAD] for each in self.destinations.values()
         )
@@ -64,7 +67,10 @@ class Reconciliation:
 
 @requires(Role.OPERATOR)
 async def reconcile(context: Context, destinations: Sequence[str], since: datetime | None) -> Reconciliation:
-    """Changes nothing, but its look-ups use the integrations' quotas."""
+    """Compare the ledger with what the destinations hold.
+
+    This changes nothing, but its look-ups use the integrations' quotas.
+    """
     config, ledger = context.config, context.ledger
     for name in destinations:
         require_name("destination", name, config.destinations)

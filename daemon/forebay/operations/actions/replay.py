@@ -67,7 +67,7 @@ class Progress:
         return f"{self.verb_past.capitalize()} {self.queued:,} of {count(self.matched)}"
 
     def result(self, previews: list[dict[str, Any]] | None = None) -> Result:
-        """`previews` is given for a dry run."""
+        """Build the operation's result. `previews` is given only for a dry run."""
         if previews is not None:
             lines = [f"Would {self.verb} {count(self.matched)}."]
         else:
@@ -185,7 +185,7 @@ class _Sender:
         return await Controls(ledger).replay(tickets, unclear_too=True, check_first=self._settings.can_verify)
 
     async def resend(self, ledger: Ledger, tickets: Sequence[Ticket]) -> list[str]:
-        """Each delivery gets a new key, so that the destination does not drop it as a repeat."""
+        """Queue the deliveries again under new delivery keys, so that the destination does not drop them as repeats."""
         return await Controls(ledger).resend(tickets)
 
     async def send(
@@ -247,7 +247,10 @@ class _Sender:
 
 
 def _mask(value: Any) -> Any:
-    """Keeps the structure, and keeps empty values and addresses recognisable, because the request depends on them."""
+    """Mask the lead's values for a preview.
+
+    The structure is kept, and empty values and e-mail addresses stay recognisable, because the request depends on them.
+    """
     match value:
         case dict():
             return {name: _mask(member) for name, member in value.items()}

@@ -6,7 +6,7 @@ from typing import Any
 
 from forebay.config.integrations import Integration
 
-TOO_SLOW_TO_MEASURE = 0.5  # calls a second
+TOO_SLOW_TO_MEASURE = 0.5  # calls a second; a lower rate is too slow to measure
 _NEARLY_ALL = 0.8
 
 
@@ -61,7 +61,10 @@ _WORDS = {
 
 
 def limited_by(state: Mapping[str, Any], settings: Integration | None, *, broker_ok: bool, behind: bool) -> Limit:
-    """`state` is the lease with its owner's report; `behind` is whether any due delivery is waiting."""
+    """Return what limits an integration's speed.
+
+    `state` is the lease with its owner's report, and `behind` is whether any due delivery is waiting.
+    """
     if state["paused"]:
         return Limit.PAUSED
     if not state["owner"]:

@@ -41,7 +41,10 @@ def forecast(config: Config, report: Status, remaining: Sequence[Remaining]) -> 
 
 
 def _quota_time_s(settings: Integration, deliveries: int, used: dict[str, float]) -> float:
-    """`used` is the share of each long window that is already spent."""
+    """Return the least time in which the quotas allow this many deliveries.
+
+    `used` is rate -> the share of that long quota that is already spent.
+    """
     calls = settings.calls_for(deliveries)
     waits_s = (
         (math.ceil(used.get(str(rate), 0) + calls / rate.calls) - 1) * rate.window_s for rate in settings.counted_rates

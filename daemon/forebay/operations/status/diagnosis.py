@@ -36,7 +36,10 @@ def deliveries_link(destination: str, state: str) -> Link:
 
 
 class DestinationCheck:
-    """`row` is the destination's part of the status report, and `account` is its integration's part."""
+    """Finds one destination's problems.
+
+    `row` is the destination's part of the status report, and `account` is its integration's part.
+    """
 
     def __init__(self, name: str, row: Row, account: Row, alert_window_s: float) -> None:
         self._name = name
@@ -58,7 +61,7 @@ class DestinationCheck:
         return state, [*problems, *filter(None, [late, self._outrun(), self._blocked()])]
 
     def _causes(self) -> Iterator[Finding]:
-        """Among findings of equal severity, the earlier one becomes the destination's state."""
+        """Yield the findings that could be the destination's state. At equal severity, the earliest is chosen."""
         if not self._integration:
             yield self._not_configured()
         elif self._limit.stops_all and not (self._limit is Limit.BREAKER and self._row["outage"]):
@@ -67,7 +70,7 @@ class DestinationCheck:
         yield from filter(None, checks)
 
     def _finding(self, severity: Severity, text: str, advice: str = "", *, see: str = "", **more: Any) -> Finding:
-        """`see` is the state of the deliveries that the console links to."""
+        """Build a finding for this destination. With `see`, its console link lists the deliveries in that state."""
         name = self._name
         link = deliveries_link(name, see) if see else Link(f"See {name}", f"/destinations/{name}")
         usual: dict[str, Any] = {
@@ -141,11 +144,14 @@ class DestinationCheck:
         )
 
     def _deaths(self) -> Finding | None:
-        """One death may be that lead's fault. Two with no later success more likely are the destination's fault."""
+        """Return a finding about the destination's dead deliveries, if it has any.
+
+        One dead delivery may be that lead's fault. Two with no later success are more likely the destination's fault.
+        """
         if not (deaths := self._row["deaths"]):
             return None
         age, cause = datetime.now(UTC) - deaths["last_at"], deaths["cause"] or deaths["reason"]
-        # Old dead letters do not keep the alert firing, because it would then hide new ones.
+        # Old dead letters do not keep the alert firing, because a constant alert would hide new dead letters.
         alert = "dead_letters" if age < self._alert_window else None
         is_refusal = deaths["reason"] in (Reason.REJECTED, Reason.UNAUTHORIZED)
         verb = "rejected" if is_refusal else "left undelivered"

@@ -1,4 +1,4 @@
-"""Telling an operator of renames: those under way, and those that seem to lack `previous_names`."""
+"""Reports renames to the operator: renames in progress, and likely renames that lack `previous_names`."""
 
 from collections import Counter
 from collections.abc import AsyncIterator, Collection, Mapping
@@ -13,11 +13,14 @@ from forebay.operations.formatting import count
 
 
 class LooksRenamed(ForebayError):
-    """A backfill would probably send again what a previous name has had. Nothing was done."""
+    """A backfill would probably resend submissions that the destination got under a previous name. Nothing was done."""
 
 
 async def rename_notices(config: Config, ledger: Ledger, destinations: Mapping[str, Row]) -> dict[str, list[str]]:
-    """Sentences for the status. What is `stranded` waits for a person, and what is `renaming` does not."""
+    """Return the status report's notices about renames.
+
+    Notices under "stranded" need an operator's action. Notices under "renaming" clear by themselves.
+    """
     moving = {old: ledger.names.destinations.configured(new) for old, new in (await unmerged(ledger)).items()}
     gone = [name for name in destinations if name not in config.destinations]
     stranded = [
@@ -50,7 +53,10 @@ async def require_settled_names(ledger: Ledger) -> None:
 async def require_no_sign_of_a_rename(
     ledger: Ledger, destination: str, gone: Collection[str], pages: AsyncIterator[list[str]]
 ) -> None:
-    """`pages` has the submissions to be backfilled, and `gone` the destinations that have left the configuration."""
+    """Raise `LooksRenamed` if any submission to be backfilled has a delivery to a removed destination.
+
+    `pages` yields the submission ids, and `gone` names the destinations that have left the configuration.
+    """
     sent = Counter[str]()
     if gone:
         async for ids in pages:

@@ -24,7 +24,7 @@ _BEHIND_S = 1
 
 
 async def status(config: Config, ledger: Ledger) -> Status:
-    """Takes no actor, because the daemon's metrics and alerts also read the report."""
+    """Build the status report. There is no role check, because the daemon's metrics and alerts also read it."""
     reports = Reports(ledger)
     totals, instances = await reports.totals(), await reports.instances()
     destinations, latest = await _destinations(config, ledger, totals), await latest_activity(ledger)
@@ -82,7 +82,11 @@ def known_destinations(config: Config, totals: Mapping[tuple[str, str], int]) ->
 
 
 def internal_forms(config: Config, totals: Mapping[tuple[str, str], int]) -> list[str]:
-    """The forms that hold no leads: Forebay's own (named with a leading underscore), and senders' notifications."""
+    """Return the forms that hold no leads.
+
+    These are Forebay's own forms (named with a leading underscore), and the forms that store a webhook's lead ids until
+    the leads are fetched.
+    """
     own = [name for name, counter in totals if counter == "received" and name.startswith("_")]
     notified = (form.webhook.notifications_of(name) for name, form in config.forms.items() if form.webhook)
     return [*own, *filter(None, notified)]
@@ -131,7 +135,10 @@ async def _add_activity(
 
 
 def _outage_start(outage: Row, affected: Iterable[Row]) -> datetime:
-    """An outage starts at its first failure. The breaker opens only later, and opens again after each restart."""
+    """Return when an outage began, which is the time of its first failure.
+
+    The breaker's own time is not enough: it opens only later, and opens again after each restart.
+    """
     opened_at = datetime.now(UTC) - timedelta(seconds=outage["open_for_s"])
     failures = [each["failing"]["unbroken_since"] for each in affected if each["failing"]]
     return min([opened_at, *filter(None, failures)])
@@ -156,7 +163,7 @@ def _forecast(destinations: Mapping[str, Row], state: Row, settings: Integration
     if (per_s := state.get("rate_per_s")) and per_s < TOO_SLOW_TO_MEASURE:
         for each in waiting:
             each["service_per_s"] = per_s / settings.calls_for(len(waiting))
-    # Deliveries that wait for a dead one never clear without an operator, so they are left out of the forecast.
+    # Deliveries that wait for a dead delivery never clear without an operator, so they are left out of the forecast.
     flows = {
         name: Flow(max(each["backlog"] - each["blocked"], 0), each["arrival_per_s"], each["service_per_s"])
         for name, each in destinations.items()
@@ -171,13 +178,13 @@ def _forecast(destinations: Mapping[str, Row], state: Row, settings: Integration
                 eta_s = max(eta_s or 0, windows * rate.window_s)
         partition_rate, partitions = config.destinations[name].partition_rate, destinations[name]["partitions"]
         if partition_rate and partitions and (eta_s is not None or partition_rate.per_second < TOO_SLOW_TO_MEASURE):
-            # The current speed does not last, because the largest partition ends up going alone at its own rate.
+            # The current speed will not last, because the largest partition ends up being sent alone, at its own rate.
             eta_s = max(eta_s or 0, min(partitions[0]["waiting"], flows[name].backlog) / partition_rate.per_second)
         destinations[name]["eta_s"] = eta_s and round(eta_s, 1)
 
 
 def _outboxes(instances: Sequence[Row]) -> dict[str, Row]:
-    """If instances report differently on an outbox, this keeps the worst report."""
+    """Return outbox name -> its status. If instances report differently on an outbox, the worst report is kept."""
     reports = [pair for each in instances for pair in each["broker"].get("outboxes", {}).items()]
     return dict(sorted(reports, key=lambda pair: (pair[0], bool(pair[1]["fault"]), pair[1]["set_aside"])))
 
@@ -187,7 +194,7 @@ def _undelivered(counts: Mapping[str, int]) -> int:
 
 
 def _drift(config: Config, instances: Sequence[Row]) -> dict[str, list[str]]:
-    """For each running instance, the tables in which its configuration differs from this one."""
+    """Return instance id -> the configuration sections in which that running instance differs from `config`."""
     own = config.digests()
     differences = {
         each["id"]: sorted({name for name, _ in own.items() ^ each["digests"].items()}) for each in instances

@@ -89,7 +89,7 @@ def _fault(config: Config, name: str, leases: Mapping[str, Row]) -> str | None:
 
 
 def _turn(delivery: Row) -> str | None:
-    """The reason at a gate that opens by itself. None if the delivery is at no gate, and is simply queued."""
+    """Describe the wait of a delivery at a gate that opens by itself. None if the delivery is simply queued."""
     if delivery["gate"] == Gate.DUE and delivery["due_at"]:
         return f"waiting until {moment(delivery['due_at'])}, for its next attempt"
     if delivery["gate"] in (Gate.DUE, Gate.PARTITION):
