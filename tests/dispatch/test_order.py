@@ -11,7 +11,7 @@ from forebay.ledger.queue.gates import suspend_unused_rules
 from forebay.model.errors import ConfigError
 from forebay.rehearsal.simulator import Hang, Reply, json_reply
 from tests.connectors.vendors import DIRECTORIES, form, start
-from tests.harness.editing import reload
+from tests.harness.editing import edit, reload
 from tests.harness.receiver import busiest, quota_used, script, writes
 from tests.harness.site import one_hook, states
 
@@ -247,6 +247,35 @@ async def test_order_that_is_added_before_a_replay_applies_to_the_replay(site, a
 
     assert await site.settled() == {"delivered": 90}
     assert arrivals(api) == {str(who): list(range(who, 90, 3)) for who in range(3)}
+
+
+@pytest.mark.slow
+async def test_order_that_is_added_after_a_kill_applies_to_the_calls_that_were_in_flight(site, api):
+    api.fault = lambda call: Hang()
+    instance = await site.start(one_hook(api, integration='timeout = "3s"', destination='when_unclear = "resend"'))
+    await site.batch(items("ana", 5))
+    await api.wait_until(lambda: api.in_flight == 5)
+    instance.process.kill()
+    edit(instance, adding=BY_WHO)
+    await instance.start()
+    api.fault, api.latency, api.peak_in_flight = None, 0.5, 0
+
+    assert await site.settled() == {"delivered": 5}
+    assert arrivals(api) == {"ana": [0, 1, 2, 3, 4]}
+    assert api.peak_in_flight == 1
+
+
+async def test_each_edit_at_a_gate_adds_a_wakeup_since_the_previous_one_may_be_being_answered(site, api):
+    instance = await site.start(one_hook(api, destination=f'{BY_WHO}\ndelay = "1h"'))
+    await site.owner()
+    submission = await site.post({"who": "ana"})
+    await instance.stop()
+    database, count = (await site.ledger()).shared, "select count(*) from wakeup where gate = 'new'"
+    await site.cli("edit", submission, "n=1")
+    before = await database.value(count)
+    await site.cli("edit", submission, "n=2")
+
+    assert await database.value(count) == before + 1
 
 
 async def test_a_replayed_delivery_goes_before_a_later_one_that_is_backing_off(site, api):

@@ -94,7 +94,9 @@ class Gatekeeper:
         gate, delay_s = delivery.gate, 0.0
         if gate is Gate.NEW:
             gate, delay_s = self._place(delivery, decided)
-            decided.move(delivery, None if delivery.is_sending else gate, delay_s)
+            if delivery.is_sending:  # it was claimed before the rule changed; if the call fails, it must join its line
+                gate = Gate.NEW if delivery.order_key else None
+            decided.move(delivery, gate, delay_s)
         elif gate is Gate.SETTING and wakeup.gate is Gate.AFTER:  # it may have been waiting for a predecessor's result
             decided.move(delivery, Gate.NEW)
         elif gate in (Gate.SCHEDULED, Gate.DUE) and delivery.due_in_s > 0:

@@ -105,8 +105,8 @@ _LINES = """
         order by submission_id limit 1
     ) as first left join lateral (
         select * from delivery
-        where (order_key is not null and finished_at is null and (gate is null or gate > 'order')) is true
-            and destination = $1 and order_key = q.order_key
+        where (order_key is not null and finished_at is null and (gate is null or gate > 'order' or state = 'sending'))
+            is true and destination = $1 and order_key = q.order_key
         limit 1
     ) as turn on true
 """
