@@ -265,6 +265,18 @@ async def test_order_that_is_added_after_a_kill_applies_to_the_calls_that_were_i
     assert api.peak_in_flight == 1
 
 
+async def test_a_delivery_that_waits_out_its_destinations_delay_stays_in_line_after_an_edit(site, api):
+    instance = await site.start(one_hook(api, destination=f'{BY_WHO}\ndelay = "6s"'))
+    await site.owner()
+    first = await site.post({"who": "ana", "n": "0"})
+    await reload(instance, {'"6s"': '"1ms"'})
+    await site.cli("edit", first, "note=x")
+    await site.post({"who": "ana", "n": "1"})
+
+    assert await site.settled() == {"delivered": 2}
+    assert arrivals(api) == {"ana": [0, 1]}
+
+
 async def test_each_edit_at_a_gate_adds_a_wakeup_since_the_previous_one_may_be_being_answered(site, api):
     instance = await site.start(one_hook(api, destination=f'{BY_WHO}\ndelay = "1h"'))
     await site.owner()

@@ -117,7 +117,7 @@ class Gatekeeper:
             delivery.order_key = delivery.partition_key = None
             return None, 0
         rule = self._ledger.rules.get(self.destination, self._rule)  # a reload may have changed the forms
-        place = rule.place(delivery.submission, delivery.ticket.key, max(-delivery.age_s, 0))
+        place = rule.place(delivery.submission, delivery.ticket.key, delivery.run_in_s)
         delivery.order_key, delivery.partition_key = place.order_key, place.partition_key
         is_backing_off = place.gate is Gate.PARTITION and delivery.due_in_s > 0
         return Gate.DUE if is_backing_off else place.gate, place.delay_s

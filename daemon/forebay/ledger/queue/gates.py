@@ -85,7 +85,7 @@ _WAITING = f"""
             select jsonb_object_agg(destination, jsonb_build_array(state, date_part('epoch', now() - finished_at)))
             from delivery where submission_id = q.id and (destination = any ($3)) is true
         ) end,
-        uuid_send(q.id) as subject, {SUBMISSION_COLUMNS}
+        uuid_send(q.id) as subject, greatest(date_part('epoch', s.run_at - now()), 0) as run_in_s, {SUBMISSION_COLUMNS}
     from unnest($2::uuid[]) as q (id),
         lateral (select * from delivery where submission_id = q.id and destination = $1 limit 1) as d
         left join lateral (select * from submission where id = q.id and d.gate = 'new' limit 1) as s on true
@@ -178,6 +178,7 @@ class Waiting:
     partition_key: bytes | None = None
     age_s: float = 0  # seconds since the delivery first fell due; negative before that
     due_in_s: float = 0
+    run_in_s: float = 0  # until the time that its sender asked for; read only at the gate `NEW`
     predecessors: Mapping[str, Ending] | None = None  # keyed by the destination's storage name
     submission: Submission | None = None  # loaded only for a delivery at the gate `NEW`
 
@@ -255,7 +256,7 @@ class Gates:
             key, generation, gate, lane, state, order_key, partition_key, age_s, due_in_s, earlier, *_ = row
             waiting = found[row["subject"]] = Waiting(Ticket(key, generation), Gate(gate), Lane(lane))
             waiting.is_sending, waiting.order_key, waiting.partition_key = state != "pending", order_key, partition_key
-            waiting.age_s, waiting.due_in_s = age_s, due_in_s
+            waiting.age_s, waiting.due_in_s, waiting.run_in_s = age_s, due_in_s, row["run_in_s"]
             waiting.predecessors = {name: Ending(State(each[0]), each[1]) for name, each in (earlier or {}).items()}
             if row["payload"]:
                 with suppress(LedgerFault):  # unreadable data is reported later, by the delivery's attempt

@@ -1,5 +1,7 @@
 -- The time before which the sender wants nothing delivered. Deliveries that are created later wait for it too.
 alter table submission add run_at timestamptz;
+update submission s set run_at = d.first_due_at
+from delivery d where d.submission_id = s.id and d.state = 'pending' and d.first_due_at > now();
 
 -- One row; see ledger/queue/spool_hold.py.
 create table spool_hold (
