@@ -38,6 +38,7 @@ async def test_every_promise_holds(seed, site, workers, stack, tmp_path_factory)
     instances = chance.choice([1, 1, 2])
     steps = [*chance.sample(actions.ACTIONS, 5), *chance.choices(FAULTS, k=3), actions.add_missing_setting]
     print(f"seed {seed}: {instances} instances; {world.plan.features}; {[each.__name__ for each in steps]}")
+    site.expects_errors = True  # `logged_errors` decides
     await world.start(instances)
 
     async with asyncio.TaskGroup() as tasks:
@@ -49,6 +50,13 @@ async def test_every_promise_holds(seed, site, workers, stack, tmp_path_factory)
 
     if broken := report(await world.gather_evidence()):
         pytest.fail(f"SYSTEM_SEEDS={seed}\n{broken}", pytrace=False)
+    assert not logged_errors(site)
+
+
+def logged_errors(site):
+    """An export can report a database outage only by breaking off its transfer, which aiohttp logs as an error."""
+    errors = [line for each in site.instances for line in each.log().splitlines() if '"level": "error"' in line]
+    return [line for line in errors if not ("export.py" in line and line.endswith('LedgerUnavailable"}'))]
 
 
 async def later(delay_s, function, *arguments):
