@@ -1,7 +1,5 @@
 """Long jobs under a rate, and partitions of a job."""
 
-from itertools import pairwise
-
 import pytest
 
 from tests.harness.site import states
@@ -17,8 +15,8 @@ async def test_jobs_that_run_for_minutes_still_start_at_their_rate(site, workers
 
     times = [each["at"] for each in await workers.seen("start", 60, timeout=90)]
     assert workers.events("end") == []
-    print(f"{times[-1] - times[0]:.2f} s; gaps:", [round(later - earlier, 3) for earlier, later in pairwise(times)])
-    assert 58 <= times[-1] - times[0] <= 60
+    print(f"all started within {times[-1] - times[0]:.2f} s")
+    assert 0.95 <= 59 / (times[-1] - times[0]) <= 1  # the share of the rate that was used
     workers.open_gate()
     assert await site.settled() == {"delivered": 60}
 

@@ -25,6 +25,13 @@ class Permit:
         Raises `NotDone` if the call is no longer allowed.
         """
 
+    def await_arrival(self) -> bool:
+        """Keep the call's place in the rate until `arrived` is called. Returns False if there is no rate."""
+        return False
+
+    def arrived(self) -> None:
+        """Count the call from now, because only now is it known to have reached the process that handles it."""
+
     def close(self, *, timed_out: bool = False, exhausted_for_s: float | None = None) -> None:
         """Release the permit. Call this when the API call ends, even if the request was never sent.
 

@@ -49,11 +49,17 @@ class Worker:
     connection_number: int = -1  # from its latest hello; -1 if it has so far connected only to a previous owner
     connected_at: float = 0
     free_slots: int = 0  # as of its latest `take`
-    last_take_at: float = 0
     is_woken: bool = False  # it has been sent `wake`, and has not yet replied with `take`
     silent_s: float = 0
     excused_s: float = 0  # the part of `silent_s` in which the worker may have been unable to reach the owner
     runs: dict[str, "Run"] = field(default_factory=dict)
+    on_their_way: set["Run"] = field(default_factory=set)  # runs under a rate whose arrival is not yet confirmed
+
+    def confirm_arrival(self) -> None:
+        """A `take` or an outcome shows that the last jobs sent have arrived. They count toward the rate from now."""
+        while self.on_their_way:
+            if permit := self.on_their_way.pop().permit:
+                permit.arrived()
 
     def wake(self) -> None:
         """Ask the worker to send a `take`."""
@@ -169,6 +175,8 @@ class Pool:
             worker.silent_s += TICK_S
             if worker.is_woken and worker.silent_s > _TAKE_TIMEOUT_S:
                 self._set_free(worker, 0)
+            if worker.silent_s > _MISSED_HEARTBEAT_S:  # a worker that has gone must not keep places in the rate
+                worker.confirm_arrival()
             is_responsive = worker.connection and worker.silent_s < _MISSED_HEARTBEAT_S
             self._close_permits(worker, now)
             for run in worker.runs.values():
@@ -241,9 +249,7 @@ class Pool:
     def take(self, worker: Worker, count: int) -> list[dict[str, Any]]:
         offers: list[dict[str, Any]] = []
         now, size = time.monotonic(), 0
-        worker.last_take_at = now
-        if worker.is_woken:
-            self._close_permits(worker, now)
+        worker.confirm_arrival()
         while self._waiting and len(offers) < count and size < _MAX_REPLY_BYTES:
             run = self._waiting.popleft()
             assert run.permit and run.claim.submission
@@ -254,9 +260,13 @@ class Pool:
             else:
                 run.worker, run.since, worker.runs[run.id] = worker, now, run
                 offers.append(run.start())
+                if run.permit.await_arrival():
+                    worker.on_their_way.add(run)
                 size += len(run.claim.submission.data_json)
         worker.is_woken = False
         self._set_free(worker, count - len(offers))
+        if worker.on_their_way:
+            asyncio.get_running_loop().call_soon(worker.wake)
         self._forget_quick_ends(now)
         if self._waiting and self._free:
             asyncio.get_running_loop().call_soon(self._wake_workers)
@@ -266,6 +276,8 @@ class Pool:
     def finish(self, worker: Worker, run_id: str, outcome: Done | NotDone) -> None:
         if run := worker.runs.get(run_id):
             now = time.monotonic()
+            if run in worker.on_their_way:
+                worker.confirm_arrival()
             if now - run.since < _CLAIM_AHEAD_S:
                 self._quick_ends.append(now)
             run.end(outcome, now)
@@ -334,17 +346,10 @@ class Pool:
                 adopted.worker, worker.runs[run_id] = worker, adopted
 
     def _close_permits(self, worker: Worker, now: float) -> None:
-        """Tell the rate limiter that the worker's longer runs have had time to make their first call.
-
-        A run may be delayed on its way to the worker, and its call must then count toward the quota for longer. A later
-        `take` proves that the run has arrived, so ask for a `take` if none has come.
-        """
+        """Tell the rate limiter that the worker's longer runs have had time to make their first call."""
         for run in worker.runs.values():
-            if run.permit and now - run.since > TICK_S:
-                if worker.last_take_at > run.since:
-                    run.close_permit()
-                else:
-                    worker.wake()
+            if run.permit and now - run.since > TICK_S and run not in worker.on_their_way:
+                run.close_permit()
 
     def _release_unaccounted(self) -> None:
         """Once all the previous owner's workers have said hello, any run that none of them listed never started."""

@@ -154,6 +154,7 @@ class _CountedPermit(Permit):
     def __init__(self, attempt: LimitedAttempt, windows: list[Window]) -> None:
         self._attempt = attempt
         self._windows = windows
+        self._is_on_its_way = False
         self._granted_at = attempt.limiter.now()
         self._sent_at: float | None = None
         for window in windows:
@@ -167,7 +168,22 @@ class _CountedPermit(Permit):
         for window in self._windows:
             window.sent(now)
 
+    def await_arrival(self) -> bool:
+        for window in self._windows:
+            window.reserve()
+        self._is_on_its_way = bool(self._windows)
+        return self._is_on_its_way
+
+    def arrived(self) -> None:
+        if self._is_on_its_way and self._sent_at is not None:
+            now, self._is_on_its_way = self._attempt.limiter.now(), False
+            for window in self._windows:
+                window.unreserve()
+                window.arrived(self._sent_at, now)
+            self._sent_at = now
+
     def close(self, *, timed_out: bool = False, exhausted_for_s: float | None = None) -> None:
+        self.arrived()
         limiter = self._attempt.limiter
         now = limiter.now()
         self._attempt.spent_s += now - self._granted_at

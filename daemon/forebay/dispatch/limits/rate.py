@@ -84,6 +84,12 @@ class Window:
         if len(self._expiries) > 2 * self._rate.calls:
             del self._expiries[: bisect_left(self._expiries, at)]
 
+    def arrived(self, sent_at: float, now: float) -> None:
+        """The receiver has confirmed the arrival of a call. Treat the call as sent at `now`, whatever the allowance."""
+        self._postpone(self._expiry(max(sent_at, self._stall_ended_at)), self._expiry(now))
+        self._unanswered.remove(sent_at)
+        self._unanswered.append(now)
+
     def answered(self, sent_at: float, now: float | None) -> None:
         """Record that the call sent at `sent_at` has ended.
 
