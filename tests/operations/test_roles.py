@@ -29,7 +29,7 @@ from tests.harness.site import API_TOKEN
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
-SUBMITTER, VIEWER, OPERATOR, ADMIN = Role
+WORKER, SUBMITTER, VIEWER, READER, OPERATOR, ADMIN = Role
 TOKENS = {role: f"the-token-of-the-{role.name.lower()}" for role in Role}
 USERS = "".join(f'[users.{r.name.title()}]\nrole = "{r.name.lower()}"\ntoken = "{TOKENS[r]}"\n' for r in Role)
 TABLES = f"""{form("contact", "uploads = true")}{USERS}
@@ -45,9 +45,9 @@ OPERATIONS = {
     SUBMITTER: "opt_out",
     VIEWER: """audit_choices audit_log batch batches consent_record dead field_names held inbox members_of overview
         recent_samples schedules show sign_in sign_out submissions_of""",
+    READER: "reveal with_replies",
     OPERATOR: """backfill cancel cancel_group discard edit pause_integration pause_schedule reconcile release repair
-        replay replay_group resend resend_one resolve resume_integration resume_schedule reveal run_schedule unresolve
-        with_replies""",
+        replay replay_group resend resend_one resolve resume_integration resume_schedule run_schedule unresolve""",
     ADMIN: "erase export export_person opt_in retire_keys",
 }
 
@@ -71,9 +71,9 @@ MANAGEMENT_API = [
     (VIEWER, "GET /v1/admin/status"),
     (VIEWER, "GET /v1/admin/submissions"),
     (VIEWER, "GET /v1/admin/submissions?state=quarantined"),
-    (OPERATOR, "GET /v1/admin/submissions?reveal=true"),
+    (READER, "GET /v1/admin/submissions?reveal=true"),
     *((VIEWER, f"GET /v1/admin/submissions/{{{state}}}") for state in ("dead", "delivered", "marked", "held")),
-    (OPERATOR, "POST /v1/admin/submissions/{dead}/reveal"),
+    (READER, "POST /v1/admin/submissions/{dead}/reveal"),
     (OPERATOR, "POST /v1/admin/submissions/{dead}/edit", {"set": {"n": 2}}),
     (VIEWER, "GET /v1/admin/dead"),
     (OPERATOR, "POST /v1/admin/deliveries/resolve", {"ids": ["{dead}"], "decision": "cancelled"}),
@@ -104,8 +104,8 @@ CONSOLE = [
     *((VIEWER, f"GET /submissions/{{{state}}}") for state in ("dead", "delivered", "marked", "held")),
     (VIEWER, "GET /submissions/{dead}?reveal=yes"),
     (VIEWER, "POST /search", {"wanted": ANA}),
-    (OPERATOR, "POST /submissions/{dead}"),
-    (OPERATOR, "POST /submissions/{delivered}"),
+    (READER, "POST /submissions/{dead}"),
+    (READER, "POST /submissions/{delivered}"),
     (OPERATOR, "POST /integrations/work/pause"),
     (OPERATOR, "POST /integrations/work/resume"),
     (OPERATOR, "POST /deliveries/{dead}/replay", {"destination": "hook"}),
@@ -147,7 +147,9 @@ async def test_every_operation_refuses_a_lower_role_before_it_touches_anything()
     for name, operation, parameters in every_operation():
         for role in Role:
             # With no configuration and no ledger, an operation that passes the role check fails in another way.
-            with pytest.raises(NotAllowed if role < needed[name] else (AttributeError, TypeError, BadArguments)):
+            with pytest.raises(
+                (AttributeError, TypeError, BadArguments) if role.includes(needed[name]) else NotAllowed
+            ):
                 await operation(Context(None, None, Actor("tester", role)), **dict.fromkeys(p.name for p in parameters))
 
 
@@ -213,7 +215,7 @@ async def try_all(rows, role, leads, send):
     """Returns the requests whose replies held lead data. `role` is None for someone who may do none of it."""
     revealing = set()
     for needed, request, body, status in ((*row, None, None)[:4] for row in rows):
-        is_allowed = role is not None and role >= needed
+        is_allowed = role is not None and role.includes(needed)
         to_change = is_allowed and request.startswith("POST")
         filled, body = json.loads(await leads.fill(json.dumps([request, body]), to_change=to_change))
         async with send(*filled.split(), body) as reply:
@@ -239,12 +241,12 @@ async def test_the_api(front, leads, role):
     assert await try_all(MANAGEMENT_API, role, leads, admin) == {
         request
         for needed, request in (
-            (OPERATOR, "GET /v1/admin/submissions?reveal=true"),
-            (OPERATOR, "POST /v1/admin/submissions/{dead}/reveal"),
+            (READER, "GET /v1/admin/submissions?reveal=true"),
+            (READER, "POST /v1/admin/submissions/{dead}/reveal"),
             (ADMIN, "POST /v1/admin/people/export"),
             (ADMIN, "POST /v1/admin/export"),
         )
-        if role >= needed
+        if role.includes(needed)
     }
 
 
@@ -267,7 +269,7 @@ async def test_no_route_answers_without_a_token_and_none_manages_from_the_public
                 assert reply.status == status, path
 
 
-@pytest.mark.parametrize("role", [VIEWER, OPERATOR, ADMIN], ids=lambda role: role.name)
+@pytest.mark.parametrize("role", [VIEWER, READER, OPERATOR, ADMIN], ids=lambda role: role.name)
 async def test_the_console(front, leads, role):
     await leads.fill("{dead} {held}", to_change=True)  # the lists come first, and would else be empty in a run alone
     async with Console(front.instance, TOKENS[role]) as console:

@@ -1,6 +1,7 @@
 """Checks a request's bearer token against the role that its route needs."""
 
 from collections.abc import Awaitable, Callable
+from typing import Protocol
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -8,11 +9,21 @@ from aiohttp.typedefs import Handler
 from forebay.config.settings import Config
 from forebay.intake.http.refusal import Problem, Refusal, refuse
 from forebay.operations.auth import LONGEST_PAUSE_S, Authenticator, TooManyGuesses
-from forebay.operations.context import Actor, Role
+from forebay.operations.context import Actor, NotAllowed, Role
 
 ACTOR = web.RequestKey("actor", Actor)
 
-Guard = Callable[[Role, Callable[[web.Request], Awaitable[web.StreamResponse]]], Handler]
+
+class Guard(Protocol):
+    """Wraps a route's handler in the check of its token.
+
+    A user who is limited to some forms is refused, unless the route is `scoped`. The guard then checks the `{form}` in
+    the route's path, and the handler checks any other form that it reads or changes.
+    """
+
+    def __call__(
+        self, role: Role, handler: Callable[[web.Request], Awaitable[web.StreamResponse]], *, scoped: bool = False
+    ) -> Handler: ...
 
 
 def guard_for(config: Config, *, admits_applications: bool) -> Guard:
@@ -22,12 +33,17 @@ def guard_for(config: Config, *, admits_applications: bool) -> Guard:
     """
     authenticator = Authenticator(config)
 
-    def guard(role: Role, handler: Handler) -> Handler:
+    def guard(role: Role, handler: Handler, *, scoped: bool = False) -> Handler:
         async def guarded(request: web.Request) -> web.StreamResponse:
             actor = request[ACTOR] = await _bearer(authenticator, request)
-            if not (actor.may(role) or (admits_applications and actor.is_application)):
-                raise refuse(403, "FORBIDDEN", f"This needs the token of a user with the role {role.name.lower()}.")
-            return await handler(request)
+            try:
+                if not (admits_applications and actor.is_application):
+                    actor.admit(role, scoped=scoped)
+                if form := request.match_info.get("form"):
+                    actor.require_form(form)
+                return await handler(request)
+            except NotAllowed as error:
+                raise refuse(403, "FORBIDDEN", f"Not allowed: {error}.") from None
 
         return guarded
 

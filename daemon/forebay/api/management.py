@@ -41,7 +41,9 @@ def arguments_model(operation: Operation) -> type[BaseModel]:
 
 def management_routes(config: Config, ledger: Ledger) -> list[web.RouteDef]:
     guard = guard_for(config, admits_applications=False)  # checks the role before the body is read
-    handlers = [(each, guard(each.role, partial(_serve, each, config, ledger))) for each in endpoints()]
+    handlers = [
+        (each, guard(each.role, partial(_serve, each, config, ledger), scoped=each.scoped)) for each in endpoints()
+    ]
     return [
         *(web.route(each.method, PREFIX + each.path, _reporting_errors(handler)) for each, handler in handlers),
         web.route("*", "/v1/{other:.*}", _reporting_errors(_no_such_route)),

@@ -66,10 +66,10 @@ class Api:
 
     def routes(self, guard: Guard) -> list[web.RouteDef]:
         return [
-            web.post("/v1/forms/{form}/submissions", guard(Role.SUBMITTER, _post_submission)),
-            web.post("/v1/forms/{form}/batches", guard(Role.SUBMITTER, self._post_batch)),
-            web.get("/v1/submissions/{id}", guard(Role.SUBMITTER, self._get_submission)),
-            web.get("/v1/batches/{id}", guard(Role.SUBMITTER, self._get_batch)),
+            web.post("/v1/forms/{form}/submissions", guard(Role.SUBMITTER, _post_submission, scoped=True)),
+            web.post("/v1/forms/{form}/batches", guard(Role.SUBMITTER, self._post_batch, scoped=True)),
+            web.get("/v1/submissions/{id}", guard(Role.SUBMITTER, self._get_submission, scoped=True)),
+            web.get("/v1/batches/{id}", guard(Role.SUBMITTER, self._get_batch, scoped=True)),
         ]
 
     async def _post_batch(self, request: web.Request) -> web.Response:
@@ -77,12 +77,16 @@ class Api:
         name, _ = await context.form(request, public=False)
         body = await context.admission.read_body(request, "batch_size")
         async with self._batch_parsers:
-            result = await store_batch(context.submissions, context.config, name, body, idempotency_key(request))
+            result = await store_batch(
+                context.submissions, context.config, name, body, idempotency_key(request), request[ACTOR].forms
+            )
         return json_response(result, 202)
 
     async def _get_submission(self, request: web.Request) -> web.Response:
         context = self._context
-        found = _found(await submission_with_waits(context.config, context.ledger, _id(request), with_faults=False))
+        found = _found(
+            request, await submission_with_waits(context.config, context.ledger, _id(request), with_faults=False)
+        )
         deliveries = [
             {field: each[field] for field in (*_DELIVERY_FIELDS, "waiting_for")} for each in found["deliveries"]
         ]
@@ -91,7 +95,7 @@ class Api:
         )
 
     async def _get_batch(self, request: web.Request) -> web.Response:
-        batch = _found(await Reports(self._context.ledger).batch(_id(request)))
+        batch = _found(request, await Reports(self._context.ledger).batch(_id(request)))
         kept = await values_kept(self._context.ledger, batch["id"])
         forecast = await expected_end(self._context.config, self._context.ledger, batch)
         return json_response({"batch_id": batch.pop("id"), **batch, "forecast": forecast, "kept": kept})
@@ -108,8 +112,8 @@ def _id(request: web.Request) -> str:
         raise _not_found() from None
 
 
-def _found(row: dict[str, Any] | None) -> dict[str, Any]:
-    if row is None:
+def _found(request: web.Request, row: dict[str, Any] | None) -> dict[str, Any]:
+    if row is None or not request[ACTOR].sees(row["form"]):
         raise _not_found()
     return row
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, IPvAnyNetwork, SecretStr, model_validator
 
-from forebay.config.section import OneOrMore, Section
+from forebay.config.section import Name, OneOrMore, Section
 
 _LOOPBACK = ip_network("127.0.0.0/8"), ip_network("::1")
 
@@ -41,12 +41,13 @@ def _user_name(text: str) -> str:
 
 Token = Annotated[SecretStr, AfterValidator(_trimmed), AfterValidator(_at_least(16))]
 UserName = Annotated[str, AfterValidator(_user_name)]
-RoleName = Literal["submitter", "viewer", "operator", "admin"]
+RoleName = Literal["worker", "submitter", "viewer", "reader", "operator", "admin"]
 
 
 class User(Section):
     role: RoleName
     token: Token | None = None
+    forms: Annotated[OneOrMore[Name], Field(min_length=1)] | None = None
 
 
 class SingleSignOn(Section):

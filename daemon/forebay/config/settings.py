@@ -154,6 +154,9 @@ class Config(Section):
                 if integration in self.integrations.keys() - apis:
                     raise ValueError(f'schedules.{name}.source.integration: "{integration}" cannot fetch a listing')
                 require_known(f"schedules.{name}.source.integration", [integration], apis)
+        for name, user in self.users.items():
+            if user.role not in ("worker", "submitter"):  # these may name a job that only a worker declares
+                require_known(f"users.{name}.forms", user.forms or (), self.forms)
         require_known("alerts.owners.integrations", self.alerts.owners.integrations, self.integrations)
         check_routes(self.forms, self.destinations, self.server.public_url)
         check_previous_names(self)

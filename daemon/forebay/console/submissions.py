@@ -63,7 +63,7 @@ async def _list(request: web.Request, query: Mapping[str, str]) -> web.Response:
         since=time_in(filters, "since"),
         until=time_in(filters, "until"),
     )
-    page = await inbox(context, wanted, id_in(query, "before"), reveal=context.actor.may(Role.OPERATOR))
+    page = await inbox(context, wanted, id_in(query, "before"), reveal=context.actor.may(Role.READER))
     return render(
         request,
         "inbox",
@@ -100,7 +100,7 @@ async def _reveal(request: web.Request) -> web.Response:
 
     Redirects to a URL with an encrypted token, so that a link from another site cannot show the values.
     """
-    request[CONTEXT].require(Role.OPERATOR)
+    request[CONTEXT].require(Role.READER)
     return go_back({"back": link(request.path, reveal=sealed(request, "yes"))})
 
 

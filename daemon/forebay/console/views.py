@@ -31,6 +31,25 @@ class SignedIn(NamedTuple):
     csrf: str
 
 
+class Section(NamedTuple):
+    """A link in the header. Like an operation, it is hidden from a user with `forms` unless it is `scoped`."""
+
+    label: str
+    path: str
+    role: Role = Role.VIEWER
+    scoped: bool = False
+
+
+SECTIONS = (
+    Section("Overview", "/"),
+    Section("Submissions", "/submissions", scoped=True),
+    Section("Dead", "/dead", scoped=True),
+    Section("Quarantine", "/quarantine", scoped=True),
+    Section("Batches", "/batches", scoped=True),
+    Section("Schedules", "/schedules"),
+    Section("Audit", "/audit"),
+)
+
 SIGNED_IN = web.RequestKey("signed_in", SignedIn)
 CONTEXT = web.RequestKey("context", Context)  # the context for operations, with the signed-in user as actor
 
@@ -42,10 +61,15 @@ _SEAL_LASTS_S = 3600
 
 def render(request: web.Request, template: str, *, status: int = 200, **values: Any) -> web.Response:
     message, context = dict(parse_qsl(unquote(request.cookies.get(_MESSAGE_COOKIE, "")))), request.get(CONTEXT)
+    actor = context.actor if context else None
+    sees_all = bool(actor and actor.forms is None)
     shared = {
         "operator": request.get(SIGNED_IN),
-        "actor": context and context.actor,
-        "may_act": bool(context and context.actor.may(Role.OPERATOR)),
+        "actor": actor,
+        "may_read": bool(actor and actor.may(Role.READER)),
+        "may_act": bool(actor and actor.may(Role.OPERATOR)),
+        "sees_all": sees_all,
+        "sections": [each for each in SECTIONS if actor and actor.may(each.role) and (sees_all or each.scoped)],
         # For the reply to a POST, "here" is the page that held the form.
         "here": _local_path(request.get(_BACK, "")) if request.method == "POST" else request.path_qs,
         "is_reply": request.method == "POST",

@@ -31,11 +31,19 @@ from forebay.model.submissions import Ending, Entry, Receipt, Verdict
 
 
 async def store_batch(
-    submissions: Submissions, config: Config, name: str, body: bytes, key: str | None
+    submissions: Submissions,
+    config: Config,
+    name: str,
+    body: bytes,
+    key: str | None,
+    allowed_forms: Collection[str] | None = None,
 ) -> dict[str, Any]:
-    """Store the valid items, and report each invalid item in the result."""
+    """Store the valid items, and report each invalid item in the result.
+
+    `allowed_forms` limits the forms that `on_finished` may name.
+    """
     form, limits = config.forms[name], config.limits
-    document = _Document(body, form, limits, config.forms)
+    document = _Document(body, form, limits, allowed_forms or config.forms)
     checked: list[Entry | str] = []
     digest = hashlib.sha256()
     async for index, item in sharing_the_loop(enumerate(document.items())):

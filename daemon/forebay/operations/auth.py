@@ -5,7 +5,7 @@ import hmac
 import time
 from asyncio import sleep
 from collections import OrderedDict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from ipaddress import ip_address
 
 from aiohttp import web
@@ -98,7 +98,9 @@ class Authenticator:
         security = config.security
         self._proxies = config.server.trusted_proxies
         self._sign_on = security.single_sign_on
-        self._users = {name.lower(): Actor(name, Role[user.role.upper()]) for name, user in config.users.items()}
+        self._users = {
+            name.lower(): Actor(name, Role[user.role.upper()], forms=user.forms) for name, user in config.users.items()
+        }
         self.holders = {_bytes_of(token): APPLICATION for token in security.api_tokens}  # token -> actor
         if security.admin_token:
             self.holders[_bytes_of(security.admin_token)] = ADMIN
@@ -135,7 +137,7 @@ class Authenticator:
         if len(names) > 1 or "," in (name := names[0]) or not is_user_name(name):
             raise NotAllowed(f"the proxy's {sign_on.header} header does not hold one user's name")
         if user := self._users.get(name.lower()):
-            return Actor(user.name, user.role, by_proxy=True)
+            return replace(user, by_proxy=True)
         if not sign_on.default_role:
             raise NotAllowed(f"{name} has no role here; an admin can give one under [users]")
         return Actor(name, Role[sign_on.default_role.upper()], by_proxy=True)

@@ -11,6 +11,7 @@ from forebay.config.settings import Config
 from forebay.ledger import Ledger
 from forebay.ledger.db.paging import in_steps
 from forebay.ledger.reports.access import write_audit_entry
+from forebay.ledger.submissions.selection import Selection
 from forebay.model.errors import ForebayError
 from forebay.model.ids import new_id
 from forebay.operations.formatting import count
@@ -20,20 +21,25 @@ T = TypeVar("T")
 
 
 class Role(IntEnum):
-    """Each role includes the rights of the roles before it."""
+    """From `SUBMITTER` upwards, each role includes the rights of the roles before it."""
 
+    WORKER = 0  # runs jobs, and nothing else; the only other role that may run jobs is `ADMIN`
     SUBMITTER = 1  # sends submissions and opt-outs
     VIEWER = 2  # sees status and history, but no field's value
-    OPERATOR = 3  # views the values in a submission's fields, and controls deliveries
-    ADMIN = 4  # exports and erases data, and lifts opt-outs
+    READER = 3  # also sees the values in a submission's fields, and changes nothing
+    OPERATOR = 4  # controls deliveries, and edits submissions
+    ADMIN = 5  # exports and erases data, and lifts opt-outs
+
+    def includes(self, other: "Role") -> bool:
+        return self in (Role.WORKER, Role.ADMIN) if other is Role.WORKER else self >= other
 
 
 class NotAllowed(ForebayError):
-    """The actor's role is too low. Nothing was done."""
+    """The actor's role or forms do not allow the operation. Nothing was done."""
 
 
 class NotFound(ForebayError):
-    """No submission, delivery or batch has the given id."""
+    """No submission, delivery or batch has the given id, or none that the actor may see."""
 
 
 @dataclass(frozen=True)
@@ -42,9 +48,30 @@ class Actor:
     role: Role
     by_proxy: bool = False  # identified by the single sign-on proxy, so there is no session to end
     is_application: bool = False  # True for a holder of one of `security.api_tokens`
+    forms: tuple[str, ...] | None = None  # the only forms that the actor may see and act on; None for all
 
     def may(self, role: Role) -> bool:
-        return self.role >= role
+        return self.role.includes(role)
+
+    def sees(self, form: str) -> bool:
+        return self.forms is None or form in self.forms
+
+    def admit(self, role: Role, *, scoped: bool) -> None:
+        """The check before every operation and route. `scoped` says that the work keeps to the actor's forms."""
+        if not self.may(role):
+            raise NotAllowed(f"this needs the role {role.name.lower()}, not {self.role.name.lower()}")
+        if self.forms is not None and not scoped:
+            raise NotAllowed(f"this concerns every form, and {self.name} is limited to {', '.join(self.forms)}")
+
+    def require_form(self, form: str) -> None:
+        if not self.sees(form):
+            raise NotAllowed(f"{self.name} is limited to {', '.join(self.forms or ())}")
+
+    def scope(self, selection: Selection) -> Selection:
+        """Limit a selection to the actor's forms. Raises `NotAllowed` if the selection names another form."""
+        for form in selection.forms or ():
+            self.require_form(form)
+        return selection if self.forms is None else replace(selection, allowed_forms=self.forms)
 
 
 class Audit(NamedTuple):
@@ -66,8 +93,8 @@ class Context:
     arguments: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
     def require(self, role: Role) -> None:
-        if not self.actor.may(role):
-            raise NotAllowed(f"this needs the role {role.name.lower()}, not {self.actor.role.name.lower()}")
+        """Check the role alone, for an option that needs more than its operation does."""
+        self.actor.admit(role, scoped=True)
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator["Context"]:
@@ -89,14 +116,23 @@ class Context:
 Action = Callable[Concatenate[Context, P], Coroutine[Any, Any, T]]
 
 
-def requires(role: Role) -> Callable[[Action[P, T]], Action[P, T]]:
-    """Checks the role for a function that has no command, route or audit entry of its own."""
+def requires(role: Role, *, scoped: bool = False) -> Callable[[Action[P, T]], Action[P, T]]:
+    """Admits only actors with the role. `@operation` adds a command, a route and an audit entry to this check.
+
+    An actor who is limited to some forms is refused, unless the function is `scoped`. Each `Selection` that a scoped
+    function is given has been limited to those forms. The function must check whatever else it reads or changes, with
+    `Actor.sees`, `require_form` or `scope`.
+    """
 
     def decorate(operation: Action[P, T]) -> Action[P, T]:
         @functools.wraps(operation)
-        async def checked(context: Context, /, *args: P.args, **kwargs: P.kwargs) -> T:
-            context.require(role)
-            return await operation(context, *args, **kwargs)
+        async def checked(context: Context, /, *args: Any, **kwargs: Any) -> T:
+            context.actor.admit(role, scoped=scoped)
+
+            def limited(value: Any) -> Any:
+                return context.actor.scope(value) if isinstance(value, Selection) else value
+
+            return await operation(context, *map(limited, args), **{name: limited(v) for name, v in kwargs.items()})
 
         return checked
 

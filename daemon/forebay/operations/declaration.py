@@ -20,7 +20,7 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from forebay.model.errors import ConfigError
 from forebay.operations import actions
-from forebay.operations.context import Action, Audit, Context, Role
+from forebay.operations.context import Action, Audit, Context, Role, requires
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -101,6 +101,7 @@ class BuiltFrom(NamedTuple):
 class Operation:
     run: Action[..., Any]
     role: Role
+    scoped: bool
     command: str | None
     route: str | None
     operation_id: str | None
@@ -143,6 +144,7 @@ _DECLARED: dict[Callable[..., Any], Operation] = {}
 def operation(
     role: Role,
     *,
+    scoped: bool = False,
     command: str | None = None,
     route: str | None = None,
     operation_id: str | None = None,
@@ -152,6 +154,8 @@ def operation(
 ) -> Callable[[Action[P, T]], Action[P, T]]:
     """Declares an operation, which only an actor with `role` or a higher one may run.
 
+    scoped: whether it keeps to the forms of an actor who is limited to some. If not, such an actor is refused. See
+        `requires`.
     command: its name on the command line, such as "pause" or "schedule run". Leave it out if the command is written by
         hand in `cli/commands/`.
     route: its method and path under `/v1/admin`. A name in braces is an argument.
@@ -163,14 +167,14 @@ def operation(
     def declare(function: Action[P, T]) -> Action[P, T]:
         signature = inspect.signature(function)
 
+        @requires(role, scoped=scoped)
         @functools.wraps(function)
         async def run(context: Context, /, *args: P.args, **kwargs: P.kwargs) -> T:
-            context.require(role)
             call = signature.bind(context, *args, **kwargs)
             call.apply_defaults()
             return await function(replace(context, entry=audit, arguments=call.arguments), *args, **kwargs)
 
-        _DECLARED[run] = Operation(run, role, command, route, operation_id, button, listing)
+        _DECLARED[run] = Operation(run, role, scoped, command, route, operation_id, button, listing)
         return run
 
     return declare

@@ -108,7 +108,10 @@ _ATTEMPTS = """
 
 _BATCH_COLUMNS = "id::text, form, received_at, on_finished, deadline, finished_at"
 _BATCH = f"select {_BATCH_COLUMNS} from batch where id = $1"
-_BATCHES = f"select {_BATCH_COLUMNS} from batch b where id < $2 order by b.id desc limit $1"
+_BATCHES = f"""
+    select {_BATCH_COLUMNS} from batch b where id < $2 and ($3::text[] is null or form = any ($3))
+    order by b.id desc limit $1
+"""
 
 _BATCH_COUNTS = """
     select d.destination, d.state::text, count(*)
@@ -123,6 +126,7 @@ _DEAD = """
         select newest.* from unnest($1::text[]) as q (destination), lateral (
             select * from delivery
             where state = 'dead' and destination = q.destination and ($2::text is null or reason = $2)
+                and ($4::text[] is null or (select form = any ($4) from submission where id = submission_id))
             order by finished_at desc limit $3
         ) as newest
         order by finished_at desc limit $3
@@ -216,8 +220,10 @@ class Reports:
     async def attempts(self, keys: Sequence[str]) -> list[Row]:
         return await self._rows(_ATTEMPTS, keys)
 
-    async def batches(self, limit: int, before: str | None = None) -> list[Row]:
-        return await self._rows(_BATCHES, limit, before or AFTER_EVERY_ID)
+    async def batches(self, limit: int, before: str | None = None, forms: Sequence[str] | None = None) -> list[Row]:
+        return await self._rows(
+            _BATCHES, limit, before or AFTER_EVERY_ID, forms and self._names.forms.with_merged(forms)
+        )
 
     async def batch(self, batch_id: str) -> Row | None:
         for batch in await self._rows(_BATCH, batch_id):
@@ -229,9 +235,12 @@ class Reports:
             return batch | {"destinations": destinations}
         return None
 
-    async def dead(self, destinations: Sequence[str], *, reason: str | None = None, limit: int) -> list[Row]:
+    async def dead(
+        self, destinations: Sequence[str], *, reason: str | None = None, limit: int, forms: Sequence[str] | None = None
+    ) -> list[Row]:
         """Dead deliveries, newest first."""
-        return await self._rows(_DEAD, self._destinations.all_stored(destinations), reason, limit)
+        stored_forms = forms and self._names.forms.with_merged(forms)
+        return await self._rows(_DEAD, self._destinations.all_stored(destinations), reason, limit, stored_forms)
 
     async def dead_marks(self, destinations: Sequence[str]) -> dict[str, tuple[int, datetime | None]]:
         """Return destination -> (the number of dead deliveries, the time when the latest died)."""

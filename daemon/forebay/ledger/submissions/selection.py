@@ -1,7 +1,7 @@
 """Which deliveries, or submissions, a command applies to."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from forebay.ledger.storage_names import StorageNames
@@ -17,10 +17,15 @@ class Selection:
     batch_id: str | None = None
     since: datetime | None = None
     until: datetime | None = None
+    # The forms that the actor is limited to. This is not one of the actor's filters, so comparisons ignore it.
+    allowed_forms: Sequence[str] | None = field(default=None, compare=False)
 
     def arguments(self, names: StorageNames) -> tuple[object, ...]:
         """The parameters $1 to $4 of `SUBMISSION_MATCHES`."""
-        return self.forms and names.forms.with_merged(self.forms), self.batch_id, self.since, self.until
+        forms = self.forms
+        if self.allowed_forms is not None:
+            forms = [each for each in self.allowed_forms if forms is None or each in forms]
+        return forms and names.forms.with_merged(forms), self.batch_id, self.since, self.until
 
 
 # These two SQL conditions need the table `submission` under the name `s`.

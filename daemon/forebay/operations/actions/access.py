@@ -15,7 +15,7 @@ from forebay.operations.declaration import Listing, Result, operation
 from forebay.operations.formatting import count
 
 
-@requires(Role.VIEWER)
+@requires(Role.VIEWER, scoped=True)
 async def sign_in(context: Context, token_hash: bytes, lifetime_s: float, origin: str) -> None:
     """Open a console session, and audit the sign-in. The console has already checked the actor's credentials."""
     async with context.transaction() as transaction:
@@ -31,7 +31,7 @@ async def current_session(ledger: Ledger, token_hashes: Collection[bytes]) -> by
     return await access.find_session(ledger, token_hashes)
 
 
-@requires(Role.VIEWER)
+@requires(Role.VIEWER, scoped=True)
 async def sign_out(context: Context, token_hash: bytes) -> None:
     await access.close_session(context.ledger, token_hash)
 

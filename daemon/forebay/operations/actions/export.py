@@ -32,7 +32,11 @@ _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
 
 
 @operation(
-    Role.ADMIN, route="POST /export", operation_id="exportSubmissions", audit=Audit("exported", "{what} {origin}")
+    Role.ADMIN,
+    scoped=True,
+    route="POST /export",
+    operation_id="exportSubmissions",
+    audit=Audit("exported", "{what} {origin}"),
 )
 async def export(
     context: Context,

@@ -33,10 +33,11 @@ class DeadGroup(NamedTuple):
     limit: int  # how many of the destination's newest dead deliveries to search
 
 
-@operation(Role.VIEWER, route="GET /submissions/{id}", operation_id="showSubmission")
+@operation(Role.VIEWER, scoped=True, route="GET /submissions/{id}", operation_id="showSubmission")
 async def show(context: Context, id_or_key: SubmissionId) -> Row:
     """Show one submission's deliveries and their attempts, by its id or a delivery's key."""
-    if not (submission := await submission_with_waits(context.config, context.ledger, id_or_key, with_faults=True)):
+    submission = await submission_with_waits(context.config, context.ledger, id_or_key, with_faults=True)
+    if not submission or not context.actor.sees(submission["form"]):
         raise NotFound(f"no submission or delivery has the id {id_or_key}")
     deliveries = {delivery["key"]: delivery for delivery in submission["deliveries"]}
     for delivery in deliveries.values():
@@ -46,14 +47,18 @@ async def show(context: Context, id_or_key: SubmissionId) -> Row:
     return submission
 
 
-@requires(Role.VIEWER)
+@requires(Role.VIEWER, scoped=True)
 async def field_names(context: Context, submission_id: str) -> list[str]:
     stored = await Archive(context.ledger).one(submission_id)
-    return list(stored.data) if stored else []
+    return list(stored.data) if stored and context.actor.sees(stored.form) else []
 
 
 @operation(
-    Role.OPERATOR, route="POST /submissions/{id}/reveal", operation_id="revealSubmission", audit=Audit("revealed")
+    Role.READER,
+    scoped=True,
+    route="POST /submissions/{id}/reveal",
+    operation_id="revealSubmission",
+    audit=Audit("revealed"),
 )
 async def reveal(context: Context, id_or_key: SubmissionId) -> Row:
     """Show one submission with its values and its destinations' replies. Erased data is empty."""
@@ -64,9 +69,10 @@ async def reveal(context: Context, id_or_key: SubmissionId) -> Row:
     return await with_replies(context, submission) | {"data": stored.data, "source": stored.source, "trap": stored.trap}
 
 
-@requires(Role.OPERATOR)
+@requires(Role.READER, scoped=True)
 async def with_replies(context: Context, submission: Row) -> Row:
     """Adds results, failed attempts' requests and replies, and earlier versions. The caller must audit the access."""
+    context.actor.require_form(submission["form"])
     replies = Replies(context.ledger)
     results, exchanges = await replies.results(submission["id"]), await replies.exchanges(submission["id"])
     for delivery in submission["deliveries"]:
@@ -89,26 +95,27 @@ async def submissions_of(
     return {"submissions": await summaries(context.ledger, [each["id"] for each in found]), "is_complete": True}
 
 
-@operation(Role.VIEWER, route="GET /batches", operation_id="listBatches", listing=Listing("batches"))
+@operation(Role.VIEWER, scoped=True, route="GET /batches", operation_id="listBatches", listing=Listing("batches"))
 async def batches(
     context: Context,
     limit: PageSize = 50,
     before: Annotated[Id | None, Field(description="The id of the previous page's last batch.")] = None,
 ) -> list[Row]:
     """List batches, newest first."""
-    return await Reports(context.ledger).batches(limit, before)
+    return await Reports(context.ledger).batches(limit, before, context.actor.forms)
 
 
-@operation(Role.VIEWER, route="GET /batches/{id}", operation_id="showBatch")
+@operation(Role.VIEWER, scoped=True, route="GET /batches/{id}", operation_id="showBatch")
 async def batch(context: Context, batch_id: Annotated[Id, Field(alias="id")]) -> Row:
     """Show a batch's counts by destination and state."""
-    if not (found := await Reports(context.ledger).batch(batch_id)):
+    if not (found := await Reports(context.ledger).batch(batch_id)) or not context.actor.sees(found["form"]):
         raise NotFound(f"no batch has the id {batch_id}")
     return found
 
 
 @operation(
     Role.VIEWER,
+    scoped=True,
     command="dead",
     route="GET /dead",
     operation_id="listDead",
@@ -124,10 +131,10 @@ async def dead(
 ) -> list[Row]:
     """List dead deliveries, newest first."""
     names = await destinations_meant(context.config, context.ledger, destination)
-    return await Reports(context.ledger).dead(names, reason=reason, limit=limit)
+    return await Reports(context.ledger).dead(names, reason=reason, limit=limit, forms=context.actor.forms)
 
 
-@requires(Role.VIEWER)
+@requires(Role.VIEWER, scoped=True)
 async def members_of(context: Context, group: DeadGroup) -> list[Ticket]:
     """Return the group's deliveries, oldest first.
 

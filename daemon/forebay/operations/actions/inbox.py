@@ -46,12 +46,12 @@ async def inbox(
     before: Annotated[Id | None, Field(description="The previous page's `next`.")] = None,
     limit: PageSize = 50,
     reveal: Annotated[
-        bool, Field(description="Adds each `sender` and honeypot value (`trap`). Needs an operator, and is audited.")
+        bool, Field(description="Adds each `sender` and honeypot value (`trap`). Needs a reader, and is audited.")
     ] = False,
 ) -> InboxPage:
     """List submissions, newest first. The quarantine is state=quarantined."""
     if reveal:
-        context.require(Role.OPERATOR)
+        context.require(Role.READER)
     totals = await Reports(context.ledger).totals()
     forms = {*context.config.forms, *(name for name, counter in totals if counter == "received")}
     for kind, name, known in (

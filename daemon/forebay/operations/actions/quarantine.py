@@ -20,6 +20,7 @@ Everything = Annotated[bool, Field(alias="all", description="Every held submissi
 
 @operation(
     Role.VIEWER,
+    scoped=True,
     command="quarantine",
     listing=Listing("submissions", ("id", "form", "received_at", "reason"), "Nothing is in quarantine."),
 )
@@ -28,7 +29,7 @@ async def held(context: Context, selection: Filters, reason: WhyHeld = None, lim
     return await _newest_first(context, selection, reason, limit)
 
 
-@operation(Role.OPERATOR, route="POST /quarantine/release", audit=Audit("released"))
+@operation(Role.OPERATOR, scoped=True, route="POST /quarantine/release", audit=Audit("released"))
 async def release(
     context: Context, selection: Filters, reason: WhyHeld = None, everything: Everything = False
 ) -> Result:
@@ -41,7 +42,7 @@ async def release(
     return Result({"released": len(released)}, f"Released {count(len(released), 'submission', 'submissions')}.")
 
 
-@operation(Role.OPERATOR, route="POST /quarantine/discard", audit=Audit("discarded"))
+@operation(Role.OPERATOR, scoped=True, route="POST /quarantine/discard", audit=Audit("discarded"))
 async def discard(
     context: Context, selection: Filters, reason: WhyHeld = None, everything: Everything = False
 ) -> Result:
