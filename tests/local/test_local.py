@@ -72,11 +72,15 @@ async def test_leads_outlive_a_stop_and_a_kill_and_no_process_does(tmp_path, api
     config.write_text(config.read_text().replace(":8080", f":{port}").replace(":8081", f":{free_port()}"))
     http = await stack.enter_async_context(aiohttp.ClientSession(connector=aiohttp.TCPConnector(force_close=True)))
 
-    async def start():
-        daemon = Process("Forebay", [FOREBAY, "serve", "--local"], cwd=tmp_path, log=tmp_path / "log")
+    addresses = set()
+
+    async def start(*options):
+        daemon = Process("Forebay", [FOREBAY, "serve", "--local", *options], cwd=tmp_path, log=tmp_path / "log")
         stack.callback(daemon.kill)
         await asyncio.to_thread(daemon.wait_until, lambda: is_listening(port))
         assert {"postgres", "beam.smp", "epmd"} <= set(processes_of(tmp_path).values())
+        addresses.add((tmp_path / "forebay-data/addresses.json").read_text())
+        assert len(addresses) == 1, "a server has moved to another port"
         return daemon
 
     async def post():
@@ -103,6 +107,8 @@ async def test_leads_outlive_a_stop_and_a_kill_and_no_process_does(tmp_path, api
 
     daemon = await start()
     leads.append(await post())
+    daemon.kill()
+    daemon = await start()  # at once, while the old servers are still stopping
     daemon.kill()
     await eventually(nothing_runs)
     assert "start `forebay serve --local`" in await cli("status", code=2)

@@ -4,6 +4,7 @@ import random
 import secrets
 import signal
 import socket
+import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
@@ -68,6 +69,7 @@ _CANDIDATES = range(20_000, 25_000)
 # A TCP port is reserved by binding a UDP socket to the same number, which other processes using this module check.
 # The UDP socket does not affect the server, and the kernel frees it when this process ends.
 _reservations: list[socket.socket] = []
+_RELEASE_TIMEOUT_S = 10
 
 
 def free_port(preferred: int | None = None) -> int:
@@ -78,6 +80,18 @@ def free_port(preferred: int | None = None) -> int:
         if port is not None and _reserve(port):
             return port
     raise OSError(f"no free port between {_CANDIDATES.start} and {_CANDIDATES.stop}")
+
+
+def kept_port(path: Path) -> int:
+    """Reserve the port that is stored in the file at `path`. If another program keeps that port, store a new port."""
+    if path.exists() and (stored := path.read_text().strip()).isdigit():
+        deadline = time.monotonic() + _RELEASE_TIMEOUT_S
+        while time.monotonic() < deadline:  # the server of a daemon that was just killed may still be stopping
+            if _reserve(int(stored)):
+                return int(stored)
+            time.sleep(0.05)
+    write_private(path, str(port := free_port()))
+    return port
 
 
 def is_listening(port: int) -> bool:

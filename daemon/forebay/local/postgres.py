@@ -19,7 +19,9 @@ _SHUTDOWN_SIGNALS = {"fast": signal.SIGINT, "immediate": signal.SIGQUIT}
 class Postgres(Server):
     """A server that keeps its data, password and log in `folder`, and reuses any that are already there."""
 
-    def __init__(self, folder: Path, *, tls: TlsFiles | None = None, binaries: Binaries | None = None) -> None:
+    def __init__(
+        self, folder: Path, *, port: int | None = None, tls: TlsFiles | None = None, binaries: Binaries | None = None
+    ) -> None:
         self._folder = folder.absolute()
         self._data = self._folder / "data"
         self._password_file = self._folder / "password"
@@ -27,7 +29,7 @@ class Postgres(Server):
         self._binaries = binaries or find_postgres()
         self._password = kept_secret(self._password_file)
         self._env = environment_without("PG")
-        self.port = free_port()
+        self.port = port or free_port()
         self.url = f"postgresql://{_USER}:{self._password}@{HOST}:{self.port}/{_DATABASE}"
 
     def stop(self, mode: Literal["fast", "immediate"] = "fast") -> None:

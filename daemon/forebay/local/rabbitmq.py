@@ -56,6 +56,8 @@ class RabbitMQ(Server):
         self,
         folder: Path,
         *,
+        port: int | None = None,
+        management_port: int | None = None,
         settings: dict[str, str] | None = None,
         tls: TlsFiles | None = None,
         binaries: Binaries | None = None,
@@ -70,11 +72,11 @@ class RabbitMQ(Server):
         self._network = network or ErlangNetwork(self._folder, self._binaries)
         self._owns_network = network is None
         self._tls_port = free_port() if tls else None
-        self._management_port = free_port()
+        self._management_port = management_port or free_port()
         self._distribution_port = free_port()
         self.node = node
         self.password = kept_secret(self._network.folder / "password")
-        self.port = free_port()
+        self.port = port or free_port()
         self.url = f"amqp://{self.user}:{self.password}@{HOST}:{self.port}/"
         self.management_url = f"http://{HOST}:{self._management_port}"
 

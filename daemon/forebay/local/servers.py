@@ -8,7 +8,7 @@ from pathlib import Path
 import structlog
 
 from forebay.local.addresses import holding
-from forebay.local.base import Server, write_private
+from forebay.local.base import Server, kept_port, write_private
 from forebay.local.binaries import Binaries, find_postgres, find_rabbitmq
 from forebay.local.postgres import Postgres
 from forebay.local.process import ServerError
@@ -17,6 +17,7 @@ from forebay.local.rabbitmq import RabbitMQ
 log = structlog.get_logger()
 
 _WATCH_S = 1
+_PORTS = ("postgres", "rabbitmq", "rabbitmq-management")
 
 
 @contextmanager
@@ -28,8 +29,16 @@ def private_servers(folder: Path) -> Iterator[None]:
             folder.mkdir(mode=0o700, exist_ok=True)
             publish = running.enter_context(holding(folder))
             (folder / ".gitignore").write_text("*\n")
-            database = Postgres(folder / "postgres", binaries=_remembered_binaries(folder / "postgres", find_postgres))
-            broker = RabbitMQ(folder / "rabbitmq", binaries=_remembered_binaries(folder / "rabbitmq", find_rabbitmq))
+            # These are reserved first, so that the servers' other ports, which are random, do not take them.
+            database_port, broker_port, management_port = (kept_port(folder / "ports" / name) for name in _PORTS)
+            postgres, rabbitmq = folder / "postgres", folder / "rabbitmq"
+            database = Postgres(postgres, port=database_port, binaries=_remembered_binaries(postgres, find_postgres))
+            broker = RabbitMQ(
+                rabbitmq,
+                port=broker_port,
+                management_port=management_port,
+                binaries=_remembered_binaries(rabbitmq, find_rabbitmq),
+            )
             for server in (database, broker):
                 running.enter_context(server)
         except OSError as error:
