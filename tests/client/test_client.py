@@ -169,4 +169,4 @@ async def test_importing_loads_nothing_of_the_daemon():
     own = {"forebay", "forebay.client", "forebay.model", "forebay.model.errors", "forebay.model.exact_json"}
     assert packages("import forebay") == {"forebay"}
     assert packages("from forebay.client import Client") == own | {"orjson"}
-    assert packages("from forebay.client import AsyncClient") - packages("import aiohttp") == own | {"orjson"}
+    assert packages("from forebay.client import AsyncClient") == own | {"orjson", "h11"}

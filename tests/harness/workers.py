@@ -6,6 +6,7 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.harness.site import API_TOKEN, FOREBAY
@@ -13,7 +14,7 @@ from tests.harness.waiting import eventually
 
 
 class WorkerProcess:
-    """A worker and its children, in a process group of their own."""
+    """A worker, in a process group of its own, and its children."""
 
     def __init__(self, command, log_file, variables, cwd):
         self._log_file = log_file
@@ -26,8 +27,15 @@ class WorkerProcess:
         return self._log_file.read_text()
 
     def signal(self, number):
-        with suppress(ProcessLookupError):
-            os.killpg(self.process.pid, number)
+        """Signal every process, as a service manager may."""
+        with suppress(psutil.NoSuchProcess):
+            supervisor = psutil.Process(self.process.pid)
+            for process in [supervisor, *supervisor.children(recursive=True)]:
+                with suppress(psutil.NoSuchProcess):
+                    process.send_signal(number)
+
+    def press_ctrl_c(self):
+        os.killpg(self.process.pid, signal.SIGINT)
 
     def kill(self):
         if self.process.returncode is None:

@@ -15,7 +15,7 @@ __all__ = ["AsyncClient", "Client", "Item", "Progress", "Refused", "Result", "Un
 
 
 def __getattr__(name: str) -> object:
-    """Import `AsyncClient` on first use, because aiohttp is slow to import."""
+    """Import `AsyncClient` on first use, because asyncio is slow to import."""
     if name != "AsyncClient":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from forebay.client.asynchronous import AsyncClient

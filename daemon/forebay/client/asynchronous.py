@@ -1,13 +1,11 @@
 """The client for asyncio."""
 
 import asyncio
-import io
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Mapping
+from contextlib import closing
 from datetime import datetime
 from functools import cached_property
 from typing import Any, Unpack
-
-import aiohttp
 
 from forebay.client.calls import (
     Answer,
@@ -17,11 +15,11 @@ from forebay.client.calls import (
     Call,
     OnProgress,
     Pause,
-    Reply,
     Request,
     T,
     encode_options,
 )
+from forebay.client.connections import Connections
 from forebay.client.model import Item, Progress, Result
 
 Items = Iterable[Item] | AsyncIterable[Item]
@@ -86,20 +84,10 @@ class AsyncClient(BaseClient):
 
     async def _exchange(self, request: Request) -> Answer:
         try:
-            async with (
-                self._connection_slots,
-                aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=self._timeout_s)) as session,
-                session.request(
-                    request.method,
-                    f"{self._url.scheme}://{self._url.netloc}{request.path}",
-                    data=request.body and io.BytesIO(request.body),  # aiohttp writes a file object in chunks
-                    headers=request.headers,
-                    ssl=self._tls or True,
-                    allow_redirects=False,
-                ) as response,
-            ):
-                return Reply(response.status, response.headers.get("Retry-After", ""), await response.read())
-        except (OSError, aiohttp.ClientError) as error:
+            async with self._connection_slots:
+                with closing(Connections(self._url, self._tls)) as connections:
+                    return await connections.exchange(request, self._timeout_s)
+        except OSError as error:
             return error
 
     @cached_property

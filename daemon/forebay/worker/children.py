@@ -1,9 +1,11 @@
 """The supervisor's view of a child process, and of the runs in that process."""
 
 import asyncio
+import math
 import mmap
 import os
 import pickle
+import signal
 import socket
 import sys
 import tempfile
@@ -12,9 +14,11 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
-from forebay.worker.runner import LENGTH_BYTES, packed
+import psutil
+
+from forebay.worker.runner import LENGTH_BYTES, Application, packed
 
 # Supervisor and child share one byte of memory for each run, which the child sets just before it calls the handler.
 # If the child dies, the byte shows whether the run had started.
@@ -48,21 +52,35 @@ class Run:
             self.child.send(("stop", self.id))
 
 
+class Lifetime(NamedTuple):
+    """A child process is replaced when it reaches either of these limits."""
+
+    jobs: int | None = None
+    memory_bytes: int | None = None
+
+
 class Child:
-    def __init__(self, target: str, changed: Callable[[], None]) -> None:
-        self.slots: dict[str, int] = {}  # job name -> concurrency; empty until the child has imported the application
+    def __init__(self, target: str, lifetime: Lifetime, changed: Callable[[], None]) -> None:
+        self.application: Application | None = None  # None until the child has imported the application
         self.is_retired = asyncio.Event()  # set when the child takes no more jobs and must be replaced
+        self.reached_limit = False  # whether its `Lifetime` made the child retire
+        self.was_dismissed = False  # whether the child was asked to exit, as opposed to crashing or being killed
         self._target = target
+        self._lifetime = lifetime
         self._changed = changed
         self._runs: dict[str, Run] = {}
+        self._jobs_taken = 0
         self._busy = Counter[str]()
         self._spare_flags: list[int] = []
         self._frozen_since: float | None = None
+        self._dismissal = asyncio.Event()
         self._process: asyncio.subprocess.Process | None = None
 
     def free(self, name: str) -> int:
-        is_taking = not self.is_retired.is_set() and self._frozen_since is None
-        return self.slots.get(name, 0) - self._busy[name] if is_taking else 0
+        if not self.application or self.is_retired.is_set() or self._frozen_since is not None:
+            return 0
+        jobs_left = (self._lifetime.jobs or math.inf) - self._jobs_taken
+        return int(min(self.application.slots.get(name, 0) - self._busy[name], jobs_left))
 
     async def run(self) -> int:
         """Start the child process, wait for it to exit, and return its exit code. Cancelling this ends the process."""
@@ -73,18 +91,28 @@ class Child:
             self._started = mmap.mmap(flags.fileno(), 0)
             shared = (theirs.fileno(), flags.fileno())
             code = "from forebay.worker.runner import main; main()"
+            # In a session of its own, the child and the programs that its jobs run do not receive a terminal's Ctrl-C.
             process = self._process = await asyncio.create_subprocess_exec(
-                sys.executable, "-P", "-c", code, self._target, *map(str, shared), pass_fds=shared
+                sys.executable,
+                "-P",
+                "-c",
+                code,
+                self._target,
+                *map(str, shared),
+                pass_fds=shared,
+                start_new_session=True,
             )
-        reading = asyncio.create_task(self._read(reader))
+        reading, dismissal = asyncio.create_task(self._read(reader)), asyncio.create_task(self._dismissal.wait())
         try:
-            await process.wait()
+            await asyncio.wait([asyncio.create_task(process.wait()), dismissal], return_when=asyncio.FIRST_COMPLETED)
             # Wait only briefly for the last messages, since a process that the handler forked may keep the socket open.
-            await asyncio.wait([reading], timeout=0.2)
+            await asyncio.wait([reading, dismissal], timeout=0.2, return_when=asyncio.FIRST_COMPLETED)
         finally:
             self.is_retired.set()
+            self.was_dismissed = process.returncode is None
             reading.cancel()
-            self._writer.close()
+            dismissal.cancel()
+            self._writer.close()  # this asks the child to exit
             with suppress(TimeoutError):
                 await asyncio.wait_for(process.wait(), _EXIT_TIMEOUT_S)
             self.kill()
@@ -101,19 +129,26 @@ class Child:
             self._started[run.flag_index] = 0
             self._runs[run.id] = run
         self._busy[name] += len(runs)
+        self._jobs_taken += len(runs)
         self.send(("start", name, [(offer, run.flag_index) for run, offer in runs]))
+        if self._jobs_taken == self._lifetime.jobs:
+            self._retire_at_limit()
 
     def send(self, message: tuple[Any, ...]) -> None:
         if not self._writer.is_closing():
             self._writer.write(packed([message]))
 
     def kill(self) -> None:
-        if self._process and self._process.returncode is None:
-            with suppress(ProcessLookupError):
-                self._process.kill()
+        """Kill the child, and the programs that it has started.
+
+        If the child has already exited with no job unfinished, the programs that it left running on purpose are spared.
+        """
+        if self._process and (self._process.returncode is None or self._runs):
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
 
     def enforce_limits(self, now: float) -> None:
-        """Stop the runs that are past their time limit, and kill a child that stays frozen.
+        """Stop the runs that are past their time limit, kill a child that stays frozen, and dismiss a retired child.
 
         A thread that is stuck outside Python can be ended only by killing its process. So a child with a stuck run
         takes no more jobs, and is killed once its other runs have finished.
@@ -129,10 +164,24 @@ class Child:
         if stuck:
             self.is_retired.set()
         self._frozen_since = (self._frozen_since or now) if self._is_frozen() else None
-        if (self.is_retired.is_set() and stuck == len(self._runs)) or (
-            now - (self._frozen_since or now) > _MAX_FREEZE_S
-        ):
+        if (stuck and stuck == len(self._runs)) or now - (self._frozen_since or now) > _MAX_FREEZE_S:
             self.kill()
+        elif self.is_retired.is_set() and not self._runs:
+            self._dismissal.set()
+        elif self._has_outgrown_its_memory():
+            self._retire_at_limit()
+
+    def _retire_at_limit(self) -> None:
+        if not self.is_retired.is_set():
+            self.reached_limit = True
+            self.is_retired.set()
+
+    def _has_outgrown_its_memory(self) -> bool:
+        # A child may always run one job, so that a limit below the application's own size causes no endless restarts.
+        if self._process and self._lifetime.memory_bytes and self._jobs_taken:
+            with suppress(psutil.Error):
+                return bool(psutil.Process(self._process.pid).memory_info().rss > self._lifetime.memory_bytes)
+        return False
 
     def _is_frozen(self) -> bool:
         with suppress(ChildProcessError):
@@ -149,7 +198,7 @@ class Child:
                     elif kind == "ask":
                         self._ask(*arguments)
                     else:
-                        self.slots = arguments[0]
+                        self.application = arguments[0]
                         self._changed()
 
     def _ended(self, run_id: str, outcome: dict[str, Any]) -> None:

@@ -6,6 +6,7 @@ write to the supervisor, so a handler that blocks the loop does not cut the proc
 
 import asyncio
 import ctypes
+import io
 import itertools
 import mmap
 import os
@@ -18,12 +19,13 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable
-from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
+from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from forebay.worker import Job, Reject, Retry, Worker
+from forebay.worker.programs import Programs, kill, leave_signals_to_supervisor, track_programs
 from forebay.worker.values import as_json
 
 LENGTH_BYTES = 4  # the size of the length field that precedes each pickled list of messages
@@ -34,14 +36,52 @@ class Stopped(BaseException):
     """Raised inside a handler to stop it. `except Exception` does not catch this exception."""
 
 
+class Application(NamedTuple):
+    """What the supervisor, which imports none of the application, needs to know about it."""
+
+    slots: dict[str, int]  # job name -> concurrency
+
+
 class _Run:
-    def __init__(self, offer: dict[str, Any], flag_index: int) -> None:
+    def __init__(self, name: str, offer: dict[str, Any], flag_index: int) -> None:
+        self.name = name
         self.offer = offer
         self.id: str = offer["run"]
         self.flag_index = flag_index  # the index of the run's "started" byte in the shared memory
         self.is_stopped = False
         self.thread: int | None = None  # the id of the thread in which a `def` handler is running
         self.task: asyncio.Task[None] | None = None
+        self.programs = Programs()
+
+
+class _Threads:
+    """The threads that run one job's `def` handler.
+
+    `ThreadPoolExecutor` is unsuitable: before Python 3.12, a process that is forked from its threads exits with code 1.
+    """
+
+    def __init__(self, name: str, limit: int, work: Callable[[_Run], None]) -> None:
+        self._name, self._limit, self._work = name, limit, work
+        self._waiting: queue.SimpleQueue[_Run | None] = queue.SimpleQueue()
+        self._unfinished: set[_Run] = set()
+        self._count = 0
+
+    def submit(self, run: _Run) -> None:
+        self._unfinished.add(run)
+        self._waiting.put(run)
+        if self._count < min(self._limit, len(self._unfinished)):
+            self._count += 1
+            threading.Thread(target=self._serve, name=f"{self._name}_{self._count}", daemon=False).start()
+
+    def close(self) -> None:
+        for _ in range(self._count):
+            self._waiting.put(None)
+
+    def _serve(self) -> None:
+        while run := self._waiting.get():
+            self._work(run)
+            self._unfinished.remove(run)
+            del run  # so that an idle thread does not keep the job's data
 
 
 class Runner:
@@ -49,7 +89,9 @@ class Runner:
         self._handlers = worker.handlers
         self._supervisor = supervisor
         self._started = started  # a started flag for each run, which the supervisor reads if this process dies
-        self._threads = {name: ThreadPoolExecutor(each.concurrency, name) for name, each in worker.handlers.items()}
+        self._threads = {
+            name: _Threads(name, each.concurrency, self._run_in_thread) for name, each in worker.handlers.items()
+        }
         self._outgoing: queue.SimpleQueue[tuple[Any, ...]] = queue.SimpleQueue()
         self._runs: dict[str, _Run] = {}
         self._requests: dict[int, tuple[_Run, Future[Any]]] = {}
@@ -59,10 +101,14 @@ class Runner:
     async def run(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._dismissed = asyncio.Event()
-        self._outgoing.put(("ready", {name: each.concurrency for name, each in self._handlers.items()}))
+        self._outgoing.put(("ready", Application({name: each.concurrency for name, each in self._handlers.items()})))
         for work in (self._read, self._write):
             threading.Thread(target=work, daemon=True).start()
-        await self._dismissed.wait()
+        try:
+            await self._dismissed.wait()
+        finally:
+            for threads in self._threads.values():
+                threads.close()
 
     def _read(self) -> None:
         commands: dict[str, Callable[..., None]] = {"start": self._start, "answer": self._answer, "stop": self._stop}
@@ -70,8 +116,8 @@ class Runner:
             while length := int.from_bytes(stream.read(LENGTH_BYTES)):
                 for kind, *arguments in pickle.loads(stream.read(length)):
                     commands[kind](*arguments)
-        if self._runs:
-            os._exit(1)  # the supervisor has died, so these runs could be neither reported nor stopped
+        if self._runs:  # the supervisor has died, so these runs could be neither reported nor stopped
+            os.killpg(os.getpid(), signal.SIGKILL)
         self._loop.call_soon_threadsafe(self._dismissed.set)
 
     def _write(self) -> None:
@@ -82,30 +128,30 @@ class Runner:
                 self._supervisor.sendall(packed(messages))
 
     def _start(self, name: str, offers: list[tuple[dict[str, Any], int]]) -> None:
-        runs, handler = list(itertools.starmap(_Run, offers)), self._handlers[name]
+        runs, handler = [_Run(name, *each) for each in offers], self._handlers[name]
         self._runs.update((run.id, run) for run in runs)
         if handler.is_async:
-            self._loop.call_soon_threadsafe(self._start_tasks, name, runs)
+            self._loop.call_soon_threadsafe(self._start_tasks, runs)
         else:
             for run in runs:
-                self._threads[name].submit(self._run_in_thread, name, run)
+                self._threads[name].submit(run)
 
-    def _start_tasks(self, name: str, runs: list[_Run]) -> None:
+    def _start_tasks(self, runs: list[_Run]) -> None:
         for run in runs:
-            run.task = self._loop.create_task(self._run_as_task(name, run))
+            run.task = self._loop.create_task(self._run_as_task(run))
 
-    async def _run_as_task(self, name: str, run: _Run) -> None:
+    async def _run_as_task(self, run: _Run) -> None:
         try:
-            outcome = _done(await self._handlers[name].function(self._begin(run)))
+            outcome = _done(await self._handlers[run.name].function(self._begin(run)))
         except BaseException as error:
-            outcome = self._not_done(name, run, error)
+            outcome = self._not_done(run, error)
         self._end(run, outcome)
 
-    def _run_in_thread(self, name: str, run: _Run) -> None:
+    def _run_in_thread(self, run: _Run) -> None:
         try:
             try:
                 run.thread = threading.get_ident()
-                result = self._handlers[name].function(self._begin(run))
+                result = self._handlers[run.name].function(self._begin(run))
             finally:
                 with self._stopping:
                     run.thread = None
@@ -114,7 +160,7 @@ class Runner:
             outcome = _done(result)
         except BaseException as error:
             run.thread = None
-            outcome = self._not_done(name, run, error)
+            outcome = self._not_done(run, error)
         self._end(run, outcome)
 
     def _begin(self, run: _Run) -> Job:
@@ -130,14 +176,17 @@ class Runner:
             traceparent=offer.get("traceparent"),
             _ask=ask,
         )
+        run.programs.collect_from_here()
         self._started[run.flag_index] = 1
         return job
 
     def _end(self, run: _Run, outcome: dict[str, Any]) -> None:
+        if run.is_stopped:
+            kill(run.programs.running())  # the handler may have started more programs while it was stopping
         del self._runs[run.id]
         self._outgoing.put(("ended", run.id, outcome))
 
-    def _not_done(self, name: str, run: _Run, error: BaseException) -> dict[str, Any]:
+    def _not_done(self, run: _Run, error: BaseException) -> dict[str, Any]:
         if not self._started[run.flag_index]:
             return {"outcome": "unstarted"}
         text = "".join(traceback.format_exception(error))[-_MAX_TRACEBACK:]
@@ -148,7 +197,9 @@ class Runner:
             return details | {"outcome": "throttled" if error.cool_down else "failed", "after": error.after}
         # The exception's message is not printed, since it may quote the job's data.
         frames = "".join(traceback.format_tb(error.__traceback__)[2:])
-        sys.stderr.write(f"{frames}{name} raised {details['error']}; see `forebay show {run.offer['id']} --reveal`\n")
+        sys.stderr.write(
+            f"{frames}{run.name} raised {details['error']}; see `forebay show {run.offer['id']} --reveal`\n"
+        )
         return details | {"outcome": "rejected" if isinstance(error, Reject) else "failed"}
 
     def _ask(self, run: _Run, kind: str, content: dict[str, Any]) -> Future[Any]:
@@ -165,9 +216,14 @@ class Runner:
                 request[1].set_exception(error) if error else request[1].set_result(value)
 
     def _stop(self, run_id: str) -> None:
-        """Interrupt a run. The supervisor repeats the request until the run has ended."""
-        if not (run := self._runs.get(run_id)):
-            return
+        """Interrupt a run, and kill its programs. The supervisor repeats the request until the run has ended."""
+        if run := self._runs.get(run_id):
+            # The interrupt comes first, so that the handler does not carry on as if its program had simply failed.
+            programs = run.programs.running()
+            self._interrupt(run)
+            kill(programs)
+
+    def _interrupt(self, run: _Run) -> None:
         with self._stopping:
             was_stopped, run.is_stopped = run.is_stopped, True
             if run.thread:
@@ -219,9 +275,10 @@ def _load(target: str) -> Worker:
 
 def main() -> None:
     target, supervisor, started = sys.argv[1:]
-    for number in (signal.SIGTERM, signal.SIGINT):
-        # Ignore these signals: they are often sent to the whole process group, and the supervisor handles shutdown.
-        signal.signal(number, lambda *_: None)
+    leave_signals_to_supervisor()
+    track_programs()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(line_buffering=True)
     os.set_inheritable(int(supervisor), False)
     runner = Runner(_load(target), socket.socket(fileno=int(supervisor)), mmap.mmap(int(started), 0))
     asyncio.run(runner.run())

@@ -13,8 +13,11 @@ from typing import Any
 from urllib.parse import quote
 from uuid import uuid4
 
-import aiohttp
+from websockets.asyncio.client import ClientConnection, connect
+from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 
+from forebay.client.calls import Reply, Request
+from forebay.client.connections import Connections
 from forebay.model.errors import ConfigError
 from forebay.worker.children import Child, Run
 from forebay.worker.job import Reject
@@ -24,20 +27,26 @@ _CONNECTION_TIMEOUT_S = 5  # reconnect if the connection stays silent, or does n
 _REQUEST_TIMEOUT_S = 15
 _MAX_FRAME = 4 << 20
 _REQUESTS = {"steps": ("GET", "steps"), "step": ("POST", "steps"), "submit": ("POST", "submissions")}
-_UNREACHABLE = (aiohttp.ClientError, OSError, TimeoutError)
+_UNREACHABLE = (WebSocketException, OSError)
+
+
+class _ConnectDirectly(connect):
+    def process_redirect(self, exc: Exception) -> Exception:
+        """Follow no redirect, because the token would go with the request."""
+        return exc
 
 
 class Session:
     def __init__(
-        self, name: str, url: str, http: aiohttp.ClientSession, children: Collection[Child], say: Callable[[str], None]
+        self, name: str, http: Connections, token: str, children: Collection[Child], say: Callable[[str], None]
     ) -> None:
         self.name = name
         self.runs: dict[str, Run] = {}  # a run stays here until Forebay has recorded its outcome
         self.changed = asyncio.Event()  # set when there may be a message to send to Forebay
         self.was_welcomed = False
         self.refusal: str | None = None  # why Forebay refused the last connection, if a retry is unlikely to help
-        self._url = url
         self._http = http
+        self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
         self._children = children
         self._say = say
         self._id = str(uuid4())
@@ -59,7 +68,7 @@ class Session:
                 trouble = "the connection closed"
             except ConfigError as error:
                 trouble = self.refusal = str(error)
-            except aiohttp.ClientResponseError as error:
+            except InvalidStatus as error:
                 trouble = _describe_refusal(error)
             except _UNREACHABLE as error:
                 trouble = type(error).__name__
@@ -99,71 +108,86 @@ class Session:
     async def _request(self, run: Run, kind: str, content: dict[str, Any]) -> Any:
         """Make a step or submit request. These are idempotent, so retry for as long as Forebay is unavailable."""
         method, path = _REQUESTS[kind]
-        url, timeout = f"{self._url}/v1/runs/{run.id}/{path}", aiohttp.ClientTimeout(_REQUEST_TIMEOUT_S)
         body = json.dumps(content, ensure_ascii=False).encode() if content else None
+        request = Request(method, f"{self._http.url.path}/v1/runs/{run.id}/{path}", body, self._headers)
         while run.id in self.runs:
-            with suppress(*_UNREACHABLE):
-                async with self._http.request(method, url, data=body, timeout=timeout) as reply:
-                    if reply.status == HTTPStatus.OK:
-                        answer = await reply.json()
-                        return answer["steps"] if kind == "steps" else answer
-                    if reply.status == HTTPStatus.CONFLICT:
-                        run.stop()  # another run has replaced this run, or the submission has been erased
-                        raise Reject(await _error_in(reply))
-                    if reply.status in (400, 413, 422):
-                        raise Reject(await _error_in(reply))
+            with suppress(OSError, json.JSONDecodeError):  # a reply that is not JSON comes from a proxy
+                reply = await self._http.exchange(request, _REQUEST_TIMEOUT_S)
+                if reply.status == HTTPStatus.OK:
+                    answer = json.loads(reply.body)
+                    return answer["steps"] if kind == "steps" else answer
+                if reply.status == HTTPStatus.CONFLICT:
+                    run.stop()  # another run has replaced this run, or the submission has been erased
+                    raise Reject(_error_in(reply))
+                if reply.status in (400, 413, 422):
+                    raise Reject(_error_in(reply))
             await asyncio.sleep(random.uniform(0.1, 0.4))
         raise Reject("the job has ended")
 
     async def _connect(self, number: int) -> None:
-        url = f"{self._url}/v1/jobs/{quote(self.name, safe='')}/worker"
-        try:
-            async with asyncio.timeout(_CONNECTION_TIMEOUT_S):
-                timeout = aiohttp.ClientWSTimeout(ws_receive=_CONNECTION_TIMEOUT_S, ws_close=1)
-                socket = await self._http.ws_connect(url, timeout=timeout, max_msg_size=0)
-        except aiohttp.WSServerHandshakeError as error:
-            if error.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
-                advice = "FOREBAY_API_TOKEN is not one of security.api_tokens"
-                raise ConfigError(f"{advice} ({_describe_refusal(error)})") from None
-            if error.status == HTTPStatus.NOT_FOUND:
-                advice = f"Forebay at {self._url} has no [jobs.{self.name}], or that URL is wrong"
-                raise ConfigError(f"{advice} ({_describe_refusal(error)})") from None
-            raise
-        self.refusal = None
-        async with socket:
+        async with await self._open() as socket:
+            self.refusal = None
             hello = {"type": "hello", "worker": self._id, "connection": number, "runs": list(self.runs)}
-            await socket.send_json([hello])
+            await socket.send(json.dumps([hello]))
             writing = None
             try:
-                async for frame in socket:
-                    if frame.type is not aiohttp.WSMsgType.TEXT:
-                        break
-                    for message in json.loads(frame.data):
+                while True:
+                    async with asyncio.timeout(_CONNECTION_TIMEOUT_S):
+                        frame = await socket.recv()
+                    for message in json.loads(frame):
                         self._receive(message)
                         if message["type"] == "welcome":
                             writing = asyncio.create_task(self._write(socket))
                     self.changed.set()
+            except ConnectionClosed:
+                return
+            except TimeoutError:
+                socket.transport.abort()  # closing politely would wait for the unsent data
+                raise
             finally:
                 if writing:
                     writing.cancel()
 
-    async def _write(self, socket: aiohttp.ClientWebSocketResponse) -> None:
+    async def _open(self) -> ClientConnection:
+        url = self._http.url.geturl()
+        try:
+            return await _ConnectDirectly(
+                f"ws{url.removeprefix('http')}/v1/jobs/{quote(self.name, safe='')}/worker",
+                additional_headers=self._headers,
+                ssl=self._http.tls,
+                proxy=None,
+                compression=None,
+                ping_interval=None,
+                max_size=None,
+                open_timeout=_CONNECTION_TIMEOUT_S,
+                close_timeout=1,
+            )
+        except InvalidStatus as error:
+            if error.response.status_code in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+                advice = "FOREBAY_API_TOKEN is not one of security.api_tokens"
+                raise ConfigError(f"{advice} ({_describe_refusal(error)})") from None
+            if error.response.status_code == HTTPStatus.NOT_FOUND:
+                advice = f"Forebay at {url} has no [jobs.{self.name}], or that URL is wrong"
+                raise ConfigError(f"{advice} ({_describe_refusal(error)})") from None
+            raise
+
+    async def _write(self, socket: ClientConnection) -> None:
         beat_at = 0.0
         with suppress(*_UNREACHABLE):
             while True:
                 if self._asked_for is None:  # while a `take` request is unanswered, hold other messages back
                     if self._is_draining and not self.runs:
-                        await socket.send_json([{"type": "goodbye"}])
+                        await socket.send('[{"type":"goodbye"}]')
                         return
                     free = 0 if self._is_draining else sum(child.free(self.name) for child in self._children)
                     if free != self._known_free:
                         self._asked_for = free
                         self._outgoing.append(f'{{"type":"take","count":{free}}}')
                     while self._outgoing:
-                        await socket.send_str(self._next_frame())
+                        await socket.send(self._next_frame())
                 if time.monotonic() >= beat_at:
                     beat_at = time.monotonic() + _HEARTBEAT_S
-                    await socket.send_str("[]")
+                    await socket.send("[]")
                 await self.changed.wait()  # the supervisor sets this event several times a second
                 self.changed.clear()
 
@@ -215,16 +239,13 @@ def _permit(run_id: str) -> str:
     return json.dumps({"type": "permit", "run": run_id})
 
 
-def _describe_refusal(error: aiohttp.ClientResponseError) -> str:
-    """Describe why Forebay refused a WebSocket handshake.
-
-    aiohttp discards the reply's body, so Forebay repeats its explanation in the Forebay-Error header.
-    """
-    explanation = error.headers and error.headers.get("Forebay-Error")
-    return f"HTTP {error.status}: {explanation}" if explanation else f"HTTP {error.status}"
+def _describe_refusal(error: InvalidStatus) -> str:
+    """Describe why Forebay refused a WebSocket handshake. Forebay explains this in the Forebay-Error header."""
+    return ": ".join([f"HTTP {error.response.status_code}", *error.response.headers.get_all("Forebay-Error")])
 
 
-async def _error_in(reply: aiohttp.ClientResponse) -> str:
-    """The error message in a reply. A reply that is not JSON comes from a proxy, and is described by its status."""
-    is_ours = reply.content_type == "application/json"
-    return str((await reply.json()).get("error")) if is_ours else f"HTTP {reply.status}"
+def _error_in(reply: Reply) -> str:
+    """The error message in a reply. A reply that has none comes from a proxy, and is described by its status."""
+    with suppress(ValueError, LookupError, TypeError):
+        return str(json.loads(reply.body)["error"])
+    return f"HTTP {reply.status}"

@@ -1,4 +1,4 @@
-"""`forebay work`."""
+"""`forebay work`. This command is also in the light package, so it imports nothing of the daemon."""
 
 import os
 import sys
@@ -9,21 +9,49 @@ import click
 from forebay.model.errors import ConfigError
 
 
-@click.command("work")
-@click.argument("target", metavar="MODULE:WORKER")
-@click.option("--url", envvar="FOREBAY_URL", default="http://127.0.0.1:8080", show_default=True, help="Any instance.")
-@click.option("--processes", type=click.IntRange(1), default=1, show_default=True, help="To use more cores.")
-def command(target: str, url: str, processes: int) -> None:
-    """Run your own jobs, with the token in FOREBAY_API_TOKEN. SIGTERM drains them."""
+def size(text: str) -> int:
+    from forebay.config.units import parse_size  # imports pydantic, which the supervisor does not otherwise need
+
+    try:
+        return max(parse_size(text), 1)  # zero would mean that there is no limit
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def work(target: str, *, url: str, processes: int, reload: bool, max_jobs: int | None, max_memory: int | None) -> None:
+    """Run your own jobs, with the token in FOREBAY_API_TOKEN. SIGTERM drains them, and SIGHUP loads your code again."""
     if getattr(sys, "frozen", False):
-        raise ConfigError("this executable cannot run your code; install the Python package beside your application")
+        raise ConfigError("this executable cannot run your code; install forebay-client beside your application")
     if not (token := os.environ.get("FOREBAY_API_TOKEN", "").strip()):
         raise ConfigError("set FOREBAY_API_TOKEN to one of security.api_tokens")
     if urlsplit(url).scheme not in ("http", "https") or not urlsplit(url).hostname:
         raise ConfigError("--url must start with https:// or http://")
     # Imported here, because `forebay --help` imports every command.
-    import uvloop
+    import asyncio
 
+    from forebay.worker.children import Lifetime
+    from forebay.worker.sources import Sources
     from forebay.worker.supervisor import Supervisor
 
-    uvloop.run(Supervisor(target, url, token, processes).run())
+    os.environ["FOREBAY_URL"] = url  # for the handlers that enqueue jobs, or wait for results
+    sources = Sources(os.getcwd()) if reload else None
+    asyncio.run(Supervisor(target, url, token, processes, Lifetime(max_jobs, max_memory), sources).run())
+
+
+command = click.Command(
+    "work",
+    callback=work,
+    help=work.__doc__,
+    params=[
+        click.Argument(["target"], metavar="MODULE:WORKER"),
+        click.Option(
+            ["--url"], envvar="FOREBAY_URL", default="http://127.0.0.1:8080", show_default=True, help="Any instance."
+        ),
+        click.Option(["--processes"], type=click.IntRange(1), default=1, show_default=True, help="To use more cores."),
+        click.Option(["--reload"], is_flag=True, help="Restart when a Python file under this folder changes."),
+        click.Option(
+            ["--max-jobs"], type=click.IntRange(1), metavar="N", help="Replace a process after this many jobs."
+        ),
+        click.Option(["--max-memory"], type=size, help="Replace a process that uses more memory, such as 512MB."),
+    ],
+)
