@@ -21,6 +21,7 @@ from forebay.client.calls import (
 )
 from forebay.client.connections import Connections
 from forebay.client.model import Item, Progress, Result
+from forebay.client.tasks import NewTask, TaskState
 
 Items = Iterable[Item] | AsyncIterable[Item]
 
@@ -63,6 +64,20 @@ class AsyncClient(BaseClient):
     async def batch(self, batch_id: str) -> dict[str, Any]:
         """Get the number of a batch's deliveries in each state."""
         return await self._run(self._batch(batch_id))
+
+    async def enqueue(
+        self, job: str, tasks: Iterable[NewTask], *, settings: Mapping[str, Any] | None = None
+    ) -> list[Result]:
+        """Store tasks, and return a result for each task, in order. `settings` creates the job if it is unknown."""
+        return await self._run(self._enqueue(job, tasks, settings))
+
+    async def task(self, task_id: str, *, wait_s: float = 0) -> TaskState | None:
+        """Get a task's state, after waiting up to `wait_s` for it to end. None if the task is not stored yet."""
+        return await self._run(self._task(task_id, wait_s))
+
+    async def cancel(self, task_id: str) -> TaskState | None:
+        """Cancel a task that has not ended, and stop it if it is running. None if the task is not stored yet."""
+        return await self._run(self._cancel(task_id))
 
     async def _batches(self, items: Items) -> AsyncIterator[list[bytes]]:
         batcher = self._batcher()

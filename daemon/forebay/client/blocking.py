@@ -22,6 +22,7 @@ from forebay.client.calls import (
     encode_options,
 )
 from forebay.client.model import Item, Progress, Result
+from forebay.client.tasks import NewTask, TaskState
 
 
 class Client(BaseClient):
@@ -67,6 +68,18 @@ class Client(BaseClient):
     def batch(self, batch_id: str) -> dict[str, Any]:
         """Get the number of a batch's deliveries in each state."""
         return self._run(self._batch(batch_id))
+
+    def enqueue(self, job: str, tasks: Iterable[NewTask], *, settings: Mapping[str, Any] | None = None) -> list[Result]:
+        """Store tasks, and return a result for each task, in order. `settings` creates the job if it is unknown."""
+        return self._run(self._enqueue(job, tasks, settings))
+
+    def task(self, task_id: str, *, wait_s: float = 0) -> TaskState | None:
+        """Get a task's state, after waiting up to `wait_s` for it to end. None if the task is not stored yet."""
+        return self._run(self._task(task_id, wait_s))
+
+    def cancel(self, task_id: str) -> TaskState | None:
+        """Cancel a task that has not ended, and stop it if it is running. None if the task is not stored yet."""
+        return self._run(self._cancel(task_id))
 
     def _batches(self, items: Iterable[Item]) -> Iterator[list[bytes]]:
         batcher = self._batcher()

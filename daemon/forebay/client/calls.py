@@ -12,14 +12,14 @@ from datetime import datetime
 from typing import Any, NamedTuple, TypedDict, TypeVar
 from urllib.parse import quote, urlsplit
 
-import orjson
-
+from forebay.client.encoding import encode
 from forebay.client.model import Item, Progress, Refused, Result, Unreachable
-from forebay.model import exact_json
+from forebay.client.tasks import NewTask, TaskState
 
 _RETRYABLE_STATUSES = (408, 429, 500, 502, 503, 504)
 _MAX_WAIT_S = 300
 _POLL_S = 0.3
+_LONG_POLL_S = 25  # shorter than the idle timeouts of common proxies
 
 
 class Request(NamedTuple):
@@ -64,7 +64,7 @@ def encode_options(
         "on_finished": on_finished,
         "deadline": deadline,
     }
-    return b"".join(b",%b:%b" % (_encode(name), _encode(each)) for name, each in options.items() if each is not None)
+    return b"".join(b",%b:%b" % (encode(name), encode(each)) for name, each in options.items() if each is not None)
 
 
 class Batcher:
@@ -75,10 +75,9 @@ class Batcher:
         self._size = 0
         self.rest: list[bytes] = []
 
-    def add(self, item: Item) -> list[bytes] | None:
+    def add(self, item: Item | NewTask) -> list[bytes] | None:
         """Add an item. If the item does not fit in the current batch, return that batch and start a new batch."""
-        timing = {"delay": item.delay} | ({} if item.run_at is None else {"run_at": item.run_at})
-        text, full = _encode({"id": item.id, "data": dict(item.data), **timing}), None
+        text, full = encode(item.as_json()), None
         if self.rest and (len(self.rest) == self._max_items or self._size + len(text) > self._max_bytes):
             full, self.rest, self._size = self.rest, [], 0
         self.rest.append(bytes(memoryview(text)))  # copied, to free the 4 KB that orjson over-allocates
@@ -114,22 +113,57 @@ class BaseClient:
         path = f"/v1/forms/{quote(form)}/submissions" if self._token else f"/f/{quote(form)}"
         when = run_at.isoformat() if isinstance(run_at, datetime) else run_at
         timing = {} if when is None else {"Forebay-Run-At": when}
-        reply = yield from self._request(path, _encode(dict(data)), key, timing)
+        reply = yield from self._request(path, encode(dict(data)), key, timing)
         return Result("duplicate" if reply["duplicate"] else "received", reply["id"])
 
     def _send_batch(self, form: str, batch: list[bytes], options: bytes) -> Call[list[Result]]:
-        body = b'{"items":[%b]%b}' % (b",".join(batch), options)
+        return self._send_list(f"/v1/forms/{quote(form)}/batches", "items", batch, options, {})
+
+    def _enqueue(self, job: str, tasks: Iterable[NewTask], settings: Mapping[str, Any] | None) -> Call[list[Result]]:
+        path = f"/v1/jobs/{quote(job, safe='')}/tasks"
+        headers = {} if settings is None else {"Forebay-Settings": json.dumps(dict(settings))}
+        batcher, results = self._batcher(), []
+        for batch in filter(None, map(batcher.add, tasks)):
+            results += yield from self._send_list(path, "tasks", batch, b"", headers)
+        if batcher.rest:
+            results += yield from self._send_list(path, "tasks", batcher.rest, b"", headers)
+        return results
+
+    def _send_list(
+        self, path: str, member: str, batch: list[bytes], options: bytes, headers: Mapping[str, str]
+    ) -> Call[list[Result]]:
+        body = b'{"%b":[%b]%b}' % (member.encode(), b",".join(batch), options)
         try:
-            reply = yield from self._request(f"/v1/forms/{quote(form)}/batches", body)
+            reply = yield from self._request(path, body, None, headers)
         except Refused as refusal:
             if refusal.status != 413:
                 raise
             if len(batch) == 1:
                 return [Result("rejected", None, refusal.message)]
             # The server, or a proxy in front of it, has a lower size limit than this client. Split the batch.
-            first = yield from self._send_batch(form, batch[: len(batch) // 2], options)
-            return first + (yield from self._send_batch(form, batch[len(batch) // 2 :], options))
-        return [Result(each["status"], each["id"], each["error"], reply["batch_id"]) for each in reply["items"]]
+            first = yield from self._send_list(path, member, batch[: len(batch) // 2], options, headers)
+            return first + (yield from self._send_list(path, member, batch[len(batch) // 2 :], options, headers))
+        return [Result(each["status"], each["id"], each["error"], reply.get("batch_id")) for each in reply[member]]
+
+    def _task(self, task_id: str, wait_s: float) -> Call[TaskState | None]:
+        deadline = time.monotonic() + wait_s
+        while True:
+            hold_s = max(min(deadline - time.monotonic(), _LONG_POLL_S, self._timeout_s / 2), 0)
+            task = yield from self._task_request(f"{quote(task_id, safe='')}?wait={hold_s:.3f}")
+            if (task and task.has_ended) or (left_s := deadline - time.monotonic()) <= 0:
+                return task
+            yield Pause(min(_POLL_S, left_s))  # an instance that is stopping answers at once
+
+    def _cancel(self, task_id: str) -> Call[TaskState | None]:
+        return self._task_request(f"{quote(task_id, safe='')}/cancel", b"{}")
+
+    def _task_request(self, path: str, body: bytes | None = None) -> Call[TaskState | None]:
+        try:
+            return TaskState.from_json((yield from self._request(f"/v1/tasks/{path}", body)))
+        except Refused as refusal:
+            if refusal.code != "TASK_NOT_FOUND":
+                raise
+            return None
 
     def _submission(self, submission_id: str) -> Call[dict[str, Any]]:
         return self._request(f"/v1/submissions/{quote(submission_id)}")
@@ -185,18 +219,6 @@ class BaseClient:
             yield Pause(wait_s)
 
 
-def _encode(value: object) -> bytes:
-    return orjson.dumps(value, default=_encode_other)
-
-
-def _encode_other(value: object) -> object:
-    if isinstance(value, exact_json.Number):
-        return exact_json.as_written(value)
-    from forebay.worker.values import as_json  # imported here because the worker package is slow to import
-
-    return as_json(value)
-
-
 def _content(reply: Reply) -> dict[str, Any]:
     try:
         content = json.loads(reply.body)
@@ -205,6 +227,9 @@ def _content(reply: Reply) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise Refused(reply.status, "The reply is not one of Forebay's.")
     if reply.status not in (200, 202):
+        match content:
+            case {"errors": [{"code": str(code)}, *_]}:
+                raise Refused(reply.status, str(content.get("error")), code)
         raise Refused(reply.status, str(content.get("error")))
     return content
 

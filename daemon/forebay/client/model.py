@@ -17,6 +17,10 @@ class Item:
     delay: str | None = None  # the time to wait before delivering the item, such as "10m"
     run_at: datetime | str | None = None  # instead of `delay`; it must have a time zone
 
+    def as_json(self) -> dict[str, Any]:
+        timing = {} if self.run_at is None else {"run_at": self.run_at}
+        return {"id": self.id, "data": dict(self.data), "delay": self.delay, **timing}
+
 
 class Result(NamedTuple):
     status: Literal["received", "duplicate", "rejected"]
@@ -51,10 +55,11 @@ class Progress:
 class Refused(ForebayError):
     """Forebay refused the request. Sending the same request again will not help."""
 
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(self, status: int, message: str, code: str | None = None) -> None:
         super().__init__(f"HTTP {status}: {message}")
         self.status = status
         self.message = message
+        self.code = code  # such as "FORM_NOT_FOUND"; None if the reply came from a proxy
 
 
 class Unreachable(ForebayError):
