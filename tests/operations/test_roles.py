@@ -44,10 +44,11 @@ items = [{{ data = {{ note = "canary in a schedule" }} }}]
 OPERATIONS = {
     SUBMITTER: "opt_out",
     VIEWER: """audit_choices audit_log batch batches consent_record dead field_names held inbox members_of overview
-        recent_samples schedules show sign_in sign_out submissions_of""",
-    READER: "reveal with_replies",
+        mismatches recent_samples report schedules show sign_in sign_out submissions_of""",
+    READER: "digest reveal with_replies",
     OPERATOR: """backfill cancel cancel_group discard edit pause_integration pause_schedule reconcile release repair
-        replay replay_group resend resend_one resolve resume_integration resume_schedule run_schedule unresolve""",
+        replay replay_group resend resend_one resolve resume_integration resume_schedule run_schedule unresolve
+        dismiss_mismatches repair_mismatches""",
     ADMIN: "erase export export_person opt_in retire_keys",
 }
 
@@ -88,6 +89,10 @@ MANAGEMENT_API = [
     (OPERATOR, "POST /v1/admin/quarantine/discard", {"ids": ["{held}"]}),
     (VIEWER, "GET /v1/admin/batches"),
     (VIEWER, "GET /v1/admin/batches/{batch}"),
+    (VIEWER, "POST /v1/admin/report", {"format": "csv"}),
+    (READER, "POST /v1/admin/report", {"by": ["n"]}),
+    (VIEWER, "GET /v1/admin/mismatches"),
+    *((OPERATOR, f"POST /v1/admin/mismatches/{action}", {"all": True}) for action in ("repair", "dismiss")),
     (VIEWER, "GET /v1/admin/schedules"),
     *((OPERATOR, f"POST /v1/admin/schedules/nightly/{action}") for action in ("pause", "resume", "run")),
     (VIEWER, "GET /v1/admin/audit?limit=200"),
@@ -103,6 +108,9 @@ CONSOLE = [
     *((VIEWER, f"GET /{page}") for page in ("batches", "batches/{batch}", "schedules", "audit", "search?id={dead}")),
     *((VIEWER, f"GET /submissions/{{{state}}}") for state in ("dead", "delivered", "marked", "held")),
     (VIEWER, "GET /submissions/{dead}?reveal=yes"),
+    *((VIEWER, f"GET /{page}") for page in ("reports", "reports.csv", "mismatches")),
+    (READER, "GET /reports.csv?field=n"),
+    *((OPERATOR, f"POST /mismatches/{action}", {"key": "{delivered}"}) for action in ("repair", "dismiss")),
     (VIEWER, "POST /search", {"wanted": ANA}),
     (READER, "POST /submissions/{dead}"),
     (READER, "POST /submissions/{delivered}"),

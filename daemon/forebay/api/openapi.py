@@ -11,6 +11,7 @@ from forebay import __version__
 from forebay.api.management import PREFIX, arguments_model, endpoints
 from forebay.intake.http.responses import json_response
 from forebay.operations.actions.export import CONTENT_TYPES, export
+from forebay.operations.actions.report import report
 from forebay.operations.declaration import Operation
 
 Schema = dict[str, Any]
@@ -184,6 +185,8 @@ def _management(endpoint: Operation, components: Schema) -> Schema:
     reply = _json("It is done.", {"type": "object"})
     if endpoint.run is export:
         reply["content"] = {each: {} for each in CONTENT_TYPES.values()}
+    if endpoint.run is report:
+        reply["content"][CONTENT_TYPES["csv"]] = {}
     operation = _operation(
         endpoint.operation_id or to_camel(endpoint.run.__name__),
         endpoint.help.partition("\n")[0],

@@ -21,6 +21,7 @@ _HAND_WRITTEN = {
     "export-person": "export_person",
     "import": "import_",
     "reconcile": "reconcile",
+    "report": "report",
     "status": "status",
     "work": "work",
 }

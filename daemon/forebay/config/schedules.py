@@ -1,4 +1,4 @@
-"""A schedule submits items to a form at set times."""
+"""At set times, a schedule submits items or a report to a form, or checks what the destinations hold."""
 
 import re
 from datetime import UTC, datetime, timedelta, tzinfo
@@ -10,7 +10,7 @@ from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, Field, JsonValue, PositiveInt, field_validator, model_validator
 
 from forebay.config.http import HeaderName, HeaderSecret
-from forebay.config.section import CaFile, Section, suggest, web_url
+from forebay.config.section import CaFile, OneOrMore, Section, suggest, web_url
 from forebay.config.units import DAY_S, Duration, PositiveDuration, Rate, RateSetting, parse_duration
 from forebay.model import exact_json
 from forebay.model.outcomes import Rejected
@@ -200,12 +200,26 @@ class Timetable(Section):
         return tick
 
 
+class Digest(Section):
+    """A report on the leads that were received since the schedule's last run."""
+
+    by: OneOrMore[str] = Field(default=("form",), min_length=1, max_length=5)
+    forms: OneOrMore[str] = ()
+
+
 class Schedule(Timetable):
-    form: str
+    form: str | None = None
     items: tuple[Item, ...] = ()
     source: Source | None = None
+    report: Digest | None = None
+    reconcile: bool | OneOrMore[str] = False  # true stands for every destination that can be checked
     on_finished: str | None = None
     deadline: Annotated[PositiveDuration, Field(le=LONGEST_DEADLINE_S)] | None = None
+
+    @property
+    def reconciled(self) -> tuple[str, ...]:
+        """The destinations that `reconcile` names."""
+        return () if isinstance(self.reconcile, bool) else self.reconcile
 
     def tick(self, now: datetime, last: datetime) -> Tick:
         return Tick(now.astimezone(self.zone), last.astimezone(self.zone))
@@ -231,6 +245,10 @@ class Schedule(Timetable):
 
     @model_validator(mode="after")
     def _has_work(self) -> Self:
-        if bool(self.items) == (self.source is not None):
-            raise ValueError("set either items or source")
+        if sum(map(bool, (self.items, self.source, self.report, self.reconcile))) != 1:
+            raise ValueError("set either items or source, or else report or reconcile")
+        if self.reconcile and (unused := self.model_fields_set & {"form", "on_finished", "deadline"}):
+            raise ValueError(f"{min(unused)}: is not used with reconcile, which submits nothing")
+        if not self.reconcile and self.form is None:
+            raise ValueError("form: is required")
         return self

@@ -104,6 +104,11 @@ class Config(Section):
     def destinations_of(self, integration: str) -> dict[str, Destination]:
         return {name: each for name, each in self.destinations.items() if each.integration == integration}
 
+    @property
+    def digest_forms(self) -> list[str]:
+        """The forms to which schedules submit reports."""
+        return [each.form for each in self.schedules.values() if each.report and each.form]
+
     def digests(self) -> dict[str, str]:
         """A fingerprint of each configuration section that instances should agree on.
 
@@ -147,7 +152,13 @@ class Config(Section):
         for name, form in self.forms.items():
             require_known(f"forms.{name}.destinations", form.destinations, self.destinations)
         for name, schedule in self.schedules.items():
-            require_known(f"schedules.{name}.form", [schedule.form], self.forms)
+            require_known(f"schedules.{name}.form", filter(None, [schedule.form]), self.forms)
+            if schedule.report:
+                require_known(f"schedules.{name}.report.forms", schedule.report.forms, self.forms)
+            require_known(f"schedules.{name}.reconcile", schedule.reconciled, self.destinations)
+            for each in schedule.reconciled:
+                if not (destination := self.destinations[each]).can_verify:
+                    raise ValueError(f"schedules.{name}.reconcile: {each}: {destination.why_unverifiable}")
             require_known(f"schedules.{name}.on_finished", filter(None, [schedule.on_finished]), self.forms)
             if schedule.source and (integration := schedule.source.integration) is not None:
                 apis = [key for key, each in self.integrations.items() if "http" in (each.type, *each.other_types)]

@@ -13,6 +13,7 @@ from forebay.console import actions, submissions
 from forebay.console.auth import Auth
 from forebay.console.batches import BatchPages
 from forebay.console.charts import SPAN_S, charts
+from forebay.console.reports import ReportPages
 from forebay.console.views import CONTEXT, link, render, time_in
 from forebay.ledger import Ledger
 from forebay.operations.actions import history
@@ -50,6 +51,7 @@ class Pages:
             web.get("/audit", self._audit_log),
             *submissions.routes(),
             *BatchPages().routes(),
+            *ReportPages().routes(),
         ]
 
     async def _overview(self, request: web.Request) -> web.Response:

@@ -45,6 +45,7 @@ SECTIONS = (
     Section("Submissions", "/submissions", scoped=True),
     Section("Dead", "/dead", scoped=True),
     Section("Quarantine", "/quarantine", scoped=True),
+    Section("Reports", "/reports", scoped=True),
     Section("Batches", "/batches", scoped=True),
     Section("Schedules", "/schedules"),
     Section("Audit", "/audit"),

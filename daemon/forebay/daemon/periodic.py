@@ -3,7 +3,9 @@
 import asyncio
 import time
 from collections.abc import Iterator
+from datetime import datetime
 from functools import partial
+from typing import Any
 
 import structlog
 
@@ -32,6 +34,9 @@ from forebay.ledger.submissions.retention import Purge
 from forebay.model.reports import SAMPLE_S
 from forebay.monitoring.alerts import Alerts, DatabaseAlert
 from forebay.monitoring.metrics import load_gauge
+from forebay.operations.actions.reconcile import reconcile_span
+from forebay.operations.actions.report import digest
+from forebay.operations.context import Actor, Context, Role
 from forebay.spool.watch import Watch
 from forebay.spool.writer import Spool
 from forebay.tasks import Periodic
@@ -88,8 +93,10 @@ class Background:
             move = partial(self._move_rows, name, spool)
             yield Periodic(f"outbox {name}", move, settings=(outbox, config.forms, config.limits))
         for name, schedule in config.schedules.items():
-            run = Scheduler(name, config, ledger, self._ownership.context.owners.fetch_page).run
-            yield Periodic(f"schedule {name}", run, settings=(schedule, config.forms[schedule.form], config.limits))
+            review = partial(_review, context, name)
+            run = Scheduler(name, config, ledger, context.owners.fetch_page, review).run
+            used = schedule, config.forms.get(schedule.form or ""), config.limits
+            yield Periodic(f"schedule {name}", run, settings=config if schedule.report or schedule.reconcile else used)
 
     def adjust(self, spool: Spool) -> None:
         """Start the tasks that the current configuration needs, and stop the others."""
@@ -143,6 +150,17 @@ async def _maintain_names(context: DispatchContext) -> None:
         await stranded.merge(ledger, old, new)
         await context.broker.delete_queues(old)
         log.info("renamed", table=f"destinations.{name}", previous_name=old)
+
+
+async def _review(context: DispatchContext, name: str, start: datetime, end: datetime) -> list[dict[str, Any]]:
+    """Run the `reconcile` or the `report` of the schedule `name`, and return the items to submit."""
+    config, schedule = context.config, context.config.schedules[name]
+    if schedule.reconcile:
+        await reconcile_span(config, context.ledger, context.owners, schedule.reconciled, start, end)
+    if schedule.report:
+        as_schedule = Context(config, context.ledger, Actor(f"schedule {name}", Role.READER))
+        return [{"data": await digest(as_schedule, schedule.report, start, end)}]
+    return []
 
 
 async def _purge(purge: Purge) -> None:

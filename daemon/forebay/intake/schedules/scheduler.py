@@ -1,14 +1,14 @@
 """Runs a schedule. One transaction stores a tick's items and marks the tick done, so each tick happens once."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing
 from datetime import datetime
 from typing import Any
 
 import structlog
 
-from forebay.config.schedules import Tick, Timetable
+from forebay.config.schedules import Timetable
 from forebay.config.settings import Config
 from forebay.intake.batches import item_entry
 from forebay.intake.entries import own_key
@@ -27,15 +27,19 @@ log = structlog.get_logger()
 _LOOK_EVERY_S = 1  # poll this often, because an operator may request a run or the clock may change
 _LONGEST_BACKOFF_S = 600
 
+# Runs a schedule's `report` or `reconcile` for the span between two times, and returns the items to submit.
+Review = Callable[[datetime, datetime], Awaitable[list[dict[str, Any]]]]
+
 
 class Scheduler:
-    def __init__(self, name: str, config: Config, ledger: Ledger, fetch_page: FetchPage) -> None:
+    def __init__(self, name: str, config: Config, ledger: Ledger, fetch_page: FetchPage, review: Review) -> None:
         self._name = name
         self._schedule = config.schedules[name]
-        self._form = config.forms[self._schedule.form]
+        self._forms = config.forms
         self._limits = config.limits
         self._ledger = ledger
         self._fetch_page = fetch_page
+        self._review = review
         self._failures = 0
         self._has_adopted_timetable = False
 
@@ -94,14 +98,14 @@ class Scheduler:
     async def _tick(self, run: Run, now: datetime, last: datetime) -> None:
         renewing = asyncio.create_task(repeat(lambda: Ticks(self._ledger).hold(run), CLAIM_S / 3))
         try:
-            entries, refusals = await self._gather(self._schedule.tick(now, last))
+            entries, refusals = await self._gather(now, last)
         finally:
             renewing.cancel()
         batch_id, stored, ending = None, 0, Ending(self._schedule.on_finished, self._schedule.deadline)
         async with Ticks(self._ledger).finishing(run) as transaction:
             if transaction is None:
                 return
-            if entries or ending.on_finished:
+            if self._schedule.form and (entries or ending.on_finished):
                 batch_id, stored = await Submissions(self._ledger).store_again(
                     transaction, self._schedule.form, entries, ending, settled_before=run.began_at
                 )
@@ -111,21 +115,24 @@ class Scheduler:
         if refusals:
             log.warning("scheduled items were rejected", schedule=self._name, first_cause=refusals[0])
 
-    async def _gather(self, tick: Tick) -> tuple[list[Entry], list[str]]:
+    async def _gather(self, now: datetime, last: datetime) -> tuple[list[Entry], list[str]]:
         """Read every page before storing any item, because deliveries that delete records would shift the pages."""
-        entries, refusals = [], []
-        async for item in self._items(tick):
+        entries, refusals, form = [], [], self._schedule.form or ""
+        async for item in self._items(now, last):
             try:
-                entry = item_entry(self._schedule.form, self._form, self._limits, item)
+                entry = item_entry(form, self._forms[form], self._limits, item)
             except Refusal as refusal:
+                if self._schedule.report:  # the run's only item
+                    raise SourceFault(f"the form refuses the report: {refusal}") from None
                 refusals.append(str(refusal))
             else:
                 entry.key, entry.comparable = entry.key and own_key("schedule", self._name, entry.key), b""
                 entries.append(entry)
         return entries, refusals
 
-    async def _items(self, tick: Tick) -> AsyncIterator[dict[str, Any]]:
-        for item in self._schedule.items_at(tick):
+    async def _items(self, now: datetime, last: datetime) -> AsyncIterator[dict[str, Any]]:
+        tick = self._schedule.tick(now, last)
+        for item in (*self._schedule.items_at(tick), *await self._review(last, now)):
             yield item
         if source := self._schedule.source:
             largest = self._limits.batch_size

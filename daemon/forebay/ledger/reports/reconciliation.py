@@ -1,10 +1,11 @@
-"""The queries of `reconcile`. Unlike the other reports, they scan history."""
+"""The queries of `reconcile`, which scan history, and the mismatches that its scheduled runs have found."""
 
 from collections.abc import AsyncIterator, Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from forebay.ledger import Ledger
+from forebay.ledger.db.database import columns
 from forebay.ledger.db.paging import STEP, pages
 from forebay.ledger.submissions.payloads import SUBMISSION_COLUMNS, open_submission
 from forebay.ledger.submissions.selection import IS_LEAD
@@ -30,13 +31,16 @@ _SUMS = """
 
 _ORPHANS = "select count(*) from delivery d where not exists (select from submission where id = d.submission_id)"
 
+# With $3 and $4, only the deliveries that ended between those times or that have a stored mismatch.
 _DELIVERIES = f"""
     select s.id::text, d.key::text, d.state::text, s.person
-    from (select * from submission where id > $3 order by id limit {STEP}) as s
+    from (select * from submission where id > $5 order by id limit {STEP}) as s
         left join lateral (
             select * from delivery
             where submission_id = s.id and destination = $1 and length(s.payload) > 0 and {IS_LEAD}
                 and s.received_at >= coalesce($2, '-infinity'::timestamptz)
+                and ($3::timestamptz is null or (finished_at >= $3 and finished_at < $4)
+                     or key in (select key from mismatch)) is true
             limit 1
         ) as d on true
     order by s.id
@@ -48,6 +52,32 @@ _SUBMISSIONS = f"""
         lateral (select * from submission where id = d.submission_id limit 1) as s
     where length(s.payload) > 0
 """
+
+# A mismatch lapses when its submission is erased or deleted, or when its delivery is sent again.
+_OPEN_MISMATCHES = """
+    select m.*, d.submission_id, d.destination
+    from mismatch m, lateral (select * from delivery where key = m.key limit 1) as d
+    where d.state = 'delivered' and d.finished_at < m.found_at
+        and (select length(payload) > 0 from submission where id = d.submission_id)
+"""
+_FORGET_LAPSED = f"delete from mismatch where key not in (select key from ({_OPEN_MISMATCHES}) as m)"
+_COUNT_MISMATCHES = f"select destination, kind, count(*) from ({_OPEN_MISMATCHES}) as m group by 1, 2 order by 1, 2"
+_LIST_MISMATCHES = f"""
+    select found_at, destination, kind, submission_id::text as id, key::text, detail from ({_OPEN_MISMATCHES}) as m
+    where $1::uuid[] is null or key = any ($1) or submission_id = any ($1)
+    order by found_at desc, key desc limit $2
+"""
+_REPLACE_MISMATCHES = """
+    with found as (
+        select * from unnest($2::uuid[], $3::text[], $4::text[]) as f (key, kind, detail)
+    ), fixed as (
+        delete from mismatch where key = any ($1::uuid[]) and (key, kind, detail) not in (select * from found)
+    )
+    insert into mismatch select * from found on conflict do nothing
+"""
+_DISMISS = (
+    "with gone as (delete from mismatch where key = any ($1::uuid[]) returning key) select distinct key::text from gone"
+)
 
 
 class Miscount(NamedTuple):
@@ -78,10 +108,15 @@ class ReconciliationQueries:
                 found.append(Miscount("deliveries", "without a submission", 0, orphans))
         return found
 
-    async def deliveries(self, destination: str, since: datetime | None) -> AsyncIterator[list[Accepted]]:
-        """Yields the destination's deliveries in pages, oldest first, except those of erased submissions."""
+    async def deliveries(
+        self, destination: str, since: datetime | None = None, ended: tuple[datetime, datetime] | None = None
+    ) -> AsyncIterator[list[Accepted]]:
+        """Yields the destination's deliveries in pages, oldest first, except those of erased submissions.
+
+        `since` is a time of receipt. `ended` selects the deliveries that ended in that span, or have a stored mismatch.
+        """
         stored = self._ledger.names.destinations.stored(destination)
-        async for rows in pages(self._database, _DELIVERIES, stored, since):
+        async for rows in pages(self._database, _DELIVERIES, stored, since, *(ended or (None, None))):
             yield [Accepted(*row) for row in rows if row["key"]]
 
     async def submissions(self, keys: Sequence[str]) -> dict[str, Submission]:
@@ -89,3 +124,32 @@ class ReconciliationQueries:
         return {
             row["key"]: open_submission(self._ledger, row) for row in await self._database.fetch(_SUBMISSIONS, keys)
         }
+
+
+class Mismatches:
+    """The mismatches that scheduled runs have found, and that are not yet fixed or dismissed."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._database = ledger.shared
+        self._names = ledger.names
+
+    async def replace(self, checked: Sequence[str], found: Sequence[tuple[str, str, str]]) -> None:
+        """Store the result of checking some deliveries. `found` has (delivery key, kind, detail) for each mismatch."""
+        await self._database.fetch(_REPLACE_MISMATCHES, checked, *(columns(found, as_text=0) or [()] * 3))
+
+    async def forget_lapsed(self) -> None:
+        await self._database.fetch(_FORGET_LAPSED)
+
+    async def dismiss(self, keys: Sequence[str]) -> list[str]:
+        return [key for (key,) in await self._database.fetch(_DISMISS, keys)]
+
+    async def counts(self) -> dict[str, dict[str, int]]:
+        """Destination -> kind of mismatch -> how many there are."""
+        counts: dict[str, dict[str, int]] = {}
+        for stored, kind, number in await self._database.fetch(_COUNT_MISMATCHES):
+            counts.setdefault(self._names.destinations.configured(stored), {})[kind] = number
+        return counts
+
+    async def newest(self, ids: Sequence[str] | None = None, limit: int | None = None) -> list[dict[str, Any]]:
+        """`ids` are submission ids or delivery keys."""
+        return self._names.rows(await self._database.fetch(_LIST_MISMATCHES, ids, limit))

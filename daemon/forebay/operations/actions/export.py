@@ -107,16 +107,15 @@ class Export(Download):
             fields |= dict.fromkeys(each.data)
             last_id = each.id
 
-        headings = [*ABOUT, *(_escape_formula(f"data.{name}" if _RENAMED.fullmatch(name) else name) for name in fields)]
-        # Without a byte-order mark, Excel reads UTF-8 as its local encoding.
-        yield None, codecs.BOM_UTF8 + _csv_line(headings)
+        headings = [*ABOUT, *(escape_formula(f"data.{name}" if _RENAMED.fullmatch(name) else name) for name in fields)]
+        yield None, csv_start(headings)
         async for each in self._submissions():
             if each.id > last_id:
                 break
             if not each.data.keys() <= fields.keys():
                 continue  # it was stored or released after the first pass, so it counts as newer than the export
-            cells = (_escape_formula(as_text(each.data.get(name))) for name in fields)
-            yield each.id, _csv_line([each.id, each.form, each.received_at.isoformat(), *cells])
+            cells = (escape_formula(as_text(each.data.get(name))) for name in fields)
+            yield each.id, csv_line([each.id, each.form, each.received_at.isoformat(), *cells])
 
     async def _submissions(self) -> AsyncIterator[Submission]:
         async for each in self._archive.read(self._selection, self.damaged, quarantined=self._quarantined):
@@ -130,7 +129,12 @@ def exported_field(heading: str, cell: str) -> tuple[str, str]:
     return name.removeprefix("data.") if _RENAMED.fullmatch(name) else name, text
 
 
-def _csv_line(cells: Iterable[str]) -> bytes:
+def csv_start(headings: Iterable[str]) -> bytes:
+    """A CSV file's first line. Without a byte-order mark, Excel reads UTF-8 as its local encoding."""
+    return codecs.BOM_UTF8 + csv_line(headings)
+
+
+def csv_line(cells: Iterable[str]) -> bytes:
     """Format one CSV line.
 
     Every cell is quoted, so that a spreadsheet that splits at semicolons cannot start a formula in mid-cell.
@@ -140,6 +144,6 @@ def _csv_line(cells: Iterable[str]) -> bytes:
     return line.getvalue().encode()
 
 
-def _escape_formula(cell: str) -> str:
+def escape_formula(cell: str) -> str:
     """Prefixes an apostrophe to a cell that a spreadsheet would run as a formula."""
     return f"'{cell}" if _FORMULA.match(cell) and not _NEGATIVE_NUMBER.fullmatch(cell) else cell

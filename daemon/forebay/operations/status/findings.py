@@ -11,6 +11,7 @@ from forebay.ledger import Ledger
 from forebay.ledger.cluster.restores import History
 from forebay.ledger.reports.activity import schedule_progress
 from forebay.ledger.reports.queries import Reports
+from forebay.ledger.reports.reconciliation import Mismatches
 from forebay.ledger.submissions.retention import QUARANTINE, Purge
 from forebay.model.findings import Finding, Link, Severity
 from forebay.operations.formatting import ago, count, roughly
@@ -56,6 +57,7 @@ async def examine(config: Config, ledger: Ledger, report: Status, database_fault
         *(Finding("configuration", GOOD, text) for text in report["renaming"]),
         *[each async for each in _of_restores(ledger)],
         *[each async for each in _of_left_out_values(config, ledger)],
+        *[each async for each in _of_mismatches(config, ledger)],
         *[each async for each in _of_retention(config, ledger, report)],
         *[each async for each in _of_schedules(config, ledger)],
         *[each async for each in threatened_deadlines(config, ledger, report)],
@@ -154,6 +156,22 @@ async def _of_left_out_values(config: Config, ledger: Ledger) -> AsyncIterator[F
             text = f"Leads have reached {name} with something cut or left out: {', '.join(fields)}."
             integration, link = config.destinations[name].integration, Link(f"See {name}", f"/destinations/{name}")
             yield Finding(name, WARN, text, alert="left_out", destinations=(name,), integration=integration, link=link)
+
+
+async def _of_mismatches(config: Config, ledger: Ledger) -> AsyncIterator[Finding]:
+    for name, kinds in (await Mismatches(ledger).counts()).items():
+        if name in config.destinations:
+            found = ", ".join(f"{number:,} {kind.replace('_', ' ')}" for kind, number in kinds.items())
+            yield Finding(
+                name,
+                WARN,
+                f"A scheduled reconcile found that {name} differs from what was delivered: {found}.",
+                "`forebay mismatch list` shows each delivery. Repair or dismiss it.",
+                "mismatch",
+                destinations=(name,),
+                integration=config.destinations[name].integration,
+                link=Link("See the mismatches", "/mismatches"),
+            )
 
 
 async def _of_retention(config: Config, ledger: Ledger, report: Status) -> AsyncIterator[Finding]:
