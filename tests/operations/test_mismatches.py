@@ -81,7 +81,7 @@ async def test_a_missing_record_raises_an_alert_until_it_is_repaired_or_dismisse
     await site.settled()
     assert key in api.writes and people.emails == ["bo@example.com"]
     assert await run_schedule(site) == set()
-    await site.until(lambda status: not status["alerts"])
+    await eventually(lambda: sum(b'"resolved"' in each.body for each in pager.calls) == 2)
 
 
 @pytest.mark.slow

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from forebay.ledger.reports.queries import RECENT_S
 from forebay.rehearsal.meter import peak
 from scripts.bench.errors import BenchError
 from scripts.bench.lab import Lab, open_lab
@@ -139,6 +140,7 @@ def _blocked(lab: Lab, size: int) -> list[Row]:
             stuck = "select count(*) from forebay.delivery where gate = 'setting'"
             await_count("deliveries wait for a setting", size, lambda: rig.query(stuck)[0][0], every_s=2)
             await_count("wakeups were answered", 0, lambda: -rig.query(_WAKEUPS_DUE)[0][0], every_s=2)
+            time.sleep(RECENT_S + 1)  # for this long, the daemon still works out its rates from the filling
             rig.query("vacuum analyze")  # or autovacuum, clearing up after the filling, would be measured
             loaded = _cpu_percent(site)
     return [
