@@ -55,6 +55,7 @@ async def test_a_missing_record_raises_an_alert_until_it_is_repaired_or_dismisse
         settle = "0s"
         [alerts]
         webhook = "{pager.url}"
+        hold = "1s"
     """
     daemon = await site.start(
         one_hook(api, destination=VERIFIED).replace('["hook"]', '["hook", "found"]') + tables + NIGHTLY
