@@ -108,7 +108,7 @@ async def test_leads_outlive_a_stop_and_a_kill_and_no_process_does(tmp_path, api
     daemon = await start()
     leads.append(await post())
     daemon.kill()
-    daemon = await start()  # at once, while the old servers are still stopping
+    daemon = await start("--processes", "2")  # at once, while the old servers are still stopping
     daemon.kill()
     await eventually(nothing_runs)
     assert "start `forebay serve --local`" in await cli("status", code=2)

@@ -1,6 +1,6 @@
 """Builds the public and admin web applications for one configuration. A reload builds new applications."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from aiohttp import web
@@ -15,6 +15,7 @@ from forebay.intake.http.context import AppContext
 from forebay.jobs.routes import WorkerRoutes
 from forebay.monitoring.health import Health
 from forebay.monitoring.metrics import Metrics
+from forebay.monitoring.siblings import Mailbox
 
 
 @dataclass(frozen=True)
@@ -22,15 +23,19 @@ class Fronts:
     context: AppContext
     public: web.AppRunner
     admin: web.AppRunner
+    metrics: Metrics
 
 
-async def make_fronts(context: AppContext, broker: Broker, tunnels: Tunnels, is_draining: Callable[[], bool]) -> Fronts:
+async def make_fronts(
+    context: AppContext, broker: Broker, tunnels: Tunnels, is_draining: Callable[[], bool], siblings: Sequence[Mailbox]
+) -> Fronts:
     config, ledger, health = context.config, context.ledger, Health(context.spool.watch, is_draining)
     public, admin = public_app(context), web.Application()
     add_api(public, context, WorkerRoutes(context, tunnels).routes)
     for app in (public, admin):
         app.add_routes([web.get("/healthz", health.alive), web.get("/readyz", health.ready)])
-    admin.add_routes([web.get("/metrics", Metrics(config, ledger, broker, context.spool).scrape)])
+    metrics = Metrics(config, ledger, broker, context.spool, siblings)
+    admin.add_routes([web.get("/metrics", metrics.scrape)])
     add_management_api(admin, config, ledger)
     add_console(admin, config, ledger)
-    return Fronts(context, await prepared(public), await prepared(admin))
+    return Fronts(context, await prepared(public), await prepared(admin), metrics)

@@ -5,11 +5,12 @@ import logging
 import socket
 from collections.abc import AsyncIterator, Awaitable, Sequence
 from contextlib import asynccontextmanager
-from typing import cast
+from typing import NamedTuple, cast
 
 from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError
 
+from forebay.config.settings import Server
 from forebay.config.units import Address
 from forebay.intake.http.app import SHORTCUTS
 from forebay.model.errors import ForebayError
@@ -28,6 +29,34 @@ def _should_log(record: logging.LogRecord) -> bool:
 
 
 logging.getLogger("aiohttp.server").addFilter(_should_log)
+
+
+class Sockets(NamedTuple):
+    """The listening sockets."""
+
+    public: list[socket.socket]
+    admin: list[socket.socket]
+    outlives_daemon: bool  # whether systemd holds the public sockets, so that visitors wait there during a restart
+
+    def or_listening_on(self, server: Server) -> "Sockets":
+        """Open the configured address for each listener that has no socket yet."""
+        return self._replace(
+            public=self.public or _listen_on(server.listen), admin=self.admin or _listen_on(server.admin_listen)
+        )
+
+    def close(self) -> None:
+        for each in (*self.public, *self.admin):
+            each.close()
+
+
+def _listen_on(address: Address) -> list[socket.socket]:
+    try:
+        found = dict.fromkeys(socket.getaddrinfo(*address, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE))
+        # `localhost` may also have an IPv6 address on a machine that has no IPv6.
+        usable = [each for each in found if each[0] == socket.AF_INET or socket.has_dualstack_ipv6()] or found
+        return [socket.create_server(where, family=family, backlog=_BACKLOG) for family, *_, where in usable]
+    except OSError as error:
+        raise ForebayError(f"cannot listen on {address}: {error.strerror}") from None
 
 
 async def prepared(app: web.Application) -> web.AppRunner:
@@ -50,8 +79,7 @@ class Listener:
         self._shortcuts = runner.app.get(SHORTCUTS, {})
 
     @asynccontextmanager
-    async def listening(self, address: Address, inherited: Sequence[socket.socket] = ()) -> AsyncIterator[None]:
-        """Listen on the sockets inherited from systemd if there are any, and otherwise on `address`."""
+    async def listening(self, sockets: Sequence[socket.socket]) -> AsyncIterator[None]:
         server = web.Server(
             self._handle,
             request_factory=self._server.request_factory,  # equivalent for every application, so a reload keeps it
@@ -64,13 +92,9 @@ class Listener:
         runner = web.ServerRunner(server, shutdown_timeout=1)
         await runner.setup()
         try:
-            self._sites = [web.SockSite(runner, each, backlog=_BACKLOG) for each in inherited]
-            self._sites = self._sites or [web.TCPSite(runner, address.host, address.port, backlog=_BACKLOG)]
-            try:
-                for site in self._sites:
-                    await site.start()
-            except OSError as error:
-                raise ForebayError(f"cannot listen on {address}: {error.strerror}") from None
+            self._sites = [web.SockSite(runner, each, backlog=_BACKLOG) for each in sockets]
+            for site in self._sites:
+                await site.start()
             yield
         finally:
             await runner.cleanup()

@@ -1,7 +1,6 @@
 """Reloads the configuration on SIGHUP. A reload is applied completely or not at all."""
 
 import asyncio
-import time
 from collections.abc import Awaitable, Callable
 
 import structlog
@@ -28,7 +27,7 @@ class Reloader:
         hangups.listen(asked.ring)
         while True:
             await asked.wait()
-            systemd.notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
+            systemd.notify_reloading()
             self.refusal = await self._reload(adopt)
             if self.refusal:
                 log.warning("reload refused", error=self.refusal)

@@ -3,9 +3,10 @@
 import asyncio
 import gc
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
 import structlog
 
@@ -15,7 +16,7 @@ from forebay.config.settings import Config
 from forebay.connectors.net.exchanges import secrets_in
 from forebay.daemon import systemd
 from forebay.daemon.fronts import Fronts, make_fronts
-from forebay.daemon.listeners import Listener
+from forebay.daemon.listeners import Listener, Sockets
 from forebay.daemon.periodic import Background
 from forebay.daemon.reloading import Reloader
 from forebay.daemon.startup import Startup
@@ -27,6 +28,7 @@ from forebay.intake.webhooks.leads import submit_fetched
 from forebay.ledger import unopened_ledger
 from forebay.ledger.queue.publishing import Publications
 from forebay.model.errors import ForebayError, LedgerUnavailable
+from forebay.monitoring.siblings import Mailbox
 from forebay.spool.queue import SpoolQueue
 from forebay.spool.writer import Spool
 from forebay.tasks import Supervisor
@@ -39,14 +41,22 @@ _LAST_REQUESTS_S = 0.2
 _CLOSING_S = 10
 
 
-async def serve(config: Config, load_again: Callable[[], Config]) -> None:
+class Place(NamedTuple):
+    """What an instance is given by systemd, or by the parent process of `serve --processes`."""
+
+    sockets: Sockets
+    mailbox: Mailbox | None = None
+    siblings: Sequence[Mailbox] = ()  # includes `mailbox`
+
+
+async def serve(config: Config, load_again: Callable[[], Config], place: Place) -> None:
     """Run the daemon until it is stopped. `load_again` rereads the configuration on SIGHUP, in a thread."""
     with tracing.exporting():
-        await _serve(config, Reloader(config, load_again))
+        await _serve(config, Reloader(config, load_again), place)
     log.info("stopped")
 
 
-async def _serve(config: Config, reloader: Reloader) -> None:
+async def _serve(config: Config, reloader: Reloader, place: Place) -> None:
     stop, supervisor = asyncio.Event(), Supervisor()
     async with unopened_ledger(config, _log_database) as ledger:
         startup = Startup(config, ledger, stop)
@@ -59,14 +69,15 @@ async def _serve(config: Config, reloader: Reloader) -> None:
                 for signal_number in (signal.SIGTERM, signal.SIGINT):
                     asyncio.get_running_loop().add_signal_handler(signal_number, stop.set)
                 dispatch = DispatchContext(config, ledger, broker, supervisor, submit_fetched)
-                await _Daemon(dispatch, startup, stop).run(reloader)
+                await _Daemon(dispatch, startup, stop, place).run(reloader)
         finally:
             startup.cancel()
         startup.raise_any_fault()
 
 
 class _Daemon:
-    def __init__(self, dispatch: DispatchContext, startup: Startup, stop: asyncio.Event) -> None:
+    def __init__(self, dispatch: DispatchContext, startup: Startup, stop: asyncio.Event, place: Place) -> None:
+        self._place = place
         self._startup = startup
         self._stop = stop
         self._ledger = dispatch.ledger
@@ -86,10 +97,10 @@ class _Daemon:
         relay = self._broker.relay(Publications(self._ledger), lambda: self._intake.submissions.spikes.is_on())
         gc.freeze()  # objects from start-up are never freed, so the garbage collector need not scan them
 
-        inherited = systemd.inherited_sockets(admin=False)
+        sockets, mailbox = self._place.sockets.or_listening_on(config.server), self._place.mailbox
         async with (
-            self._admin.listening(config.server.admin_listen, systemd.inherited_sockets(admin=True)),
-            self._public.listening(config.server.listen, inherited),
+            self._admin.listening(sockets.admin),
+            self._public.listening(sockets.public),
             asyncio.TaskGroup() as tasks,
         ):
             owning = tasks.create_task(startup.once_done(ownership.run))
@@ -97,19 +108,22 @@ class _Daemon:
             background = Background(tasks, startup, ownership, reloader)
             background.adjust(self._intake.spool)
             reloading = tasks.create_task(reloader.run(partial(self._adopt, background)))
+            answering = mailbox and tasks.create_task(mailbox.answer(lambda: self._metrics.of_instance()))
             log.info("ready", version=__version__, instance=ownership.instance, listen=str(config.server.listen))
             systemd.notify("READY=1")
             await self._stop.wait()
 
             log.info("draining")
             reloading.cancel()
-            await self._drain(owning, keeps_socket=bool(inherited))
+            await self._drain(owning, keeps_socket=sockets.outlives_daemon)
             unrecorded = sorted(ownership.dispatchers)
             relay.stop()
             await asyncio.wait([relaying], timeout=2)
             owning.cancel()
             relaying.cancel()
             background.cancel()
+            if answering:
+                answering.cancel()
         if unrecorded:
             raise ForebayError(f"stopped before the last calls to {', '.join(unrecorded)} could be recorded")
 
@@ -129,10 +143,12 @@ class _Daemon:
         earlier = before.spool if before else None
         spool = Spool(config, self._ledger, self._spool_queue, self._startup.spool_keys, earlier)
         context = AppContext(config, self._ledger, spool, before)
-        return await make_fronts(context, self._broker, self._ownership.context.tunnels, self._stop.is_set)
+        return await make_fronts(
+            context, self._broker, self._ownership.context.tunnels, self._stop.is_set, self._place.siblings
+        )
 
     def _serve_with(self, fronts: Fronts) -> None:
-        self._intake = fronts.context
+        self._intake, self._metrics = fronts.context, fronts.metrics
         self._public.serve(fronts.public)
         self._admin.serve(fronts.admin)
         self._admissions.add(fronts.context.admission)

@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -18,6 +18,7 @@ from forebay.ledger import Ledger
 from forebay.ledger.reports.alerts import firing_alerts
 from forebay.model.errors import LedgerUnavailable
 from forebay.model.states import State
+from forebay.monitoring.siblings import Mailbox, metrics_of
 from forebay.operations.status.report import Status, status
 from forebay.spool.writer import Spool
 from forebay.telemetry import counters
@@ -41,7 +42,11 @@ load_gauge = _LoadGauge()
 
 
 class Metrics:
-    def __init__(self, config: Config, ledger: Ledger, broker: Broker, spool: Spool) -> None:
+    def __init__(
+        self, config: Config, ledger: Ledger, broker: Broker, spool: Spool, siblings: Sequence[Mailbox]
+    ) -> None:
+        """Under `serve --processes`, `siblings` has the mailbox of each instance, including this instance."""
+        self._siblings = siblings
         self._spool = spool
         self._config = config
         self._ledger = ledger
@@ -54,11 +59,19 @@ class Metrics:
         with suppress(LedgerUnavailable, TimeoutError):
             async with asyncio.timeout(_TIMEOUT_S), self._one_scrape:
                 cluster = await self._of_cluster() if self._ledger.keys.are_known else []
+        own = await metrics_of(self._siblings) if self._siblings else self.of_instance()
+        if not cluster:  # the database cannot be read, even if no write has failed yet
+            for family in own:
+                if family.name == "forebay_database_up":
+                    family.samples = [sample._replace(value=0) for sample in family.samples]
+        body = generate_latest(_Scrape([*own, *cluster]))
+        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+
+    def of_instance(self) -> list[Metric]:
         watch, broker, busy = self._spool.watch, self._broker, load_gauge.busy
-        database_up = bool(cluster) and not watch.fault
-        families = [
+        return [
             _gauge("build_info", "The running version.", "version", {__version__: 1}),
-            _gauge("database_up", "Whether PostgreSQL answers, and accepts writes.", "", {(): database_up}),
+            _gauge("database_up", "Whether PostgreSQL answers, and accepts writes.", "", {(): not watch.fault}),
             _gauge("broker_up", "Whether RabbitMQ is connected.", "", {(): broker.spooling.is_up}),
             _gauge(
                 "broker_refusals", "How many requests RabbitMQ is refusing.", "", {(): len(broker.refusals.reasons())}
@@ -69,9 +82,7 @@ class Metrics:
             _gauge("busy_ratio", "The share of one core that the event loop uses. Scale on it.", "", {(): busy}),
             *_of_process(self._config),
             *self._process.collect(),
-            *cluster,
         ]
-        return web.Response(body=generate_latest(_Scrape(families)), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
     async def _of_cluster(self) -> list[Metric]:
         report = await status(self._config, self._ledger)

@@ -22,6 +22,7 @@ def is_debugging() -> bool:
 def configure(level: str) -> None:
     set_level(level)
     shared: list[Processor] = [
+        structlog.contextvars.merge_contextvars,
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper(fmt="iso"),
         _traceback_without_messages,

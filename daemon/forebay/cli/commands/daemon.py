@@ -28,6 +28,7 @@ from forebay.operations.formatting import count
 from forebay.telemetry import logs
 
 if TYPE_CHECKING:
+    from forebay.config.settings import Config
     from forebay.rehearsal.drill.verdict import Verdict
 
 
@@ -87,8 +88,17 @@ def _check_live(config_path: Path, as_json: bool) -> None:
 @click.option(
     "--local", is_flag=True, help="Also run a private PostgreSQL and RabbitMQ, with their data in ./forebay-data."
 )
+@click.option(
+    "--processes",
+    type=click.IntRange(1, 64),
+    default=1,
+    envvar="FOREBAY_PROCESSES",
+    show_default=True,
+    show_envvar=True,
+    help="Run this many instances on one port, to use more cores.",
+)
 @config_option
-def serve(local: bool, config_path: Path) -> None:
+def serve(local: bool, processes: int, config_path: Path) -> None:
     """Run the daemon. SIGHUP reloads it, and SIGTERM drains it."""
     with ExitStack() as servers:
         if local:
@@ -98,24 +108,32 @@ def serve(local: bool, config_path: Path) -> None:
 
             logs.configure(check_for_local(config_path).server.log_level)
             servers.enter_context(private_servers(data_folder(config_path)))
-        _serve(config_path)
+        _serve(config_path, processes)
 
 
-def _serve(config_path: Path) -> None:
+def _serve(config_path: Path, processes: int) -> None:
     from forebay.connectors.net.transport import use_proxy
-    from forebay.daemon import service
+    from forebay.daemon import service, systemd
+    from forebay.daemon.processes import Parent
 
     config = load(config_path)
     use_proxy(config.server.outbound_proxy)
     logs.configure(config.server.log_level)
-    try:
-        uvloop.run(service.serve(config, partial(load, config_path)))
-    except ForebayError:
-        raise
-    except Exception:
-        # Python's default traceback would print the exception's message, which may quote a lead.
-        structlog.get_logger().exception("crashed")
-        raise SystemExit(1) from None
+    load_again = partial(load, config_path)
+
+    def run_instance(config: "Config", place: service.Place) -> None:
+        try:
+            uvloop.run(service.serve(config, load_again, place))
+        except ForebayError:
+            raise
+        except Exception:
+            # Python's default traceback would print the exception's message, which may quote a lead.
+            structlog.get_logger().exception("crashed")
+            raise SystemExit(1) from None
+
+    if processes > 1:
+        raise SystemExit(Parent(processes, config, load_again, run_instance).run())
+    run_instance(config, service.Place(systemd.inherited_sockets()))
 
 
 @click.command("drill")
