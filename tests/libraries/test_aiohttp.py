@@ -8,6 +8,8 @@ import pytest
 from aiohttp.http import StreamWriter
 from yarl import URL
 
+from tests.harness.waiting import eventually
+
 REPLY = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
 
 
@@ -65,16 +67,18 @@ async def test_the_parser_hands_over_interim_replies_and_then_the_real_one(wire)
     assert replies[1][0].headers["content-length"] == "2"
 
 
-async def test_a_released_connection_survives_close_and_is_used_again(wire):
+@pytest.mark.parametrize("notice", [b"", b"HTTP/1.1 408 Request Timeout\r\nContent-Length: 0\r\n\r\n"])
+async def test_a_held_connection_is_used_again_and_shows_when_the_server_gives_it_up(wire, notice):
     protocol = wire.connection.protocol
-    wire.server.sendall(REPLY)
-    await wire.read()
+    for _ in range(2):
+        protocol.set_response_params(read_until_eof=True)
+        wire.server.sendall(REPLY)
+        assert (await wire.read())[1] == b"ok"
+        assert protocol.is_connected() and not protocol.should_close
 
-    wire.connection.release()
-    wire.connection.close()
+    wire.server.sendall(notice) if notice else wire.server.close()
 
-    wire.connection = await wire.connect()
-    assert wire.connection.protocol is protocol
+    await eventually(lambda: protocol.should_close or not protocol.is_connected())
 
 
 async def test_a_hang_up_is_an_error_and_is_not_retried(wire):

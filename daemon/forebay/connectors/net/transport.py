@@ -1,6 +1,6 @@
 """The HTTP client for every outgoing call. It knows whether a request was sent, and never retries or redirects.
 
-It uses aiohttp's connection pool, writer and parser directly. aiohttp's `ClientSession` silently repeats some requests,
+It uses aiohttp's connector, writer and parser directly. aiohttp's `ClientSession` silently repeats some requests,
 and has no hook for the moment just before the first byte is sent, which is when a permit must be used.
 """
 
@@ -14,11 +14,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from aiohttp.client_proto import ResponseHandler
+from aiohttp.connector import Connection
 from aiohttp.http import HttpProcessingError, StreamWriter
 from pydantic import SecretStr
 from yarl import URL
@@ -26,14 +27,13 @@ from yarl import URL
 from forebay import __version__
 from forebay.connectors.attempt import Attempt, Permit
 from forebay.connectors.net.exchanges import describe
+from forebay.connectors.net.idle_connections import IdleConnections
 from forebay.connectors.net.statuses import Reply, exhausted_for
 from forebay.model.outcomes import Failed, Unclear
 from forebay.model.tls import tls_context
 
-# If a server closes an idle connection just as a request is sent on it, the outcome is unclear, so Forebay must close
-# idle connections first. Some servers close theirs after one second, and the network's round trip uses part of that
-# second.
-_IDLE_CONNECTION_S = 0.4
+# A server that handles one connection at a time answers no new connection while an idle one is open.
+_BLOCKED_S = 1
 _LONGEST_HEADER = 64 << 10
 _MOST_HEADERS = 1000
 _LONGEST_REPLY = 8 << 20
@@ -68,22 +68,29 @@ class _Call:
     traceparent: str | None = None
 
 
+class _Server(NamedTuple):
+    origin: aiohttp.ClientRequest  # identifies the server to the connector, and holds the default headers
+    idle: IdleConnections
+
+
 class Transport:
     def __init__(self, timeout_s: float, ca_file: Path | None = None, *, longest_reply: int = _LONGEST_REPLY) -> None:
         self._timeout_s = timeout_s
         self._ca_file = ca_file
         self._longest_reply = longest_reply
         tls = tls_context(ca_file) if ca_file else True
-        self._pool = aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_CONNECTION_S, ssl=tls)
-        self._origins: dict[tuple[str, str], aiohttp.ClientRequest] = {}
+        self._connector = aiohttp.TCPConnector(limit=0, ssl=tls)
+        self._servers: dict[tuple[str, str], _Server] = {}
 
     async def aclose(self) -> None:
-        await self._pool.close()
+        for server in self._servers.values():
+            server.idle.close()
+        await self._connector.close()
 
     async def handshake(self, url: URL) -> str | None:
         try:
             async with asyncio.timeout(self._timeout_s):
-                connection = await self._pool.connect(self._origin(url), [], _UNTIMED)
+                connection = await self._connector.connect(self._server(url).origin, [], _UNTIMED)
         except aiohttp.ClientHttpProxyError as error:
             raise OSError(f"the proxy answered HTTP {error.status}") from None
         secured = connection.transport and connection.transport.get_extra_info("ssl_object")
@@ -117,53 +124,70 @@ class Transport:
         return call.reply
 
     async def _exchange(self, request: Request, call: _Call) -> None:
-        origin = self._origin(request.url)
+        origin, idle = self._server(request.url)
+        reused, unblock, is_reusable = idle.take(), None, False
+        connection = reused.connection if reused else None
+        try:
+            if connection is None:
+                if idle:
+                    unblock = origin.loop.call_later(min(_BLOCKED_S, self._timeout_s / 2), idle.close_unsafe)
+                connection = await self._connector.connect(origin, [], _UNTIMED)
+            is_reusable = await self._send_and_read(origin, connection, request, call)
+        finally:
+            if unblock:
+                unblock.cancel()
+            if reused and call.sent and not call.reply.status:
+                idle.note_unanswered(reused)
+            if connection and is_reusable:
+                idle.put(connection)
+            elif connection:
+                connection.close()
+
+    async def _send_and_read(
+        self, origin: aiohttp.ClientRequest, connection: Connection, request: Request, call: _Call
+    ) -> bool:
+        """Send the request, and read the reply into `call`. Returns whether the connection can be used again."""
         headers = origin.headers.copy()
         if call.traceparent:
             headers["traceparent"] = call.traceparent
         headers.update(request.headers)
         if request.body or request.method not in ("GET", "HEAD"):
             headers["Content-Length"] = str(len(request.body or b""))
-        connection = await self._pool.connect(origin, [], _UNTIMED)
-        try:
-            if (protocol := connection.protocol) is None or connection.closed:
-                raise aiohttp.ServerDisconnectedError
-            # With its defaults, the parser discards a whole reply, including its status, if a header is too long or the
-            # compression is invalid.
-            protocol.set_response_params(
-                skip_payload=request.method == "HEAD",
-                read_until_eof=True,
-                auto_decompress=False,
-                max_line_size=_LONGEST_HEADER,
-                max_field_size=_LONGEST_HEADER,
-                max_headers=_MOST_HEADERS,
-            )
-            writer = StreamWriter(protocol, origin.loop)
-            # A proxy tunnels HTTPS. For plain HTTP, the proxy needs the whole URL in the request line.
-            target = request.url.origin() if origin.proxy and not origin.is_ssl() else ""
-            await writer.write_headers(f"{request.method} {target}{request.url.raw_path_qs} HTTP/1.1", headers)
-            # The headers are only buffered so far, and no other task can run between this check and sending them.
-            call.permit.use()
-            call.sent = True
-            await writer.write(request.body or b"", drain=False)
-            await _read_into(call.reply, protocol, self._longest_reply)
-            # An API may answer before it has read a large body. Reuse the connection only if the whole body was sent,
-            # or the rest would be read as the next request.
-            if protocol.transport and not protocol.transport.get_write_buffer_size():
-                connection.release()
-        finally:
-            connection.close()
+        if (protocol := connection.protocol) is None or connection.closed:
+            raise aiohttp.ServerDisconnectedError
+        # With its defaults, the parser discards a whole reply, including its status, if a header is too long or the
+        # compression is invalid.
+        protocol.set_response_params(
+            skip_payload=request.method == "HEAD",
+            read_until_eof=True,
+            auto_decompress=False,
+            max_line_size=_LONGEST_HEADER,
+            max_field_size=_LONGEST_HEADER,
+            max_headers=_MOST_HEADERS,
+        )
+        writer = StreamWriter(protocol, origin.loop)
+        # A proxy tunnels HTTPS. For plain HTTP, the proxy needs the whole URL in the request line.
+        target = request.url.origin() if origin.proxy and not origin.is_ssl() else ""
+        await writer.write_headers(f"{request.method} {target}{request.url.raw_path_qs} HTTP/1.1", headers)
+        # The headers are only buffered so far, and no other task can run between this check and sending them.
+        call.permit.use()
+        call.sent = True
+        await writer.write(request.body or b"", drain=False)
+        await _read_into(call.reply, protocol, self._longest_reply)
+        # An API may answer before it has read a large body. Reuse the connection only if the whole body was sent, or
+        # the rest would be read as the next request.
+        return protocol.transport is not None and not protocol.transport.get_write_buffer_size()
 
-    def _origin(self, url: URL) -> aiohttp.ClientRequest:
-        """The request object by which the pool identifies a server. It also holds the default headers."""
-        if (key := (url.scheme, url.raw_authority)) not in self._origins:
+    def _server(self, url: URL) -> _Server:
+        if (key := (url.scheme, url.raw_authority)) not in self._servers:
             headers = {"User-Agent": f"Forebay/{__version__}", "Accept-Encoding": "gzip"}
             proxy, sign_in = _proxy_for(url)
             headers |= sign_in if url.scheme == "http" else {}
-            self._origins[key] = aiohttp.ClientRequest(
+            origin = aiohttp.ClientRequest(
                 "GET", url.origin(), headers=headers, proxy=proxy, proxy_headers=sign_in or None
             )
-        return self._origins[key]
+            self._servers[key] = _Server(origin, IdleConnections())
+        return self._servers[key]
 
 
 def use_proxy(url: SecretStr | None) -> None:
