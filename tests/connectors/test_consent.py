@@ -133,11 +133,12 @@ async def test_mailchimp_needs_consent_reports_opt_outs_and_resubscribes_nobody(
 
 async def start_newsletter(site, stack):
     smtp = await simulate(stack, "smtp")
-    await site.start(form("smtp") + newsletter(smtp), server=f'public_url = "{PUBLIC_URL}"')
+    texts = '[forms.contact.texts]\nunsubscribe_title = "Abmelden"\n'
+    await site.start(form("smtp") + newsletter(smtp) + texts, server=f'public_url = "{PUBLIC_URL}"')
     await site.outcome(await site.post({"email": ANA}), "smtp")
     [mail] = smtp.api.records_for(ANA)
     link = mail["List-Unsubscribe"].strip("<>")
-    assert link in mail["text"] and f'<a href="{link}">Unsubscribe</a></p></body>' in mail["html"]
+    assert f"Abmelden: {link}" in mail["text"] and f'<a href="{link}">Abmelden</a></p></body>' in mail["html"]
     assert mail["List-Unsubscribe-Post"] == "List-Unsubscribe=One-Click"
     assert f"List-Unsubscribe: <{link}>".encode() in smtp.api.messages[0].body
     return link.replace(PUBLIC_URL, site.url)
@@ -167,7 +168,7 @@ async def test_the_unsubscribe_page_works_in_a_browser(site, stack):
     link = await start_newsletter(site, stack)
     async with open_page() as page:
         await page.goto(link)
-        await page.get_by_role("button", name="Unsubscribe").click()
+        await page.get_by_role("button", name="Abmelden").click()
         await page.get_by_role("heading", name="You are unsubscribed").wait_for()
 
     assert await next_newsletter(site) == "opted_out"

@@ -93,12 +93,12 @@ async def test_instructions_are_not_data_but_subject_and_reply_to_are(front):
 @pytest.mark.parametrize(
     ("name", "origin", "status", "allowed"),
     [
-        ("contact", ELSEWHERE, 202, "*"),
+        ("contact", ELSEWHERE, 202, ELSEWHERE),
         ("listed", SITE, 202, SITE),
         ("listed", ELSEWHERE, 403, None),
-        ("listed", "null", 403, None),
-        ("checked", SITE, 422, "*"),
-        ("missing", SITE, 404, "*"),
+        ("listed", "null", 202, "null"),
+        ("checked", SITE, 422, SITE),
+        ("missing", SITE, 404, SITE),
     ],
 )
 async def test_cors_on_errors_too(front, name, origin, status, allowed):
@@ -109,6 +109,7 @@ async def test_cors_on_errors_too(front, name, origin, status, allowed):
     assert (preflight.status, answer.status) == (204, status)
     assert preflight.headers["Access-Control-Allow-Headers"] == "content-type,idempotency-key"
     assert [each.headers.get("Access-Control-Allow-Origin") for each in (preflight, answer)] == [allowed] * 2
+    assert all(("Access-Control-Allow-Credentials" in each.headers) == bool(allowed) for each in (preflight, answer))
 
 
 async def test_every_broken_rule_is_reported_and_good_values_stay_as_typed(front):
@@ -150,5 +151,5 @@ async def test_the_rate_limit_counts_each_visitor_behind_a_proxy(front):
     *accepted, refused = [await post(each) for each in claims]
 
     assert [answer.status for answer in accepted] == [202] * 3
-    assert (refused.status, refused.headers["Access-Control-Allow-Origin"]) == (429, "*")
+    assert (refused.status, refused.headers["Access-Control-Allow-Origin"]) == (429, SITE)
     assert 0 < int(refused.headers["Retry-After"]) <= 60

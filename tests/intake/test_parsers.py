@@ -5,8 +5,10 @@ import io
 import json
 import os
 from contextlib import suppress
+from decimal import Decimal
 from ipaddress import ip_address, ip_network
 from pathlib import Path
+from urllib.parse import quote_from_bytes
 
 import pytest
 from aiohttp.test_utils import make_mocked_request
@@ -19,14 +21,16 @@ from forebay.config.units import Rate
 from forebay.importer.items import items_of, read_rows
 from forebay.importer.rows import Names, Reading
 from forebay.intake.entries import make_entry
-from forebay.intake.forms.field_rules import broken_rules
+from forebay.intake.forms.field_rules import broken_rules, standardise
 from forebay.intake.forms.visitors import RateLimit, visitor_address
-from forebay.intake.http.bodies import parse_body
+from forebay.intake.http.bodies import parse_body, raw_texts
+from forebay.intake.http.charsets import undeclared_charset
 from forebay.intake.http.json_stream import JsonStream
 from forebay.intake.http.refusal import Refusal
 from forebay.model import exact_json
 from forebay.model.errors import ForebayError
 from forebay.model.states import Lane
+from forebay.model.typed_values import number_in
 from tests.harness.front import ENCODINGS
 
 fuzzed = settings(max_examples=int(os.environ.get("FUZZ_EXAMPLES", 100)))
@@ -149,17 +153,108 @@ def test_a_damaged_file_gives_rows_that_can_be_sent_or_a_clear_error(content, na
             ["a@example.com", "zoë@bücher.example.com", ["a@example.com"], ""],
             ["a@b", "a b@c.de", ["a@c.de"] * 51],
         ),
-        ("number", ["-1.5", ".5", "1e3", 2], ["1,5", "nan", "1 2", True]),
+        ("number", ["-1.5", ".5", "1e3", 2, "1,5"], ["1,5,5", "nan", "1 2", True]),
         ("integer", ["007", 7], ["7.0", "seven"]),
         ("phone", ["+44 (0)20 7946-0958", "555.0100 ext. 2"], ["call me", "12"]),
-        ("url", ["https://example.com/a?b"], ["example.com", "javascript:alert(1)"]),
-        ("date", ["2028-02-29"], ["2027-02-29", "01/02/2027", "20270201"]),
+        ("url", ["https://example.com/a?b", "example.com"], ["example", "a@example.com", "javascript:alert(1)"]),
+        ("date", ["2028-02-29", "01/02/2027"], ["2027-02-29", "2027-02-01T09:00", "20270201"]),
         ("text", ["x", ["x", "y"]], [{"a": 1}]),
     ],
 )
 def test_types(kind, good, bad):
     form = Form(destinations="hook", public=True, types={"f": kind})
     assert [value for value in (*good, *bad) if broken_rules({"f": value}, form)] == bad
+
+
+@pytest.mark.parametrize(
+    ("kind", "country", "typed", "expected"),
+    [
+        (
+            "number",
+            None,
+            ["12,50", "1.234,5", "1 200", "1,200,000", "\uff11\uff12"],
+            ["12.50", "1234.5", "1200", "1200000", "12"],
+        ),
+        ("number", None, ["1,500", "1.500", " 007.10"], ["1,500", "1.500", " 007.10"]),
+        ("number", "DE", ["1,500", "0,125", "1.500"], ["1.5000", "0.125", "1.500"]),
+        ("number", "US", ["1,500", "12,50"], ["1500", "12.50"]),
+        ("number", "CH", ["1,500", "1\u2019500.50"], ["1,500", "1500.50"]),
+        ("integer", None, ["1.500", "-1,500", "007"], ["1500", "-1500", "007"]),
+        ("date", None, ["31.01.2027", "1/31/2027", "03/04/2027"], ["2027-01-31", "2027-01-31", "03/04/2027"]),
+        ("date", "GB", ["03/04/2027", "4 March 2027"], ["2027-04-03", "2027-03-04"]),
+        ("date", "US", ["03/04/2027", "31/01/2027"], ["2027-03-04", "2027-01-31"]),
+        ("date", "CA", ["03/04/2027"], ["03/04/2027"]),
+        ("url", None, ["www.example.de", "http://example.de", ""], ["https://www.example.de", "http://example.de", ""]),
+    ],
+)
+def test_other_notations_are_rewritten_where_they_have_one_reading(kind, country, typed, expected):
+    form = Form(destinations="hook", public=True, types={"f": kind}, country=country)
+
+    def stored_as(value):
+        return json.loads(make_entry("f", form, LIMITS, [("f", value)], key=None, lane=Lane.LIVE).data_json)["f"]
+
+    assert list(map(stored_as, typed)) == stored_as(typed) == expected
+
+
+@fuzzed
+@given(st.decimals(-(10**9), 10**9, places=3) | st.decimals(0, 9999, places=2), st.sampled_from(["DE", "US"]))
+def test_a_rewritten_number_keeps_its_value_at_a_crm(number, country):
+    typed = f"{number:,f}".translate(str.maketrans(",.", ".,") if country == "DE" else {})
+    data = {"f": typed}
+    standardise(data, Form(destinations="hook", public=True, types={"f": "number"}, country=country))
+    assert Decimal(data["f"]) == number
+    assert data["f"] == typed or number_in(data["f"]) == float(number)
+
+
+@pytest.mark.parametrize(
+    ("codec", "country", "texts", "is_settled"),
+    [
+        (
+            "cp1252",
+            None,
+            ["Zoë", "Müller", "João Gonçalves", "Søren Ærø", "Peña", "50 €", "£20", "20°C", "José", "Grüße"],
+            True,
+        ),
+        ("cp1252", None, ["Irène"], False),  # too short to tell from Czech
+        ("cp1252", "FR", ["Irène", "à 9h"], True),
+        ("cp1250", None, ["Łukasz Wałęsa", "Dvořák"], False),
+        ("cp1251", None, ["Иван"], False),
+        ("cp932", None, ["山田太郎"], False),
+        ("iso8859-2", "PL", ["Proszę o kontakt w środę, są pytania"], True),
+        ("cp932", "JP", ["山田", "髙橋 ①"], True),
+        ("euc_jp", "JP", ["山田太郎です"], True),
+        ("gbk", "CN", ["张伟"], True),
+    ],
+)
+def test_an_undeclared_charset(codec, country, texts, is_settled):
+    found = [undeclared_charset([b"name", text.encode(codec)], country) for text in texts]
+    read = [
+        (charset.decode(text.encode(codec)), settled) for text, (charset, settled) in zip(texts, found, strict=True)
+    ]
+    assert read == [(text, is_settled) for text in texts]
+
+
+@pytest.mark.parametrize("kind", ["urlencoded", "multipart"])
+@fuzzed
+@given(value=st.binary(), country=st.sampled_from([None, "DE", "PL", "JP", "CN"]))
+def test_any_bytes_from_a_browser_can_be_stored(kind, value, country):
+    body, headers = ENCODINGS[kind]([("a", "VALUE")])
+    body = body.replace(b"VALUE", quote_from_bytes(value).encode() if kind == "urlencoded" else value)
+    charset, _ = undeclared_charset(raw_texts(body, headers["Content-Type"], LIMITS), country)
+    assert exact_json.dumps(dict(parse_body(body, headers["Content-Type"], LIMITS, charset=charset))["a"])
+
+
+@fuzzed
+@given(st.lists(st.tuples(st.sampled_from([None, 1, 2]), st.booleans()), max_size=40))
+def test_posing_as_a_repeat_gains_one_post_at_most(posts):
+    limit, address, stored = RateLimit(Rate(3, 100)), ip_address("203.0.113.1"), 0
+    for now, (content, is_new) in enumerate(posts):
+        if limit.wait_s(address, now, content):
+            assert stored >= 3
+        else:
+            limit.settle(address, now, content, is_new=is_new)
+            stored += is_new
+    assert stored <= 4
 
 
 @fuzzed

@@ -41,7 +41,7 @@ body_timeout = "2s"
 
 def lines(answer):
     assert answer.headers["Content-Type"] == "text/html"
-    return [html.unescape(each) for each in re.findall(r">([^<>\n]+)</(?:h1|p|a|button)>", answer.body.decode())]
+    return [html.unescape(each) for each in re.findall(r">([^<>\n]+)</(?:h1|p|a|b|span|button)>", answer.body.decode())]
 
 
 def files(*sizes):
@@ -49,14 +49,16 @@ def files(*sizes):
 
 
 NOT_WORKING = "This form is not working at the moment. Please contact us in another way."
+MISTAKES = ["Email", "Email must be an e-mail address.", "First name", "First name is required."]
+FILES_AGAIN = ["Cv", f"Please choose {', '.join(['cv.pdf'] * 21)} again.", "Send"]
 REFUSALS = {
-    "rules": ("checked", b"email=ana", URLENCODED, ["First name is required.", "Email must be an e-mail address."]),
+    "rules": ("checked", b"email=ana", URLENCODED, [*MISTAKES, "Send"]),
     "a large file": ("jobs", files(11 * MB), MULTIPART, ["Your file is too large. You can send up to 10 MB in all."]),
-    "many files": ("jobs", files(*[1] * 21), MULTIPART, ["You can send up to 20 files."]),
+    "many files": ("jobs", files(*[1] * 21), MULTIPART, ["You can send up to 20 files.", *FILES_AGAIN]),
     "an unwanted file": ("contact", files(MB), MULTIPART, ["This form does not take files."]),
     "a long text": ("contact", b"a=" + b"x" * MB, URLENCODED, ["What you wrote is too long. Please shorten it."]),
     "another site": ("checked", b"a=1", URLENCODED | {"Origin": "https://elsewhere.example"}, [NOT_WORKING]),
-    "another charset": ("contact", b"a=%E9", URLENCODED, [NOT_WORKING]),
+    "another format": ("contact", b"a=1", {"Content-Type": "text/xml"}, [NOT_WORKING]),
     "no such form": ("missing", b"a=1", URLENCODED, [NOT_WORKING]),
 }
 
@@ -67,7 +69,7 @@ async def test_a_page_speaks_to_the_visitor_and_a_header_to_the_operator(front, 
     page = await front.post(body, BROWSER | headers, form=name)
 
     assert lines(page) == ["Your form was not sent", *expected, "Go back"]
-    assert page.headers["Forebay-Error"] == (await front.post(body, headers, form=name))["error"]
+    assert page.headers["Forebay-Error"] == (await front.post(body, headers, form=name)).headers["Forebay-Error"]
 
 
 async def test_a_form_has_its_own_texts_and_keeps_the_rest(front):
@@ -75,10 +77,10 @@ async def test_a_form_has_its_own_texts_and_keeps_the_rest(front):
     refused = await front.post({"a": "1"}, page, form="kontakt")
     thanks = await front.request("GET", "/f/kontakt/thanks", headers=page)
 
-    assert lines(refused) == ["Nicht gesendet", "Ihre <E-Mail-Adresse> fehlt.", "Zurück"]
+    assert lines(refused) == ["Nicht gesendet", "Ihre <E-Mail-Adresse>", "Ihre <E-Mail-Adresse> fehlt.", "OK", "Zurück"]
     assert lines(thanks) == ["Vielen Dank", "Your form has been received.", "Zurück"]
     assert b'<html lang="de"' in refused.body
-    assert b"<b>" not in refused.body
+    assert b'"><b>' not in refused.body
 
 
 async def test_texts_are_checked_and_every_type_has_one():
@@ -128,7 +130,7 @@ async def test_json_that_a_script_did_not_label(front, content_type):
         ("windows-1252", "cp1252", "Zoë zahlt 5 € an Łukasz 🙂 &#233; &#55296; &#9999999;"),
         ("Shift_JIS", "cp932", "髙橋 ① 表"),
         ("EUC-KR", "cp949", "똠방각하"),
-        ("GBK", "gbk", "朱镕基"),
+        ("GBK", "gbk", "朱镕基 🙂"),
         ("windows-874", "cp874", "สมชาย"),
         ("UTF-8", "utf-8", "Łukasz typed &#321;"),
         ("nonsense", "utf-8", "Zoë"),

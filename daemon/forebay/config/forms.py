@@ -11,6 +11,12 @@ from forebay.config.webhooks import Webhook
 from forebay.model.phones import known_country
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
+# On a translated page, these read better than English defaults would.
+_IN_ANY_LANGUAGE = {"send": "OK", "choose_again": "{file}"}
+
+
+def _base_language(tag: str) -> str:
+    return tag.partition("-")[0].lower()
 
 
 class Texts(Section):
@@ -22,14 +28,16 @@ class Texts(Section):
     back: str = "Go back"
 
     not_sent_title: str = "Your form was not sent"
+    send: str = "Send"
+    choose_again: str = "Please choose {file} again."
     missing: str = "{field} is required."
     bad_text: str = "{field} must be text."
     bad_email: str = "{field} must be an e-mail address."
     bad_number: str = "{field} must be a number, such as 12.5."
     bad_integer: str = "{field} must be a whole number."
     bad_phone: str = "{field} must be a phone number."
-    bad_url: str = "{field} must be a web address, starting with https://."
-    bad_date: str = "{field} must be a date, written as 2027-01-31."
+    bad_url: str = "{field} must be a web address, such as www.example.com."
+    bad_date: str = "{field} must be a date, such as 2027-01-31."
     empty: str = "No field is filled in."
     too_long: str = "What you wrote is too long. Please shorten it."
     file_too_large: str = "Your file is too large. You can send up to {limit} in all."
@@ -44,6 +52,8 @@ class Texts(Section):
     sorry_title: str = "Sorry"
     bad_link: str = "This link does not work. It may be incomplete or out of date."
 
+    receipt: str = "We have received your message"
+    this_address: str = "this address"
     unsubscribe_title: str = "Unsubscribe"
     unsubscribe: str = "Stop all marketing mail to {email}?"
     unsubscribed_title: str = "You are unsubscribed"
@@ -58,8 +68,17 @@ class Texts(Section):
             require_known("a placeholder", _PLACEHOLDER.findall(text), known)
         return text
 
+    def with_defaults(self, site: "Texts") -> "Texts":
+        """These texts, with the site's texts for those that are not set. Texts in another language are not mixed in."""
+        own = self.model_dump(exclude_unset=True)
+        if "language" in own and _base_language(self.language) != _base_language(site.language):
+            return self
+        return site.model_copy(update=own | {"labels": site.labels | self.labels})
+
     def fill(self, name: str, **values: str) -> str:
-        return _PLACEHOLDER.sub(lambda match: values[match[1]], getattr(self, name))
+        is_untranslated = name not in self.model_fields_set and _base_language(self.language) != "en"
+        text = _IN_ANY_LANGUAGE[name] if is_untranslated and name in _IN_ANY_LANGUAGE else getattr(self, name)
+        return _PLACEHOLDER.sub(lambda match: values[match[1]], text)
 
     def label(self, field: str) -> str:
         """The field's entry in `labels`. By default, `first_name` and `firstName` both become "First name"."""

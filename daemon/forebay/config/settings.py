@@ -6,12 +6,21 @@ from ipaddress import ip_network
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BeforeValidator, Field, IPvAnyNetwork, SecretStr, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    IPvAnyNetwork,
+    SecretStr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from forebay import __version__
 from forebay.config.access import Security, User, UserName, check_users
 from forebay.config.destinations import Destination
-from forebay.config.forms import Form
+from forebay.config.forms import Form, Texts
 from forebay.config.integrations import Integration
 from forebay.config.limits import Limits
 from forebay.config.operations import Alerts, Retention, SecretUrl
@@ -94,6 +103,7 @@ class Config(Section):
     limits: Limits = Limits()
     alerts: Alerts = Alerts()
     retention: Retention = Retention()
+    texts: Texts = Field(default_factory=Texts)  # the defaults for every form's `texts`
     forms: dict[Name, Form] = Field(default_factory=dict)
     integrations: dict[Name, Annotated[Integration, _of_its_type("integration")]] = Field(default_factory=dict)
     destinations: dict[Name, Annotated[Destination, _of_its_type("destination")]] = Field(default_factory=dict)
@@ -125,6 +135,13 @@ class Config(Section):
     def digest(self) -> str:
         """One fingerprint of all the sections in `digests`, and of Forebay's version."""
         return hashlib.sha256(repr((__version__, sorted(self.digests().items()))).encode()).hexdigest()[:12]
+
+    @field_validator("forms")
+    @classmethod
+    def _forms_take_the_sites_texts(cls, forms: dict[str, Form], info: ValidationInfo) -> dict[str, Form]:
+        if not (site := info.data.get("texts")) or not site.model_fields_set:
+            return forms
+        return {name: form.model_copy(update={"texts": form.texts.with_defaults(site)}) for name, form in forms.items()}
 
     @model_validator(mode="before")
     @classmethod

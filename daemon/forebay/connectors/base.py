@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 from pydantic import SecretStr
 
 from forebay.config.destinations import Destination
+from forebay.config.forms import Texts
 from forebay.config.integrations import Integration
 from forebay.connectors.attempt import Attempt, Vault
 from forebay.contacts.store import NO_ADDRESS, Contact
@@ -41,6 +42,7 @@ class Delivery(Generic[Settings]):
     # The engine sets the following fields only if the destination's settings need them.
     locked_contact: Contact | None = None
     unsubscribe_url: str = ""
+    texts: Texts | None = None  # the form's wording, for mail to a visitor
     uploads: Sequence[Upload] = ()
 
     @property

@@ -25,7 +25,7 @@ class Consent:
         self._opt_outs = OptOuts(ledger)
         self._crms = crms(config.destinations)
         self._public_url = (config.server.public_url or "").rstrip("/")
-        self._forms_with_texts = {name for name, form in config.forms.items() if "texts" in form.model_fields_set}
+        self._forms_with_texts = {name for name, form in config.forms.items() if form.texts != config.texts}
 
     async def opt_out(self, report: OptOut) -> bool:
         """Record and forward an opt-out. Returns whether the opt-out is new. This is safe to repeat after a failure."""
@@ -89,10 +89,10 @@ class Consent:
     def unsubscribe_url(self, email: str, form: str | None = None) -> str:
         """Build the person's unsubscribe link.
 
-        The link names the form if that form has its own `texts` for the page.
+        If the form has its own `texts`, the link names it before the token, so the name survives a cut.
         """
-        query = f"?form={form}" if form in self._forms_with_texts else ""
-        return f"{self._public_url}/unsubscribe/{self._opt_outs.unsubscribe_token(email)}{query}"
+        prefix = f"{form}/" if form in self._forms_with_texts else ""
+        return f"{self._public_url}/unsubscribe/{prefix}{self._opt_outs.unsubscribe_token(email)}"
 
     def unsubscriber(self, token: str) -> str:
         """Return the e-mail address in an unsubscribe link's token.

@@ -28,6 +28,7 @@ _MOST_CHECKED = 20
 class Guards:
     def __init__(self, config: Config, contacts: ContactStore, ledger: Ledger) -> None:
         self._forms = config.forms
+        self._texts = config.texts
         self._contacts = contacts
         self._consent = contacts.consent
         self._uploads = Uploads(ledger)
@@ -49,6 +50,7 @@ class Guards:
         if strangers and (form is None or form.public or form.webhook):
             for address in strangers:
                 await self._limit_messages_to(address, delivery)
+        delivery.texts = form.texts if form else self._texts
         if settings.links_to_unsubscribe:
             delivery.unsubscribe_url = self._consent.unsubscribe_url(self._addresses(delivery)[0], submission.form)
         if submission.has_uploads and settings.takes_uploads and not strangers:

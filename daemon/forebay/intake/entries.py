@@ -10,7 +10,7 @@ from forebay.config.forms import Form
 from forebay.config.limits import Limits
 from forebay.config.units import format_duration, format_size
 from forebay.contacts.identity import NOTHING_DECLARED, Declared, identities, person_in
-from forebay.intake.forms.field_rules import broken_rules
+from forebay.intake.forms.field_rules import broken_rules, standardise
 from forebay.intake.http.bodies import too_deep, too_many_fields
 from forebay.intake.http.refusal import Refusal, past_limit, refuse
 from forebay.model import exact_json
@@ -45,6 +45,8 @@ def make_entry(
         raise empty()
     if _count_fields(data.values(), limits, depth=1) + len(data) > limits.fields:
         raise too_many_fields(limits)
+    if form.types:
+        standardise(data, form)
     try:
         data_json = exact_json.dumps(data)
     except TypeError:
@@ -59,6 +61,11 @@ def make_entry(
             raise Refusal(422, problems)
         entry.quarantine = "invalid"
     return entry
+
+
+def stored_name(sent_name: str, form: Form) -> str:
+    """The name under which a field is stored, and by which the form's settings know it."""
+    return next(iter(_collect([(sent_name, "")], form.rename)))
 
 
 def empty() -> Refusal:

@@ -5,11 +5,9 @@ from typing import Any
 
 from aiohttp import web
 
-from forebay.config.previous_names import present_name
 from forebay.connectors.base import Callback
 from forebay.connectors.registry import connector_class
 from forebay.intake.forms.pages import refusal_page, texts_for, unsubscribe_page
-from forebay.intake.forms.visitors import FORM
 from forebay.intake.http.bodies import parse_body
 from forebay.intake.http.context import AppContext, is_one_of
 from forebay.intake.http.refusal import refuse
@@ -28,13 +26,13 @@ class OptOutRoutes:
         return [
             web.get("/unsubscribe/{token}", self._unsubscribe),
             web.post("/unsubscribe/{token}", self._unsubscribe),
+            web.get("/unsubscribe/{form}/{token}", self._unsubscribe),
+            web.post("/unsubscribe/{form}/{token}", self._unsubscribe),
             web.get("/hooks/{type}/{integration}/{secret}", self._callback),
             web.post("/hooks/{type}/{integration}/{secret}", self._callback),
         ]
 
     async def _unsubscribe(self, request: web.Request) -> web.Response:
-        forms = self._context.config.forms
-        request[FORM] = forms.get(present_name(request.query.get("form", ""), forms))
         try:
             email = self._consent.unsubscriber(request.match_info["token"])
         except (ValueError, LedgerFault):

@@ -36,6 +36,7 @@ ALERTS = {
     "needs_setting": Alert("integration"),
     "dead_letters": Alert("integration", at_once=True),
     "mismatch": Alert("integration", at_once=True),
+    "page_fault": Alert("integration", at_once=True),
     "left_out": Alert("integration", at_once=True),
     "quarantine": Alert("privacy", at_once=True),
     "expiring": Alert("privacy", at_once=True),

@@ -18,7 +18,10 @@ class Sample(NamedTuple):
 
 QUARANTINED = "quarantined"
 STATES = (*map(str, State), QUARANTINED)
-QUARANTINE_REASONS = ("honeypot", "captcha_failed", "captcha_unchecked", "invalid", "conflict")
+QUARANTINE_REASONS: tuple[str, ...] = ("honeypot", "captcha_failed", "captcha_unchecked", "invalid", "conflict")
+# The reasons that lie with the form's page or settings. They hold real visitors' posts until the owner fixes the cause.
+PAGE_FAULTS = ORIGIN_HIDDEN, ORIGIN_UNLISTED, CHARSET = ("origin_hidden", "origin_unlisted", "charset")
+QUARANTINE_REASONS += PAGE_FAULTS
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,7 @@ class Entry:
     trap: str | None = field(default=None, repr=False)  # what was typed into the honeypot
     undecided: tuple[str, ...] = ()  # see `Submission.undecided`
     run_at: float | None = None  # a Unix time; unlike `delay_s`, it is not shifted by a wait in the spool
+    typed_contact: str | None = field(default=None, repr=False)  # the sender's address or number, if it did not parse
 
     @property
     def due_in_s(self) -> float:
@@ -72,8 +73,11 @@ class Entry:
         """The sender's e-mail address or phone number.
 
         If several values could be the sender's, all of them are joined, so that double clicks are still merged.
+        `typed_contact` serves the same purpose.
         """
-        return self.email or self.phone or (" ".join(self.identities) if self.undecided else None)
+        if known := self.email or self.phone:
+            return known
+        return " ".join(self.identities) if self.undecided else self.typed_contact and f"typed {self.typed_contact}"
 
 
 @dataclass(frozen=True)

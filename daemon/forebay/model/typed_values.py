@@ -27,12 +27,16 @@ class AmbiguousNumber(Unfit):
     """A number such as 1,500, whose mark could separate either thousands or a fraction."""
 
 
+class AmbiguousDate(Unfit):
+    """A date such as 03/04/2027, whose day and month could be either way round."""
+
+
 def parse_number(text: str, decimal_mark: str | None = None) -> int | float:
     """Parse a number as a person wrote it.
 
     `decimal_mark` is "." or ",", and is used only for a number that has two readings, such as 1,500.
     """
-    text = " ".join(text.split()).replace("\u2212", "-")
+    text = " ".join(text.split()).replace("\u2212", "-").replace("\u2019", "'")
     if len(text) > _LONGEST_NUMBER:
         raise Unfit("too large a number" if text.isdecimal() else "not a number")
     if text.isdecimal():
@@ -67,7 +71,7 @@ def date_in(text: str, order: DateOrder) -> date:
     if match := re.fullmatch(r"(\d{4})([./-])(\d\d?)\2(\d\d?)", text, re.ASCII):
         with suppress(ValueError):
             return date(int(match[1]), int(match[3]), int(match[4]))
-    if match := re.fullmatch(r"(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4})", text, re.ASCII):
+    if match := re.fullmatch(r"(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4})\.?", text, re.ASCII):
         return _day_and_month(int(match[1]), int(match[3]), int(match[4]), order)
     words = " ".join(re.sub(r"(?<=\d)(st|nd|rd|th)\b|[.,-]", " ", text).split())
     for layout in _NAMED_MONTHS:
@@ -115,6 +119,8 @@ def _day_and_month(first: int, second: int, year: int, order: DateOrder) -> date
         with suppress(ValueError):
             if order in (each, None):
                 readings.add(date(year, month, day))
-    if len(readings) != 1:
-        raise Unfit("the day and month could be either way round; set date_order" if readings else "not a date")
+    if len(readings) > 1:
+        raise AmbiguousDate("the day and month could be either way round; set date_order")
+    if not readings:
+        raise Unfit("not a date")
     return readings.pop()

@@ -19,6 +19,7 @@ from forebay.ledger.db.database import BadRow
 from forebay.ledger.queue.spool_hold import SpoolHold
 from forebay.ledger.submissions.quarantine import Quarantine
 from forebay.model.errors import BrokerUnavailable, LedgerFault, LedgerUnavailable, Unavailable
+from forebay.model.reports import ORIGIN_HIDDEN, ORIGIN_UNLISTED
 from forebay.model.submissions import Entry, Post, Receipt, Verdict
 from forebay.spool.format import Piece, SpoolKeys, unseal
 from forebay.spool.queue import SpoolQueue
@@ -31,7 +32,7 @@ _GROUP_BYTES = 4 << 20
 _POLL_S = 0.5
 _RETRY_KEPT_S = 60
 _TURN_S = 3
-_SPAM = ("honeypot", FAILED, UNCHECKED)
+_SPAM = ("honeypot", FAILED, UNCHECKED, ORIGIN_HIDDEN, ORIGIN_UNLISTED)
 
 
 async def release_twin(ledger: Ledger, forms: Mapping[str, Form], repeat: Entry, receipt: Receipt) -> None:

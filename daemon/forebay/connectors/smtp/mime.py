@@ -10,6 +10,7 @@ from email.message import EmailMessage
 from email.utils import format_datetime, quote
 from functools import lru_cache
 
+from forebay.config.forms import Texts
 from forebay.connectors.base import Delivery
 from forebay.connectors.net.mail_client import Mail
 from forebay.connectors.smtp.mailboxes import Mailbox, MailboxTemplate
@@ -22,9 +23,6 @@ _LONGEST_HEADER_TEXT = 500
 _NOTICE_SUBJECT = Template("subject", "{{ data._subject or 'New submission to ' ~ form }}", escaping.TEXT)
 _NOTICE_TEXT = Template("text", EVERY_FIELD, escaping.TEXT)
 _NOTICE_REPLY_TO = MailboxTemplate("reply_to", "{{ data._replyto or email }}")
-# By default, mail to an address that a visitor chose quotes none of their text. Otherwise the form could be used to
-# relay spam.
-_RECEIPT = Template("text", "We have received your message", escaping.TEXT)
 
 
 class _CachedHeaders(HeaderRegistry):
@@ -42,7 +40,7 @@ def compose(delivery: Delivery[SmtpDestination], *, ascii_only: bool = False) ->
     settings = delivery.settings
     templates, values = settings.templates, delivery.variables()
     strangers = settings.strangers(values)
-    is_notice = not strangers
+    is_notice, texts = not strangers, delivery.texts or Texts()
     sender, (named, left_out) = templates.sender.mailbox(values), settings.mailboxes(values)
     if ascii_only:
         beyond = [each for each, setting in named.items() if setting != "to" and not each.address.isascii()]
@@ -60,7 +58,7 @@ def compose(delivery: Delivery[SmtpDestination], *, ascii_only: bool = False) ->
         "From": _mailbox(sender),
         "To": _listed(named, "to"),
         "Cc": _listed(named, "cc"),
-        "Subject": subject or _words((_NOTICE_SUBJECT if is_notice else _RECEIPT).render(values)),
+        "Subject": subject or _words(_NOTICE_SUBJECT.render(values) if is_notice else texts.receipt),
         "Date": format_datetime(delivery.submission.received_at),
         "Message-ID": f"<{delivery.key}@{sender.address.rpartition('@')[2]}>",
         "Auto-Submitted": "auto-generated",
@@ -78,11 +76,14 @@ def compose(delivery: Delivery[SmtpDestination], *, ascii_only: bool = False) ->
         if value:
             message.set_raw(name, value)
 
-    text = templates.text or (None if templates.html else _NOTICE_TEXT if is_notice else _RECEIPT)
+    # By default, mail to an address that a visitor chose quotes none of their text. Otherwise the form could be used to
+    # relay spam.
+    text = templates.text or (None if templates.html else _NOTICE_TEXT if is_notice else texts.receipt)
     if text:
-        message.set_content(_with_link(text.render(values), delivery.unsubscribe_url))
+        plain = text if isinstance(text, str) else text.render(values)
+        message.set_content(_with_link(plain, delivery.unsubscribe_url, texts.unsubscribe_title))
     if templates.html:
-        markup = _with_anchor(templates.html.render(values), delivery.unsubscribe_url)
+        markup = _with_anchor(templates.html.render(values), delivery.unsubscribe_url, texts.unsubscribe_title)
         (message.add_alternative if text else message.set_content)(markup, subtype="html")
     for upload in delivery.uploads:
         _attach(message, upload)
@@ -108,14 +109,14 @@ def _listed(named: Mapping[Mailbox, str], setting: str) -> str:
     return ",\n ".join(_mailbox(mailbox) for mailbox in named if named[mailbox] == setting)
 
 
-def _with_link(text: str, url: str) -> str:
-    return text if url in text else f"{text.rstrip()}\n\nUnsubscribe: {url}\n"
+def _with_link(text: str, url: str, label: str) -> str:
+    return text if url in text else f"{text.rstrip()}\n\n{label}: {url}\n"
 
 
-def _with_anchor(markup: str, url: str) -> str:
+def _with_anchor(markup: str, url: str, label: str) -> str:
     if (link := html.escape(url)) in markup:
         return markup
-    footer = f'<p><a href="{link}">Unsubscribe</a></p>'
+    footer = f'<p><a href="{link}">{html.escape(label)}</a></p>'
     return re.sub(r"(?i)(?=</body>)|\Z", lambda _: footer, markup, count=1)
 
 

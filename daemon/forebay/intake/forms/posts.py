@@ -10,35 +10,43 @@ from aiohttp import web
 from yarl import URL
 
 from forebay.config.forms import Form
+from forebay.config.limits import Limits
 from forebay.config.units import format_size
 from forebay.intake.entries import empty, key_text, make_entry, require_size, run_time
 from forebay.intake.forms.captcha import TOKEN_FIELDS, Verifier
 from forebay.intake.forms.links import unsigned_path
-from forebay.intake.forms.pages import thanks_page
-from forebay.intake.forms.visitors import (
-    IpAddress,
-    RateLimit,
+from forebay.intake.forms.origins import (
+    PAGE_FIELD,
+    Page,
     allowed_redirect,
-    posting_page,
+    is_own_page,
+    origin_doubt,
+    page_from_field,
+    page_url,
     preflight,
-    require_allowed_origin,
-    visitor_address,
 )
-from forebay.intake.http.bodies import Pairs, no_uploads, parse_body
+from forebay.intake.forms.pages import TYPED, Typed, thanks_page
+from forebay.intake.forms.visitors import IpAddress, RateLimit, typed_contact, visitor_address
+from forebay.intake.http.bodies import NO_FILE, Pairs, Undecodable, UnwantedFiles, no_uploads, parse_body, raw_texts
+from forebay.intake.http.charsets import undeclared_charset
 from forebay.intake.http.context import AppContext, idempotency_key, key_conflict
 from forebay.intake.http.refusal import Problem, Refusal, refuse
 from forebay.intake.http.responses import is_browser, json_response
+from forebay.model import exact_json
+from forebay.model.reports import CHARSET
 from forebay.model.states import Lane
-from forebay.model.submissions import Entry, Source, Upload, Verdict, source_of
+from forebay.model.submissions import Entry, Receipt, Source, Upload, Verdict, source_of
 
 RUN_AT = "Forebay-Run-At"
-_CONTROL_FIELDS = frozenset(("_id", "_next", "_redirect", "_charset_"))
+_CONTROL_FIELDS = frozenset(("_id", "_next", "_redirect", "_charset_", PAGE_FIELD))
 
 
 class Posts:
     def __init__(self, context: AppContext, verifier: Verifier) -> None:
         self._context = context
         self._verifier = verifier
+        public_url = context.config.server.public_url
+        self._public_origin = str(URL(public_url).origin()) if public_url else None
         forms = context.config.forms.items()
         self._rate_limits = {name: RateLimit(form.rate_limit) for name, form in forms if form.rate_limit}
         # For each form, the fields that control Forebay and are not passed on to destinations.
@@ -58,30 +66,34 @@ class Posts:
         return await self.accept(name, form, request, may_schedule=not public)
 
     async def accept(self, name: str, form: Form, request: web.Request, *, may_schedule: bool = False) -> web.Response:
-        require_allowed_origin(request, form)
-        limit, now = self._rate_limits.get(name), time.monotonic()
-        if limit and (wait_s := math.ceil(limit.wait_s(self._address(request), now))):
-            raise _too_often(wait_s)
+        page: Page = request.headers
+        doubt, pairs = origin_doubt(page, form, request, self._public_origin), None
         try:
-            entry, controls = self._entry_and_controls(request, name, form, await self._read(request, form))
+            pairs, charset_doubt = await self._read(request, form)
+            fields, controls = self._fields_and_controls(name, form, pairs)
+            if PAGE_FIELD in controls:
+                page = self._original_page(request, pairs)
+                doubt = origin_doubt(page, form, request, self._public_origin)
+            entry = self._entry(request, name, form, fields, controls.get("_id"))
+            entry.source = self._source(request, page, form)
+            if honeypot_value := controls.get(form.honeypot):
+                text = honeypot_value.name if isinstance(honeypot_value, Upload) else str(honeypot_value)
+                entry.quarantine, entry.trap = "honeypot", text[:200].encode(errors="replace").decode()
             if RUN_AT in request.headers:
                 if not may_schedule:
                     raise refuse(
                         400, "INVALID_RUN_AT", f"{RUN_AT} needs a token; post to /v1/forms/{name}/submissions."
                     )
                 entry.run_at = run_time(request.headers[RUN_AT], RUN_AT, self._context.config.limits)
-            if form.captcha and not entry.quarantine:
-                entry.quarantine = await self._verifier.quarantine_reason(name, form, controls, self._address(request))
-            receipt = await self._context.spool.store(entry)
-            if receipt.verdict is Verdict.CONFLICT:
-                raise Refusal(422, [each._replace(text="already_sent") for each in key_conflict().problems])
-        except Exception:
-            if limit:
-                limit.refund(self._address(request), now)
+            store = self._store_within_limit if form.rate_limit else self._store
+            receipt = await store(request, form, entry, controls, doubt or charset_doubt)
+        except Exception as error:
+            if pairs := error.pairs if isinstance(error, UnwantedFiles) else pairs:
+                request[TYPED] = Typed(form, pairs, self._original_page(request, pairs))
             raise
 
         wanted = controls.get("_next") or controls.get("_redirect")
-        next_url = allowed_redirect(request, form, wanted) or form.redirect or self._context.form_url(name, "thanks")
+        next_url = allowed_redirect(page, form, wanted) or form.redirect or self._context.form_url(name, "thanks")
         if is_browser(request):
             return web.Response(status=303, headers={"Location": str(URL(next_url))})
         duplicate = receipt.verdict is Verdict.DUPLICATE
@@ -89,9 +101,41 @@ class Posts:
 
     async def _thanks(self, request: web.Request) -> web.Response:
         _, form = await self._context.form(request, public=True)
-        return thanks_page(request, form.texts)
+        site_url = page_url(request.headers)
+        is_corrected = site_url and site_url.partition("?")[0].endswith(request.path.removesuffix("/thanks"))
+        return thanks_page(form.texts, None if is_corrected else site_url)
 
-    async def _read(self, request: web.Request, form: Form) -> Pairs:
+    async def _store(
+        self, request: web.Request, form: Form, entry: Entry, controls: dict[str, Any], doubt: str | None
+    ) -> Receipt:
+        if form.captcha and not entry.quarantine:
+            address = self._address(request)
+            entry.quarantine = await self._verifier.quarantine_reason(entry.form, form, controls, address)
+        # A doubt about the page is the weakest reason, so that the owner can release all such posts without any spam.
+        entry.quarantine = entry.quarantine or doubt
+        receipt = await self._context.spool.store(entry)
+        if receipt.verdict is Verdict.CONFLICT:
+            raise Refusal(422, [each._replace(text="already_sent") for each in key_conflict().problems])
+        return receipt
+
+    async def _store_within_limit(
+        self, request: web.Request, form: Form, entry: Entry, controls: dict[str, Any], doubt: str | None
+    ) -> Receipt:
+        limit, address, now = self._rate_limits[entry.form], self._address(request), time.monotonic()
+        content = hash((entry.key, entry.comparable, entry.fingerprint)) if entry.key or entry.fingerprint else None
+        if wait_s := math.ceil(limit.wait_s(address, now, content)):
+            raise _too_often(wait_s)
+        try:
+            receipt = await self._store(request, form, entry, controls, doubt)
+        except Exception:
+            limit.settle(address, now, content, is_new=False)
+            raise
+        if receipt.verdict is Verdict.DUPLICATE or not self._context.spool.watch.fault:  # the spool merges only later
+            limit.settle(address, now, content, is_new=receipt.verdict is not Verdict.DUPLICATE)
+        return receipt
+
+    async def _read(self, request: web.Request, form: Form) -> tuple[Pairs, str | None]:
+        """Return the post's fields, and the reason to quarantine it if its charset is in doubt."""
         limits, content_type = self._context.config.limits, request.headers.get("Content-Type", "")
         multipart = content_type.lower().startswith("multipart/")
         uploads = multipart and form.uploads
@@ -101,25 +145,23 @@ class Posts:
             if refusal.status != 413 or not multipart:
                 raise
             raise _too_large(refusal.problems[0], limits.upload_size if uploads else None) from None
-        if len(body) > limits.submission_size:
-            return await asyncio.to_thread(parse_body, body, content_type, limits, uploads=uploads)
-        return parse_body(body, content_type, limits, uploads=uploads)
+        try:
+            if len(body) > limits.submission_size:
+                return await asyncio.to_thread(parse_body, body, content_type, limits, uploads=uploads), None
+            return parse_body(body, content_type, limits, uploads=uploads), None
+        except Undecodable:
+            if not _is_from_browser(request):  # a program can be fixed, and can send the post again
+                raise
+        return await asyncio.to_thread(_parse_in_undeclared_charset, body, content_type, limits, form)
 
-    def _entry_and_controls(
-        self, request: web.Request, name: str, form: Form, pairs: Pairs
-    ) -> tuple[Entry, dict[str, Any]]:
+    def _fields_and_controls(self, name: str, form: Form, pairs: Pairs) -> tuple[Pairs, dict[str, Any]]:
         fields, controls, control_fields = [], {}, self._control_fields[name]
-        for pair in pairs:
+        for pair in [pair for pair in pairs if pair[1] is not NO_FILE] if form.uploads else pairs:
             if pair[0] not in control_fields:
                 fields.append(pair)
             elif pair[1] not in ("", None):
                 controls[pair[0]] = pair[1]
-        entry = self._entry(request, name, form, fields, controls.get("_id"))
-        entry.source = self._source(request, form)
-        if honeypot_value := controls.get(form.honeypot):
-            text = honeypot_value.name if isinstance(honeypot_value, Upload) else str(honeypot_value)
-            entry.quarantine, entry.trap = "honeypot", text[:200].encode(errors="replace").decode()
-        return entry, controls
+        return fields, controls
 
     def _entry(self, request: web.Request, name: str, form: Form, fields: Pairs, id_field: object) -> Entry:
         limits = self._context.config.limits
@@ -133,10 +175,11 @@ class Posts:
         if form.uploads:
             require_size(entry, limits)
 
-        # A post from a page's script asks for JSON, but its Origin header shows that it came from a browser.
-        if "Origin" in request.headers or is_browser(request):
+        if _is_from_browser(request):
             if all(value == "" for _, value in fields):
                 raise empty()
+            if key is None and not entry.person:
+                entry.typed_contact = typed_contact(exact_json.loads(entry.data_json), form)
             if key is None and entry.person:
                 storage_name = self._context.ledger.names.forms.stored(name)
                 entry.fingerprint = storage_name.encode() + _by_content(entry.data_json, uploads, links)
@@ -144,17 +187,37 @@ class Posts:
             entry.uploads, entry.comparable = uploads, _by_content(entry.comparable, uploads, links)
         return entry
 
-    def _source(self, request: web.Request, form: Form) -> Source | None:
-        page = posting_page(request)
+    def _original_page(self, request: web.Request, pairs: Pairs) -> Page:
+        """The page that had the form, even if this post comes from the correction page."""
+        named = dict(pairs).get(PAGE_FIELD)
+        is_corrected = named and is_own_page(request.headers, request, self._public_origin)
+        return page_from_field(named) if is_corrected else request.headers
+
+    def _source(self, request: web.Request, page: Page, form: Form) -> Source | None:
+        url = page_url(page)
         if not form.record_visitor:
-            return source_of(page=page) if page else None
-        return source_of(page=page, ip=str(self._address(request) or ""), browser=request.headers.get("User-Agent"))
+            return source_of(page=url) if url else None
+        return source_of(page=url, ip=str(self._address(request) or ""), browser=request.headers.get("User-Agent"))
 
     def _address(self, request: web.Request) -> IpAddress | None:
         return visitor_address(request, self._context.config.server.trusted_proxies)
 
 
 POSTS = web.AppKey("posts", Posts)  # the API reuses this handler for posts to private forms
+
+
+def _is_from_browser(request: web.Request) -> bool:
+    """A post from a page's script asks for JSON, but its Origin header shows that it came from a browser."""
+    return "Origin" in request.headers or is_browser(request)
+
+
+def _parse_in_undeclared_charset(
+    body: bytes, content_type: str, limits: Limits, form: Form
+) -> tuple[Pairs, str | None]:
+    charset, is_settled = undeclared_charset(raw_texts(body, content_type, limits), form.country)
+    return parse_body(
+        body, content_type, limits, uploads=form.uploads, charset=charset
+    ), None if is_settled else CHARSET
 
 
 def _too_often(wait_s: int) -> Refusal:

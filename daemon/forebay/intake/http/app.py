@@ -1,6 +1,6 @@
 """The routes of the public HTTP listener."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 from functools import partial
 
 from aiohttp import web
@@ -11,8 +11,9 @@ from forebay.config.previous_names import Renamable, present_name, renames_in
 from forebay.config.settings import Config
 from forebay.intake.forms.captcha import Verifier
 from forebay.intake.forms.downloads import Downloads
+from forebay.intake.forms.origins import with_cors
+from forebay.intake.forms.pages import TEXTS
 from forebay.intake.forms.posts import POSTS, Posts
-from forebay.intake.forms.visitors import cors, with_cors
 from forebay.intake.http.context import AppContext
 from forebay.intake.opt_outs import OptOutRoutes
 from forebay.intake.webhooks.routes import Webhooks
@@ -20,7 +21,7 @@ from forebay.telemetry import tracing
 
 
 def public_app(context: AppContext) -> web.Application:
-    app = web.Application(middlewares=[cors(context.config.forms), context.admission.middleware])
+    app = web.Application(middlewares=[_visitors_middleware(context.config), context.admission.middleware])
     if tracing.tracer:
         app.middlewares.insert(0, tracing.tracer.middleware)
     if renames_in(context.config):
@@ -45,9 +46,29 @@ def _shortcuts_to_forms(context: AppContext, posts: Posts) -> dict[str, Handler]
 
     def bound_to(name: str, form: Form) -> Handler:
         admitted = partial(context.admission.middleware, handler=partial(posts.accept, name, form))
-        return partial(with_cors, form, admitted)
+        return partial(_for_visitor_of, form, admitted)
 
     return {f"/f/{name}": bound_to(name, form) for name, form in context.config.forms.items() if form.public}
+
+
+def _visitors_middleware(config: Config) -> Middleware:
+    """Find the form that a URL names, even if no route matches the URL, as when a link was cut short."""
+
+    @web.middleware
+    def middleware(request: web.Request, handler: Handler) -> Awaitable[web.StreamResponse]:
+        section, name = [*request.path.split("/"), "", ""][1:3]
+        if section == "unsubscribe":
+            name = request.query.get("form", name)  # links in mail that was sent by release 0.2 have `?form=`
+        form = config.forms.get(present_name(name, config.forms)) if section in ("f", "unsubscribe") else None
+        request[TEXTS] = form.texts if form else config.texts
+        return with_cors(form, handler, request) if section == "f" else handler(request)
+
+    return middleware
+
+
+def _for_visitor_of(form: Form, handler: Handler, request: web.Request) -> Awaitable[web.StreamResponse]:
+    request[TEXTS] = form.texts
+    return with_cors(form, handler, request)
 
 
 def _previous_names_middleware(config: Config) -> Middleware:

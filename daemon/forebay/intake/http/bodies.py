@@ -1,63 +1,40 @@
 """Parses URL-encoded, multipart and JSON bodies without changing any value."""
 
-import codecs
 import math
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
-from urllib.parse import unquote, unquote_to_bytes
+from urllib.parse import parse_qsl, unquote, unquote_to_bytes
 
 from python_multipart.multipart import Field, File, FormParser, parse_options_header
 from yarl import query_to_pairs
 
 from forebay.config.limits import Limits
+from forebay.intake.http.charsets import Charset, charset_named
 from forebay.intake.http.refusal import Problem, Refusal, past_limit, refuse
 from forebay.model import exact_json
 from forebay.model.ids import new_id
 from forebay.model.submissions import Upload
 from forebay.templates.escaping import one_line
 
-# Prefixes of the accepted codecs. Python also has transforms and escapes, which can produce invalid text.
-_SUPPORTED = ("utf-8", "ascii", "iso8859-", "cp", "koi8-", "shift_jis", "euc_", "gb", "big5", "mac-", "iso2022_jp")
-
-# Charset labels that mean a different Python codec in browsers, usually a superset.
-_IN_BROWSERS = {
-    "big5": "cp950",
-    "euc-kr": "cp949",
-    "gb2312": "gbk",
-    "iso-8859-8-i": "iso8859-8",
-    "shift_jis": "cp932",
-    "windows-874": "cp874",
-    "x-mac-cyrillic": "mac-cyrillic",
-}
-
-
-@lru_cache(maxsize=64)
-def charset_named(label: bytes) -> str | None:
-    with suppress(LookupError, ValueError):
-        text = label.decode().strip().lower()
-        if (name := codecs.lookup(_IN_BROWSERS.get(text, text)).name).startswith(_SUPPORTED):
-            return name
-    return None
-
-
-def as_typed(text: str, charset: str) -> str:
-    """Restore characters that a browser sent as references such as `&#321;` because the page's charset lacks them."""
-
-    def restore(reference: re.Match[str]) -> str:
-        with suppress(ValueError):
-            character = chr(int(reference[1]))
-            if character.encode() and not character.encode(charset, "ignore"):
-                return character
-        return reference[0]
-
-    return re.sub(r"&#([0-9]{3,7});", restore, text)
-
-
 Pairs = list[tuple[str, Any]]
+NO_FILE = Upload("", "", "", b"")  # the value of a file input in which no file was chosen
+
+
+class Undecodable(Refusal):
+    """A body that is not valid in the charset that it names, or in UTF-8 if it names none."""
+
+
+class UnwantedFiles(Refusal):
+    """A body with more files than the form takes. `pairs` has its fields."""
+
+    def __init__(self, refusal: Refusal, pairs: Pairs) -> None:
+        super().__init__(refusal.status, refusal.problems)
+        self.pairs = pairs
+
 
 _MALFORMED = "The multipart body is malformed; check its boundary, and that its lines end in CRLF."
 _LIKE_JSON = re.compile(rb"(\xef\xbb\xbf)?\s*[{\[]")
@@ -66,8 +43,13 @@ _BEYOND_PRINTABLE_ASCII = re.compile(rb"%[^2-7]")
 _CHARSET_FIELD = re.compile(rb'(?:^|&)_charset_=([\w-]{1,30})|; name="_charset_"\r\n\r\n([\w-]{1,30})')
 
 
-def parse_body(body: bytes, content_type: str, limits: Limits, *, uploads: bool = False) -> Pairs:
-    """Each field's name and value, in the order sent. With `uploads`, a value may be an `Upload`."""
+def parse_body(
+    body: bytes, content_type: str, limits: Limits, *, uploads: bool = False, charset: Charset | None = None
+) -> Pairs:
+    """Each field's name and value, in the order sent. With `uploads`, a value may be an `Upload`, or `NO_FILE`.
+
+    `charset` overrides the charset that the request names.
+    """
     media_type, options = _media_type(content_type)
     # By default, `fetch` and `sendBeacon` send a JSON string as text/plain, and a buffer with no Content-Type.
     if media_type.endswith(("/json", "+json")) or (media_type in ("text/plain", "") and _LIKE_JSON.match(body)):
@@ -75,8 +57,7 @@ def parse_body(body: bytes, content_type: str, limits: Limits, *, uploads: bool 
         if not isinstance(fields, dict):
             raise refuse(400, "INVALID_JSON", "The body must be a JSON object of fields.")
         return list(fields.items())
-    page_charset = None if b"charset" in options else _page_charset(body)
-    if not (charset := page_charset or charset_named(options.get(b"charset", b"utf-8"))):
+    if not (charset := charset or _named_charset(body, options)):
         raise refuse(415, "UNSUPPORTED_CHARSET", "That charset is not supported; use UTF-8.")
     try:
         if media_type == "application/x-www-form-urlencoded":
@@ -88,13 +69,23 @@ def parse_body(body: bytes, content_type: str, limits: Limits, *, uploads: bool 
             raise refuse(415, "UNSUPPORTED_TYPE", f"Content-Type must be {kinds}.")
     except UnicodeError:
         message = (
-            f"The body is not valid {charset.upper()}; name its charset in Content-Type, "
+            f"The body is not valid {charset.codec.upper()}; name its charset in Content-Type, "
             'or give the form accept-charset="utf-8".'
         )
-        raise refuse(400, "INVALID_ENCODING", message) from None
-    if page_charset in (None, "utf-8"):
-        return pairs
-    return [(as_typed(name, charset), _value_as_typed(value, charset)) for name, value in pairs]
+        raise Undecodable(400, [Problem("INVALID_ENCODING", message)]) from None
+    return _as_typed(pairs, charset)
+
+
+def raw_texts(body: bytes, content_type: str, limits: Limits) -> list[bytes]:
+    """The undecoded field names, values and file names of a form's body, for finding its charset."""
+    media_type, options = _media_type(content_type)
+    if media_type != "multipart/form-data":
+        return [unquote_to_bytes(each.replace(b"+", b" ")) for each in re.split(b"[&=]", body)]
+    return [
+        text or b""
+        for part in _parts(body, options.get(b"boundary"), limits)
+        for text in (part.field_name, part.value if isinstance(part, Field) else part.file_name)
+    ]
 
 
 def parse_json(body: bytes, limits: Limits) -> Any:
@@ -137,19 +128,26 @@ def _media_type(content_type: str) -> tuple[str, Mapping[bytes, bytes]]:
     return name.decode("latin-1").strip(), options
 
 
-def _page_charset(body: bytes) -> str | None:
-    field = b"_charset_" in body and _CHARSET_FIELD.search(body)
-    return charset_named(field[1] or field[2]) if field else None
+def _named_charset(body: bytes, options: Mapping[bytes, bytes]) -> Charset | None:
+    field = b"charset" not in options and b"_charset_" in body and _CHARSET_FIELD.search(body)
+    of_page = charset_named(field[1] or field[2], is_of_page=True) if field else None
+    return of_page or charset_named(options.get(b"charset", b"utf-8"))
 
 
-def _value_as_typed(value: str | Upload, charset: str) -> str | Upload:
+def _as_typed(pairs: Pairs, charset: Charset) -> Pairs:
+    if not charset.is_of_page:
+        return pairs
+    return [(charset.as_typed(name), _value_as_typed(value, charset)) for name, value in pairs]
+
+
+def _value_as_typed(value: str | Upload, charset: Charset) -> str | Upload:
     if isinstance(value, Upload):
-        return replace(value, name=as_typed(value.name, charset))
-    return as_typed(value, charset)
+        return value if value is NO_FILE else replace(value, name=charset.as_typed(value.name))
+    return charset.as_typed(value)
 
 
-def _parse_urlencoded(body: bytes, charset: str, limits: Limits) -> Pairs:
-    text = body.decode(charset).removeprefix("\ufeff")
+def _parse_urlencoded(body: bytes, charset: Charset, limits: Limits) -> Pairs:
+    text = body.decode(charset.codec, charset.errors).removeprefix("\ufeff")
     # Drop the final line break of a body that came from a file. A line break in a value would be percent-encoded.
     if "\n" in text[len(content := text.rstrip()) :]:
         text = content
@@ -159,23 +157,27 @@ def _parse_urlencoded(body: bytes, charset: str, limits: Limits) -> Pairs:
     if text.count("&") >= limits.fields:
         raise too_many_fields(limits)
     if _BEYOND_PRINTABLE_ASCII.search(body):
-        unquote_to_bytes(body).decode(charset)  # raises on invalid bytes, which the parser would silently replace
-    return query_to_pairs(text, encoding=charset)
+        if charset.codec != "utf-8":  # yarl's parser is faster, but takes no error handler
+            return parse_qsl(text, keep_blank_values=True, encoding=charset.codec, errors=charset.errors)
+        charset.decode(unquote_to_bytes(body))  # raises on invalid bytes, which yarl's parser would silently replace
+    return query_to_pairs(text, encoding=charset.codec)
 
 
-def _parse_multipart(body: bytes, boundary: bytes | None, charset: str, limits: Limits, uploads: bool) -> Pairs:
+def _parse_multipart(body: bytes, boundary: bytes | None, charset: Charset, limits: Limits, uploads: bool) -> Pairs:
     pairs: Pairs = []
-    files = 0
+    files: list[str] = []  # the field name of each file
     for part in _parts(body, boundary, limits):
         name = _quoted_name(part.field_name, charset)
         if isinstance(part, Field):
-            pairs.append((name, (part.value or b"").decode(charset)))
-        elif part.file_name or part.size:  # an input with no file chosen sends an empty part
-            if not uploads:
-                raise no_uploads(name)
-            if (files := files + 1) > limits.files:
-                raise _too_many_files(limits.files)
+            pairs.append((name, charset.decode(part.value or b"")))
+        elif part.file_name or part.size:
+            files.append(name)
             pairs.append((name, _upload(part, charset)))
+        elif uploads:  # an input with no file chosen sends an empty part
+            pairs.append((name, NO_FILE))
+    if len(files) > (limits.files if uploads else 0):
+        refusal = _too_many_files(limits.files) if uploads else no_uploads(files[0])
+        raise UnwantedFiles(refusal, _as_typed(pairs, charset))
     return pairs
 
 
@@ -202,12 +204,12 @@ def _parts(body: bytes, boundary: bytes | None, limits: Limits) -> list[Field | 
     return parts
 
 
-def _quoted_name(raw: bytes | None, charset: str) -> str:
+def _quoted_name(raw: bytes | None, charset: Charset) -> str:
     """Decode a field or file name from a multipart header. Browsers percent-encode only `"`, CR and LF there."""
-    return re.sub("%(22|0D|0A)", lambda match: unquote(match[0]), (raw or b"").decode(charset))
+    return re.sub("%(22|0D|0A)", lambda match: unquote(match[0]), charset.decode(raw or b""))
 
 
-def _upload(file: File, charset: str) -> Upload:
+def _upload(file: File, charset: Charset) -> Upload:
     name = one_line(re.split(r"[/\\]", _quoted_name(file.file_name, charset))[-1])[-200:].strip(". ")
     media_type = re.match(r"[a-z]+/[a-z0-9.+-]{1,100}", (file.content_type or "").lower())
     file.file_object.seek(0)

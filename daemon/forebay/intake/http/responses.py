@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import orjson
 from aiohttp import web
 
-from forebay.intake.forms.pages import refusal_page
+from forebay.intake.forms.pages import refusal_page, texts_for, visitor_message
 from forebay.intake.http.refusal import Refusal
 
 
@@ -24,7 +24,15 @@ def json_response(content: object, status: int = 200, headers: Mapping[str, str]
 def refusal_response(request: web.Request, refusal: Refusal) -> web.Response:
     if is_browser(request):
         return refusal_page(request, refusal)
-    errors = [{"code": each.code, "message": each.message, "field": each.field} for each in refusal.problems]
-    return json_response(
-        {"error": str(refusal), "errors": errors, **refusal.extra_json}, refusal.status, refusal.headers
-    )
+    # A page's script shows these messages to the visitor. The technical cause is in the Forebay-Error header.
+    is_for_visitor = "Origin" in request.headers and request.path.startswith("/f/")
+    errors = [
+        {
+            "code": each.code,
+            "message": visitor_message(each, texts_for(request)) if is_for_visitor else each.message,
+            "field": each.field,
+        }
+        for each in refusal.problems
+    ]
+    summary = " ".join(dict.fromkeys(str(each["message"]) for each in errors))
+    return json_response({"error": summary, "errors": errors, **refusal.extra_json}, refusal.status, refusal.headers)

@@ -17,6 +17,15 @@ _HELD = f"""
     order by received_at desc limit $7
 """
 
+# Only the newest are counted, so that the query stays quick however much spam is held.
+_RECENT_REASONS = """
+    select form, quarantine as reason, count(*) as held from (
+        select form, quarantine, length(payload) as size from submission
+        where quarantine is not null order by received_at desc limit 2000
+    ) as newest
+    where quarantine = any ($1::text[]) and size > 0 group by 1, 2 order by 1, 2
+"""
+
 _FORMS_OF_HELD = """
     select s.id::text, s.form
     from unnest($1::uuid[]) as wanted (id), lateral (select * from submission where id = wanted.id limit 1) as s
@@ -60,6 +69,10 @@ class Quarantine:
         """List the selected submissions that are in quarantine, newest first."""
         rows = await self._database.fetch(_HELD, *selection.arguments(self._names), selection.ids, reason, limit)
         return self._names.rows(rows)
+
+    async def recently_held_for(self, reasons: Sequence[str]) -> list[dict[str, Any]]:
+        """How many of the newest quarantined submissions each form has for each of these reasons."""
+        return self._names.rows(await self._database.fetch(_RECENT_REASONS, reasons))
 
     async def release(self, ids: Sequence[str], forms: Mapping[str, Form], *, bulk: bool = False) -> list[str]:
         """Queue deliveries to each form's present destinations, and return the released ids.

@@ -17,6 +17,7 @@ from forebay.model.findings import Finding, Link, Severity
 from forebay.operations.formatting import ago, count, roughly
 from forebay.operations.status.deadlines import threatened_deadlines
 from forebay.operations.status.diagnosis import DestinationCheck, deliveries_link
+from forebay.operations.status.page_faults import page_faults
 from forebay.operations.status.report import Status, status
 
 BAD, WARN, GOOD = Severity
@@ -59,6 +60,7 @@ async def examine(config: Config, ledger: Ledger, report: Status, database_fault
         *[each async for each in _of_left_out_values(config, ledger)],
         *[each async for each in _of_mismatches(config, ledger)],
         *[each async for each in _of_retention(config, ledger, report)],
+        *[each async for each in page_faults(ledger)],
         *[each async for each in _of_schedules(config, ledger)],
         *[each async for each in threatened_deadlines(config, ledger, report)],
     ]
