@@ -404,10 +404,9 @@ async def test_a_resend_has_a_dry_run_then_a_small_batch_then_the_rest(scene):
     assert_each_once(api, ids)
 
     await scene.press("Resend the first 10")
-    await scene.find("h2").to_have_text("Would resend 15 deliveries")
-    await scene.site.settled()
+    await scene.find("main").to_contain_text("10 delivered. The other 15 wait until you continue")
     assert len(writes(api)) == 35
-    await scene.press("Resend all 15")
+    await scene.press("Send the other 15")
     await api.wait_until(lambda: len(writes(api)) >= 50)
     await scene.site.settled()
     assert received(api) == dict.fromkeys(ids, 2)

@@ -72,6 +72,23 @@ async def test_a_follower_is_not_claimed_while_it_waits_and_goes_at_once_when_it
     assert (await site.outcome(submission, "notice", timeout=5))["state"] == "delivered"
 
 
+async def test_a_follower_waits_for_the_id_of_a_predecessor_that_was_resolved_by_hand(site, api):
+    api.fault = script(Reply(400))
+    await site.start(chain(api, "").replace("results.hook.json.size", "results.hook.id"))
+    submission = await site.post({"n": "1"})
+    key = (await site.outcome(submission))["key"]
+
+    await site.cli("resolve", key, "--as", "delivered")
+    await site.until(lambda status: status["destinations"]["notice"]["needs_setting"])
+    why = (await site.delivery(submission, "notice"))["waiting_for"]
+    assert "results.hook.id is unknown, because hook was resolved by hand" in why and "--record-id" in why
+    assert notices(api) == []
+    await site.cli("resolve", key, "--as", "cancelled", "--record-id", "r-7", code=2)
+    await site.cli("resolve", key, "--as", "delivered", "--record-id", "r-7")
+    assert await site.settled() == {"delivered": 2}
+    assert notices(api) == [{"size": "r-7"}]
+
+
 async def test_a_follower_whose_predecessor_has_no_delivery_is_reported(site, api):
     api.fault = script(Reply(400))
     await site.start(chain(api, ""))

@@ -13,6 +13,7 @@ import pytest
 from forebay.config.load import load
 from forebay.intake.batches import item_entry
 from forebay.ledger.submissions.store import Submissions
+from forebay.model.batches import Intake
 from forebay.model.submissions import Ending
 from tests.harness.front import JSON, form
 from tests.harness.site import FOREBAY, forebay
@@ -84,7 +85,13 @@ async def test_an_interrupted_import_is_finished_by_running_it_again(front, tmp_
     # The third batch waits for this row's key, so the import is sure to be cut off there.
     async with front.open_transaction() as transaction:
         await Submissions(ledger).store_again(
-            transaction, "contact", [blocker], Ending(), settled_before=datetime.now(UTC)
+            transaction,
+            "contact",
+            [blocker],
+            Ending(),
+            source="a test",
+            intake=Intake(),
+            settled_before=datetime.now(UTC),
         )
         process = await asyncio.create_subprocess_exec(FOREBAY, *arguments, "--config", front.instance.config)
         await eventually(is_half_done)

@@ -76,7 +76,7 @@ async def test_one_notice_comes_over_two_instances_though_some_died_and_block_ot
 
 async def test_a_batch_ends_only_once_its_items_are_stored_even_if_there_are_none(site, api):
     await site.start(with_report(api))
-    await Submissions(await site.ledger()).open_batch("contact", None, b"", Ending("report"))
+    await Submissions(await site.ledger()).open_batch("contact", None, b"", Ending("report"), "a test")
 
     ids = [(await send(site, count, on_finished="report"))["batch_id"] for count in (0, 2)]
 

@@ -29,8 +29,7 @@ async def as_admin(site):
 
 
 async def resend(site, destination, selection=None):
-    watcher = replay.Watcher(until_all_end=True)
-    return await replay.resend(await as_admin(site), destination, selection or Selection(), watcher=watcher)
+    return await replay.resend(await as_admin(site), destination, selection or Selection(), on_progress=lambda _: None)
 
 
 async def test_an_edit_reaches_what_waits_moves_the_index_and_is_erased_with_the_lead(site, api):

@@ -18,8 +18,10 @@ from forebay.console import add_console
 from forebay.intake.http.app import public_app
 from forebay.intake.http.context import AppContext
 from forebay.jobs.routes import WorkerRoutes
+from forebay.ledger.submissions.selection import Selection
 from forebay.operations.actions.controls import resolve
 from forebay.operations.actions.corrections import edit
+from forebay.operations.actions.replay import resend
 from forebay.operations.context import Actor, Context, NotAllowed, Role
 from forebay.operations.declaration import BadArguments
 from forebay.rehearsal.simulator import json_reply
@@ -43,12 +45,12 @@ items = [{{ data = {{ note = "canary in a schedule" }} }}]
 # The command line is these, as an admin.
 OPERATIONS = {
     SUBMITTER: "opt_out",
-    VIEWER: """audit_choices audit_log batch batches consent_record dead field_names held inbox members_of overview
-        mismatches recent_samples report schedules show sign_in sign_out submissions_of""",
+    VIEWER: """audit_choices audit_log batch batches bulk_operation bulk_operations consent_record dead field_names
+        held inbox members_of mismatches overview recent_samples report schedules show submissions_of""",
     READER: "digest reveal with_replies",
-    OPERATOR: """backfill cancel cancel_group discard edit pause_integration pause_schedule reconcile release repair
-        replay replay_group resend resend_one resolve resume_integration resume_schedule run_schedule unresolve
-        dismiss_mismatches repair_mismatches""",
+    OPERATOR: """backfill cancel cancel_bulk cancel_group continue_bulk discard dismiss_mismatches edit
+        pause_integration pause_schedule reconcile release repair repair_mismatches replay replay_group resend
+        resend_one resolve resume_integration resume_schedule run_schedule unresolve""",
     ADMIN: "erase export export_person opt_in retire_keys",
 }
 
@@ -83,6 +85,9 @@ MANAGEMENT_API = [
     (OPERATOR, "POST /v1/admin/destinations/hook/resend", {"ids": ["{delivered}"]}),
     (OPERATOR, "POST /v1/admin/destinations/hook/cancel", {"ids": ["{dead}"], "state": "dead"}),
     (OPERATOR, "POST /v1/admin/destinations/hook/backfill"),
+    (VIEWER, "GET /v1/admin/bulk-operations"),
+    (VIEWER, "GET /v1/admin/bulk-operations/{bulk}"),
+    *((OPERATOR, f"POST /v1/admin/bulk-operations/{{bulk}}/{action}") for action in ("continue", "cancel")),
     (OPERATOR, "POST /v1/admin/integrations/work/pause"),
     (OPERATOR, "POST /v1/admin/integrations/work/resume"),
     (OPERATOR, "POST /v1/admin/quarantine/release", {"ids": ["{held}"]}),
@@ -124,6 +129,8 @@ CONSOLE = [
     (OPERATOR, "GET /destinations/hook/resend?began=2100-01-01T00:00"),
     (OPERATOR, "POST /destinations/hook/resend", {"began": "2020-01-01T00:00"}),
     (OPERATOR, "POST /dead/replay", GROUP),
+    *((VIEWER, f"GET /{page}") for page in ("bulk-operations", "bulk-operations/{bulk}")),
+    *((OPERATOR, f"POST /bulk-operations/{{bulk}}/{action}") for action in ("continue", "cancel")),
     (OPERATOR, "POST /dead/cancel", GROUP),
     (OPERATOR, "POST /quarantine/release", {"{held}": "ticked"}),
     (OPERATOR, "POST /quarantine/{held}/discard"),
@@ -165,7 +172,7 @@ async def test_every_route_is_listed(front):
     context = AppContext(load(front.instance.config), await front.site.ledger(), spool=Mock())
     add_api(public := public_app(context), context, WorkerRoutes(context, Mock()).routes)
     add_management_api(admin := web.Application(), context.config, context.ledger)
-    add_console(admin, context.config, context.ledger)
+    add_console(admin, context.config, context.ledger, Mock(), Mock())
     guarded = [each for each in public.router.routes() if each.resource.canonical.startswith("/v1/")]
     tried = [
         row[1].partition("?")[0].replace("{", "").replace("}", "") for row in PUBLIC_API + MANAGEMENT_API + CONSOLE
@@ -199,6 +206,10 @@ class Leads:
         return text
 
     async def _make(self, state):
+        if state == "bulk":
+            ids = [await self._make("delivered") for _ in range(2)]
+            context = Context(load(self._front.instance.config), await self._site.ledger(), Actor("tester", ADMIN))
+            return (await resend(context, "hook", Selection(ids=ids), limit=1))["id"]
         if state == "batch":
             return (await self._site.batch([{"data": {"email": ANA, "note": "canary to refuse"}}]))["batch_id"]
         note = "canary" if state == "delivered" else "canary to refuse"

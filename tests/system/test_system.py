@@ -54,9 +54,7 @@ async def test_every_promise_holds(seed, site, workers, stack, tmp_path_factory)
 
 
 def logged_errors(site):
-    """An export can report a database outage only by breaking off its transfer, which aiohttp logs as an error."""
-    errors = [line for each in site.instances for line in each.log().splitlines() if '"level": "error"' in line]
-    return [line for line in errors if not ("export.py" in line and line.endswith('LedgerUnavailable"}'))]
+    return [line for each in site.instances for line in each.log().splitlines() if '"level": "error"' in line]
 
 
 async def later(delay_s, function, *arguments):

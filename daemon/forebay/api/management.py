@@ -1,6 +1,5 @@
 """`/v1/admin`: a route for each operation that declares one. It is served on the admin listener only."""
 
-from collections.abc import AsyncIterator
 from functools import cache, partial
 from typing import Any
 
@@ -19,6 +18,7 @@ from forebay.model.errors import ForebayError
 from forebay.operations.auth import status_of
 from forebay.operations.context import Context
 from forebay.operations.declaration import BadArguments, Download, Operation, operations
+from forebay.operations.downloads import send_download
 
 PREFIX = "/v1/admin"
 
@@ -69,7 +69,7 @@ async def _no_such_route(_request: web.Request) -> web.Response:
     raise refuse(404, "NOT_FOUND", "This listener has no such route; /openapi.json lists them.")
 
 
-async def _serve(operation: Operation, config: Config, ledger: Ledger, request: web.Request) -> web.Response:
+async def _serve(operation: Operation, config: Config, ledger: Ledger, request: web.Request) -> web.StreamResponse:
     given = request.query if operation.method == "GET" else await _body(request)
     # An argument that is given twice becomes a list, which fails validation, so no value is silently dropped.
     pairs = [*given.items(), *(pair for pair in request.match_info.items() if given.get(pair[0]) != pair[1])]
@@ -78,14 +78,11 @@ async def _serve(operation: Operation, config: Config, ledger: Ledger, request: 
     except ValidationError as error:
         raise Refusal(422, [_problem(each["loc"], each["msg"]) for each in error.errors()]) from None
     result = await operation.run(Context(config, ledger, request[ACTOR]), **operation.keywords(dict(arguments)))
-    body: bytes | AsyncIterator[bytes]
     if isinstance(result, Download):
-        content_type, body = result.content_type, result.body()
-    else:
-        report = {operation.listing.name: result} if operation.listing else result
-        content_type = "application/json"
-        body = orjson.dumps(report, default=exact_json.as_written, option=orjson.OPT_NON_STR_KEYS)
-    return web.Response(body=body, content_type=content_type, headers=_HEADERS)
+        return await send_download(request, result, _HEADERS)
+    report = {operation.listing.name: result} if operation.listing else result
+    body = orjson.dumps(report, default=exact_json.as_written, option=orjson.OPT_NON_STR_KEYS)
+    return web.Response(body=body, content_type="application/json", headers=_HEADERS)
 
 
 async def _body(request: web.Request) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -77,8 +78,10 @@ class Api:
         name, _ = await context.form(request, public=False)
         body = await context.admission.read_body(request, "batch_size")
         async with self._batch_parsers:
+            actor, key = request[ACTOR], idempotency_key(request)
+            audit = partial(Context(context.config, context.ledger, actor).audit, "imported")
             result = await store_batch(
-                context.submissions, context.config, name, body, idempotency_key(request), request[ACTOR].forms
+                context.submissions, context.config, name, body, key, actor.name, audit, actor.forms
             )
         return json_response(result, 202)
 

@@ -51,6 +51,13 @@ class Item(_Body):
     data: Fields
     delay: Annotated[str | None, Field(examples=["10m"])] = None
     run_at: datetime | None = None
+    line: Annotated[int | None, Field(ge=1, description="Its line in an imported file.")] = None
+    error: Annotated[str | None, Field(description="Why its line could not be read. The item is rejected.")] = None
+
+
+class Import(_Body):
+    file: str
+    by: str
 
 
 class Batch(_Body):
@@ -59,6 +66,7 @@ class Batch(_Body):
     overwrite: bool = True
     on_finished: str | None = None
     deadline: Annotated[str | None, Field(examples=["2h"])] = None
+    imported: Annotated[Import | None, Field(alias="import", description="Audits the batch as an import.")] = None
 
 
 class ItemResult(_Body):
@@ -79,6 +87,18 @@ _COUNT_OF_EACH_STATE: dict[str, Any] = dict.fromkeys(map(str, State), NonNegativ
 StateCounts = create_model("StateCounts", __base__=_Body, **_COUNT_OF_EACH_STATE)
 
 
+class Failure(_Body):
+    row: int
+    error: str
+
+
+class Intake(_Body):
+    received: NonNegativeInt
+    duplicates: NonNegativeInt
+    rejected: NonNegativeInt
+    failures: Annotated[list[Failure], Field(description="The first 100 rejected items.")]
+
+
 class BatchProgress(_Body):
     batch_id: UUID
     form: str
@@ -87,6 +107,8 @@ class BatchProgress(_Body):
     deadline: datetime | None
     forecast: datetime | None
     finished_at: datetime | None
+    source: str | None
+    intake: Intake | None
     destinations: dict[str, StateCounts]
     kept: dict[str, NonNegativeInt]
 

@@ -43,10 +43,10 @@ def with_ledger(config_path: Path, job: Callable[[Config, Ledger], Awaitable[T]]
 
 
 def operate(config_path: Path, job: Callable[[Context], Awaitable[T]]) -> T:
-    return with_ledger(config_path, lambda config, ledger: job(Context(config, ledger, _shell_user())))
+    return with_ledger(config_path, lambda config, ledger: job(Context(config, ledger, shell_user())))
 
 
-def _shell_user() -> Actor:
+def shell_user() -> Actor:
     """Return the current OS user as an admin.
 
     Whoever can read the configuration has the database's password and the secret key, and so is an admin in effect.

@@ -52,10 +52,15 @@ class BatchOptions(TypedDict, total=False):
     overwrite: bool  # if False, only fields that are empty in the CRM are written
     on_finished: str | None  # a form that receives each batch's counts when the batch ends
     deadline: str | None  # the time in which each batch should finish, such as "2h"
+    imported: Mapping[str, str] | None  # the `file` that the items come from, and `by` whom; audited as an import
 
 
 def encode_options(
-    only: Sequence[str] = (), overwrite: bool = True, on_finished: str | None = None, deadline: str | None = None
+    only: Sequence[str] = (),
+    overwrite: bool = True,
+    on_finished: str | None = None,
+    deadline: str | None = None,
+    imported: Mapping[str, str] | None = None,
 ) -> bytes:
     """The JSON members that follow `items` in a batch's body. Options that have their default value are left out."""
     options = {
@@ -63,6 +68,7 @@ def encode_options(
         "overwrite": None if overwrite else False,
         "on_finished": on_finished,
         "deadline": deadline,
+        "import": imported and dict(imported),
     }
     return b"".join(b",%b:%b" % (encode(name), encode(each)) for name, each in options.items() if each is not None)
 

@@ -16,10 +16,13 @@ class Item:
     id: str | int | UUID | None = None  # an item with an id is stored once, however often it is sent
     delay: str | None = None  # the time to wait before delivering the item, such as "10m"
     run_at: datetime | str | None = None  # instead of `delay`; it must have a time zone
+    line: int | None = None  # the item's line in an imported file, for the batch's list of rejected rows
+    error: str | None = None  # why that line could not be read; the item is then rejected
 
     def as_json(self) -> dict[str, Any]:
         timing = {} if self.run_at is None else {"run_at": self.run_at}
-        return {"id": self.id, "data": dict(self.data), "delay": self.delay, **timing}
+        origin = {name: value for name, value in (("line", self.line), ("error", self.error)) if value}
+        return {"id": self.id, "data": dict(self.data), "delay": self.delay, **timing, **origin}
 
 
 class Result(NamedTuple):

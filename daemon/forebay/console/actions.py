@@ -2,29 +2,25 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from datetime import UTC, datetime
 from functools import partial
-from typing import Any, cast
+from typing import cast
 
-import structlog
 from aiohttp import web
 
 from forebay.broker.dead_queue import SHOWN
-from forebay.console.views import CONTEXT, form_of, go_back, id_from, link, render, selection_in, time_in
-from forebay.model.errors import ForebayError
-from forebay.model.states import State
+from forebay.console.bulk import WATCHED_S, report_bulk
+from forebay.console.views import CONTEXT, form_of, go_back, id_from, selection_in
+from forebay.model.states import Reason, State
 from forebay.operations.actions import quarantine
 from forebay.operations.actions.controls import Decision, cancel_group, resolve, unresolve
-from forebay.operations.actions.history import DeadGroup, show
-from forebay.operations.actions.replay import FIRST_BATCH, Progress, Watcher, replay, replay_group, resend, resend_one
+from forebay.operations.actions.history import DeadGroup, not_written, show
+from forebay.operations.actions.replay import replay, replay_group, resend_one
 from forebay.operations.arguments import selection
-from forebay.operations.context import Context, Role
-from forebay.operations.declaration import Operation, Result, operations
-from forebay.operations.names import require_name
+from forebay.operations.context import Context
+from forebay.operations.declaration import Operation, operations
 
-_WATCHED_S = 3
 _POLL_S = 0.1
 
 
@@ -35,10 +31,10 @@ def routes() -> list[web.RouteDef]:
         web.post("/deliveries/{id}/{decision:delivered|resend|cancelled}", _resolve),
         web.post("/deliveries/{id}/replay", _replay_one),
         web.post("/deliveries/{id}/again", _resend_one),
+        web.post("/dead/replay", _replay_group),
         web.post("/dead/cancel", _cancel_group),
         web.post("/quarantine/{action:release|discard}", _decide_on_held),
         web.post("/quarantine/{id}/{action:release|discard}", _decide_on_held),
-        web.get("/destinations/{name}/resend", _resend_dry_run),
     ]
 
 
@@ -47,7 +43,7 @@ async def _run_declared(operation: Operation, request: web.Request) -> web.Respo
     result = await operation.run(request[CONTEXT], *request.match_info.values())
     if problem := result.problem:
         return go_back(await form_of(request), f"{problem[0].upper()}{problem[1:]}.", tone="warn")
-    return go_back(await form_of(request), result.summary(), see=result.page)
+    return go_back(await form_of(request), result.summary(), see=result.page, tone="warn" if result.is_partial else "")
 
 
 async def _resolve(request: web.Request) -> web.Response:
@@ -64,6 +60,11 @@ async def _undo(request: web.Request) -> web.Response:
     key = id_from(request.match_info["id"])
     await unresolve(request[CONTEXT], [key])
     return go_back(await form_of(request), "Undone. The delivery is dead again.", see=f"/submissions/{key}")
+
+
+async def _replay_group(request: web.Request) -> web.Response:
+    form = await form_of(request)
+    return report_bulk(form, await replay_group(request[CONTEXT], _group_in(form), WATCHED_S))
 
 
 async def _cancel_group(request: web.Request) -> web.Response:
@@ -114,89 +115,12 @@ async def _resend_one(request: web.Request) -> web.Response:
     return await _report_outcome(request[CONTEXT], form, key, destination)
 
 
-async def _resend_dry_run(request: web.Request) -> web.Response:
-    context, name, began = request[CONTEXT], request.match_info["name"], time_in(request.query, "began")
-    chosen = selection_in(request.query)
-    context.require(Role.OPERATOR)
-    require_name("destination", name, context.config.destinations)
-    result = await resend(context, name, chosen, _cutoff_in(request.query), dry_run=True) if began else None
-    return render(
-        request,
-        "resend",
-        name=name,
-        forms=[form for form, each in context.config.forms.items() if name in each.destinations],
-        selection=chosen,
-        fixed=time_in(request.query, "fixed"),
-        began=began or datetime.now(UTC),
-        matched=result["matched"] if result else None,
-        previews=result["requests"] if result else [],
-        trial=FIRST_BATCH,
-    )
-
-
-class BackgroundReplays:
-    """Replays and resends of many deliveries, which continue after the reply to the button's request."""
-
-    def __init__(self) -> None:
-        self._running: dict[str, asyncio.Task[Result]] = {}  # by destination
-
-    def routes(self) -> list[web.RouteDef]:
-        return [web.post("/dead/replay", self._replay_group), web.post("/destinations/{name}/resend", self._resend)]
-
-    async def close(self, _app: web.Application) -> None:
-        """Cancel the running replays. Deliveries that a replay has not queued yet stay unchanged."""
-        for task in self._running.values():
-            task.cancel()
-
-    async def _replay_group(self, request: web.Request) -> web.Response:
-        group = _group_in(await form_of(request))
-        return await self._start(request, group.destination, partial(replay_group, request[CONTEXT], group))
-
-    async def _resend(self, request: web.Request) -> web.Response:
-        form, name = await form_of(request), request.match_info["name"]
-        if not form.get("began"):
-            raise web.HTTPBadRequest(reason="Begin with a dry run")
-        limit = None if form.get("all") else FIRST_BATCH
-        send = partial(resend, request[CONTEXT], name, selection_in(form), _cutoff_in(form), limit)
-        return await self._start(request, name, send)
-
-    async def _start(
-        self, request: web.Request, destination: str, send: Callable[..., Coroutine[Any, Any, Result]]
-    ) -> web.Response:
-        request[CONTEXT].require(Role.OPERATOR)
-        form, progress = await form_of(request), asyncio.get_running_loop().create_future()
-        if destination in self._running and not self._running[destination].done():
-            raise web.HTTPConflict(reason="A replay of this destination is still running")
-
-        def on_progress(now: Progress) -> None:
-            if not progress.done():
-                progress.set_result(now)  # the operation keeps this object up to date
-
-        task = self._running[destination] = asyncio.create_task(send(watcher=Watcher(on_progress)))
-        task.add_done_callback(_log_failure)
-        await asyncio.wait([task, progress], return_when=asyncio.FIRST_COMPLETED)
-        await asyncio.wait([task], timeout=_WATCHED_S)
-        if not task.done():
-            now = progress.result()
-            rest = " The rest follows if they arrive; see the audit log." if now.queued < now.matched else ""
-            message = f"{now.so_far()} so far, and those had not all arrived yet.{rest}"
-            return go_back(form, message, see=link("/audit", subject=f"at {destination}"))
-        if (result := task.result())["stopped"]:
-            return go_back(form, result.summary(), see=link("/dead", destination=destination), tone="bad")
-        return go_back(form, result.summary(), see=f"/destinations/{destination}")
-
-
-def _log_failure(task: asyncio.Task[Result]) -> None:
-    if not task.cancelled() and (error := task.exception()) and not isinstance(error, ForebayError):
-        structlog.get_logger().error("replay crashed", exc_info=error)
-
-
 async def _report_outcome(context: Context, form: Mapping[str, str], key: str, destination: str = "") -> web.Response:
     """Reports on a delivery that was just queued again, once it has been tried or a few seconds have passed.
 
     A resent delivery has a new key, so its old key finds the submission, and `destination` picks the delivery.
     """
-    deadline = time.monotonic() + _WATCHED_S
+    deadline = time.monotonic() + WATCHED_S
     while True:
         submission = await show(context, key)
         deliveries = submission["deliveries"]
@@ -205,24 +129,20 @@ async def _report_outcome(context: Context, form: Mapping[str, str], key: str, d
             break
         await asyncio.sleep(_POLL_S)
     cause = delivery["history"][-1]["cause"] or delivery["reason"]
-    if delivery["state"] == State.DELIVERED:
+    if delivery["state"] == State.DELIVERED and (kept := not_written(delivery)):
+        message, tone = f"It was sent again, but {kept}.", "warn"
+    elif delivery["state"] == State.DELIVERED:
         message, tone = "It was sent again, and delivered.", "good"
+    elif delivery["reason"] == Reason.UNCLEAR:
+        message, tone = f"It was tried again, and may have arrived: {cause}.", "warn"
     elif delivery["state"] == State.DEAD:
         message, tone = f"It was tried again, and is not delivered ({delivery['reason']}): {cause}.", "bad"
     elif delivery["finished_at"]:
         message, tone = f"It was not sent, but {delivery['state']}: {cause}.", "warn"
     else:
         why = delivery["waiting_for"] or cause
-        message, tone = f"It was queued again, but had not arrived yet{f' ({why})' if why else ''}.", "warn"
+        message, tone = f"It was queued again, but had not been confirmed yet{f' ({why})' if why else ''}.", "warn"
     return go_back(form, message, see=f"/submissions/{submission['id']}", tone=tone)
-
-
-def _cutoff_in(form: Mapping[str, str]) -> datetime | None:
-    """Return the time before which a delivery must have been delivered to be resent.
-
-    `began` is carried from one page to the next, so a delivery that was resent meanwhile no longer matches.
-    """
-    return min(filter(None, [time_in(form, "began"), time_in(form, "fixed")]), default=None)
 
 
 def _group_in(form: Mapping[str, str]) -> DeadGroup:

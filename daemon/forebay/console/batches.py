@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from aiohttp import web
 
 from forebay.console.views import CONTEXT, id_from, id_in, render
+from forebay.model.batches import SCHEDULE
 from forebay.model.states import State
 from forebay.operations.actions import history
 from forebay.operations.context import Context, NotFound
@@ -55,7 +56,7 @@ class BatchPages:
 
     async def _one(self, request: web.Request) -> web.Response:
         count = await self._count(request[CONTEXT], id_from(request.match_info["id"]))
-        return render(request, "batch", batch=count.batch, count=count, states=list(State))
+        return render(request, "batch", batch=count.batch, count=count, states=list(State), scheduled=SCHEDULE)
 
     async def _count_some(self, context: Context, ids: Sequence[str]) -> None:
         deadline = time.monotonic() + _TIME_LIMIT_S

@@ -9,7 +9,7 @@ from yarl import URL
 
 from forebay.broker.topology import DEAD, Topology
 from forebay.config.settings import Config
-from forebay.console import actions, submissions
+from forebay.console import actions, bulk, submissions
 from forebay.console.auth import Auth
 from forebay.console.batches import BatchPages
 from forebay.console.charts import SPAN_S, charts
@@ -21,21 +21,21 @@ from forebay.operations.actions.access import audit_choices, audit_log
 from forebay.operations.actions.overview import overview, recent_samples, with_alerts
 from forebay.operations.actions.schedules import schedules
 from forebay.operations.context import Context
+from forebay.operations.sessions import Sessions
 from forebay.operations.status.diagnosis import REMEDIES
 from forebay.operations.status.report import Status
+from forebay.spool.watch import Watch
 
 _AUDIT_PAGE = 100
 _DEAD_LISTED = 2000  # limited, because each row may cost a disk read
 _USUAL_AMQP_PORTS = (None, 5671, 5672)
 
 
-def add_console(admin: web.Application, config: Config, ledger: Ledger) -> None:
+def add_console(admin: web.Application, config: Config, ledger: Ledger, sessions: Sessions, watch: Watch) -> None:
     """Add the console's routes to `admin`. Routes that `admin` already has stay open; all others need a sign-in."""
-    auth = Auth(config, ledger, open_resources=list(admin.router.resources()))
-    replays = actions.BackgroundReplays()
+    auth = Auth(config, ledger, sessions, watch, open_resources=list(admin.router.resources()))
     admin.middlewares.append(auth.middleware)
-    admin.add_routes([*auth.routes(), *Pages(config).routes(), *actions.routes(), *replays.routes()])
-    admin.on_cleanup.append(replays.close)
+    admin.add_routes([*auth.routes(), *Pages(config).routes(), *actions.routes(), *bulk.routes()])
 
 
 class Pages:
@@ -55,6 +55,8 @@ class Pages:
         ]
 
     async def _overview(self, request: web.Request) -> web.Response:
+        if request[CONTEXT].actor.forms is not None:  # the overview concerns every form
+            return web.Response(status=303, headers={"Location": "/submissions"})
         report = await overview(request[CONTEXT])
         return render(
             request,

@@ -47,7 +47,8 @@ SECTIONS = (
     Section("Quarantine", "/quarantine", scoped=True),
     Section("Reports", "/reports", scoped=True),
     Section("Batches", "/batches", scoped=True),
-    Section("Schedules", "/schedules"),
+    Section("Replays", "/bulk-operations", scoped=True),
+    Section("Schedules", "/schedules", scoped=True),
     Section("Audit", "/audit"),
 )
 

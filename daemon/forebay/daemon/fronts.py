@@ -16,6 +16,7 @@ from forebay.jobs.routes import WorkerRoutes
 from forebay.monitoring.health import Health
 from forebay.monitoring.metrics import Metrics
 from forebay.monitoring.siblings import Mailbox
+from forebay.operations.sessions import Sessions
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,12 @@ class Fronts:
 
 
 async def make_fronts(
-    context: AppContext, broker: Broker, tunnels: Tunnels, is_draining: Callable[[], bool], siblings: Sequence[Mailbox]
+    context: AppContext,
+    broker: Broker,
+    tunnels: Tunnels,
+    sessions: Sessions,
+    is_draining: Callable[[], bool],
+    siblings: Sequence[Mailbox],
 ) -> Fronts:
     config, ledger, health = context.config, context.ledger, Health(context.spool.watch, is_draining)
     public, admin = public_app(context), web.Application()
@@ -37,5 +43,5 @@ async def make_fronts(
     metrics = Metrics(config, ledger, broker, context.spool, siblings)
     admin.add_routes([web.get("/metrics", metrics.scrape)])
     add_management_api(admin, config, ledger)
-    add_console(admin, config, ledger)
+    add_console(admin, config, ledger, sessions, context.spool.watch)
     return Fronts(context, await prepared(public), await prepared(admin), metrics)

@@ -36,7 +36,9 @@ from forebay.monitoring.alerts import Alerts, DatabaseAlert
 from forebay.monitoring.metrics import load_gauge
 from forebay.operations.actions.reconcile import reconcile_span
 from forebay.operations.actions.report import digest
+from forebay.operations.bulk import advance_due
 from forebay.operations.context import Actor, Context, Role
+from forebay.operations.sessions import Sessions
 from forebay.spool.watch import Watch
 from forebay.spool.writer import Spool
 from forebay.tasks import Periodic
@@ -50,7 +52,10 @@ _LONGEST_LOCK_CHECK_S = 60
 
 
 class Background:
-    def __init__(self, tasks: asyncio.TaskGroup, startup: Startup, ownership: Ownership, reloader: Reloader) -> None:
+    def __init__(
+        self, tasks: asyncio.TaskGroup, startup: Startup, ownership: Ownership, reloader: Reloader, sessions: Sessions
+    ) -> None:
+        self._sessions = sessions
         self._tasks = tasks
         self._startup = startup
         self._ownership = ownership
@@ -79,6 +84,8 @@ class Background:
         yield Periodic("counters", Reports(ledger).fold_tallies, 1)
         yield Periodic("waiting counters", partial(fold_counters, ledger), 1)
         yield Periodic("samples", partial(Samples(ledger).take, list(config.destinations)), SAMPLE_S, settings=config)
+        yield Periodic("bulk operations", partial(advance_due, ledger), 1)
+        yield Periodic("sessions", self._sessions.close_ended, 0.5)
         yield from Alerts(config, ledger).tasks()
 
         purge_every_s = min(_PURGE_EVERY_S, max(config.retention.ended / 4, 0.5))

@@ -29,6 +29,7 @@ from forebay.ledger import unopened_ledger
 from forebay.ledger.queue.publishing import Publications
 from forebay.model.errors import ForebayError, LedgerUnavailable
 from forebay.monitoring.siblings import Mailbox
+from forebay.operations.sessions import Sessions
 from forebay.spool.queue import SpoolQueue
 from forebay.spool.writer import Spool
 from forebay.tasks import Supervisor
@@ -85,6 +86,7 @@ class _Daemon:
         self._supervisor = dispatch.supervisor
         self._ownership = Ownership(dispatch)
         self._spool_queue = SpoolQueue(dispatch.broker, startup.prefix)
+        self._sessions = Sessions(dispatch.ledger)
         self._admissions: set[Admission] = set()  # one for each configuration so far, since any may have open requests
         self._drain_timeout_s = 0.0
 
@@ -105,7 +107,7 @@ class _Daemon:
         ):
             owning = tasks.create_task(startup.once_done(ownership.run))
             relaying = tasks.create_task(startup.once_done(partial(self._supervisor.keep_running, "relay", relay.run)))
-            background = Background(tasks, startup, ownership, reloader)
+            background = Background(tasks, startup, ownership, reloader, self._sessions)
             background.adjust(self._intake.spool)
             reloading = tasks.create_task(reloader.run(partial(self._adopt, background)))
             answering = mailbox and tasks.create_task(mailbox.answer(lambda: self._metrics.of_instance()))
@@ -144,11 +146,17 @@ class _Daemon:
         spool = Spool(config, self._ledger, self._spool_queue, self._startup.spool_keys, earlier)
         context = AppContext(config, self._ledger, spool, before)
         return await make_fronts(
-            context, self._broker, self._ownership.context.tunnels, self._stop.is_set, self._place.siblings
+            context,
+            self._broker,
+            self._ownership.context.tunnels,
+            self._sessions,
+            self._stop.is_set,
+            self._place.siblings,
         )
 
     def _serve_with(self, fronts: Fronts) -> None:
         self._intake, self._metrics = fronts.context, fronts.metrics
+        self._sessions.adopt(fronts.context.config)
         self._public.serve(fronts.public)
         self._admin.serve(fronts.admin)
         self._admissions.add(fronts.context.admission)

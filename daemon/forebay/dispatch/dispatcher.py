@@ -27,6 +27,7 @@ from forebay.ledger.cluster.vault import StoredSecrets
 from forebay.ledger.queue.controls import Controls
 from forebay.ledger.queue.gates import Gates
 from forebay.ledger.queue.trials import Trials
+from forebay.ledger.reports.access import write_audit_entry
 from forebay.model.errors import Unavailable
 from forebay.model.states import Lane
 from forebay.tasks import Action
@@ -233,7 +234,10 @@ class Dispatcher:
         while self.lanes.moved:
             moved = self.lanes.moved[:]
             tickets = [message.ticket for message in moved]
-            replayed = await Controls(self.context.ledger).replay(tickets, unclear_too=False, check_first=True)
+            async with self.context.ledger.transaction() as ledger:
+                if replayed := await Controls(ledger).replay(tickets, unclear_too=False, check_first=True):
+                    subject = f"{len(replayed):,} moved from a dead queue"
+                    await write_audit_entry(ledger, "a user of RabbitMQ", "replayed", subject, about=replayed)
             log.info("dead letters moved back", moved=len(moved), replayed=len(replayed))
             del self.lanes.moved[: len(moved)]
             for message in moved:

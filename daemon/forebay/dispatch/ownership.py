@@ -122,10 +122,12 @@ class Ownership:
         cluster, context, held = self._cluster, self.context, self._leases.held
         await context.restores.check()
         await self._leases.renew({name: each.report() for name, each in self.dispatchers.items()})
-        connected = context.broker.consuming.is_up
-        offers = self._offers(context.config, connected)
+        link = context.broker.consuming
+        offers = self._offers(context.config, link.is_up)
+        # The link starts to connect at the same time as the first heartbeat. That is no outage.
+        broker_ok = link.is_up or not link.tried.is_set()
         while self._announced is not context or not await cluster.check_in(
-            self.instance, offers, connected, self._supervisor.recent_crashes()
+            self.instance, offers, broker_ok, self._supervisor.recent_crashes()
         ):
             await cluster.enrol(list(context.config.integrations))
             await cluster.join(self.instance, context.config.digests())

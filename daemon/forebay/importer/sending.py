@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from forebay.client import Client, Item
@@ -29,20 +29,20 @@ def send_items(
     reject: Callable[[BadRow], None],
     *,
     overwrite: bool,
+    imported: Mapping[str, str],
 ) -> Tally:
+    """Rows that cannot be read are sent too, with only their line and error, so that their batch lists them."""
     sent: deque[tuple[int, object]] = deque()  # (line number, item id) of each item that awaits its result
 
-    def readable() -> Iterator[Item]:
+    def with_lines() -> Iterator[Item]:
         for each in items:
-            if isinstance(each, BadRow):
-                reject(each)
-            else:
-                line, item = each
-                sent.append((line, item.id))
-                yield item
+            line, item = (each.line, Item({}, error=each.error)) if isinstance(each, BadRow) else each
+            item.line = line
+            sent.append((line, item.id))
+            yield item
 
     tally = Tally()
-    for result in client.stream(form, readable(), only=only, overwrite=overwrite):
+    for result in client.stream(form, with_lines(), only=only, overwrite=overwrite, imported=imported):
         line, item_id = sent.popleft()
         # If the item's id is a hash of its content, a conflict is a duplicate too: the two rows can differ only in the
         # spelling of column names or in empty cells.

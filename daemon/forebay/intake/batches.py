@@ -3,7 +3,7 @@
 import hashlib
 import io
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -26,6 +26,8 @@ from forebay.ledger.reports.queries import Reports, Row
 from forebay.ledger.submissions.batches import Batches
 from forebay.ledger.submissions.store import Submissions
 from forebay.model import exact_json
+from forebay.model.batches import Intake, storable
+from forebay.model.errors import LedgerUnavailable
 from forebay.model.states import Lane, State
 from forebay.model.submissions import Ending, Entry, Receipt, Verdict
 
@@ -36,18 +38,26 @@ async def store_batch(
     name: str,
     body: bytes,
     key: str | None,
+    sender: str,
+    audit_import: Callable[[str, str, Sequence[str]], Awaitable[None]],
     allowed_forms: Collection[str] | None = None,
 ) -> dict[str, Any]:
     """Store the valid items, and report each invalid item in the result.
 
-    `allowed_forms` limits the forms that `on_finished` may name.
+    If the batch is part of an import, `audit_import` is given the entry's subject, the batch's id and its
+    submissions' ids. `allowed_forms` limits the forms that `on_finished` may name.
     """
     form, limits = config.forms[name], config.limits
     document = _Document(body, form, limits, allowed_forms or config.forms)
     checked: list[Entry | str] = []
+    rows: list[int] = []
     digest = hashlib.sha256()
     async for index, item in sharing_the_loop(enumerate(document.items())):
+        rows.append(index + 1)
         try:
+            rows[-1] = _line_of(item) or rows[-1]
+            if isinstance(item, dict) and isinstance(error := item.get("error"), str) and error:
+                raise refuse(400, "INVALID_ITEM", storable(error))  # the sender could not read this row
             # If the batch has an idempotency key, an item without an id is keyed by its index, so a resend is a repeat.
             entry = item_entry(name, form, limits, item, None if key is None else own_key("batch", key, index))
         except Refusal as refusal:
@@ -72,21 +82,40 @@ async def store_batch(
     if ending := Ending(document.on_finished, document.deadline_s):
         digest.update(exact_json.dumps([ending.on_finished, ending.deadline_s]))
 
-    batch = await submissions.open_batch(name, key, digest.digest(), ending)
+    batch = await submissions.open_batch(
+        name, key, digest.digest(), ending, document.imported or f"a request by {sender}"
+    )
     if batch.verdict is Verdict.CONFLICT:
         raise key_conflict()
     receipts = iter(await submissions.store_batch(batch.id, entries))
-    if ending:
-        await submissions.mark_stored(batch.id)
     results = [_result(next(receipts) if isinstance(each, Entry) else each) for each in checked]
-    counts = Counter(result["status"] for result in results)
-    return {
-        "batch_id": batch.id,
-        "received": counts["received"],
-        "duplicates": counts["duplicate"],
-        "rejected": counts["rejected"],
-        "items": results,
-    }
+    statuses = Counter(each["status"] for each in results)
+    intake = Intake(statuses["received"], statuses["duplicate"])
+    for row, result in zip(rows, results, strict=True):
+        if error := result["error"]:
+            intake.reject(row, error)
+    try:
+        await submissions.mark_stored(batch.id, intake)
+    except LedgerUnavailable:
+        # The items are stored, and a 503 would make a sender without an idempotency key double them.
+        if ending or document.imported:
+            raise
+    if document.imported:
+        # A request that is repeated after a lost reply finds only duplicates, and must write the same entry.
+        subject = f"{len(rows):,} {'row' if len(rows) == 1 else 'rows'} to {name} in batch {batch.id}"
+        ids = [each["id"] for each in results if each["id"]]
+        await audit_import(f"{subject}: {document.imported}", batch.id, ids)
+    counts = {name: getattr(intake, name) for name in ("received", "duplicates", "rejected")}
+    return {"batch_id": batch.id, **counts, "items": results}
+
+
+def _line_of(item: Any) -> int | None:
+    """Take an imported item's `line` out of the item."""
+    if not isinstance(item, dict) or (line := item.pop("line", None)) is None:
+        return None
+    if type(line) is not int or not 0 < line < 2**31:
+        raise refuse(400, "INVALID_ITEM", "line must be a positive whole number.")
+    return line
 
 
 def item_entry(name: str, form: Form, limits: Limits, item: Any, default_key: str | None = None) -> Entry:
@@ -120,6 +149,7 @@ class _Document:
         self.overwrites = True
         self.on_finished: str | None = None
         self.deadline_s: float | None = None
+        self.imported: str | None = None  # describes the file, if the batch is part of an import
 
     def items(self) -> Iterator[Any]:
         try:
@@ -134,7 +164,7 @@ class _Document:
         if json.peek() != "{":
             raise invalid
         for name in json.members():
-            if name not in (known := ("items", "destinations", "overwrite", "on_finished", "deadline")):
+            if name not in (known := ("items", "destinations", "overwrite", "on_finished", "deadline", "import")):
                 raise _unknown("key", name, known)
             if name in seen or (name == "items" and json.peek() != "["):
                 raise invalid
@@ -165,6 +195,10 @@ class _Document:
             case "on_finished", _:
                 problem = f"on_finished must name a form; {suggest(str(value)[:50], self._forms)}"
                 raise refuse(400, "INVALID_BATCH", problem, name)
+            case "import", {"file": str(file), "by": str(by)} if len(value) == 2:
+                self.imported = storable(f"the file {file[:200]}, imported by {by[:200]}")
+            case "import", _:
+                raise refuse(400, "INVALID_BATCH", 'import must be an object with the texts "file" and "by".', name)
             case "deadline", _:
                 self.deadline_s = _deadline(value)
 

@@ -7,6 +7,10 @@ from typing import Any, ClassVar, Self, cast
 
 from forebay.model.states import Reason
 
+# Causes of a `Done` that made no write.
+FOUND_BY_A_CHECK = "found by a check"
+ALREADY_THERE = "it was there already"
+
 
 class Scope(StrEnum):
     """What a failure applies to: one delivery, a whole destination, or the whole account."""

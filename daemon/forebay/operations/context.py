@@ -102,15 +102,18 @@ class Context:
         async with self.ledger.transaction() as ledger:
             yield replace(self, ledger=ledger)
 
-    async def audit(self, action: str, subject: str, entry_id: str | None = None) -> None:
-        """Writes an audit entry, or updates the entry with that id. `subject` must not hold lead data."""
-        await write_audit_entry(self.ledger, self.actor.name, action, subject, entry_id)
+    async def audit(self, action: str, subject: str, entry_id: str | None = None, about: Sequence[str] = ()) -> None:
+        """Writes an audit entry, or updates the entry with that id. `subject` must not hold lead data.
 
-    async def record(self, entry_id: str | None = None, **facts: object) -> None:
+        `about` holds submission ids or delivery keys. The entry appears in the audit trail of each such submission.
+        """
+        await write_audit_entry(self.ledger, self.actor.name, action, subject, entry_id, about)
+
+    async def record(self, entry_id: str | None = None, about: Sequence[str] = (), **facts: object) -> None:
         """Writes the audit entry that the running operation declares, formatted with its arguments and `facts`."""
         assert self.entry, "the operation declares no audit entry"
         action, subject = (text.format_map({**self.arguments, **facts}).strip() for text in self.entry)
-        await self.audit(action, subject, entry_id)
+        await self.audit(action, subject, entry_id, about)
 
 
 Action = Callable[Concatenate[Context, P], Coroutine[Any, Any, T]]
@@ -173,7 +176,7 @@ class ChunkedChange:
         if ids:
             self.total += len(ids)
             what = ids[0] if self.total == 1 else count(self.total, *self._nouns)
-            await context.record(self._entry_id, what=what, **self._facts)
+            await context.record(self._entry_id, ids, what=what, **self._facts)
 
 
 def on_deliveries(context: Context, **facts: object) -> ChunkedChange:

@@ -49,12 +49,14 @@ class Result(dict[str, Any]):
         table: Table | None = None,
         problem: str = "",
         page: str = "",
+        is_partial: bool = False,
     ) -> None:
         super().__init__(report)
         self._summary = summary
         self.table = table  # printed below the summary
         self.problem = problem  # replaces the summary if the work is incomplete; the command then exits 1
         self.page = page  # the path of a console page with more details
+        self.is_partial = is_partial  # the console shows the summary as a warning
 
     def summary(self) -> str:
         return self._summary

@@ -16,6 +16,7 @@ from forebay.cli.running import config_option, json_option, operate
 from forebay.model.states import State
 from forebay.operations.actions import controls
 from forebay.operations.actions import replay as replaying
+from forebay.operations.declaration import Result
 from forebay.operations.status.renames import LooksRenamed
 
 
@@ -25,19 +26,28 @@ def _with_progress_bar(send_again: Callable[..., Any]) -> click.Command:
     @config_option
     @json_option
     def command(wait: bool, config_path: Path, as_json: bool, **arguments: Any) -> None:
+        """The operation is stored, and continues if this command is interrupted. See `forebay bulk`."""
         console = Console(stderr=True)
         is_shown = console.is_terminal and not arguments["dry_run"]
         with rich.progress.Progress(console=console, transient=True, disable=not is_shown) as bar:
             task = bar.add_task("Sending", total=None)
-            watcher = replaying.Watcher(
-                lambda now: bar.update(task, total=now.matched, completed=now.queued - now.waiting), until_all_end=wait
-            )
-            result = operate(config_path, partial(send_again, watcher=watcher, **arguments))
+
+            def show(now: Result) -> None:
+                bar.update(task, total=now["queued"], completed=now["queued"] - now["states"][State.PENDING])
+
+            try:
+                result = operate(config_path, partial(send_again, on_progress=show if wait else None, **arguments))
+            except KeyboardInterrupt:
+                if not arguments["dry_run"]:
+                    click.echo("If it had begun, it continues. See `forebay bulk list` and `bulk cancel`.", err=True)
+                raise
         print_outcome(result, as_json)
         if not as_json:
             for request in result["requests"]:
                 print_json(request)
-        if result["stopped"] or result["states"][State.DEAD]:
+            if result["id"] and result["left"]:
+                click.echo(f"`forebay bulk show`, `bulk continue` and `bulk cancel` take its id: {result['id']}")
+        if result["stopped"] or result["is_on_trial"] or result["states"][State.DEAD]:
             raise SystemExit(1)
 
     return command
@@ -54,7 +64,10 @@ resend = _with_progress_bar(replaying.resend)
 def resolve(decision: controls.Decision | None, undo: bool, config_path: Path, as_json: bool, **arguments: Any) -> None:
     if undo == (decision is not None):
         raise click.UsageError("give either --as or --undo")
-    decide = partial(controls.resolve, decision=decision) if decision else partial(controls.unresolve)
+    record_id = arguments.pop("record_id")
+    if undo and record_id:
+        raise click.UsageError("--record-id needs --as delivered")
+    decide = partial(controls.resolve, decision=decision, record_id=record_id) if decision else controls.unresolve
     print_outcome(operate(config_path, partial(decide, **arguments)), as_json)
 
 

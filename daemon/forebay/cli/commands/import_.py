@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from forebay.cli.output import print_json
-from forebay.cli.running import config_option, dry_run_option, json_option
+from forebay.cli.running import config_option, dry_run_option, json_option, shell_user
 from forebay.client import Client, Unreachable
 from forebay.config.load import load_offline
 from forebay.config.section import parse_url
@@ -21,6 +21,7 @@ from forebay.importer.dry_run import predict
 from forebay.importer.items import items_of, read_rows
 from forebay.importer.rows import BadRow, Names, Reading
 from forebay.importer.sending import follow, send_items
+from forebay.model.batches import storable
 from forebay.model.errors import ConfigError, ForebayError
 from forebay.operations.formatting import count
 from forebay.operations.names import require_name
@@ -83,8 +84,8 @@ def command(
         if dry_run:
             report = asyncio.run(predict(config, form_name, items, only or form.destinations, rejections.add))
         else:
-            client = _client(config, base_url)
-            tally = send_items(client, form_name, items, only, rejections.add, overwrite=overwrite)
+            client, imported = _client(config, base_url), {"file": storable(path.name), "by": shell_user().name}
+            tally = send_items(client, form_name, items, only, rejections.add, overwrite=overwrite, imported=imported)
             report = {"received": tally.received, "duplicates": tally.duplicates, "batch_ids": tally.batch_ids}
             if only and tally.duplicates:
                 reading.notes.append("Rows that were already there got no new delivery; `forebay backfill` adds one.")

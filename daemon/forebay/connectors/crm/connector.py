@@ -306,6 +306,8 @@ class Crm(Connector[Settings]):
         record.values |= values
         state.first_conversion = {name: each for name, each in state.first_conversion.items() if name not in values}
         state.written_at = contact.now()
+        if contact.is_resend:  # whoever resends a correction must learn that it cannot change a first-conversion field
+            kept |= {name for name, value in first.items() if record.values[name] != value}
         return sorted(kept)
 
     async def _may_be_newer(

@@ -20,7 +20,7 @@ from forebay.connectors.net.auth import Client, Tokens, basic
 from forebay.connectors.net.batcher import Batcher
 from forebay.connectors.net.pages import Page, PageRequest
 from forebay.connectors.net.transport import Request, Transport
-from forebay.model.outcomes import Absent, Done, Forbidden, NotDone, Rejected, Scope, Suppressed
+from forebay.model.outcomes import FOUND_BY_A_CHECK, Absent, Done, Forbidden, NotDone, Rejected, Scope, Suppressed
 
 _BATCH_KEYS = uuid.UUID("6f1c0f0e-5d0b-4b7e-9a55-0c7b1f3f6a21")  # the UUID namespace for batch idempotency keys
 _NOT_FOUND = "not found by a check"
@@ -77,7 +77,7 @@ class HttpConnector(Connector[HttpDestination]):
         answer = await self._caller.call(delivery, requests.verify, writes=False)
         if not answer.shows_it_happened(was_delete=requests.send.method(delivery.variables()) == "DELETE"):
             raise Absent(_NOT_FOUND, answer.reply.status)
-        return answer.done(answer.remote_id(), "found by a check")
+        return answer.done(answer.remote_id(), FOUND_BY_A_CHECK)
 
     async def inspect(self, delivery: HttpDelivery) -> list[Discrepancy]:
         if not (find := delivery.settings.requests.find):

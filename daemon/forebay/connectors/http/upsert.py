@@ -10,7 +10,7 @@ from forebay.connectors.http.requests import RequestTemplate
 from forebay.connectors.http.verdicts import Answer
 from forebay.connectors.writes import WriteOnce
 from forebay.contacts.overwriting import position
-from forebay.model.outcomes import Done, Failed, NotDone, Rejected, Unclear
+from forebay.model.outcomes import ALREADY_THERE, FOUND_BY_A_CHECK, Done, Failed, NotDone, Rejected, Unclear
 
 # For this long, the id of a record that Forebay created is used even if the search does not show the record.
 _REMEMBERED_S = 3600
@@ -53,7 +53,7 @@ class Upsert:
         if self._creation.is_own:
             search, found = await self._search()
             if found:
-                return search.done(found, "found by a check")
+                return search.done(found, FOUND_BY_A_CHECK)
             if not self._remembered_id():
                 self._creation.require_settled()
             return None
@@ -91,8 +91,10 @@ class Upsert:
 
     async def _update(self, found: str, search: Answer) -> Done:
         delivery, update = self._delivery, self._settings.requests.update
-        if update is None or self._creation.is_own:
-            return search.done(found, "" if self._creation.is_own else "it was there already")
+        if self._creation.is_own:
+            return search.done(found, "")
+        if update is None:
+            return replace(search.done(found, ALREADY_THERE), kept=["record"] * self._contact.is_resend)
         applied = self._applied.get(self._destination, "")
         corrects_itself = self._contact.is_resend and self._position == applied
         if self._position < applied or not (delivery.submission.overwrites or corrects_itself):

@@ -34,6 +34,7 @@ function patch(node, fresh) {
     while (same < node.length && node.data[same] === fresh.data[same]) same++;
     return node.replaceData(same, node.length, fresh.data.slice(same));
   }
+  if (node.nodeName === "DETAILS") fresh.toggleAttribute("open", node.open); // the reader opened or closed it
   for (const { name } of [...node.attributes]) if (!fresh.hasAttribute(name)) node.removeAttribute(name);
   for (const { name, value } of fresh.attributes) node.setAttribute(name, value);
   patchChildren(node, fresh);
@@ -69,16 +70,31 @@ function show(page) {
   main.classList.add("settling");
 }
 
+const isOutage = (page) => page.querySelector("#outage") !== null;
+
+// Without an answer from the daemon, the last verdict may no longer be true. The next answer replaces this one.
+function retractVerdict() {
+  const verdict = main.querySelector(".verdict");
+  if (!verdict) return;
+  verdict.className = "card stack verdict bad";
+  const headline = Object.assign(document.createElement("h1"), { textContent: "Forebay is not answering" });
+  verdict.replaceChildren(headline, "Nothing on this page is current. It updates when Forebay answers again.");
+}
+
 async function refresh() {
   if (!document.hidden && !submitted) {
     let page = null;
     try {
       const reply = await fetch(location.href, { headers: { "X-Refresh": "1" }, signal: AbortSignal.timeout(8000) });
       if (reply.status >= 400 && reply.status < 500) return location.reload();
-      if (reply.ok) page = new DOMParser().parseFromString(await reply.text(), "text/html");
+      page = new DOMParser().parseFromString(await reply.text(), "text/html");
+      // The page about a database outage has another header and footer. Any other error page is a proxy's.
+      if (!reply.ok && !isOutage(page)) page = null;
+      else if (isOutage(page) !== isOutage(document)) return location.reload();
     } catch {}
     document.querySelector("#stale").hidden = Boolean(page);
     if (page) show(page);
+    else retractVerdict();
   }
   setTimeout(refresh, REFRESH_MS);
 }

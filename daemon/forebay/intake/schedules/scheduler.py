@@ -17,6 +17,7 @@ from forebay.intake.schedules.listing import DirectPages, FetchPage, Integration
 from forebay.ledger import Ledger
 from forebay.ledger.cluster.schedules import CLAIM_S, Run, Ticks
 from forebay.ledger.submissions.store import Submissions
+from forebay.model.batches import SCHEDULE, Intake
 from forebay.model.clock import backoff
 from forebay.model.errors import Unavailable
 from forebay.model.submissions import Ending, Entry
@@ -98,37 +99,43 @@ class Scheduler:
     async def _tick(self, run: Run, now: datetime, last: datetime) -> None:
         renewing = asyncio.create_task(repeat(lambda: Ticks(self._ledger).hold(run), CLAIM_S / 3))
         try:
-            entries, refusals = await self._gather(now, last)
+            entries, intake = await self._gather(now, last)
         finally:
             renewing.cancel()
-        batch_id, stored, ending = None, 0, Ending(self._schedule.on_finished, self._schedule.deadline)
+        batch_id, ending = None, Ending(self._schedule.on_finished, self._schedule.deadline)
         async with Ticks(self._ledger).finishing(run) as transaction:
             if transaction is None:
                 return
-            if self._schedule.form and (entries or ending.on_finished):
-                batch_id, stored = await Submissions(self._ledger).store_again(
-                    transaction, self._schedule.form, entries, ending, settled_before=run.began_at
+            if self._schedule.form and (entries or intake.rejected or ending.on_finished):
+                batch_id = await Submissions(self._ledger).store_again(
+                    transaction,
+                    self._schedule.form,
+                    entries,
+                    ending,
+                    settled_before=run.began_at,
+                    source=SCHEDULE + self._name,
+                    intake=intake,
                 )
             await Ticks.record(transaction, run, now, batch_id)
-        counts = {"received": stored, "skipped": len(entries) - stored, "rejected": len(refusals)}
+        counts = {"received": intake.received, "skipped": intake.duplicates, "rejected": intake.rejected}
         log.info("schedule ran", schedule=self._name, batch_id=batch_id, **counts)
-        if refusals:
-            log.warning("scheduled items were rejected", schedule=self._name, first_cause=refusals[0])
+        if intake.rejected:
+            log.warning("scheduled items were rejected", schedule=self._name, first_cause=intake.failures[0]["error"])
 
-    async def _gather(self, now: datetime, last: datetime) -> tuple[list[Entry], list[str]]:
+    async def _gather(self, now: datetime, last: datetime) -> tuple[list[Entry], Intake]:
         """Read every page before storing any item, because deliveries that delete records would shift the pages."""
-        entries, refusals, form = [], [], self._schedule.form or ""
+        entries, intake, form = list[Entry](), Intake(), self._schedule.form or ""
         async for item in self._items(now, last):
             try:
                 entry = item_entry(form, self._forms[form], self._limits, item)
             except Refusal as refusal:
                 if self._schedule.report:  # the run's only item
                     raise SourceFault(f"the form refuses the report: {refusal}") from None
-                refusals.append(str(refusal))
+                intake.reject(len(entries) + intake.rejected + 1, str(refusal))
             else:
                 entry.key, entry.comparable = entry.key and own_key("schedule", self._name, entry.key), b""
                 entries.append(entry)
-        return entries, refusals
+        return entries, intake
 
     async def _items(self, now: datetime, last: datetime) -> AsyncIterator[dict[str, Any]]:
         tick = self._schedule.tick(now, last)

@@ -26,7 +26,7 @@ COOLDOWN_LEFT_S = "greatest(least(date_part('epoch', cooldown_until - now()), co
 
 _JOIN = """
     with gone as (delete from instance where seen_at < now() - interval '1 hour' and id <> $1)
-    insert into instance (id, version, digests, offers, broker_ok) values ($1, $2, $3, '{}', false)
+    insert into instance (id, version, digests, offers, broker_ok) values ($1, $2, $3, '{}', true)
     on conflict (id) do update set digests = excluded.digests
 """
 _ADD_LEASES = "insert into lease (integration) select unnest($1::text[]) order by 1 on conflict do nothing"

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from forebay.ledger import Ledger
 from forebay.ledger.queue import transitions
+from forebay.ledger.queue.bulk import STOP_AFTER_RESTORE
 
 _LONG_S = 3600  # the time limit for a statement that changes a whole backlog
 _STAMP = "written_by = pg_current_xact_id()::xid"
@@ -76,6 +77,7 @@ class History:
             evidence, made_unclear = _evidence(state, known), 0
             if evidence:
                 made_unclear = int((await connection.execute(transitions.DOUBT_RESTORED, quiet_s())).split()[-1])
+                await connection.execute(STOP_AFTER_RESTORE)
             if evidence or state.is_from_dump:
                 await connection.execute(_ACCEPT, max(state.position, known), made_unclear)
         self._ledger.queued.ring()

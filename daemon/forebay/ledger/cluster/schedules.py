@@ -7,7 +7,7 @@ import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from forebay.ledger import Ledger
 from forebay.ledger.db.database import Connection
@@ -17,7 +17,7 @@ CLAIM_S = 15
 _ENROL = "insert into schedule (name) values ($1) on conflict do nothing"
 _LOOK = """
     select now(), done_until, paused, requested_at, last_tick, last_batch_id::text, failure, cron,
-        coalesce(timezone, 'UTC')
+        coalesce(timezone, 'UTC'), (select intake from batch where id = last_batch_id)
     from schedule where name = $1
 """
 # A requested run sets `done_until` itself, and the command that requested it is waiting for that change.
@@ -73,6 +73,7 @@ class ScheduleState(NamedTuple):
     failure: str | None
     cron: str | None  # None until an instance has recorded the schedule's timetable
     timezone: str
+    last_intake: dict[str, Any] | None  # what became of the last run's items; see model/batches.py
 
 
 class Run(NamedTuple):

@@ -41,8 +41,6 @@ _COUNT_OPT_OUTS = f"""
     where d.key = any ($1::uuid[]) and not (select {IS_LEAD} from submission s where s.id = d.submission_id)
 """
 
-_STATES = "select state::text, count(*) from delivery where key = any ($1::uuid[]) group by state"
-
 _SUBMISSION_OF = f"""
     select {SUBMISSION_COLUMNS} from submission s where id = (select submission_id from delivery where key = $1)
 """
@@ -123,8 +121,10 @@ class Controls:
         """Cancel the deliveries. The delivery of an opt-out is cancelled only if the operator gave its id (`named`)."""
         return await self._change(transitions.CANCEL, _keys(tickets), named)
 
-    async def mark_delivered(self, tickets: Sequence[Ticket]) -> list[str]:
-        return await self._change(transitions.MARK_DELIVERED, _keys(tickets))
+    async def mark_delivered(self, tickets: Sequence[Ticket], remote_id: str | None = None) -> list[str]:
+        """`remote_id` is the id of the record at the destination, and can be given only for a single delivery."""
+        sealed = remote_id and self._ledger.keys.seal(remote_id.encode(), tickets[0].key)
+        return await self._change(transitions.MARK_DELIVERED, _keys(tickets), sealed)
 
     async def marked_by_hand(self, tickets: Sequence[Ticket]) -> list[str]:
         return [row[0] for row in await self._database.fetch(_MARKED_BY_HAND, _keys(tickets))]
@@ -155,9 +155,6 @@ class Controls:
 
     async def count_opt_outs(self, tickets: Sequence[Ticket]) -> int:
         return int(await self._database.value(_COUNT_OPT_OUTS, _keys(tickets)))
-
-    async def states(self, keys: Sequence[str]) -> dict[State, int]:
-        return {State(state): n for state, n in await self._database.fetch(_STATES, keys)}
 
     async def submission_of(self, key: str) -> Submission:
         [row] = await self._database.fetch(_SUBMISSION_OF, key)

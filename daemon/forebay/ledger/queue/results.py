@@ -15,7 +15,10 @@ from forebay.model.outcomes import Done
 from forebay.model.states import State
 
 _RESULT_AT = """
-    select d.key::text, d.state::text, d.remote_id, d.result
+    select d.key::text, d.state::text, d.remote_id, d.result, case when d.result is null then (
+        select outcome = 'resolved' from attempt where key = d.key and outcome in ('done', 'resolved')
+        order by at desc limit 1
+    ) end is true
     from unnest($1::uuid[], $2::text[]) with ordinality as q (id, destination, position)
         left join lateral (
             select * from delivery where submission_id = q.id and destination = q.destination limit 1
@@ -35,6 +38,13 @@ class Result(NamedTuple):
     state: State | None  # None if the submission has no such delivery
     values: dict[str, Any]  # the `id`, `url` and `json` that templates can read
     has_reply: bool  # if False, the `json` value is None because the reply was not stored
+    is_by_hand: bool = False  # a person marked it as delivered, so there was no reply to take `id` and `url` from
+
+    @property
+    def unknown(self) -> list[str]:
+        """The members of `values` that are None although the destination may have given a value."""
+        lost = [name for name in ("id", "url") if self.is_by_hand and self.values[name] is None]
+        return lost if self.has_reply else [*lost, "json"]
 
 
 def seal_exchange(keys: Keys, key: str, exchange: Mapping[str, Any]) -> bytes:
@@ -69,7 +79,10 @@ class Replies:
 
     async def _read_results(self, deliveries: list[tuple[str, str]]) -> list[Result]:
         rows = await self._database.fetch(_RESULT_AT, *zip(*deliveries, strict=True))
-        return [Result(state and State(state), *self._result(key, *sealed)) for key, state, *sealed in rows]
+        return [
+            Result(state and State(state), *self._result(key, remote_id, result), is_by_hand)
+            for key, state, remote_id, result, is_by_hand in rows
+        ]
 
     def _result(self, key: str, remote_id: bytes | None, result: bytes | None) -> tuple[dict[str, Any], bool]:
         stored = exact_json.loads(self._keys.unseal(result, f"the result of {key}")) if result else {}

@@ -9,6 +9,7 @@
     dead, suppressed             -> pending      REPLAY
     dead, cancelled              -> pending      REVIVE (an opt-out only)
     delivered                    -> pending      REPAIR, RESEND (under a new key)
+    pending                      -> dead, suppressed or delivered      WITHDRAW (undoes REPLAY or RESEND)
     dead                         -> delivered    MARK_DELIVERED
     delivered                    -> dead         UNMARK_DELIVERED
     pending, dead                -> cancelled    CANCEL
@@ -347,8 +348,8 @@ def _by_hand(outcome: str, assignments: str, where: str, detail: str = "null::in
         with changed as (
             update delivery d set {assignments}, {_REQUEUE} where {where} returning d.key, d.generation
         )
-        insert into attempt (key, claim, outcome, status, cause)
-        select key, -generation, '{outcome}', {detail} from changed returning key::text
+        insert into attempt (key, claim, outcome, at, status, cause)
+        select key, -generation, '{outcome}', clock_timestamp(), {detail} from changed returning key::text
     """
 
 
@@ -377,9 +378,10 @@ REVIVE = _of_keys(
 # Queues a successful delivery again, because `forebay reconcile` did not find it at the destination.
 REPAIR = _of_keys("repaired", f"{_START_OVER}, lane = 'bulk', claim = null", f"d.state = 'delivered' and {_NOT_ERASED}")
 
+# $2 is the encrypted id of the record at the destination, if the operator has given it.
 MARK_DELIVERED = _of_keys(
     "resolved",
-    "state = 'delivered', reason = null, finished_at = now(), doubt_since = null",
+    "state = 'delivered', reason = null, finished_at = now(), doubt_since = null, remote_id = $2",
     "d.state = 'dead' or (d.state = 'pending' and d.doubt_since is not null)",
     "null::int, (select reason from delivery where key = changed.key)",  # logs the reason, for an undo
 )
@@ -398,7 +400,7 @@ _LAST_CALL = "from attempt where key = changed.key and claim > 0 order by at des
 # row repeats the status and cause of the last API call.
 UNMARK_DELIVERED = _of_keys(
     "unresolved",
-    f"""state = 'dead', reason = {_MARKED_REASON}, finished_at = now(),
+    f"""state = 'dead', reason = {_MARKED_REASON}, finished_at = now(), remote_id = null,
         doubt_since = case when {_MARKED_REASON} = 'unclear' then now() end""",
     IS_MARKED_BY_HAND,
     f"(select status {_LAST_CALL}), (select cause {_LAST_CALL})",
@@ -425,6 +427,56 @@ RESEND = f"""
     )
     insert into attempt (key, claim, outcome, cause)
     select key, -generation, 'resent', 'its key was ' || old_key from changed returning key::text
+"""
+
+# The columns that `REPLAY` and `RESEND` change and `WITHDRAW` restores. `BEFORE_REQUEUE` gives them as JSON.
+_RESTORED = [
+    "key",
+    "state",
+    "reason",
+    "attempts",
+    "finished_at",
+    "doubt_since",
+    "remote_id",
+    "result",
+    "left_out",
+    "kept",
+]
+BEFORE_REQUEUE = "jsonb_build_object({})".format(", ".join(f"'{each}', d.{each}" for each in _RESTORED))
+_LAST_OWN_CALL = "from attempt where key = own_key and claim > 0 and state <> 'delivered' order by at desc limit 1"
+
+# Undoes `REPLAY` or `RESEND` for deliveries that are still pending. $2 has the generations that the requeue gave them,
+# and $3 their `BEFORE_REQUEUE`. A delivery stays pending if a call since then may have arrived, if a resent job has
+# finished a step, or if another command has queued the delivery again. Returns the delivery keys that were given.
+WITHDRAW = f"""
+    with chosen as (
+        select q.key as own_key, {", ".join(f"e.{each}" for each in _RESTORED)}
+        from unnest($1::uuid[], $2::int[], $3::text[]) as q (key, generation, earlier),
+            jsonb_populate_record(null::delivery, q.earlier::jsonb) as e, lateral (
+                select from delivery d
+                where d.key = q.key and (d.state = 'pending') is true
+                    and (d.doubt_since is null or d.doubt_since = e.doubt_since)
+                    and (e.key = q.key or (select true from step where key = q.key limit 1) is null)
+                    and (select true from attempt where key = q.key and claim < -q.generation
+                             and outcome in ('replayed', 'repaired') limit 1) is null
+                for update skip locked
+            ) as locked
+    ), changed as (
+        update delivery d set {", ".join(f"{each} = chosen.{each}" for each in _RESTORED)}, gate = null, {_REQUEUE}
+        from chosen where d.key = any (array[chosen.own_key])
+        returning chosen.own_key, d.key, d.generation, d.state
+    ), moved as (
+        update attempt a set key = changed.key, exchange = null
+        from changed where a.key = any (array[changed.own_key]) and changed.key <> changed.own_key
+    ), aliased as (
+        update submission_alias a set id = changed.own_key
+        from changed where a.id = any (array[changed.key]) and changed.key <> changed.own_key
+    ), logged as (
+        insert into attempt (key, claim, outcome, status, cause)
+        select key, -generation, 'withdrawn', (select status {_LAST_OWN_CALL}), (select cause {_LAST_OWN_CALL})
+        from changed
+    )
+    select own_key::text from changed
 """
 
 # Restarts the unfinished deliveries of the submission $1, whose data is being edited. This raises a pending delivery's
@@ -484,6 +536,7 @@ def forget_what_came_back(submissions: str) -> list[str]:
     theirs = f"submission_id = any (array({submissions}))"
     return [
         f"update delivery set remote_id = null, result = null, order_key = null, partition_key = null where {theirs}",
+        f"update bulk_item set earlier = null where {theirs}",
         f"delete from step where key = any (array(select key from delivery where {theirs}))",
         f"update attempt set exchange = null where key = any (array(select key from delivery where {theirs}))",
     ]

@@ -78,14 +78,14 @@ _FAILING = f"""
 """
 
 _DEATHS = f"""
-    select q.name, run.count, run.since, last.reason, last.finished_at as last_at,
+    select q.name, run.count, run.unclear, run.since, last.reason, last.finished_at as last_at,
         (select cause from attempt where key = last.key order by at desc limit 1)
     from unnest($1::text[], $2::timestamptz[]) as q (name, delivered_at), lateral (
         select key, reason, finished_at from delivery where state = 'dead' and destination = q.name
         order by finished_at desc limit 1
     ) as last, lateral (
-        select count(*), min(finished_at) as since from (
-            select finished_at from delivery
+        select count(*), count(*) filter (where reason = 'unclear') as unclear, min(finished_at) as since from (
+            select finished_at, reason from delivery
             where state = 'dead' and destination = q.name and finished_at > coalesce(q.delivered_at, '-infinity')
             order by finished_at limit {MOST_COUNTED}
         ) as first

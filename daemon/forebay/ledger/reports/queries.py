@@ -106,7 +106,7 @@ _ATTEMPTS = """
     select key::text, at, outcome, status, cause, duration_ms from attempt where key = any ($1) order by at
 """
 
-_BATCH_COLUMNS = "id::text, form, received_at, on_finished, deadline, finished_at"
+_BATCH_COLUMNS = "id::text, form, received_at, on_finished, deadline, finished_at, source, intake"
 _BATCH = f"select {_BATCH_COLUMNS} from batch where id = $1"
 _BATCHES = f"""
     select {_BATCH_COLUMNS} from batch b where id < $2 and ($3::text[] is null or form = any ($3))

@@ -83,11 +83,18 @@ _PURGE_BATCHES = f"""
 """
 
 _PURGE_AUDIT = f"""
-    delete from audit where at = any (array(
-        select at from audit where at < now() - $1 * interval '1 second' order by at limit {_PAGE_SIZE}
-    ))
-    returning 1
+    with entries as (
+        delete from audit where at = any (array(
+            select at from audit where at < now() - $1 * interval '1 second' order by at limit {_PAGE_SIZE}
+        ))
+        returning id
+    ), scopes as (
+        delete from audit_scope where entry_id = any (array(select id from entries))
+    )
+    select from entries
 """
+
+_PURGE_BULK_OPERATIONS = "delete from bulk_operation where id < $1 and ended_at is not null"
 
 _DEAD_FOR = """
     select q.destination, (
@@ -122,6 +129,7 @@ class Purge:
             yield await self._purge(expired, periods) if expired else 0
         async for _ in pages(self._database, _PURGE_BATCHES, before):
             yield 0
+        await self._database.fetch(_PURGE_BULK_OPERATIONS, id_at(time.time() - self._settings.audit))
         while await self._database.fetch(_PURGE_AUDIT, self._settings.audit):
             yield 0
 

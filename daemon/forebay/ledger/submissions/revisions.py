@@ -1,6 +1,7 @@
 """Replaces a submission's data after an edit, and keeps the earlier versions."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from forebay.ledger import Ledger
@@ -78,6 +79,12 @@ class Revisions:
         person, others = self._keys.index(corrected.email or corrected.phone, identities)
         payload = seal_submission(self._keys, corrected)
         await self._database.fetch(_REPLACE, corrected.id, person, payload, actor, list(others))
+
+    async def edited_at(self, submission_id: str) -> datetime | None:
+        """The time of the submission's latest edit."""
+        sql = "select max(replaced_at) from revision where submission_id = $1"
+        at: datetime | None = await self._database.value(sql, submission_id)
+        return at
 
     async def earlier(self, submission_id: str) -> list[dict[str, Any]]:
         """The versions that edits have replaced, oldest first."""

@@ -5,6 +5,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
 from datetime import datetime
 from itertools import chain
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from forebay.ledger.db.group_commit import GroupCommit
 from forebay.ledger.db.paging import in_steps
 from forebay.ledger.queue import transitions
 from forebay.ledger.submissions.payloads import seal_entry, seal_upload
+from forebay.model.batches import Intake
 from forebay.model.errors import LedgerUnavailable
 from forebay.model.ids import new_id
 from forebay.model.submissions import Ending, Entry, Post, Receipt, Submission, Verdict
@@ -112,13 +114,14 @@ _FREE_ENDED_KEYS = """
 """
 
 _OPEN_BATCH = """
-    insert into batch (id, key_hash, data_hash, form, on_finished, deadline)
-    values ($1, $2, $3, $4, $5, now() + $6 * interval '1 second')
+    insert into batch (id, key_hash, data_hash, form, on_finished, deadline, source)
+    values ($1, $2, $3, $4, $5, now() + $6 * interval '1 second', $7)
     on conflict (key_hash) do update set form = batch.form
     returning id::text, data_hash
 """
 
-_MARK_STORED = "update batch set is_stored = true where id = $1"
+# A repeated request finds only duplicates, so the first request's counts are kept.
+_MARK_STORED = "update batch set is_stored = true, intake = coalesce(intake, $2) where id = $1"
 
 _ROWS_BETWEEN_PAUSES = 100
 
@@ -173,12 +176,12 @@ class Submissions:
         """Store an entry without grouping or retries, so that the write can be part of a transaction."""
         await self._write_separately([self._row(entry)])
 
-    async def open_batch(self, form: str, key: str | None, comparable: bytes, ending: Ending) -> Receipt:
+    async def open_batch(self, form: str, key: str | None, comparable: bytes, ending: Ending, source: str) -> Receipt:
         """Create a batch, or find the batch that has this idempotency key. Returns a receipt with the batch's id."""
         batch_id = new_id()
         key_hash, data_hash = self._hashes("batch", form, key, comparable)
         [(known_id, known_hash)] = await self._shared.fetch(
-            _OPEN_BATCH, batch_id, key_hash, data_hash, *self._batch(form, ending)
+            _OPEN_BATCH, batch_id, key_hash, data_hash, *self._batch(form, ending), source
         )
         return _receipt(batch_id, data_hash, known_id, known_hash)
 
@@ -192,30 +195,39 @@ class Submissions:
         # `GroupCommit` is used here only because it retries while the database is unavailable.
         return await GroupCommit(write, patience_s=self._patience_s).submit(None) if rows else []
 
-    async def mark_stored(self, batch_id: str) -> None:
-        """Record that the batch's items are stored.
+    async def mark_stored(self, batch_id: str, intake: Intake) -> None:
+        """Record that the batch's items are stored, and what became of them.
 
         Until then, an empty batch counts as still waiting for its items.
         """
-        await self._shared.fetch(_MARK_STORED, batch_id)
+        await self._shared.fetch(_MARK_STORED, batch_id, asdict(intake))
 
     async def store_again(
-        self, transaction: Connection, form: str, entries: Sequence[Entry], ending: Ending, *, settled_before: datetime
-    ) -> tuple[str, int]:
+        self,
+        transaction: Connection,
+        form: str,
+        entries: Sequence[Entry],
+        ending: Ending,
+        *,
+        settled_before: datetime,
+        source: str,
+        intake: Intake,
+    ) -> str:
         """Store recurring work, whose idempotency keys may be reused once their earlier deliveries have ended.
 
-        Returns the new batch's id, and how many of the entries are in it.
+        Returns the new batch's id. `intake` has the rejected items, and the entries are added to its counts.
         """
-        batch_id, stored = new_id(), 0
-        await transaction.execute(_OPEN_BATCH, batch_id, None, None, *self._batch(form, ending))
-        await transaction.execute(_MARK_STORED, batch_id)
+        batch_id = new_id()
+        await transaction.execute(_OPEN_BATCH, batch_id, None, None, *self._batch(form, ending), source)
         for step in in_steps(entries):
             rows = await self._rows(step)
             await transaction.execute(_FREE_ENDED_KEYS, [row.key_hash for row in rows], settled_before)
             ids = set(await transaction.fetchval(_STORE, *_arguments(rows, batch_id, self.spikes.forms())))
             self._trace(rows, ids)
-            stored += len(ids)
-        return batch_id, stored
+            intake.received += len(ids)
+            intake.duplicates += len(rows) - len(ids)
+        await transaction.execute(_MARK_STORED, batch_id, asdict(intake))
+        return batch_id
 
     def _batch(self, form: str, ending: Ending) -> tuple[object, ...]:
         return self._names.forms.stored(form), self._names.forms.stored(ending.on_finished), ending.deadline_s

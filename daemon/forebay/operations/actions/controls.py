@@ -86,7 +86,7 @@ async def _is_in_effect(ledger: Ledger, integration: str, paused: bool) -> bool:
     return not lease["owner"] or (report.get("halted") == paused and not (paused and report["in_flight"]))
 
 
-@operation(Role.OPERATOR, command="cancel", route="POST /destinations/{name}/cancel", audit=_CANCELLED)
+@operation(Role.OPERATOR, scoped=True, command="cancel", route="POST /destinations/{name}/cancel", audit=_CANCELLED)
 async def cancel(
     context: Context,
     selection: Filters,
@@ -109,7 +109,7 @@ async def cancel(
     return await _cancel(context, tickets, named=bool(selection.ids), dry_run=dry_run)
 
 
-@operation(Role.OPERATOR, audit=_CANCELLED)
+@operation(Role.OPERATOR, scoped=True, audit=_CANCELLED)
 async def cancel_group(context: Context, group: DeadGroup) -> Result:
     """Cancel a group of dead deliveries that the console has listed."""
     return await _cancel(context, {group.destination: await members_of(context, group)}, named=False, dry_run=False)
@@ -133,7 +133,7 @@ async def _cancel(context: Context, by_destination: dict[str, list[Ticket]], *, 
     return Result({"cancelled": cancelled, "opt_outs_left": opt_outs_left, "dry_run": dry_run}, summary)
 
 
-@operation(Role.OPERATOR, route="POST /deliveries/resolve", audit=Audit("resolved as {decision}"))
+@operation(Role.OPERATOR, scoped=True, route="POST /deliveries/resolve", audit=Audit("resolved as {decision}"))
 async def resolve(
     context: Context,
     ids: DeliveryIds,
@@ -143,11 +143,25 @@ async def resolve(
         Cli("--as", required=False),
     ],
     destination: WhichDestination = None,
+    record_id: Annotated[
+        Text | None, Field(description="For one delivered delivery: its record's id, for results.NAME.id.")
+    ] = None,
 ) -> Result:
-    """Decide on dead deliveries by hand, such as those held as unclear."""
-    tickets = []
+    """Decide on dead deliveries by hand, such as those held as unclear.
+
+    A record's id can also be added to a delivery that has already been resolved as delivered.
+    """
+    if record_id and (decision != "delivered" or len(ids) > 1):
+        raise BadArguments("A record's id can be given only for one delivery that is resolved as delivered")
+    tickets, controls = [], Controls(context.ledger)
     for each in ids:
-        match await Controls(context.ledger).select(destination, Selection(ids=[each]), [State.DEAD]):
+        selection = context.actor.scope(Selection(ids=[each]))
+        found = await controls.select(destination, selection, [State.DEAD])
+        if record_id and not found:
+            delivered = await controls.select(destination, selection, [State.DELIVERED])
+            marked = await controls.marked_by_hand(delivered)
+            found = [ticket for ticket in delivered if ticket.key in marked]
+        match found:
             case []:
                 raise ForebayError(f"{each} names no dead delivery; nothing was changed")
             case [ticket]:
@@ -158,7 +172,9 @@ async def resolve(
     async def decide(ledger: Ledger, chunk: Sequence[Ticket]) -> list[str]:
         match decision:
             case "delivered":
-                return await Controls(ledger).mark_delivered(chunk)
+                if record_id:  # marking a delivery anew makes the deliveries that wait for its id look again
+                    await Controls(ledger).unmark_delivered([each.key for each in chunk])
+                return await Controls(ledger).mark_delivered(chunk, record_id)
             case "resend":
                 return await Controls(ledger).replay(chunk, unclear_too=True, check_first=False)
             case "cancelled":
@@ -168,12 +184,14 @@ async def resolve(
     return Result({"resolved": resolved}, f"Resolved {count(resolved)} as {decision}.")
 
 
-@operation(Role.OPERATOR, route="POST /deliveries/unresolve", audit=Audit("unresolved"))
+@operation(Role.OPERATOR, scoped=True, route="POST /deliveries/unresolve", audit=Audit("unresolved"))
 async def unresolve(context: Context, ids: DeliveryIds, destination: WhichDestination = None) -> Result:
     """Undo marking deliveries as delivered. They are dead again, with their earlier reasons."""
     keys = []
     for each in ids:
-        delivered = await Controls(context.ledger).select(destination, Selection(ids=[each]), [State.DELIVERED])
+        delivered = await Controls(context.ledger).select(
+            destination, context.actor.scope(Selection(ids=[each])), [State.DELIVERED]
+        )
         match await Controls(context.ledger).marked_by_hand(delivered):
             case []:
                 raise ForebayError(f"{each} names no delivery that was marked as delivered; nothing was changed")
@@ -186,7 +204,10 @@ async def unresolve(context: Context, ids: DeliveryIds, destination: WhichDestin
 
 
 @operation(
-    Role.OPERATOR, route="POST /destinations/{name}/backfill", audit=Audit("backfilled", "{what} at {destination}")
+    Role.OPERATOR,
+    scoped=True,
+    route="POST /destinations/{name}/backfill",
+    audit=Audit("backfilled", "{what} at {destination}"),
 )
 async def backfill(
     context: Context,

@@ -38,12 +38,15 @@ class Edited:
     delivered: list[str] = field(default_factory=list)
     dead: list[str] = field(default_factory=list)
     suppressed: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)  # the changed fields that are now missing or empty
 
     def summary(self) -> str:
         changed = [f"{name} (new)" if name in self.added else name for name in self.fields]
         sentences = [f"Changed {', '.join(changed)}." if changed else "Nothing changed."]
         if self.delivered:
             sentences.append(f"The old values went to {', '.join(self.delivered)}; resend to correct that.")
+            if self.removed:
+                sentences.append("A resend clears no field at a CRM.")
             if self.is_another_person:
                 sentences.append("A record under the old address or number stays where it is.")
         if unsent := self.dead + self.suppressed:
@@ -57,6 +60,7 @@ class _CallInFlight(ForebayError):
 
 @operation(
     Role.OPERATOR,
+    scoped=True,
     route="POST /submissions/{id}/edit",
     operation_id="editSubmission",
     audit=Audit("edited", "{id}: {what}"),
@@ -93,15 +97,19 @@ async def _edit(context: Context, submission_id: str, changes: Mapping[str, Any]
     await revisions.replace(corrected, found_by, context.actor.name)
     # A visitor chooses the fields' names too, so the audit entry only counts the fields.
     await context.record(id=submission_id, what=count(len(fields), "field", "fields"))
+    delivered, dead, suppressed = (
+        [each.destination for each in deliveries if each.state is state]
+        for state in (State.DELIVERED, State.DEAD, State.SUPPRESSED)
+    )
     return Edited(
         submission_id,
         fields,
-        [name for name in fields if name not in stored.data],
-        (stored.email or stored.phone) not in (None, corrected.email or corrected.phone),
-        *(
-            [each.destination for each in deliveries if each.state is state]
-            for state in (State.DELIVERED, State.DEAD, State.SUPPRESSED)
-        ),
+        added=[name for name in fields if name not in stored.data],
+        is_another_person=(stored.email or stored.phone) not in (None, corrected.email or corrected.phone),
+        delivered=delivered,
+        dead=dead,
+        suppressed=suppressed,
+        removed=[name for name in fields if corrected.data.get(name) in (None, "")],
     )
 
 

@@ -1,6 +1,7 @@
 """Looking up submissions, batches and dead deliveries. Only `reveal` returns the values of a lead's fields."""
 
 from collections import defaultdict
+from datetime import datetime
 from typing import Annotated, NamedTuple
 
 from pydantic import Field
@@ -14,7 +15,8 @@ from forebay.ledger.submissions.archive import Archive
 from forebay.ledger.submissions.revisions import Revisions
 from forebay.model.deliveries import Ticket
 from forebay.model.errors import ConfigError
-from forebay.model.states import Reason
+from forebay.model.outcomes import ALREADY_THERE, FOUND_BY_A_CHECK
+from forebay.model.states import Reason, State
 from forebay.operations.arguments import Id, PageSize, SubmissionId, Text
 from forebay.operations.context import Audit, Context, NotFound, Role, requires
 from forebay.operations.declaration import Cli, Listing, operation
@@ -44,7 +46,37 @@ async def show(context: Context, id_or_key: SubmissionId) -> Row:
         delivery["history"] = []
     for attempt in await Reports(context.ledger).attempts(list(deliveries)):
         deliveries[attempt.pop("key")]["history"].append(attempt)
+    edited_at = await Revisions(context.ledger).edited_at(submission["id"])
+    for delivery in deliveries.values():
+        delivery["correction"] = _correction(delivery, edited_at)
     return submission
+
+
+def _correction(delivery: Row, edited_at: datetime | None) -> str | None:
+    """A warning if the delivery has been delivered, but its destination does not have the submission's latest edit."""
+    if not edited_at or delivery["state"] != State.DELIVERED:
+        return None
+    # If a check or a person confirmed the delivery, the values were sent earlier, by the call that was unclear.
+    calls = (each for each in delivery["history"] if each["outcome"] in ("done", "unclear"))
+    sent_at = max((each["at"] for each in calls if each["cause"] != FOUND_BY_A_CHECK), default=delivery["finished_at"])
+    if sent_at < edited_at:
+        return f"The edit has not been sent: {delivery['destination']} has the earlier values. Resend to correct that."
+    return (why := not_written(delivery)) and f"The edit was sent, but {why}."
+
+
+def not_written(delivery: Row) -> str | None:
+    """What a delivered delivery did not write, and why. None if the destination took every value."""
+    destination, kept = delivery["destination"], delivery["kept"]
+    if kept == ["record"]:
+        cause = next(each["cause"] for each in reversed(delivery["history"]) if each["outcome"] == "done")
+        why = (
+            "has no `update` request" if cause == ALREADY_THERE else "may hold newer values, as from a later submission"
+        )
+        return f"nothing was written: {destination} {why}. Correct the record there"
+    if kept:
+        why = "a later submission or a person has set, or that record the first conversion"
+        return f"{destination} kept its own {', '.join(kept)}. Forebay does not overwrite values that {why}"
+    return None
 
 
 @requires(Role.VIEWER, scoped=True)

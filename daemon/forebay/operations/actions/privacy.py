@@ -128,7 +128,8 @@ async def _erase(
         submissions = count(sum(each.has_lead for each in found.own), "submission", "submissions")
         mentions = f"; fields of {len(found.mentions)} more" if found.mentions else ""
         action = "erased a submission" if wanted.ids else "erased a person"
-        await transaction.audit(action, f"{submissions}; {count(cancelled)} cancelled{mentions}", audit_id)
+        about = [*(each.id for each in found.own), *(each.cleaned.id for each in found.mentions)]
+        await transaction.audit(action, f"{submissions}; {count(cancelled)} cancelled{mentions}", audit_id, about)
 
     deadline = time.monotonic() + patience_s
     async with context.transaction() as transaction:
@@ -196,5 +197,6 @@ async def export_person(context: Context, who: Who = None, ids: SubmissionIds = 
             for fields, other, _ in found.mentions
         ],
     }
-    await context.audit("exported a person", count(len(submissions), "submission", "submissions"))
+    about = [*(str(each["id"]) for each in submissions), *(other.id for _, other, _ in found.mentions)]
+    await context.audit("exported a person", count(len(submissions), "submission", "submissions"), about=about)
     return held

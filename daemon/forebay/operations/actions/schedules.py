@@ -1,9 +1,11 @@
 """List schedules, run one now, or pause one."""
 
 import asyncio
+from collections.abc import Mapping
 from datetime import datetime
+from typing import Any
 
-from forebay.ledger.cluster.schedules import Ticks
+from forebay.ledger.cluster.schedules import ScheduleState, Ticks
 from forebay.ledger.reports.queries import Reports
 from forebay.model.errors import ForebayError
 from forebay.operations.arguments import Name
@@ -14,11 +16,13 @@ from forebay.operations.names import require_name
 _POLL_S = 0.1
 
 
-@operation(Role.VIEWER, command="schedule list", route="GET /schedules", operation_id="listSchedules")
+@operation(Role.VIEWER, scoped=True, command="schedule list", route="GET /schedules", operation_id="listSchedules")
 async def schedules(context: Context) -> Result:
     """Show each schedule's next tick and last run."""
     found, rows = {}, []
     for name, schedule in context.config.schedules.items():
+        if not context.actor.sees(schedule.form or ""):
+            continue
         state = await Ticks(context.ledger).look(name)
         next_tick = None if state.paused else schedule.next_tick(state.done_until)
         found[name] = {
@@ -27,10 +31,25 @@ async def schedules(context: Context) -> Result:
             "next_tick": next_tick,
             "last_tick": state.last_tick,
             "last_batch_id": state.last_batch_id,
+            "last_items": state.last_intake and _items(state.last_intake),
+            "last_outcome": (outcome := _outcome(state)),
             "failure": state.failure,
         }
-        rows.append([name, _utc(next_tick) or "paused", _utc(state.last_tick), state.last_batch_id, state.failure])
-    return Result(found, table=Table(["schedule", "next", "last", "batch", "failing"], rows))
+        last = _utc(state.last_tick), outcome, state.last_batch_id
+        rows.append([name, _utc(next_tick) or "paused", *last, state.failure])
+    return Result(found, table=Table(["schedule", "next", "last", "items", "batch", "failing"], rows))
+
+
+def _items(intake: Mapping[str, Any]) -> dict[str, int]:
+    return {"received": intake["received"], "skipped": intake["duplicates"], "rejected": intake["rejected"]}
+
+
+def _outcome(state: ScheduleState) -> str | None:
+    """What became of the last run's items, such as "2 submitted, 1 skipped". None if that is not known."""
+    if not state.last_intake:
+        return "no items" if state.last_tick and not state.last_batch_id else None
+    counts = zip(_items(state.last_intake).values(), ("submitted", "skipped", "rejected"), strict=True)
+    return ", ".join(f"{number:,} {fate}" for number, fate in counts if number) or "no items"
 
 
 def _utc(at: datetime | None) -> str | None:
@@ -39,6 +58,7 @@ def _utc(at: datetime | None) -> str | None:
 
 @operation(
     Role.OPERATOR,
+    scoped=True,
     command="schedule pause",
     route="POST /schedules/{name}/pause",
     button=True,
@@ -55,6 +75,7 @@ async def pause_schedule(context: Context, name: Name) -> Result:
 
 @operation(
     Role.OPERATOR,
+    scoped=True,
     command="schedule resume",
     route="POST /schedules/{name}/resume",
     button=True,
@@ -71,6 +92,7 @@ async def resume_schedule(context: Context, name: Name) -> Result:
 
 @operation(
     Role.OPERATOR,
+    scoped=True,
     command="schedule run",
     route="POST /schedules/{name}/run",
     button=True,
@@ -90,14 +112,25 @@ async def run_schedule(context: Context, name: Name) -> Result:
             raise ForebayError(f"{name} was paused before it had run")
         await _require_an_instance(context, name, "it runs when one starts")
         await asyncio.sleep(_POLL_S)
-    if batch_id := state.last_batch_id:
-        return Result({"batch_id": batch_id}, f"Ran {name}: batch {batch_id}.", page=f"/batches/{batch_id}")
-    return Result({"batch_id": None}, f"Ran {name}: no items.")
+    if not (batch_id := state.last_batch_id) or not state.last_intake:
+        return Result({"batch_id": None, "received": 0, "skipped": 0, "rejected": 0}, f"Ran {name}: no items.")
+    items = _items(state.last_intake)
+    if items["received"] or not any(items.values()):
+        summary = f"Ran {name}: batch {batch_id}, with {_outcome(state)}."
+    else:
+        summary = f"{name} submitted nothing: {_outcome(state)}."
+    if items["skipped"]:
+        summary += " An item is skipped while its earlier delivery is pending, or is held as unclear."
+    if items["rejected"]:
+        summary += f" The first rejection: {state.last_intake['failures'][0]['error']}"
+    is_partial = bool(items["skipped"] or items["rejected"])
+    return Result({"batch_id": batch_id, **items}, summary, page=f"/batches/{batch_id}", is_partial=is_partial)
 
 
 async def _enrol(context: Context, name: str) -> None:
     """Creates the schedule's row, in case no instance has done so yet."""
     require_name("schedule", name, context.config.schedules)
+    context.actor.require_form(context.config.schedules[name].form or "")
     await Ticks(context.ledger).look(name)
 
 

@@ -154,10 +154,14 @@ class DestinationCheck:
         # Old dead letters do not keep the alert firing, because a constant alert would hide new dead letters.
         alert = "dead_letters" if age < self._alert_window else None
         is_refusal = deaths["reason"] in (Reason.REJECTED, Reason.UNAUTHORIZED)
-        verb = "rejected" if is_refusal else "left undelivered"
+        verb, label = ("rejected", "rejecting") if is_refusal else ("left undelivered", "not delivering")
+        if deaths["reason"] == Reason.UNCLEAR:
+            verb, label = "left unconfirmed", "not confirming"
         if deaths["count"] > 1:
-            text = f"{_many(deaths['count'])} to {self._name} died, and none arrived, {_since(deaths['since'])}"
-            severity, label, headline = BAD, "rejecting" if is_refusal else "not delivering", f"Leads are being {verb}"
+            unclear = "they" if deaths["unclear"] == deaths["count"] else f"{deaths['unclear']} of them"
+            fate = f"but {unclear} may have arrived" if deaths["unclear"] else "and none arrived"
+            text = f"{_many(deaths['count'])} to {self._name} died, {fate}, {_since(deaths['since'])}"
+            severity, headline = BAD, f"Leads are being {verb}"
         elif deaths["count"] or alert or age < _RECENT_DEATH:
             text = f"{self._name} has {self._row['dead']:,} dead. The latest died at {moment(deaths['last_at'])}"
             severity, label, headline = WARN, "some dead", f"Some leads were {verb}"

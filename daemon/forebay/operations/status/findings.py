@@ -9,11 +9,13 @@ from forebay.config.settings import Config
 from forebay.config.units import format_duration
 from forebay.ledger import Ledger
 from forebay.ledger.cluster.restores import History
+from forebay.ledger.queue.bulk import BulkOperations
 from forebay.ledger.reports.activity import schedule_progress
 from forebay.ledger.reports.queries import Reports
 from forebay.ledger.reports.reconciliation import Mismatches
 from forebay.ledger.submissions.retention import QUARANTINE, Purge
 from forebay.model.findings import Finding, Link, Severity
+from forebay.operations.bulk import report_of
 from forebay.operations.formatting import ago, count, roughly
 from forebay.operations.status.deadlines import threatened_deadlines
 from forebay.operations.status.diagnosis import DestinationCheck, deliveries_link
@@ -57,6 +59,7 @@ async def examine(config: Config, ledger: Ledger, report: Status, database_fault
         *(Finding("configuration", WARN, text) for text in report["stranded"]),
         *(Finding("configuration", GOOD, text) for text in report["renaming"]),
         *[each async for each in _of_restores(ledger)],
+        *[each async for each in _of_bulk_operations(ledger)],
         *[each async for each in _of_left_out_values(config, ledger)],
         *[each async for each in _of_mismatches(config, ledger)],
         *[each async for each in _of_retention(config, ledger, report)],
@@ -150,6 +153,14 @@ async def _of_restores(ledger: Ledger) -> AsyncIterator[Finding]:
         text = f"A restore of the database was noticed {ago(restore[0])}, so {deliveries} became unclear."
         advice = "Each is checked at its destination, or held. Repeat any erasures and opt-outs made since the backup."
         yield Finding("postgresql", WARN, text, advice)
+
+
+async def _of_bulk_operations(ledger: Ledger) -> AsyncIterator[Finding]:
+    for each in await BulkOperations(ledger).unfinished():
+        if each.matched > 1:
+            report, link = report_of(each), Link(f"See the {each.kind}", f"/bulk-operations/{each.id}")
+            text = f"A {each.kind} to {each.destination} has not finished. {report['progress']}"
+            yield Finding(each.destination, GOOD, text, report["outlook"], destinations=(each.destination,), link=link)
 
 
 async def _of_left_out_values(config: Config, ledger: Ledger) -> AsyncIterator[Finding]:
