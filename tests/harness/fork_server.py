@@ -21,7 +21,7 @@ LONGEST_REQUEST = 2**20
 
 def preload():
     for module in pkgutil.walk_packages(forebay.__path__, "forebay."):
-        if not module.name.startswith(("forebay.__main__", "forebay.rehearsal.", "forebay.local.")):
+        if not module.name.startswith(("forebay.__main__", "forebay.django.", "forebay.rehearsal.", "forebay.local.")):
             importlib.import_module(module.name)
     gc.freeze()
 

@@ -71,7 +71,7 @@ def test_a_step_is_never_skipped_by_mistake():
         job.step("one", lambda: 2)
 
 
-@pytest.mark.parametrize("result", [object(), float("nan"), "\ud800", "x" * (2 << 20)], ids=range(4))
+@pytest.mark.parametrize("result", [object(), "\ud800", "x" * (2 << 20)], ids=range(3))
 def test_a_step_whose_result_cannot_be_kept_still_counts_as_finished(result):
     job = Job()
     with pytest.raises(Reject, match="has finished, but"):

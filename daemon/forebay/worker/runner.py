@@ -17,19 +17,16 @@ import signal
 import socket
 import sys
 import threading
-import traceback
 from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
-from forebay.worker import Job, Reject, Retry, Worker
+from forebay.worker import Job, Worker, outcomes
 from forebay.worker.programs import Programs, kill, leave_signals_to_supervisor, track_programs
-from forebay.worker.values import as_json
 
 LENGTH_BYTES = 4  # the size of the length field that precedes each pickled list of messages
-_MAX_TRACEBACK = 16_000
 
 
 class Stopped(BaseException):
@@ -40,6 +37,7 @@ class Application(NamedTuple):
     """What the supervisor, which imports none of the application, needs to know about it."""
 
     slots: dict[str, int]  # job name -> concurrency
+    settings: dict[str, dict[str, Any] | None]  # job name -> the settings that declare the job, if any
 
 
 class _Run:
@@ -101,7 +99,9 @@ class Runner:
     async def run(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._dismissed = asyncio.Event()
-        self._outgoing.put(("ready", Application({name: each.concurrency for name, each in self._handlers.items()})))
+        slots = {name: each.concurrency for name, each in self._handlers.items()}
+        settings = {name: each.settings for name, each in self._handlers.items()}
+        self._outgoing.put(("ready", Application(slots, settings)))
         for work in (self._read, self._write):
             threading.Thread(target=work, daemon=True).start()
         try:
@@ -142,7 +142,8 @@ class Runner:
 
     async def _run_as_task(self, run: _Run) -> None:
         try:
-            outcome = _done(await self._handlers[run.name].function(self._begin(run)))
+            result = await self._handlers[run.name].function(self._begin(run))
+            outcome = outcomes.done(run.name, run.offer["id"], result)
         except BaseException as error:
             outcome = self._not_done(run, error)
         self._end(run, outcome)
@@ -157,7 +158,7 @@ class Runner:
                     run.thread = None
                     if run.is_stopped:
                         _raise_in(threading.get_ident(), None)
-            outcome = _done(result)
+            outcome = outcomes.done(run.name, run.offer["id"], result)
         except BaseException as error:
             run.thread = None
             outcome = self._not_done(run, error)
@@ -189,21 +190,14 @@ class Runner:
     def _not_done(self, run: _Run, error: BaseException) -> dict[str, Any]:
         if not self._started[run.flag_index]:
             return {"outcome": "unstarted"}
-        text = "".join(traceback.format_exception(error))[-_MAX_TRACEBACK:]
-        details = {"error": type(error).__name__, "traceback": text.encode(errors="replace").decode()}
-        if run.is_stopped or isinstance(error, Stopped):
-            return details | {"outcome": "unclear"}
-        if isinstance(error, Retry):
-            return details | {"outcome": "throttled" if error.cool_down else "failed", "after": error.after}
-        # The exception's message is not printed, since it may quote the job's data.
-        frames = "".join(traceback.format_tb(error.__traceback__)[2:])
-        sys.stderr.write(
-            f"{frames}{run.name} raised {details['error']}; see `forebay show {run.offer['id']} --reveal`\n"
-        )
-        return details | {"outcome": "rejected" if isinstance(error, Reject) else "failed"}
+        was_stopped = run.is_stopped or isinstance(error, Stopped)
+        return outcomes.not_done(run.name, run.offer["id"], error, was_stopped=was_stopped)
 
     def _ask(self, run: _Run, kind: str, content: dict[str, Any]) -> Future[Any]:
-        if run.is_stopped and kind != "step":  # a stopped run must still record a step that has finished
+        if run.is_stopped and kind not in (
+            "step",
+            "progress",
+        ):  # a stopped run must still record a step that has finished
             raise Stopped
         number, answer = next(self._numbers), Future[Any]()
         self._requests[number] = run, answer
@@ -246,13 +240,6 @@ def packed(messages: list[tuple[Any, ...]]) -> bytes:
     return len(content).to_bytes(LENGTH_BYTES) + content
 
 
-def _done(result: object) -> dict[str, Any]:
-    try:
-        return {"outcome": "done"} if result is None else {"outcome": "done", "result": as_json(result)}
-    except ValueError as error:
-        return {"outcome": "done", "left_out": str(error)}
-
-
 def _raise_in(thread: int | None, error: type[BaseException] | None) -> None:
     """Make a thread raise `error` as soon as it next runs Python code. None cancels a pending exception."""
     ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread or 0), error and ctypes.py_object(error))
@@ -269,7 +256,7 @@ def _load(target: str) -> Worker:
     if not isinstance(worker, Worker):
         sys.exit(f'{module_name} has no Worker named "{name or "worker"}"')
     if not worker.handlers:
-        sys.exit(f'{target} has no handler; decorate a function with @worker.job("NAME")')
+        sys.exit(f"{target} has no handler; decorate a function with @worker.task")
     return worker
 
 

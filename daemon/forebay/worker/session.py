@@ -25,6 +25,8 @@ from forebay.worker.job import Reject
 _HEARTBEAT_S = 1
 _CONNECTION_TIMEOUT_S = 5  # reconnect if the connection stays silent, or does not open, for this long
 _REQUEST_TIMEOUT_S = 15
+_PROGRESS_GAP_S = 0.2  # a run reports its progress no more often than this
+_QUIET_TRIES = 5
 _MAX_FRAME = 4 << 20
 _REQUESTS = {"steps": ("GET", "steps"), "step": ("POST", "steps"), "submit": ("POST", "submissions")}
 _UNREACHABLE = (WebSocketException, OSError)
@@ -38,8 +40,15 @@ class _ConnectDirectly(connect):
 
 class Session:
     def __init__(
-        self, name: str, http: Connections, token: str, children: Collection[Child], say: Callable[[str], None]
+        self,
+        name: str,
+        settings: dict[str, Any] | None,
+        http: Connections,
+        token: str,
+        children: Collection[Child],
+        say: Callable[[str], None],
     ) -> None:
+        """`settings` declares the job, unless it is None."""
         self.name = name
         self.runs: dict[str, Run] = {}  # a run stays here until Forebay has recorded its outcome
         self.changed = asyncio.Event()  # set when there may be a message to send to Forebay
@@ -47,6 +56,7 @@ class Session:
         self.refusal: str | None = None  # why Forebay refused the last connection, if a retry is unlikely to help
         self._http = http
         self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        self._declaration = {} if settings is None else {"Forebay-Settings": json.dumps(settings)}
         self._children = children
         self._say = say
         self._id = str(uuid4())
@@ -54,6 +64,7 @@ class Session:
         self._is_draining = False
         self._outgoing: list[str] = []
         self._permits: dict[str, deque[asyncio.Future[Any]]] = {}
+        self._progress: dict[str, Any] = {}  # run id -> the latest progress that has not been sent
         self._timeout_s = 0.0
         self._asked_for: int | None = None  # the number of jobs requested in the unanswered `take` message
         self._known_free: int | None = None  # the number of free slots that was last reported to Forebay
@@ -63,6 +74,7 @@ class Session:
         for number in itertools.count(1):
             if self._is_draining and not self.runs:
                 return
+            is_starting = False
             try:
                 await self._connect(number)
                 trouble = "the connection closed"
@@ -70,13 +82,15 @@ class Session:
                 trouble = self.refusal = str(error)
             except InvalidStatus as error:
                 trouble = _describe_refusal(error)
+                # A job that this connection has just declared needs a moment to start.
+                is_starting = bool(self._declaration) and error.response.status_code == 503 and number <= _QUIET_TRIES
             except _UNREACHABLE as error:
                 trouble = type(error).__name__
             if self._is_draining and not self.runs:
                 return
-            if trouble != self._trouble:
+            if trouble != self._trouble and not is_starting:
                 self._say(f"{self.name}: cannot work ({trouble}); trying again")
-            self._trouble = trouble
+                self._trouble = trouble
             await asyncio.sleep(random.uniform(0.1, 0.4) * (10 if self.refusal else 1))
 
     def drain(self) -> None:
@@ -94,6 +108,10 @@ class Session:
         self.changed.set()
 
     def ask(self, run: Run, kind: str, content: dict[str, Any]) -> asyncio.Future[Any]:
+        if kind == "progress":
+            self._progress[run.id] = content
+            self.changed.set()
+            return asyncio.create_task(asyncio.sleep(_PROGRESS_GAP_S))  # the run sends its next report after the answer
         if kind == "permit":
             permit = asyncio.get_running_loop().create_future()
             self._permits.setdefault(run.id, deque()).append(permit)
@@ -153,7 +171,7 @@ class Session:
         try:
             return await _ConnectDirectly(
                 f"ws{url.removeprefix('http')}/v1/jobs/{quote(self.name, safe='')}/worker",
-                additional_headers=self._headers,
+                additional_headers=self._headers | self._declaration,
                 ssl=self._http.tls,
                 proxy=None,
                 compression=None,
@@ -164,11 +182,13 @@ class Session:
             )
         except InvalidStatus as error:
             if error.response.status_code in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
-                advice = "FOREBAY_API_TOKEN is not one of security.api_tokens"
+                advice = "FOREBAY_API_TOKEN is not one of security.api_tokens, nor a worker's token"
                 raise ConfigError(f"{advice} ({_describe_refusal(error)})") from None
             if error.response.status_code == HTTPStatus.NOT_FOUND:
                 advice = f"Forebay at {url} has no [jobs.{self.name}], or that URL is wrong"
                 raise ConfigError(f"{advice} ({_describe_refusal(error)})") from None
+            if error.response.status_code in (HTTPStatus.CONFLICT, HTTPStatus.UNPROCESSABLE_ENTITY):
+                raise ConfigError(f"cannot declare the job {self.name} ({_describe_refusal(error)})") from None
             raise
 
     async def _write(self, socket: ClientConnection) -> None:
@@ -183,6 +203,8 @@ class Session:
                     if free != self._known_free:
                         self._asked_for = free
                         self._outgoing.append(f'{{"type":"take","count":{free}}}')
+                    self._outgoing[:0] = itertools.starmap(_progress, self._progress.items())  # before any `finish`
+                    self._progress.clear()
                     while self._outgoing:
                         await socket.send(self._next_frame())
                 if time.monotonic() >= beat_at:
@@ -212,6 +234,8 @@ class Session:
                 self._known_free = None
             case "permit" if waiting := self._permits.get(message["run"]):
                 waiting.popleft().set_result(None)
+            case "cancel" if cancelled := self.runs.get(message["run"]):
+                cancelled.stop()
             case "release":
                 for run_id in message["runs"]:
                     if run := self.runs.pop(run_id, None):
@@ -237,6 +261,10 @@ class Session:
 
 def _permit(run_id: str) -> str:
     return json.dumps({"type": "permit", "run": run_id})
+
+
+def _progress(run_id: str, progress: object) -> str:
+    return json.dumps({"type": "progress", "run": run_id, "progress": progress})
 
 
 def _describe_refusal(error: InvalidStatus) -> str:

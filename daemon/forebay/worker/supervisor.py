@@ -130,7 +130,10 @@ class Supervisor:
             if child.application and not child.is_retired.is_set() and not self._signals:
                 self._has_loaded = True
                 for name in child.application.slots.keys() - self._current.keys():
-                    session = self._current[name] = Session(name, self._http, self._token, self._children, _say)
+                    settings = child.application.settings[name]
+                    session = self._current[name] = Session(
+                        name, settings, self._http, self._token, self._children, _say
+                    )
                     self._sessions[session] = asyncio.create_task(session.run())
         for session in self._sessions:
             session.changed.set()

@@ -1,11 +1,15 @@
-"""Converts handlers' results and submissions to JSON."""
+"""Converts handlers' results, steps and submissions to JSON. `typed` does the part that needs pydantic."""
 
 import json
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import date, time
 from decimal import Decimal
-from typing import Any
+from typing import Any, NoReturn
 from uuid import UUID
 
+TAG = "$forebay"  # the member that marks a JSON object as a typed value
+_UNKEPT = "unkept"
 _MAX_BYTES = 1 << 20
 _MAX_DEPTH = 100
 
@@ -24,6 +28,53 @@ def as_json(value: object) -> Any:
     if _is_deeper(stored, _MAX_DEPTH):
         raise ValueError("it is nested too deeply")
     return stored
+
+
+def dump_step(result: object, function: Callable[[], Any], *, keeps_types: bool) -> tuple[Any, str | None]:
+    """The JSON to store for a step, and why that does not hold the result, if it does not.
+
+    Without `keeps_types`, only a result that `as_json` refuses is stored with its types.
+    """
+    if not keeps_types:
+        with suppress(ValueError):
+            if not _has_tag(plain := as_json(result)):
+                return plain, None
+    from forebay.worker import typed
+
+    try:
+        return as_json(typed.dump_tagged(result, function)), None
+    except ValueError as error:
+        return {TAG: _UNKEPT, "value": str(error)} if keeps_types else None, str(error)
+
+
+def load_step(stored: Any, function: Callable[[], Any]) -> Any:
+    if not _has_tag(stored):
+        return stored
+    if isinstance(stored, dict) and stored.get(TAG) == _UNKEPT:
+        return Unkept(stored["value"])
+    from forebay.worker import typed
+
+    return typed.load_tagged(stored, function)
+
+
+class Unkept:
+    """What a replay gets for a step whose result could not be stored. The job can go on, unless it uses the value."""
+
+    def __init__(self, why: str) -> None:
+        self._why = why
+
+    def _refuse(self, *_: object) -> NoReturn:
+        from forebay.worker.job import Reject
+
+        raise Reject(f"this step's result was not kept ({self._why}); `forebay resend` runs every step again")
+
+    __getattr__ = __getitem__ = __iter__ = __bool__ = __eq__ = __str__ = _refuse
+
+
+def _has_tag(data: object) -> bool:
+    if isinstance(data, dict):
+        return TAG in data or any(map(_has_tag, data.values()))
+    return isinstance(data, list) and any(map(_has_tag, data))
 
 
 class _NotJson(Exception):
