@@ -149,7 +149,7 @@ def _value_as_typed(value: str | Upload, charset: Charset) -> str | Upload:
 def _parse_urlencoded(body: bytes, charset: Charset, limits: Limits) -> Pairs:
     text = body.decode(charset.codec, charset.errors).removeprefix("\ufeff")
     # Drop the final line break of a body that came from a file. A line break in a value would be percent-encoded.
-    if "\n" in text[len(content := text.rstrip()) :]:
+    if text[len(content := text.rstrip()) :].strip(" \t"):
         text = content
     if text.lstrip().startswith(("{", "[{")):
         # Without this check, the whole JSON text would be stored as the name of one field.
