@@ -17,6 +17,10 @@ from forebay.config import settings
 from forebay.model.states import Lane
 from forebay.tasks import Supervisor
 
+_FEEDS_SHARE = 0.75  # of a connection's channels; the rest are for declaring queues, and for the spool and tunnels
+# Creating a queue takes the broker several disk writes. Thousands of requests at once would time out.
+_OPENING_AT_ONCE = 16
+
 
 class Broker:
     """Publishes and consumes on separate connections.
@@ -24,9 +28,16 @@ class Broker:
     When RabbitMQ is short of disk or memory it blocks any connection that publishes. On a shared
     connection, that would block the consumers' acknowledgements too. The spool publishes on a
     third, which works before the ledger has been reached.
+
+    Each consumer needs a channel, so hundreds of destinations need further connections for consuming.
     """
 
-    def __init__(self, config: settings.Broker, storage_name: Callable[[str], str]) -> None:
+    def __init__(
+        self, config: settings.Broker, storage_name: Callable[[str], str], start: Callable[[Link], None]
+    ) -> None:
+        """`start` connects a link in the background."""
+        self._config = config
+        self._start = start
         self._storage_name = storage_name  # a destination's queues are named after this
         self.refusals = Refusals()
         self.consuming = Link(config, "consuming", self.refusals)
@@ -35,6 +46,11 @@ class Broker:
         self.topology = Topology(config.prefix)
         self.mark = Mark(self.consuming, self.publishing, self.topology.mark)
         self._publisher = Publisher(self.publishing, self.topology, LADDER_S)
+        self._feed_links = [self.consuming]
+        self._feed_numbers: dict[str, int] = {}  # queue -> its place among all the queues consumed so far
+        self._opening = asyncio.Semaphore(_OPENING_AT_ONCE)
+        for link in (self.consuming, self.publishing, self.spooling):
+            start(link)
 
     async def spooled(self) -> int:
         """The number of messages in the spool queue."""
@@ -44,7 +60,8 @@ class Broker:
         return Relay(outbox, self._publisher, self.topology, in_a_spike)
 
     def feed(self, destination: str, lane: Lane, on_message: Callable[[Message], None]) -> Feed:
-        return Feed(self.consuming, self._queue(destination, lane), destination, on_message)
+        queue = self._queue(destination, lane)
+        return Feed(self._link_for(queue), queue, destination, on_message, self._opening)
 
     def dead_queue(self, destination: str) -> DeadQueue:
         return DeadQueue(self.consuming, self._publisher, self._queue(destination, DEAD))
@@ -66,6 +83,16 @@ class Broker:
                 await bounded(channel.queue_delete(delay))
                 await bounded(channel.exchange_delete(delay))
 
+    def _link_for(self, queue: str) -> Link:
+        if not self.consuming.is_up:
+            return self.consuming
+        feeds_per_link = max(int(self.consuming.most_channels * _FEEDS_SHARE), 1)
+        position = self._feed_numbers.setdefault(queue, len(self._feed_numbers)) // feeds_per_link
+        while len(self._feed_links) <= position:
+            self._feed_links.append(Link(self._config, f"consuming {len(self._feed_links) + 1}", self.refusals))
+            self._start(self._feed_links[-1])
+        return self._feed_links[position]
+
     def _queue(self, destination: str, kind: str) -> str:
         return self.topology.queue(self._storage_name(destination), kind)
 
@@ -81,16 +108,17 @@ async def open_broker(
 
     With `prefix`, each connection is used only after checking that the prefix belongs to this deployment.
     """
-    broker = Broker(config, storage_name)
+    keep_running, tasks = (supervisor or Supervisor()).keep_running, list[asyncio.Task[None]]()
 
     async def run(link: Link) -> None:
         if prefix and link is not broker.spooling:
             await prefix.identified.wait()
         await link.run(prefix.admit if prefix else None)
 
-    keep_running = (supervisor or Supervisor()).keep_running
-    links = (broker.consuming, broker.publishing, broker.spooling)
-    tasks = [asyncio.create_task(keep_running("broker", partial(run, link))) for link in links]
+    def start(link: Link) -> None:
+        tasks.append(asyncio.create_task(keep_running("broker", partial(run, link))))
+
+    broker = Broker(config, storage_name, start)
     try:
         yield broker
     finally:

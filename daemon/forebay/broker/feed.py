@@ -41,7 +41,16 @@ class Feed:
     It can be opened only once, and closing it requeues every unacknowledged message.
     """
 
-    def __init__(self, link: Link, queue: str, destination: str, on_message: Callable[[Message], None]) -> None:
+    def __init__(
+        self,
+        link: Link,
+        queue: str,
+        destination: str,
+        on_message: Callable[[Message], None],
+        opening: asyncio.Semaphore,
+    ) -> None:
+        """`opening` is shared by all feeds, and limits how many are being opened."""
+        self._opening = opening
         self.destination = destination
         self._link = link
         self._queue = queue
@@ -67,6 +76,12 @@ class Feed:
 
     async def open(self, prefetch: int) -> None:
         self._ack_group_size = prefetch // 4
+        await self._link.tried.wait()
+        async with self._opening:
+            await self._consume(prefetch)
+        self._asked_at = time.monotonic()
+
+    async def _consume(self, prefetch: int) -> None:
         await depth(self._link, self._queue)
         with self._link.refusals.noting(f"consume {self._queue}"):
             channel = self._channel = await self._link.channel(ReceivingChannel)
@@ -76,7 +91,6 @@ class Feed:
             except BrokerUnavailable:
                 await self.close()
                 raise
-        self._asked_at = time.monotonic()
 
     async def close(self) -> None:
         if acknowledger := self._acknowledger:

@@ -84,6 +84,7 @@ Admit = Callable[[AbstractConnection, bool], Awaitable[None]]
 _HEARTBEAT_S = 3  # the library drops a connection after 3 * (this + 1) seconds of silence
 _RECONNECT_GAP_S = 0.5
 _CLOSE_S = 1
+_HIGHEST_CHANNEL = 65_535
 
 
 async def bounded(call: Awaitable[T], timeout_s: float = 10) -> T:
@@ -141,6 +142,11 @@ class Link:
     @property
     def server_version(self) -> str:
         return str(self._connected()[1].server_properties.get("version", ""))
+
+    @property
+    def most_channels(self) -> int:
+        """The broker's limit for one connection. The broker closes a connection that exceeds it."""
+        return self._connected()[1].connection_tune.channel_max or _HIGHEST_CHANNEL
 
     async def run(self, admit: Admit | None = None) -> NoReturn:
         urls = itertools.cycle(self._urls)

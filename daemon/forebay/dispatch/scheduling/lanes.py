@@ -119,7 +119,11 @@ class Lanes:
             ]
         )
         missing = [queue for queue in self._queues if queue in wanted and queue not in self.feeds]
-        errors = [error for error in await asyncio.gather(*itertools.starmap(self._open, missing)) if error]
+        errors = []
+        # Feeds open in order of request. Asking for the live lane alone puts every integration's live leads first.
+        for is_live in (True, False) if missing else ():
+            opening = (self._open(name, lane) for name, lane in missing if (lane is _LIVE) == is_live)
+            errors += [error for error in await asyncio.gather(*opening) if error]
         if not errors or not self._broker.consuming.is_up:
             self.failing_since = None
         elif self.failing_since is None:
