@@ -50,14 +50,18 @@ class Browser:
 
 @pytest.fixture
 def console(site, stack):
+    script_errors = []
+
     async def start(tables, token=ADMIN_TOKEN):
         browser = Browser(await stack.enter_async_context(open_page()), await site.start(tables))
         browser.page.on("dialog", lambda dialog: dialog.accept())
+        browser.page.on("pageerror", lambda error: script_errors.append(error))
         await browser.open("/")
         await browser.sign_in(token)
         return browser
 
-    return start
+    yield start
+    assert not script_errors
 
 
 async def status_with(site, cookies):
@@ -72,9 +76,9 @@ async def test_a_database_outage_is_told_with_the_spools_depth_and_ends_by_itsel
 
     async with stopped(site):
         await browser.shows("h1", "Delivery has stopped")
-        for n in range(1, 4):
+        for n, posts in enumerate(("1 post is", "2 posts are", "3 posts are"), 1):
             await site.post({"n": n})
-        await browser.shows("#spool", "3 posts are safe in the spool")
+            await browser.shows("#spool", f"{posts} safe in the spool")
         await browser.page.reload()
         await browser.shows("#spool", "3 posts are safe in the spool")
         await browser.fits_a_phone()
@@ -128,6 +132,7 @@ async def test_replay_all_waits_out_a_pause_and_a_restart_and_can_be_cancelled(s
         await browser.page.get_by_role("link", name="Details").click()
 
     await replay_all()
+    await browser.shows("main", "acme is paused, so nothing is sent until it is resumed")
     await browser.fits_a_phone()
     await browser.press("Cancel the replay")
     await browser.shows("main", "Cancelled: 25 deliveries will not be replayed")

@@ -137,6 +137,27 @@ async def test_a_stopped_replay_waits_for_an_operator_and_ends_once_nothing_is_l
 
 
 @pytest.mark.slow
+async def test_a_resend_that_a_backup_brings_back_waits_for_an_operator(site, api):
+    instance = await site.start(one_hook(api))
+    ids, context = await site.post_many(5), await as_user(site)
+    await site.settled()
+    await site.cli("pause", "acme")
+    begun = await resend(context, "hook", EVERYTHING, first=1, timeout_s=0.1)
+    backup = await asyncio.to_thread(site.dump)
+    await site.cli("resume", "acme")
+    await reaches(context, begun["id"], "finished")
+    await instance.stop()
+
+    await asyncio.to_thread(site.postgres.restore, site.name, backup)
+    await instance.start()
+    await site.cli("resume", "acme")
+
+    assert await site.settled() == {"delivered": 4, "dead": 1}
+    assert "Stopped: the database was restored" in (await site.cli("bulk", "show", begun["id"])).out
+    assert received(api) == dict.fromkeys(ids, 2)
+
+
+@pytest.mark.slow
 async def test_a_large_resend_is_cancelled_in_mid_flight_and_another_survives_a_killed_owner(site, api):
     number = 2 * STEP + 100
     await site.start(

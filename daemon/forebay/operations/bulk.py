@@ -8,14 +8,16 @@ which makes the operation prompt, and lets a command queue deliveries while no i
 import asyncio
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from typing import Any
 
+from forebay.config.settings import Config
 from forebay.ledger import Ledger
 from forebay.ledger.queue.bulk import BulkOperation, BulkOperations, BulkState
 from forebay.ledger.reports.access import add_to_audit_entry, write_audit_entry
+from forebay.ledger.reports.queries import Reports
 from forebay.model.errors import ForebayError
 from forebay.model.states import State
 from forebay.operations.formatting import count
@@ -164,7 +166,13 @@ def so_far(operation: BulkOperation) -> str:
     return f"{PAST[operation.kind].capitalize()} {sent:,} of {count(operation.matched)}"
 
 
-def report_of(operation: BulkOperation) -> dict[str, Any]:
+async def paused_integrations(config: Config, ledger: Ledger) -> dict[str, str]:
+    """Return destination -> its integration, for the destinations whose integration is paused."""
+    paused = {each["integration"] for each in await Reports(ledger).leases() if each["paused"]}
+    return {name: each.integration for name, each in config.destinations.items() if each.integration in paused}
+
+
+def report_of(operation: BulkOperation, paused: Mapping[str, str] = {}) -> dict[str, Any]:
     """An operation as the API and the console show it. `progress` and `outlook` are sentences for people."""
     states = +operation.ended + Counter({str(State.PENDING): operation.in_flight})
     counts = ", ".join(f"{number:,} {state}" for state, number in states.items())
@@ -175,11 +183,11 @@ def report_of(operation: BulkOperation) -> dict[str, Any]:
         "states": states,
         "is_on_trial": not has_queued_all_it_may(operation),
         "progress": f"{so_far(operation)}{f': {counts}' if counts else ''}.",
-        "outlook": " ".join(_outlook(operation)),
+        "outlook": " ".join(_outlook(operation, paused.get(operation.destination))),
     }
 
 
-def _outlook(operation: BulkOperation) -> Iterator[str]:
+def _outlook(operation: BulkOperation, paused_integration: str | None) -> Iterator[str]:
     left = operation.unqueued + operation.withdrawn
     match operation.state:
         case BulkState.RUNNING if operation.first_batch and operation.unqueued:
@@ -194,6 +202,8 @@ def _outlook(operation: BulkOperation) -> Iterator[str]:
             yield f"Cancelled: {count(left)} will not be {PAST[operation.kind]}."
             if operation.in_flight:
                 yield f"Waiting for {count(operation.in_flight)} whose call had begun."
+    if paused_integration and operation.in_flight:
+        yield f"{paused_integration} is paused, so nothing is sent until it is resumed."
     if operation.skipped:
         yield f"Another action dealt with {count(operation.skipped)} first."
     if operation.not_written:

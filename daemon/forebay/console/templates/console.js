@@ -61,6 +61,7 @@ function buttonPlaces() {
 }
 
 function show(page) {
+  if (isOutage(page)) return patch(main.querySelector("#outage"), page.querySelector("#outage"));
   const before = buttonPlaces();
   patchChildren(main, page.querySelector("main"));
   patchChildren(document.querySelector("#as-of"), page.querySelector("#as-of"));

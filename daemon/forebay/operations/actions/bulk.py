@@ -1,5 +1,6 @@
 """List replays and resends, and continue or cancel one that has not finished."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -31,7 +32,8 @@ async def bulk_operations(context: Context, limit: PageSize = 50) -> list[dict[s
     """List replays and resends: the unfinished ones first, and then the newest."""
     store = BulkOperations(context.ledger)
     found = [*await store.unfinished(), *await store.recently_ended(limit)]
-    return [bulk.report_of(each) for each in found if _may_see(context.actor, each)][:limit]
+    paused = await bulk.paused_integrations(context.config, context.ledger)
+    return [bulk.report_of(each, paused) for each in found if _may_see(context.actor, each)][:limit]
 
 
 @operation(
@@ -39,7 +41,7 @@ async def bulk_operations(context: Context, limit: PageSize = 50) -> list[dict[s
 )
 async def bulk_operation(context: Context, operation_id: OperationId) -> Result:
     """Show the progress of a replay or a resend."""
-    return result_of(await _find(context, operation_id))
+    return await _result(context, await _find(context, operation_id))
 
 
 @operation(
@@ -65,7 +67,7 @@ async def continue_bulk(context: Context, operation_id: OperationId, first: Firs
             found.first_batch = 0
         found.state, found.stopped, found.at_most = BulkState.RUNNING, None, None
         await transaction.record(kind=found.kind, destination=found.destination, progress=bulk.so_far(found))
-    return result_of(await bulk.advance(context.ledger, operation_id))
+    return await _result(context, await bulk.advance(context.ledger, operation_id))
 
 
 @operation(
@@ -88,11 +90,15 @@ async def cancel_bulk(context: Context, operation_id: OperationId) -> Result:
         if found.state not in (BulkState.CANCELLING, BulkState.CANCELLED):
             found.state, found.stopped = BulkState.CANCELLING, None
             await transaction.record(found.cancellation_id, kind=found.kind, destination=found.destination)
-    return result_of(await bulk.advance(context.ledger, operation_id))
+    return await _result(context, await bulk.advance(context.ledger, operation_id))
 
 
-def result_of(found: BulkOperation) -> Result:
-    report = bulk.report_of(found)
+async def _result(context: Context, found: BulkOperation) -> Result:
+    return result_of(found, await bulk.paused_integrations(context.config, context.ledger))
+
+
+def result_of(found: BulkOperation, paused: Mapping[str, str] = {}) -> Result:
+    report = bulk.report_of(found, paused)
     return Result(report, f"{report['progress']} {report['outlook']}".strip(), page=f"/bulk-operations/{found.id}")
 
 

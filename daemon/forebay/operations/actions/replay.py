@@ -181,7 +181,7 @@ class _Request:
                 return bulk.is_at_rest(latest)
 
             now = await bulk.follow(ledger, planned.id, has_ended, math.inf)
-        result = result_of(now)
+        result = result_of(now, await bulk.paused_integrations(self._context.config, ledger))
         return Result(result | self._counts(result["queued"]), result.summary(), page=result.page)
 
     def _unstored(self) -> dict[str, Any]:
