@@ -12,6 +12,8 @@ from forebay.config.load import load
 from forebay.contacts.consent import Consent
 from forebay.operations.status.findings import current_findings
 from tests.harness.front import BROWSER, MULTIPART, PUBLIC_URL, URLENCODED, form, multipart
+from tests.harness.site import BEARER
+from tests.harness.waiting import eventually
 from tests.intake.test_visitors import lines
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -217,3 +219,20 @@ async def test_the_euro_sign_on_a_gbk_page(front):
 async def test_typed_fields_are_read_by_the_forms_country(front):
     posted = await front.post({"price": "12,50", "day": "03.04.2027", "site": "www.example.de"}, form="german")
     assert await front.data(posted["id"]) == {"price": "12.50", "day": "2027-04-03", "site": "https://www.example.de"}
+
+
+@pytest.mark.slow
+async def test_double_clicks_and_a_hidden_origin_while_postgresql_is_down(front, visitor):
+    await asyncio.to_thread(front.site.postgres.stop)
+    try:
+        clicks = [await front.post({"phone": "089 32168000"}, visitor, form="once") for _ in range(3)]
+        hidden = await front.post({"email": "outage@example.com"}, {"Origin": "null"}, form="listed")
+    finally:
+        await asyncio.to_thread(front.site.postgres.start)
+
+    async def is_stored():
+        return (await front.request("GET", f"/v1/submissions/{hidden['id']}", headers=BEARER)).status == 200
+
+    await eventually(is_stored)
+    assert [each.status for each in clicks] == [202] * 3
+    assert (await front.arrivals("089 32168000"), await front.quarantine(hidden["id"])) == (1, "origin_hidden")

@@ -72,7 +72,7 @@ def _is_on_listed_site(origin: str, allowed: Sequence[str]) -> bool:
 
 def with_cors(form: Form | None, handler: Handler, request: web.Request) -> Awaitable[web.StreamResponse]:
     """Add the CORS headers that let a page read any reply, even a refusal, unless its site may not use the form."""
-    if origin := request.headers.get("Origin"):
+    if (origin := request.headers.get("Origin")) and request.headers.get("Sec-Fetch-Mode") != "navigate":
         return _with_cors_headers(request, handler, form, origin)
     return handler(request)
 
