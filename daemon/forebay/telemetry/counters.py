@@ -37,17 +37,20 @@ class CallRate:
     """An integration's calls per second, averaged over the readings taken in the last ten seconds."""
 
     def __init__(self, integration: str) -> None:
-        self._calls = calls[integration]
+        self._times = calls[integration]
+        self._made = 0  # counted here too, because reading the histogram is slow
         self._readings: deque[tuple[float, float]] = deque()
 
+    def count(self, took_s: float) -> None:
+        self._made += 1
+        self._times.observe(took_s)
+
     def per_second(self, now: float) -> float:
-        [metric] = self._calls.collect()
-        made = next(sample.value for sample in metric.samples if sample.name.endswith("_count"))
-        self._readings.append((now, made))
+        self._readings.append((now, self._made))
         while self._readings[0][0] < now - _RECENT_S:
             self._readings.popleft()
         then, made_then = self._readings[0]
-        return round((made - made_then) / max(now - then, 1), 3)
+        return round((self._made - made_then) / max(now - then, 1), 3)
 
 
 calls = Histograms("call_seconds", "Time of one call to an API.", "integration")

@@ -193,7 +193,7 @@ class _CountedPermit(Permit):
             else:
                 window.answered(self._sent_at, None if timed_out else now)
         if self._sent_at is not None:
-            limiter.call_times.observe(now - self._sent_at)
+            limiter.call_rate.count(now - self._sent_at)
         if timed_out and self._attempt.takes_slot:
             limiter.slots.linger(now + limiter.config.timeout, self._attempt.destination)
         if exhausted_for_s:

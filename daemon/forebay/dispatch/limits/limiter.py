@@ -57,9 +57,8 @@ class Limiter:
             if each.partition_by
         }
         self.closed_destinations: set[str] = set()  # outside their `hours`, or waiting for their rule to be declared
-        self.call_times = counters.calls[name]
         self.expected = 0  # the weight of the attempts that are about to ask for a permit, or are waiting for one
-        self._call_rate = counters.CallRate(name)
+        self.call_rate = counters.CallRate(name)
         self._quota = QuotaReservation(quotas, name, config.counted_rates, clock) if config.counted_rates else None
         self._in_order = asyncio.Lock()
         self._orders = grant.orders
@@ -145,7 +144,7 @@ class Limiter:
             "rate_per_s": round(per_second, 3) if per_second < math.inf else None,
             "halted": self._orders.paused,
             "quota_spent": self._quota is not None and self._quota.spent_for(Lane.LIVE, now) > 0,
-            "calls_per_s": self._call_rate.per_second(now),
+            "calls_per_s": self.call_rate.per_second(now),
             "bulk_closed_s": round(bulk_closed_s, 1) if bulk_closed_s < math.inf else None,
         }
 
