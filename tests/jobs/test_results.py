@@ -13,4 +13,4 @@ async def test_a_reply_that_was_not_kept_is_absent_and_not_null(site, api, worke
     await site.cli("resolve", held["key"], "--as", "delivered")
 
     (start,) = await workers.seen("start")
-    assert start["results"] == {"hook": {"id": None, "url": None}}
+    assert start["results"] == {"hook": {}}
