@@ -7,6 +7,7 @@ import jwt
 
 from forebay.rehearsal.simulator import Reply, Simulator, json_reply
 from forebay.rehearsal.vendors.hubspot import HubSpotApi
+from forebay.rehearsal.vendors.salesforce import SalesforceApi
 
 TOKEN = "the-account-token"
 
@@ -21,6 +22,26 @@ class HubSpotWithDeals(HubSpotApi):
             return super().handle(call)
         self.deals.append(call.json())
         return json_reply(201, {"id": str(9000 + len(self.deals)), "properties": call.json()["properties"]})
+
+
+class SalesforceWithCampaigns(SalesforceApi):
+    def __init__(self):
+        super().__init__()
+        self.members = []
+
+    def handle(self, call):
+        if call.method != "POST" or not call.route.endswith("/sobjects/CampaignMember") or not self.is_authorized(call):
+            return super().handle(call)
+        member = call.json()
+        kind = "Contact" if member.get("ContactId") else "Lead"
+        if member.get(f"{kind}Id") not in self.org.records[kind]:
+            return json_reply(400, [{"errorCode": "FIELD_INTEGRITY_EXCEPTION", "message": "Wrong id", "fields": []}])
+        if any(all(each.get(name) == member[name] for name in ("CampaignId", f"{kind}Id")) for each in self.members):
+            return json_reply(
+                400, [{"errorCode": "DUPLICATE_VALUE", "message": "Already a campaign member.", "fields": []}]
+            )
+        self.members.append(member)
+        return json_reply(201, {"id": f"00v{len(self.members):012}AAA", "success": True, "errors": []})
 
 
 class Pipedrive(Simulator):

@@ -9,8 +9,17 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from forebay.rehearsal.simulator import ActThenDrop
+from forebay.rehearsal.vendors.hubspot import HubSpotApi
 from forebay.rehearsal.vendors.slack import SlackApi
-from tests.connectors.http.recipe_apis import TOKEN, Airtable, HubSpotWithDeals, Pipedrive, Sheets, TeamsWorkflow
+from tests.connectors.http.recipe_apis import (
+    TOKEN,
+    Airtable,
+    HubSpotWithDeals,
+    Pipedrive,
+    SalesforceWithCampaigns,
+    Sheets,
+    TeamsWorkflow,
+)
 from tests.harness.receiver import script, writes
 
 PAGE = (Path(__file__).parents[3] / "docs/recipes.md").read_text()
@@ -26,7 +35,15 @@ def recipe(name, api):
 
 
 def test_every_recipe_is_run():
-    assert list(RECIPES) == ["HubSpot", "Pipedrive", "Airtable", "Google Sheets", "Microsoft Teams"]
+    assert list(RECIPES) == [
+        "HubSpot",
+        "Salesforce",
+        "First and last touch",
+        "Pipedrive",
+        "Airtable",
+        "Google Sheets",
+        "Microsoft Teams",
+    ]
     assert PAGE.count("```toml") == len(RECIPES)
 
 
@@ -67,6 +84,41 @@ async def test_hubspot_contacts_stay_batched_beside_their_deals(site, stack, mon
     assert sum(creates) == 201
     assert len(creates) <= 20
     assert hubspot.deals  # they were using the same quota meanwhile
+
+
+async def test_salesforce_campaign_membership(site, stack, monkeypatch):
+    salesforce, lost = await stack.enter_async_context(SalesforceWithCampaigns()), script(ActThenDrop())
+    salesforce.fault = lambda call: lost(call) if call.route.endswith("/CampaignMember") else None
+    monkeypatch.setenv("SALESFORCE_TOKEN", salesforce.token)
+    contact = salesforce.org.convert(salesforce.plant(BO))
+    await site.start(recipe("Salesforce", salesforce))
+    for email in (ANA, ANA, BO):
+        await site.post({"email": email, "name": "Ruiz", "company": "Acme"})
+
+    assert await site.settled() == {"delivered": 6}
+    [lead], campaign = salesforce.records_for(ANA), {"CampaignId": "701000000000001AAA", "Status": "Responded"}
+    expected = [campaign | {"ContactId": contact}, campaign | {"LeadId": lead["Id"]}]
+    assert sorted(salesforce.members, key=lambda each: "LeadId" in each) == expected
+
+
+async def test_first_and_last_touch(site, stack, monkeypatch):
+    hubspot = await stack.enter_async_context(HubSpotApi())
+    names = [f"{touch}_{part}" for touch in ("first", "last") for part in ("source", "medium", "campaign")]
+    for name in names:
+        hubspot.add_field(name)
+    monkeypatch.setenv("HUBSPOT_TOKEN", hubspot.token)
+    tables = RECIPES["First and last touch"]
+    await site.start(tables.replace('type = "hubspot"', f'type = "hubspot"\nbase_url = "{hubspot.url}"'))
+    advert = {"utm_source": "google", "utm_medium": "cpc", "utm_campaign": "spring"}
+    for ana, bo in ((advert, {}), ({"utm_source": "newsletter", "utm_campaign": ""}, advert)):
+        await site.post({"email": ANA} | ana)
+        await site.post({"email": BO} | bo)
+        await site.settled()
+
+    assert [[record[name] for name in names] for email in (ANA, BO) for record in hubspot.records_for(email)] == [
+        ["google", "cpc", "spring", "newsletter", "(none)", "(none)"],
+        ["(direct)", "(none)", "(none)", "google", "cpc", "spring"],
+    ]
 
 
 async def test_pipedrive(site, stack, monkeypatch):
