@@ -32,6 +32,10 @@ units=${DESTDIR:-}/etc/systemd/system
 install -D -m 755 "$executable" "$program.new"
 trap 'rm -f "$program.new"' EXIT
 
+for each in "${DESTDIR:-}"/etc/forebay-clients/*/config.toml; do
+    [ ! -e "$each" ] || "$program.new" check --config "$each" >/dev/null
+done
+
 first=false
 if [ -e "$config" ]; then
     "$program.new" check --config "$config" >/dev/null
@@ -48,6 +52,12 @@ fi
 # By rename, since the running daemon still reads the old file.
 mv -f "$program.new" "$program"
 install -D -m 644 -t "$units" "$here/forebay.service" "$here/forebay.socket" "$here/forebay-worker@.service"
+# forebay@NAME is a separate deployment, with its own user, folder and group. A drop-in gives its socket a port.
+sed -e 's|^Description=.*|&, for %i|' -e 's|forebay\.socket|forebay@%i.socket|' \
+    -e 's|/etc/forebay\b|/etc/forebay-clients/%i|' -e 's|=forebay-config$|=forebay-config-%i|' \
+    -e 's|^DynamicUser=yes|&\nUser=forebay-%i|' "$here/forebay.service" >"$units/forebay@.service"
+sed -e 's|^Description=.*|&, for %i|' -e '/^ListenStream=/d' "$here/forebay.socket" >"$units/forebay@.socket"
+chmod 644 "$units/forebay@.service" "$units/forebay@.socket"
 [ -z "${DESTDIR:-}" ] || exit 0
 
 # Only the service is in this group. Files that are added to the folder later get the group too.
@@ -57,6 +67,7 @@ chmod -R g+rX "$settings"
 chmod g+s "$settings"
 
 systemctl daemon-reload
+systemctl try-restart 'forebay@*.service'
 if $with_servers; then
     systemctl enable --quiet forebay.socket forebay.service
     systemctl restart forebay.service

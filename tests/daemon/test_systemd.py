@@ -36,6 +36,13 @@ def test_the_installed_units_verify_and_are_hardened(tmp_path):
     )
     assert float(exposure[1]) < 2.5
 
+    template = service.with_name("forebay@.service")
+    template.write_text(text := template.read_text().replace("ExecStart=", f"ExecStart={tmp_path}"))
+    (drop_in := service.with_name("forebay@acme.socket.d")).mkdir()
+    (drop_in / "port.conf").write_text("[Socket]\nListenStream=127.0.0.1:8090\n")
+    assert analyze("verify", *(service.with_name(f"forebay@acme.{kind}") for kind in ("service", "socket"))) == ""
+    assert not re.search(r"/etc/forebay/|forebay\.socket|=forebay-config$", text, re.MULTILINE)
+
 
 @asynccontextmanager
 async def activated(instance, listener, notify_address):
