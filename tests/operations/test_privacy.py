@@ -6,7 +6,7 @@ import base64
 import aiohttp
 import pytest
 
-from forebay.ledger.people.opt_outs import OptOuts
+from forebay.ledger.people.consent_log import ConsentLog
 from forebay.ledger.reports.queries import Reports
 from forebay.ledger.reports.reconciliation import ReconciliationQueries
 from forebay.model.errors import LedgerFault
@@ -110,7 +110,7 @@ async def test_erase_covers_every_state_and_keeps_the_opt_out_and_the_idempotenc
     await assert_gone(site, console, ids, link)
     assert await site.settled() == {"delivered": 2, "cancelled": 4}
     assert not await ledger.shared.fetch("select from delivery where remote_id is not null")
-    assert [each["kind"] for each in await OptOuts(ledger).history(ANA["email"])] == ["opt_out"]
+    assert [each["kind"] for each in await ConsentLog(ledger).history(ANA["email"], with_proof=False)] == ["opt_out"]
     assert (await site.batch(later))["duplicates"] == 1
     assert "stays" in await console.post(f"/submissions/{other}")
     assert (await site.status())["quarantined"] == 1

@@ -47,10 +47,10 @@ OPERATIONS = {
     SUBMITTER: "opt_out",
     VIEWER: """audit_choices audit_log batch batches bulk_operation bulk_operations consent_record dead field_names
         held inbox members_of mismatches overview recent_samples report schedules show submissions_of""",
-    READER: "digest reveal with_replies",
+    READER: "digest reveal samples with_replies",
     OPERATOR: """backfill cancel cancel_bulk cancel_group continue_bulk discard dismiss_mismatches edit
         pause_integration pause_schedule reconcile release repair repair_mismatches replay replay_group resend
-        resend_one resolve resume_integration resume_schedule run_schedule unresolve""",
+        resend_one resolve resume_integration resume_schedule run_schedule spam unresolve""",
     ADMIN: "erase export export_person opt_in retire_keys",
 }
 
@@ -92,6 +92,7 @@ MANAGEMENT_API = [
     (OPERATOR, "POST /v1/admin/integrations/work/resume"),
     (OPERATOR, "POST /v1/admin/quarantine/release", {"ids": ["{held}"]}),
     (OPERATOR, "POST /v1/admin/quarantine/discard", {"ids": ["{held}"]}),
+    (OPERATOR, "POST /v1/admin/quarantine/spam", {"ids": ["{delivered}"]}),
     (VIEWER, "GET /v1/admin/batches"),
     (VIEWER, "GET /v1/admin/batches/{batch}"),
     (VIEWER, "POST /v1/admin/report", {"format": "csv"}),
@@ -103,6 +104,7 @@ MANAGEMENT_API = [
     (VIEWER, "GET /v1/admin/audit?limit=200"),
     (VIEWER, "POST /v1/admin/people/search", {"who": ANA}),
     (VIEWER, "POST /v1/admin/people/consent", {"email": "canary-2@example.com"}),
+    (READER, "POST /v1/admin/people/consent", {"email": ANA, "reveal": True}),
     (ADMIN, "POST /v1/admin/people/export", {"who": ANA}),
     (ADMIN, "POST /v1/admin/people/erase", {"id": "{delivered}"}),
     (ADMIN, "POST /v1/admin/export", {"format": "csv"}),
@@ -134,6 +136,8 @@ CONSOLE = [
     (OPERATOR, "POST /dead/cancel", GROUP),
     (OPERATOR, "POST /quarantine/release", {"{held}": "ticked"}),
     (OPERATOR, "POST /quarantine/{held}/discard"),
+    (OPERATOR, "GET /spam"),
+    (OPERATOR, "POST /spam", {"{delivered}": "ticked"}),
     (OPERATOR, "POST /schedules/nightly/pause"),
     (OPERATOR, "POST /schedules/nightly/resume"),
     (OPERATOR, "POST /schedules/nightly/run"),
@@ -262,6 +266,7 @@ async def test_the_api(front, leads, role):
         for needed, request in (
             (READER, "GET /v1/admin/submissions?reveal=true"),
             (READER, "POST /v1/admin/submissions/{dead}/reveal"),
+            (OPERATOR, "POST /v1/admin/quarantine/spam"),
             (ADMIN, "POST /v1/admin/people/export"),
             (ADMIN, "POST /v1/admin/export"),
         )

@@ -228,7 +228,7 @@ async def test_an_instance_that_has_no_data_keys_calls_no_link_wrong(front, site
 
     async with outage(front):
         await restart(front)
-        assert [(await front.request("GET", link)).status for link in links] == [503, 503]
+        assert [(await front.request("GET", link)).status for link in links] == [503, 200]
         assert await front.instance.stop() == 0
         await front.instance.start()
 

@@ -1,10 +1,12 @@
 """What an operator does during a run. To add an action, write a function with `@action` that records what it did."""
 
+import asyncio
 import json
 import time
 from collections import defaultdict
 from math import inf
 
+from tests.system.evidence import CALL_TIMEOUT_S
 from tests.system.features import QUOTAS
 from tests.system.traffic import PEOPLE, accepted
 from tests.system.world import first_name
@@ -84,7 +86,21 @@ async def _resend(world, name, numbers):
 @action
 async def opt_out(world, chance):
     with world.recording("opt out", email=chance.choice(PEOPLE)) as act:
-        await accepted(world, "/v1/opt-outs", {"email": act.email}, can_be_spooled=False)
+        await accepted(world, "/v1/opt-outs", {"email": act.email}, can_be_spooled=not world.is_release)
+
+
+@action
+async def mark_spam_and_release(world, chance):
+    if world.is_release or not (numbers := {each.id: each.n for each in _some_leads(world, chance, 20)}):
+        return
+    with world.recording("spam") as act:
+        marked = json.loads(await world.insist("/quarantine/spam", {"ids": [*numbers]}))["ids"]
+        act.leads = tuple(numbers[each] for each in marked if each in numbers)
+    # An id may lead to a submission that was stored under another id, so any of the leads may have been marked.
+    world.note("offered as spam", leads=tuple(numbers.values()))
+    await asyncio.sleep(chance.choice([0, 2 * CALL_TIMEOUT_S]))
+    with world.recording("release", leads=act.leads):
+        await world.insist("/quarantine/release", {"reason": "spam"})
 
 
 @action

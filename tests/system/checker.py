@@ -78,13 +78,13 @@ class Checker:
 
     @promise
     def intake_continues(self):
-        """A post may get 503 only if PostgreSQL and RabbitMQ are both unavailable."""
+        """A post or an opt-out may get 503 only if PostgreSQL and RabbitMQ are both unavailable."""
         for refusal in self.acts("refused"):
             if not all(
                 any(each.began < refusal.ended and refusal.began < each.ended + RECONNECT_S for each in self.acts(name))
                 for name in ("database down", "broker down")
             ):
-                yield Violation("a post got 503 although one server was available", None, refusal.leads)
+                yield Violation("a request got 503 although one server was available", None, refusal.leads)
 
     @promise
     def accepted_leads_are_stored_once(self):
@@ -200,6 +200,8 @@ class Checker:
         b_joined = b_revival.began if b_revival and b_revival.is_confirmed else b.sent_at
         if a.delay_s or b_joined < destination.ordered_since:
             return False
+        if self.acts("offered as spam", n=a.n):  # it left the line while it was in quarantine
+            return False
         if not a_died:
             return True
         if not (a_revival and a_revival.is_confirmed):
@@ -304,6 +306,20 @@ class Checker:
                 # A call that was under way at the opt-out may still arrive, until it times out.
                 if act.is_confirmed and (act.ended < lead.sent_at or act.ended + CALL_TIMEOUT_S < write.earliest):
                     yield Violation("it arrived after an opt-out", destination.name, (lead.n,))
+
+    @promise
+    def spam_is_stopped(self):
+        """A call that was under way may still arrive, until it times out. A job's follow-up is another submission."""
+        for marking, release in zip(self.acts("spam"), self.acts("release"), strict=True):
+            for each in self.evidence.arrivals:
+                is_own = each.n in marking.leads and self.destinations[each.destination].kind != "follow-up"
+                if (
+                    is_own
+                    and each.verb != "step"
+                    and marking.ended + CALL_TIMEOUT_S < each.earliest
+                    and each.at < release.began
+                ):
+                    yield Violation("it was sent while it was in quarantine", each.destination, (each.n,))
 
     @promise
     def erased_data_stays_erased(self):

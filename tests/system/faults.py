@@ -3,6 +3,7 @@
 import asyncio
 
 from forebay.rehearsal.simulator import ActThenDrop, Hang, Reply
+from tests.system.actions import opt_out
 from tests.system.features import QUOTAS
 
 FAULTS = []
@@ -41,8 +42,13 @@ async def _upset(world, chance, name, reply, share, integrations):
 
 @fault
 async def cut_off_database(world, chance):
-    with world.recording("database down"):
-        await _cut_off(world, chance, world.database)
+    """Someone opts out during each such outage."""
+
+    async def outage():
+        with world.recording("database down"):
+            await _cut_off(world, chance, world.database)
+
+    await asyncio.gather(outage(), opt_out(world, chance))
 
 
 @fault

@@ -106,3 +106,10 @@ def test_an_arrival_after_an_opt_out_or_an_erasure_is_caught(run, name, promise)
     assert broken(run) == []
     act.ended = 6
     assert broken(run) == [promise]
+
+
+def test_an_arrival_from_quarantine_is_caught(run):
+    run.acts += [Act("spam", 5, 5.1, True, leads=(1,)), release := Act("release", 10.5, 10.6, True, leads=(1,))]
+    assert broken(run) == []
+    release.began = 11.5
+    assert broken(run) == ["spam_is_stopped"]

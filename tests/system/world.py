@@ -46,6 +46,11 @@ class World:
         self.worker = self._application = None
         self._requests = 0
 
+    @property
+    def is_release(self):
+        """Whether the run is against the latest release, which lacks some operations."""
+        return self.site.program is not None
+
     async def start(self, instances):
         site, enter = self.site, self._stack.enter_async_context
         self.database, self.broker = await enter(Proxy(site.postgres)), await enter(Proxy(site.rabbitmq))

@@ -16,6 +16,7 @@ from forebay.intake.http.refusal import Refusal, refuse
 from forebay.intake.http.responses import json_response
 from forebay.intake.opt_outs import read_fields, require_address
 from forebay.ledger.reports.queries import Reports, values_kept
+from forebay.model.contacts import OptOut, SpooledOptOut
 from forebay.operations.actions.consent import opt_in, opt_out
 from forebay.operations.context import Context, Role
 from forebay.operations.status.deadlines import expected_end
@@ -35,7 +36,13 @@ class ConsentRoutes:
         ]
 
     async def _opt_out(self, request: web.Request) -> web.Response:
-        changed = (await opt_out(self._acting(request), await self._email(request), source=_SOURCE))["changed"]
+        context, email = self._acting(request), await self._email(request)
+
+        async def store() -> bool:
+            return bool((await opt_out(context, email, source=_SOURCE))["changed"])
+
+        spooled = SpooledOptOut(OptOut(email, _SOURCE), context.actor.name)
+        changed = await self._context.spool.store_opt_out(spooled, store)
         return json_response({"opted_out": True, "changed": changed}, 202)
 
     async def _opt_in(self, request: web.Request) -> web.Response:

@@ -12,7 +12,7 @@ from forebay.broker.mark import Mark
 from forebay.broker.prefix import Prefix
 from forebay.broker.publisher import Publisher
 from forebay.broker.relay import Relay, Source
-from forebay.broker.topology import DEAD, LADDER_S, Topology, depth
+from forebay.broker.topology import DEAD, LADDER_S, Topology, depth, is_idle
 from forebay.config import settings
 from forebay.model.states import Lane
 from forebay.tasks import Supervisor
@@ -53,8 +53,15 @@ class Broker:
             start(link)
 
     async def spooled(self) -> int:
-        """The number of messages in the spool queue."""
-        return await depth(self.spooling, self.topology.spool)
+        """The number of messages in the spool's queues."""
+        return await depth(self.spooling, self.topology.spool) + await depth(self.spooling, self.topology.opt_outs)
+
+    async def has_spooled_opt_outs(self) -> bool:
+        """Whether any instance has accepted an opt-out that is not in the ledger yet.
+
+        The drain consumes the queue only until it has stored the queue's opt-outs, so a consumer means unfinished work.
+        """
+        return not await is_idle(self.consuming, self.topology.opt_outs)
 
     def relay(self, outbox: Source, in_a_spike: Callable[[], bool]) -> Relay:
         return Relay(outbox, self._publisher, self.topology, in_a_spike)
@@ -76,8 +83,8 @@ class Broker:
         for destination in destinations:
             await self.delete_queues(destination)
         async with self.consuming.scratch_channel() as channel:
-            await bounded(channel.queue_delete(self.topology.spool))
-            await bounded(channel.queue_delete(self.topology.mark))
+            for name in (self.topology.spool, self.topology.opt_outs, self.topology.mark):
+                await bounded(channel.queue_delete(name))
             await prefix.release(channel)
             for delay in map(self.topology.delay, LADDER_S):
                 await bounded(channel.queue_delete(delay))

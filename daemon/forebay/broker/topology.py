@@ -36,6 +36,11 @@ class Topology:
         return f"{self._prefix}.spool"
 
     @property
+    def opt_outs(self) -> str:
+        """The spool's queue for opt-outs."""
+        return f"{self._prefix}.opt-outs"
+
+    @property
     def mark(self) -> str:
         return f"{self._prefix}.mark"
 
@@ -74,6 +79,13 @@ async def depth(link: Link, name: str) -> int:
     """The number of messages in a queue. Declares the queue if it does not exist."""
     async with declaring(link, name) as channel:
         return (await declare(channel, name)).declaration_result.message_count or 0
+
+
+async def is_idle(link: Link, name: str) -> bool:
+    """Whether a queue has no messages and no consumers. `depth` misses the messages that a consumer is working on."""
+    async with declaring(link, name) as channel:
+        counts = (await declare(channel, name)).declaration_result
+        return not (counts.message_count or counts.consumer_count)
 
 
 async def declare(channel: AbstractChannel, name: str, extra: dict[str, FieldValue] | None = None) -> AbstractQueue:

@@ -22,6 +22,7 @@ _HAND_WRITTEN = {
     "import": "import_",
     "reconcile": "reconcile",
     "report": "report",
+    "spam": "spam",
     "status": "status",
     "work": "work",
 }

@@ -47,6 +47,7 @@ class Destination(Section):
     consent_field: str | None = None
     consent_value: OneOrMore[str] = ()
     no_consent_value: OneOrMore[str] = ()
+    consent_text: str | None = None
     max_attempts: PositiveInt = 40
     backoff: PositiveDuration = 2
     max_backoff: PositiveDuration = 3600
@@ -156,9 +157,13 @@ class Destination(Section):
     def condition(self) -> Condition | None:
         return None if self.when is None else Condition("when", self.when)
 
+    @cached_property
+    def consent_template(self) -> Template:
+        return Template("consent_text", self.consent_text or "", escaping.TEXT)
+
     @model_validator(mode="after")
     def _condition_compiles(self) -> Self:
-        _ = self.condition, self._order_template
+        _ = self.condition, self._order_template, self.consent_template
         return self
 
     @model_validator(mode="after")
@@ -179,7 +184,7 @@ class Destination(Section):
 
     @model_validator(mode="after")
     def _consent_value_has_a_field(self) -> Self:
-        for setting in ("consent_value", "no_consent_value"):
+        for setting in ("consent_value", "no_consent_value", "consent_text"):
             if getattr(self, setting) and self.consent_field is None:
                 raise ValueError(f"{setting} needs consent_field")
         return self

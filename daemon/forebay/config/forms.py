@@ -1,14 +1,16 @@
 """A form accepts submissions and names their destinations."""
 
 import re
-from typing import Annotated, Literal
+from functools import cached_property
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, SecretStr, ValidationInfo, field_validator
+from pydantic import AfterValidator, Field, SecretStr, ValidationInfo, field_validator, model_validator
 
 from forebay.config.section import Name, OneOrMore, Section, WebUrl, parse_url, require_known
 from forebay.config.units import PositiveDuration, RateSetting
 from forebay.config.webhooks import Webhook
 from forebay.model.phones import known_country
+from forebay.templates.render import Condition
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 # On a translated page, these read better than English defaults would.
@@ -129,12 +131,27 @@ class Form(Section):
     allowed_origins: Annotated[OneOrMore[Origin], Field(min_length=1)] | None = None
     honeypot: str = "_gotcha"
     captcha: Captcha | None = None
+    quarantine_when: str | None = None
     rate_limit: RateSetting | None = None
     record_visitor: bool = False  # store the visitor's IP address and browser
     uploads: bool = False
     link_lifetime: PositiveDuration = 7 * 86400
     texts: Texts = Field(default_factory=Texts)
     webhook: Webhook | None = None
+
+    @property
+    def is_trusted(self) -> bool:
+        """Whether only holders of a token can submit to the form."""
+        return not (self.public or self.webhook)
+
+    @cached_property
+    def quarantine_rule(self) -> Condition | None:
+        return None if self.quarantine_when is None else Condition("quarantine_when", self.quarantine_when)
+
+    @model_validator(mode="after")
+    def _rule_compiles(self) -> Self:
+        _ = self.quarantine_rule
+        return self
 
     @field_validator("destinations")
     @classmethod

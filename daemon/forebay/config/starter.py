@@ -42,6 +42,8 @@ admin_token = "{secrets.token_urlsafe(32)}"
 [forms.contact]
 destinations = []
 public = true
+# Likely spam is kept but not delivered. `forebay quarantine` lists it, and `forebay release` delivers it.
+quarantine_when = "data.name is linking or email is disposable or data.message | links | length > 2"
 
 # An example, "hook", which posts each lead to an API. `forebay backfill hook` also sends it the earlier ones.
 #[integrations.acme]

@@ -44,6 +44,7 @@ class Delivery(Generic[Settings]):
     unsubscribe_url: str = ""
     texts: Texts | None = None  # the form's wording, for mail to a visitor
     uploads: Sequence[Upload] = ()
+    is_trusted: bool = False  # the submission came from a holder of a token, and not from the public
 
     @property
     def contact(self) -> Contact:

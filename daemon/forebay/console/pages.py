@@ -9,7 +9,7 @@ from yarl import URL
 
 from forebay.broker.topology import DEAD, Topology
 from forebay.config.settings import Config
-from forebay.console import actions, bulk, submissions
+from forebay.console import actions, bulk, spam, submissions
 from forebay.console.auth import Auth
 from forebay.console.batches import BatchPages
 from forebay.console.charts import SPAN_S, charts
@@ -50,6 +50,7 @@ class Pages:
             web.get("/schedules", self._schedules),
             web.get("/audit", self._audit_log),
             *submissions.routes(),
+            *spam.routes(),
             *BatchPages().routes(),
             *ReportPages().routes(),
         ]

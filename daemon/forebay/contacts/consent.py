@@ -1,16 +1,17 @@
 """Consents and opt-outs, and forwarding an opt-out to the CRMs and audiences that know the person."""
 
 import asyncio
-from typing import Any
 
 import orjson
 
 from forebay.config.routing import crms
 from forebay.config.settings import Config
 from forebay.ledger import Ledger
+from forebay.ledger.people.consent_log import ConsentLog, Proof
 from forebay.ledger.people.opt_outs import OptOuts, Reach
 from forebay.ledger.submissions.store import Submissions
 from forebay.model.addresses import address_in
+from forebay.model.answers import answer, as_text
 from forebay.model.contacts import OPT_OUT_FORM, ConsentStatus, OptOut
 from forebay.model.states import Lane, State
 from forebay.model.submissions import Entry, Submission
@@ -23,12 +24,15 @@ class Consent:
         self._config = config
         self._ledger = ledger
         self._opt_outs = OptOuts(ledger)
+        self._log = ConsentLog(ledger)
         self._crms = crms(config.destinations)
         self._public_url = (config.server.public_url or "").rstrip("/")
         self._forms_with_texts = {name for name, form in config.forms.items() if form.texts != config.texts}
 
     async def opt_out(self, report: OptOut) -> bool:
         """Record and forward an opt-out. Returns whether the opt-out is new. This is safe to repeat after a failure."""
+        if report.former is not None and not (await self.status(report.former)).opted_out:
+            return False
         is_new = await self.record(report)
         await self.pass_on(report)
         return is_new
@@ -76,12 +80,13 @@ class Consent:
     def status(self, email: str) -> asyncio.Future[ConsentStatus]:
         return self._opt_outs.status(email)
 
-    async def history(self, email: str) -> list[dict[str, Any]]:
-        """The person's consents, opt-outs and opt-ins, oldest first."""
-        return await self._opt_outs.history(email)
-
-    async def log_consent(self, email: str, submission: Submission, destination: str, field: str) -> None:
-        await self._opt_outs.log_consent(email, submission, destination, field)
+    async def log_consent(self, person: str, submission: Submission, destination: str, field: str, text: str) -> None:
+        """Record a consent with its proof, which outlives the submission. `text` is what the person agreed to."""
+        source = submission.source or {}
+        proof = Proof(
+            text.strip() or None, as_text(answer(submission.data[field])), source.get("page"), source.get("ip")
+        )
+        await self._log.add(person, submission, destination, field, proof)
 
     async def no_longer_shown(self, email: str, crm: str) -> None:
         await self._opt_outs.no_longer_shown(email, crm)

@@ -30,7 +30,7 @@ from forebay.ledger.queue.publishing import Publications
 from forebay.model.errors import ForebayError, LedgerUnavailable
 from forebay.monitoring.siblings import Mailbox
 from forebay.operations.sessions import Sessions
-from forebay.spool.queue import SpoolQueue
+from forebay.spool.queue import SpoolQueues
 from forebay.spool.writer import Spool
 from forebay.tasks import Supervisor
 from forebay.telemetry import logs, tracing
@@ -85,7 +85,7 @@ class _Daemon:
         self._broker = dispatch.broker
         self._supervisor = dispatch.supervisor
         self._ownership = Ownership(dispatch)
-        self._spool_queue = SpoolQueue(dispatch.broker, startup.prefix)
+        self._spool_queues = SpoolQueues.on(dispatch.broker, startup.prefix)
         self._sessions = Sessions(dispatch.ledger)
         self._admissions: set[Admission] = set()  # one for each configuration so far, since any may have open requests
         self._drain_timeout_s = 0.0
@@ -143,7 +143,7 @@ class _Daemon:
 
     async def _make_fronts(self, config: Config, before: AppContext | None) -> Fronts:
         earlier = before.spool if before else None
-        spool = Spool(config, self._ledger, self._spool_queue, self._startup.spool_keys, earlier)
+        spool = Spool(config, self._ledger, self._spool_queues, self._startup.spool_keys, earlier)
         context = AppContext(config, self._ledger, spool, before)
         return await make_fronts(
             context,

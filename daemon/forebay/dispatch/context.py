@@ -59,7 +59,7 @@ class DispatchContext:
         self.owners = Owners(config, self.tunnels)
         self.submit = partial(self._submit, config, self._submissions)
         self.contacts = ContactStore(config, self.ledger)
-        self.guards = Guards(config, self.contacts, self.ledger)
+        self.guards = Guards(config, self.contacts, self.ledger, self.broker)
         self.predecessors = Predecessors(config, self.ledger)
         self.rules = rules_of(config, self.ledger.keys)
         # The settings behind each integration's limiter and connectors. A reload compares them to find what changed.

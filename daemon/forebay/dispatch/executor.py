@@ -102,6 +102,9 @@ class Executor:
             if found := await self._check_unclear_send(delivery, claim.doubt_s):
                 return found
             claim.doubt_s = None
+        if claim.is_quarantined:
+            await self._claims.stop_spam(claim)
+            raise Deferred("it was in quarantine")  # this outcome applies only if a release kept the delivery open
         if claim.is_ahead_of_spool and (settings.ordering or settings.crm) and not claim.submission.is_opt_out:
             raise Deferred("older posts may still be in the spool", wait_s=_SPOOL_WAIT_S)
         if hours := settings.hours:  # only time within the destination's `hours` counts toward `max_age`

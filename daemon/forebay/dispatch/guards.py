@@ -1,10 +1,12 @@
 """The checks between a claim and its call. They run on every attempt, so no retry or replay can skip them."""
 
 import re
+import time
 import unicodedata
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
+from forebay.broker import Broker
 from forebay.config.destinations import Destination
 from forebay.config.settings import Config
 from forebay.connectors.base import Delivery
@@ -12,27 +14,33 @@ from forebay.contacts.filters import filtered_out, person_needed
 from forebay.contacts.identity import UNKNOWN_FORM, named_address, with_current_person
 from forebay.contacts.store import ContactStore
 from forebay.ledger import Ledger
+from forebay.ledger.db.group_commit import GroupCommit
 from forebay.ledger.people.identities import Identities
 from forebay.ledger.submissions.payloads import Uploads
 from forebay.model.addresses import address_in
 from forebay.model.answers import as_text, visible
 from forebay.model.contacts import person_of
-from forebay.model.outcomes import Suppressed
+from forebay.model.errors import Unavailable
+from forebay.model.outcomes import Deferred, Suppressed
 from forebay.model.submissions import Submission
 
 T = TypeVar("T")
 
 _MOST_CHECKED = 20
+_SPOOL_PATIENCE_S = 3
+_SPOOL_WAIT_S = 1
 
 
 class Guards:
-    def __init__(self, config: Config, contacts: ContactStore, ledger: Ledger) -> None:
+    def __init__(self, config: Config, contacts: ContactStore, ledger: Ledger, broker: Broker) -> None:
         self._forms = config.forms
         self._texts = config.texts
         self._contacts = contacts
         self._consent = contacts.consent
         self._uploads = Uploads(ledger)
         self._identities = Identities(ledger)
+        self._broker = broker
+        self._spool_checks = GroupCommit(self._check_spool, patience_s=_SPOOL_PATIENCE_S)
 
     async def require_wanted(self, delivery: Delivery[Destination]) -> None:
         """Raise `NotDone` if the submission's fields fail the destination's `when` condition or its consent check."""
@@ -44,10 +52,14 @@ class Guards:
         """Raises `NotDone` unless the lead may be sent now. Also adds its unsubscribe link and its uploads."""
         settings, submission = delivery.settings, delivery.submission
         await self.require_wanted(delivery)
-        if settings.purpose == "marketing" or settings.consent_field:
+        if is_marketing := settings.purpose == "marketing":
+            await self._require_no_spooled_opt_outs()
+        began = time.monotonic()
+        if is_marketing or settings.consent_field:
             await self._check_consent(delivery)
         strangers, form = settings.strangers(delivery.variables()), self._forms.get(submission.form)
-        if strangers and (form is None or form.public or form.webhook):
+        delivery.is_trusted = form is not None and form.is_trusted
+        if not delivery.is_trusted:
             for address in strangers:
                 await self._limit_messages_to(address, delivery)
         delivery.texts = form.texts if form else self._texts
@@ -58,6 +70,20 @@ class Guards:
         chosen = settings.contact_for(submission, delivery.key)
         if chosen and chosen[0] != (submission.email or submission.phone):
             await self._identities.add_alias(submission, chosen[0])
+        if is_marketing and time.monotonic() - began > _SPOOL_WAIT_S:
+            await self._require_no_spooled_opt_outs()  # the checks above may have waited out a database outage
+
+    async def _require_no_spooled_opt_outs(self) -> None:
+        """Defer the delivery unless the ledger has every opt-out that any instance has accepted so far."""
+        try:
+            if not await self._spool_checks.submit(None):
+                return
+        except Unavailable:
+            pass
+        raise Deferred("opt-outs may still be in the spool", wait_s=_SPOOL_WAIT_S)
+
+    async def _check_spool(self, deliveries: list[None]) -> list[bool]:
+        return [await self._broker.has_spooled_opt_outs()] * len(deliveries)
 
     async def _update_person(self, submission: Submission, settings: Destination) -> None:
         """Identify the submission's sender again, in case the form's settings have changed since it was stored."""
@@ -78,9 +104,10 @@ class Guards:
             for address in addresses:
                 if (await self._consent.status(address)).opted_out:
                     raise Suppressed("opted_out")
-        if settings.consent_field and addresses:
+        if settings.consent_field and (person := addresses[0] if addresses else delivery.submission.phone):
+            text = settings.consent_template.render(delivery.variables())
             await self._consent.log_consent(
-                addresses[0], delivery.submission, delivery.destination, settings.consent_field
+                person, delivery.submission, delivery.destination, settings.consent_field, text
             )
 
     def _addresses(self, delivery: Delivery[Destination]) -> Sequence[str]:

@@ -3,7 +3,8 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Collection, Iterable
-from datetime import datetime
+from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from forebay.config.forms import Form
@@ -15,8 +16,10 @@ from forebay.intake.http.bodies import too_deep, too_many_fields
 from forebay.intake.http.refusal import Refusal, past_limit, refuse
 from forebay.model import exact_json
 from forebay.model.answers import as_text
+from forebay.model.outcomes import NotDone
 from forebay.model.states import Lane
-from forebay.model.submissions import Entry
+from forebay.model.submissions import Entry, Source, Submission
+from forebay.templates.render import Variables
 
 T = TypeVar("T")
 
@@ -33,6 +36,7 @@ def make_entry(
     lane: Lane,
     hold_invalid: bool = False,
     declared: Declared = NOTHING_DECLARED,
+    source: Source | None = None,
 ) -> Entry:
     """Validate a client's fields, and build the `Entry` to store.
 
@@ -52,7 +56,7 @@ def make_entry(
     except TypeError:
         raise refuse(400, "INVALID_ENCODING", "The text holds half of a surrogate pair.") from None
     comparable = b"" if key is None else exact_json.dumps(data, sort_keys=True)
-    entry = Entry(name, data_json, None, form.destinations, lane, key, comparable)
+    entry = Entry(name, data_json, None, form.destinations, lane, key, comparable, source=source)
     entry.identities = identities(data, form, declared)
     if entry.identities:
         entry.email, entry.phone, entry.undecided = person_in(data, form, declared, entry.identities)
@@ -60,7 +64,26 @@ def make_entry(
         if not hold_invalid:
             raise Refusal(422, problems)
         entry.quarantine = "invalid"
+    if form.quarantine_when and _is_suspect(entry, form):
+        entry.quarantine = "rule"
     return entry
+
+
+def _is_suspect(entry: Entry, form: Form) -> bool:
+    """Evaluate `quarantine_when`. If that fails, the entry is held, because only holding it can be undone."""
+    assert form.quarantine_rule
+    try:
+        return form.quarantine_rule.holds(Variables(Submission.of(entry, "", datetime.now(UTC)), ""))
+    except NotDone as outcome:
+        _warn_once(entry.form, outcome.cause)
+        return True
+
+
+@lru_cache
+def _warn_once(form: str, cause: str) -> None:
+    import structlog  # imported here, so that the commands that use this module start quickly
+
+    structlog.get_logger().warning("quarantine_when cannot be evaluated; quarantining", form=form, cause=cause)
 
 
 def stored_name(sent_name: str, form: Form) -> str:

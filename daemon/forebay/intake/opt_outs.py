@@ -1,6 +1,10 @@
 """Opt-outs that people and vendors report themselves: through an unsubscribe link, or a vendor's webhook."""
 
+import asyncio
+import re
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from aiohttp import web
@@ -12,9 +16,13 @@ from forebay.intake.http.bodies import parse_body
 from forebay.intake.http.context import AppContext, is_one_of
 from forebay.intake.http.refusal import refuse
 from forebay.intake.http.responses import json_response
-from forebay.model.contacts import NewAddress, OptOut, is_address
-from forebay.model.errors import LedgerFault
+from forebay.ledger.submissions.store import QUICKLY_S
+from forebay.model.contacts import OptOut, SpooledOptOut, is_address
+from forebay.model.errors import LedgerFault, LedgerUnavailable
 from forebay.model.outcomes import Unauthorized
+
+_LINK = "an unsubscribe link"
+_TOKEN = re.compile(r"01([0-9a-f]{2}){31,400}")  # the shape of an encrypted address
 
 
 class OptOutRoutes:
@@ -33,17 +41,37 @@ class OptOutRoutes:
         ]
 
     async def _unsubscribe(self, request: web.Request) -> web.Response:
-        try:
-            email = self._consent.unsubscriber(request.match_info["token"])
-        except (ValueError, LedgerFault):
+        token, texts = request.match_info["token"], texts_for(request)
+        if not (opt_out := self._opt_out_in(token)):
             return refusal_page(request, refuse(404, "NOT_FOUND", "This link is not valid."))
-        report, texts = OptOut(email, "an unsubscribe link"), texts_for(request)
-        if request.method == "POST":
-            return unsubscribe_page(texts, email, is_done=True, is_new=await self._consent.opt_out(report))
-        # Mail scanners fetch every link, so a GET must not opt anyone out.
-        if is_done := (await self._consent.status(email)).opted_out:
-            await self._consent.pass_on(report)  # the page says "already done", so every CRM must get the opt-out
-        return unsubscribe_page(texts, email, is_done=is_done)
+        email = opt_out.report.email or texts.this_address
+        if request.method != "POST":  # mail scanners fetch every link, so a GET must not opt anyone out
+            return unsubscribe_page(texts, email, is_done=await self._is_done(opt_out.report))
+
+        async def store() -> bool:
+            return await self._consent.opt_out(OptOut(self._consent.unsubscriber(token), _LINK))
+
+        is_new = await self._context.spool.store_opt_out(opt_out, store)
+        return unsubscribe_page(texts, email, is_done=True, is_new=is_new)
+
+    def _opt_out_in(self, token: str) -> SpooledOptOut | None:
+        """The opt-out that an unsubscribe link asks for. None if the link is not valid."""
+        try:
+            return SpooledOptOut(OptOut(self._consent.unsubscriber(token), _LINK))
+        except LedgerUnavailable:  # this instance started during the outage, so the drain will have to read the token
+            return SpooledOptOut(OptOut("", _LINK), token=token) if _TOKEN.fullmatch(token) else None
+        except (ValueError, LedgerFault):
+            return None
+
+    async def _is_done(self, report: OptOut) -> bool:
+        """Whether the person has already opted out. False if the database cannot say, so that they get the button."""
+        if report.email and not self._context.spool.watch.fault:
+            with suppress(LedgerUnavailable, TimeoutError):
+                async with asyncio.timeout(2 * QUICKLY_S):
+                    if (await self._consent.status(report.email)).opted_out:
+                        await self._consent.pass_on(report)  # the page says "already done", so every CRM must get it
+                        return True
+        return False
 
     async def _callback(self, request: web.Request) -> web.Response:
         """A vendor's webhook. GET is accepted too, because a vendor may test the URL when the webhook is created."""
@@ -59,9 +87,8 @@ class OptOutRoutes:
             except Unauthorized:
                 raise refuse(401, "UNAUTHORIZED", "The signature is missing, wrong or too old.") from None
             for report in reports:
-                if isinstance(report, NewAddress) and not (await self._consent.status(report.former)).opted_out:
-                    continue
-                await self._consent.opt_out(replace(report, email=require_address(report.email)))
+                valid = replace(report, email=require_address(report.email))
+                await self._context.spool.store_opt_out(SpooledOptOut(valid), partial(self._consent.opt_out, valid))
         return json_response({})
 
 

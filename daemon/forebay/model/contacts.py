@@ -80,13 +80,17 @@ class OptOut:
     source: str  # the CRM that reported the opt-out, or the Forebay feature that received it
     at: datetime | None = None  # None if the source cannot say when
     spreads: bool = True  # if False, send the opt-out only to CRMs that Forebay has delivered the person to
+    # For a change of address: the report is an opt-out only if this former address has opted out.
+    former: str | None = field(default=None, repr=False)
+    spooled_at: datetime | None = None  # when Forebay accepted the report, if the report then waited in the spool
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "email", address_in(self.email) or self.email)
 
 
 @dataclass(frozen=True, slots=True)
-class NewAddress(OptOut):
-    """A report that someone has changed their e-mail address. It is an opt-out only if the former address opted out."""
-
-    former: str = field(default="", repr=False)
+class SpooledOptOut:
+    report: OptOut
+    actor: str | None = None  # for an opt-out that must be audited: who reported it
+    # An unsubscribe link's token, which holds the address. It is set if the instance lacked the keys to read the token.
+    token: str | None = field(default=None, repr=False)

@@ -60,6 +60,7 @@ class Claim:
     submission: Submission | None  # None if the stored submission cannot be read
     partition_key: bytes | None = None
     is_ahead_of_spool: bool = False  # posts that were received before this one may still be in the spool
+    is_quarantined: bool = False  # the submission has been marked as spam
 
 
 class RunId(NamedTuple):

@@ -17,8 +17,17 @@ class Sample(NamedTuple):
 
 
 QUARANTINED = "quarantined"
+SPAM = "spam"  # the reason for quarantine if an operator marked the submission
 STATES = (*map(str, State), QUARANTINED)
-QUARANTINE_REASONS: tuple[str, ...] = ("honeypot", "captcha_failed", "captcha_unchecked", "invalid", "conflict")
+QUARANTINE_REASONS: tuple[str, ...] = (
+    "honeypot",
+    "captcha_failed",
+    "captcha_unchecked",
+    "rule",
+    SPAM,
+    "invalid",
+    "conflict",
+)
 # The reasons that lie with the form's page or settings. They hold real visitors' posts until the owner fixes the cause.
 PAGE_FAULTS = ORIGIN_HIDDEN, ORIGIN_UNLISTED, CHARSET = ("origin_hidden", "origin_unlisted", "charset")
 QUARANTINE_REASONS += PAGE_FAULTS

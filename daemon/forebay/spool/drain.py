@@ -1,4 +1,4 @@
-"""Moving posts from the spool to the ledger. A message is removed only after its post has been stored."""
+"""Moving posts and opt-outs from the spool to the ledger. A message is removed only after it has been stored."""
 
 import asyncio
 import itertools
@@ -18,11 +18,13 @@ from forebay.ledger.cluster.locks import Locks
 from forebay.ledger.db.database import BadRow
 from forebay.ledger.queue.spool_hold import SpoolHold
 from forebay.ledger.submissions.quarantine import Quarantine
+from forebay.model.contacts import SpooledOptOut
 from forebay.model.errors import BrokerUnavailable, LedgerFault, LedgerUnavailable, Unavailable
 from forebay.model.reports import ORIGIN_HIDDEN, ORIGIN_UNLISTED
 from forebay.model.submissions import Entry, Post, Receipt, Verdict
 from forebay.spool.format import Piece, SpoolKeys, unseal
-from forebay.spool.queue import SpoolQueue
+from forebay.spool.opt_outs import store_opt_out
+from forebay.spool.queue import SpoolQueues
 from forebay.spool.store import SpooledPosts, SpoolPieces
 from forebay.spool.watch import Watch
 
@@ -45,10 +47,11 @@ async def release_twin(ledger: Ledger, forms: Mapping[str, Form], repeat: Entry,
 
 
 class Drain:
-    def __init__(self, config: Config, ledger: Ledger, queue: SpoolQueue, watch: Watch) -> None:
+    def __init__(self, config: Config, ledger: Ledger, queues: SpoolQueues, watch: Watch) -> None:
+        self._config = config
         self._forms = config.forms
         self._ledger = ledger
-        self._queue = queue
+        self._queue, self._opt_outs = queues
         self._watch = watch
         self._posts = SpooledPosts(ledger)
         self._pieces = SpoolPieces(ledger)
@@ -61,6 +64,7 @@ class Drain:
             pause_s = _POLL_S
             try:
                 while self._watch.is_writable and await self._has_turn():
+                    await self._drain_opt_outs()
                     await self._drain_group()
             except BrokerUnavailable:
                 pause_s = _TURN_S + 2 * _POLL_S  # long enough for an instance that reaches the broker to take over
@@ -77,6 +81,18 @@ class Drain:
         """
         self._turn = await Locks(self._ledger).take("spool", _TURN_S, self._turn)
         return self._turn is not None
+
+    async def _drain_opt_outs(self) -> None:
+        """Store the spooled opt-outs, in order. Marketing waits while their queue has a message or a consumer."""
+        if not await self._opt_outs.waiting():
+            return
+        try:
+            while not await self._opt_outs.is_empty() and await self._has_turn():
+                for body in await self._opt_outs.peek(_POLL_S):
+                    await self._store_or_keep([Piece.from_message(body)])
+                    await self._opt_outs.remove(1)
+        finally:
+            await self._opt_outs.stop_consuming()
 
     async def _drain_group(self) -> None:
         if time.monotonic() >= self._retry_kept_at:
@@ -130,8 +146,16 @@ class Drain:
         if not sealed:
             return
         keys = await SpoolKeys.enrolled(self._ledger)
-        opened = (unseal(keys, each) for each in sealed)
-        posts = [Post(post.id, with_signed_links(self._ledger.keys, post.entry)) for post in opened]
+        posts = []
+        for opened in (unseal(keys, each) for each in sealed):
+            if isinstance(opened, SpooledOptOut):
+                await store_opt_out(self._config, self._ledger, opened)
+            else:
+                posts.append(Post(opened.id, with_signed_links(self._ledger.keys, opened.entry)))
+        if posts:
+            await self._store_posts(posts)
+
+    async def _store_posts(self, posts: list[Post]) -> None:
         for post, receipt in zip(posts, await self._posts.store(posts, self._forms), strict=True):
             if receipt.verdict is Verdict.DUPLICATE:
                 await release_twin(self._ledger, self._forms, post.entry, receipt)

@@ -1,4 +1,4 @@
-"""How a spooled post is encrypted and written into broker messages."""
+"""How a spooled post or opt-out is encrypted and written into broker messages."""
 
 import dataclasses
 import hashlib
@@ -13,10 +13,11 @@ from uuid import UUID, uuid4
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from pydantic import ConfigDict, SecretStr, TypeAdapter
-from pydantic_core import to_jsonable_python
+from pydantic_core import to_json, to_jsonable_python
 
 from forebay.ledger import Ledger
 from forebay.ledger.db.encryption import Keys
+from forebay.model.contacts import SpooledOptOut
 from forebay.model.errors import LedgerFault
 from forebay.model.submissions import Entry, Post
 
@@ -55,6 +56,7 @@ _POST_LABEL = "a spooled post"
 _FORMAT = b"forebay spool 1\n"
 _HEADER = struct.Struct(f"!{len(_FORMAT)}s16sii")
 _SPAN = "$bytes"
+_OPT_OUT = b"opt-out"  # the first line of an opt-out's plain text
 
 
 class Piece(NamedTuple):
@@ -96,19 +98,29 @@ def seal(keys: Keys, post: Post) -> list[Piece]:
     defaults = {field.name: field.default for field in dataclasses.fields(post.entry)}
     fields = {name: value for name, value in dataclasses.asdict(post.entry).items() if defaults[name] != value}
     head = json.dumps([post.id, fields], default=encode)
-    sealed, sealing_id = keys.seal(b"".join([head.encode(), b"\n", tail]), _POST_LABEL), str(uuid4())
+    return _pieces(keys, head.encode(), tail)
+
+
+def seal_opt_out(keys: Keys, opt_out: SpooledOptOut) -> list[Piece]:
+    return _pieces(keys, _OPT_OUT, to_json(opt_out))
+
+
+def _pieces(keys: Keys, head: bytes, tail: bytes | bytearray) -> list[Piece]:
+    sealed, sealing_id = keys.seal(b"".join([head, b"\n", tail]), _POST_LABEL), str(uuid4())
     starts = range(0, len(sealed), PIECE_BYTES)
     return [Piece(sealing_id, n, len(starts), sealed[at : at + PIECE_BYTES]) for n, at in enumerate(starts)]
 
 
-def unseal(keys: Sequence[Keys], sealed: bytes) -> Post:
-    """Decrypt a post. Raises `LedgerFault` if no spool key fits, or if this release does not know one of its fields."""
+def unseal(keys: Sequence[Keys], sealed: bytes) -> Post | SpooledOptOut:
+    """Decrypt a message. Raises `LedgerFault` if no spool key fits, or if this release does not know a field."""
     head, _, tail = _opened(keys, sealed).partition(b"\n")
 
     def decode(value: dict[str, Any]) -> object:
         return tail[slice(*value[_SPAN])] if _SPAN in value else value
 
     try:
+        if head == _OPT_OUT:
+            return _opt_out_reader().validate_json(tail)
         return Post(*_reader().validate_python(json.loads(head, object_hook=decode)))
     except ValueError:
         raise LedgerFault("it was spooled by another version") from None
@@ -124,3 +136,8 @@ def _opened(keys: Sequence[Keys], sealed: bytes) -> bytes:
 @cache
 def _reader() -> TypeAdapter[tuple[str, Entry]]:
     return TypeAdapter(tuple[str, Entry], config=ConfigDict(extra="forbid"))
+
+
+@cache
+def _opt_out_reader() -> TypeAdapter[SpooledOptOut]:
+    return TypeAdapter(SpooledOptOut)

@@ -1,8 +1,9 @@
-"""The queue of encrypted posts that PostgreSQL has not stored yet. Its messages are the only copy of the posts."""
+"""The queues of encrypted posts and opt-outs that PostgreSQL has not stored yet. Their messages are the only copy."""
 
 import asyncio
 import time
 from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 from forebay.broker import Broker
 from forebay.broker.channels import OutgoingMessage, ReceivingChannel
@@ -19,11 +20,11 @@ _PREFETCH = 128
 
 
 class SpoolQueue:
-    def __init__(self, broker: Broker, prefix: Prefix) -> None:
+    def __init__(self, broker: Broker, prefix: Prefix, name: str) -> None:
         self._prefix = prefix
         self._spooling = broker.spooling
         self._consuming = broker.consuming
-        self._name = broker.topology.spool
+        self._name = name
         self._publisher = Publisher(broker.spooling, broker.topology)
         self._channel: ReceivingChannel | None = None
         self._delivered: list[tuple[int, bytes]] = []
@@ -97,3 +98,14 @@ class SpoolQueue:
             except BrokerUnavailable:
                 await self.stop_consuming()
                 raise
+
+
+class SpoolQueues(NamedTuple):
+    """Opt-outs have their own queue, so that marketing waits only for opt-outs, and not for a backlog of posts."""
+
+    posts: SpoolQueue
+    opt_outs: SpoolQueue
+
+    @classmethod
+    def on(cls, broker: Broker, prefix: Prefix) -> Self:
+        return cls(*(SpoolQueue(broker, prefix, name) for name in (broker.topology.spool, broker.topology.opt_outs)))

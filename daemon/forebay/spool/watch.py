@@ -14,7 +14,7 @@ from forebay.ledger.db.rights import try_writing
 from forebay.ledger.queue.spool_hold import SpoolHold
 from forebay.ledger.submissions.store import QUICKLY_S
 from forebay.model.errors import BrokerUnavailable, ForebayError, LedgerFault, LedgerUnavailable
-from forebay.spool.queue import SpoolQueue
+from forebay.spool.queue import SpoolQueues
 
 log = structlog.get_logger()
 
@@ -29,10 +29,11 @@ _TRIAL_BYTES_IN_AN_OUTAGE = 32 << 10
 
 
 class Watch:
-    def __init__(self, ledger: Ledger, queue: SpoolQueue, on_calm: Callable[[], None]) -> None:
+    def __init__(self, ledger: Ledger, queues: SpoolQueues, on_calm: Callable[[], None]) -> None:
         """`on_calm` is called whenever there is no outage and the spool is found empty."""
         self._ledger = ledger
-        self._queue = queue
+        self._queues = queues
+        self._queue = queues.posts
         self._on_calm = on_calm
         self._last_fault_at = 0.0
         self._database_checked_at = self._spool_checked_at = -math.inf
@@ -122,7 +123,7 @@ class Watch:
             return
         self._spool_checked_at = time.monotonic()
         try:
-            self.waiting, self._spool_works = await self._queue.waiting(), True
+            self.waiting, self._spool_works = sum([await each.waiting() for each in self._queues]), True
         except BrokerUnavailable:
             self._spool_works = False
             return

@@ -1,8 +1,12 @@
-"""Storing a post: in PostgreSQL if that succeeds quickly, and otherwise in the spool, to be stored later."""
+"""Storing a post or an opt-out: in PostgreSQL if that succeeds quickly, and otherwise in the spool."""
 
 import asyncio
 import hashlib
 from collections import OrderedDict
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from forebay.config.settings import Config
@@ -11,12 +15,13 @@ from forebay.ledger import Ledger
 from forebay.ledger.db.database import BadRow
 from forebay.ledger.db.group_commit import GroupCommit
 from forebay.ledger.submissions.store import QUICKLY_S, Submissions
+from forebay.model.contacts import SpooledOptOut
 from forebay.model.errors import BrokerUnavailable, LedgerUnavailable, Unavailable
 from forebay.model.ids import new_id
 from forebay.model.submissions import Entry, Post, Receipt, Verdict
 from forebay.spool.drain import Drain, release_twin
-from forebay.spool.format import SpoolKeys, seal
-from forebay.spool.queue import SpoolQueue
+from forebay.spool.format import Piece, SpoolKeys, seal, seal_opt_out
+from forebay.spool.queue import SpoolQueues
 from forebay.spool.store import SpooledPosts
 from forebay.spool.watch import Watch
 from forebay.telemetry import counters
@@ -61,11 +66,12 @@ def _digest(value: bytes) -> bytes:
 
 _BROKER_PATIENCE_S = 3
 _PIECES_AT_ONCE = 8
+_OPT_OUT_PATIENCE_S = 2 * QUICKLY_S  # an opt-out takes two transactions
 
 
 class Spool:
     def __init__(
-        self, config: Config, ledger: Ledger, queue: SpoolQueue, keys: SpoolKeys, earlier: "Spool | None" = None
+        self, config: Config, ledger: Ledger, queues: SpoolQueues, keys: SpoolKeys, earlier: "Spool | None" = None
     ) -> None:
         """A reload creates a new `Spool`, which takes over the state of the `earlier` one."""
         self._forms = config.forms
@@ -74,12 +80,13 @@ class Spool:
         self._recent: RecentKeys = earlier._recent if earlier else RecentKeys()
         self._undecided = GroupCommit(SpooledPosts(ledger).decide, patience_s=QUICKLY_S, size_of=_size)
         # Large posts are published separately, so that they do not delay small posts.
-        self._small, self._large = (
-            GroupCommit[bytes, None](queue.put, patience_s=_BROKER_PATIENCE_S, size_of=len) for _ in range(2)
+        self._small, self._large, self._opt_outs = (
+            GroupCommit[bytes, None](queue.put, patience_s=_BROKER_PATIENCE_S, size_of=len)
+            for queue in (queues.posts, queues.posts, queues.opt_outs)
         )
         self.submissions = Submissions(ledger, patience_s=config.limits.database_wait)
-        self.watch: Watch = earlier.watch if earlier else Watch(ledger, queue, on_calm=self._recent.clear)
-        self.drain = Drain(config, ledger, queue, self.watch)
+        self.watch: Watch = earlier.watch if earlier else Watch(ledger, queues, on_calm=self._recent.clear)
+        self.drain = Drain(config, ledger, queues, self.watch)
         self.spooled: int = earlier.spooled if earlier else 0
 
     async def store(self, entry: Entry) -> Receipt:
@@ -103,6 +110,23 @@ class Spool:
                 pass  # other posts are not affected; the drain keeps this post, reports it and retries it
         return await self._store_later(post)
 
+    async def store_opt_out(self, opt_out: SpooledOptOut, store: Callable[[], Awaitable[bool]]) -> bool:
+        """Call `store`, which writes the opt-out to PostgreSQL, or else spool the opt-out.
+
+        Returns whether the opt-out is new. A spooled opt-out counts as new. Raises `LedgerUnavailable` if both servers
+        are unavailable.
+        """
+        report = replace(opt_out.report, spooled_at=datetime.now(UTC))
+        if not self.watch.fault:
+            with suppress(LedgerUnavailable, TimeoutError):
+                return await asyncio.wait_for(store(), _OPT_OUT_PATIENCE_S)
+        try:
+            await self._publish(seal_opt_out(self._keys.sealing, replace(opt_out, report=report)), self._opt_outs)
+        except Unavailable:
+            return await store()
+        self.spooled += 1
+        return True
+
     async def _follow_up(self, post: Post, receipt: Receipt) -> Receipt:
         if receipt.verdict is Verdict.UNDECIDED:
             receipt = await self._undecided.submit(post)
@@ -121,7 +145,8 @@ class Spool:
         # A repeat is spooled too, under the original's id, since spooling the original may still fail.
         post = Post(receipt.id, post.entry)
         try:
-            await self._publish(post)
+            pieces = seal(self._keys.sealing, post)
+            await self._publish(pieces, self._small if len(pieces) == 1 else self._large)
         except Unavailable:
             if receipt.verdict is Verdict.RECEIVED:
                 self._recent.forget(post)
@@ -133,11 +158,9 @@ class Spool:
             counters.duplicates["submission"] += 1
         return receipt
 
-    async def _publish(self, post: Post) -> None:
+    async def _publish(self, pieces: list[Piece], publishing: GroupCommit[bytes, None]) -> None:
         if not self.watch.can_spool:
             raise BrokerUnavailable("the spool cannot be used")
-        pieces = seal(self._keys.sealing, post)
-        publishing = self._small if len(pieces) == 1 else self._large
         for at in range(0, len(pieces), _PIECES_AT_ONCE):
             await asyncio.gather(*(publishing.submit(each.to_message()) for each in pieces[at : at + _PIECES_AT_ONCE]))
 

@@ -10,6 +10,7 @@ import jinja2
 from markupsafe import Markup
 
 from forebay.model import answers
+from forebay.model.spam_signs import is_disposable, links_in
 from forebay.model.typed_values import AmbiguousNumber, Unfit, parse_number
 from forebay.templates import limit
 from forebay.templates.values import (
@@ -163,6 +164,20 @@ def _ticked(value: Any, also: str | None = None) -> bool:
     return answers.is_ticked(plain(value), also)
 
 
+def _texts_in(value: Any) -> Iterator[str]:
+    """Yield every string in a value, which may hold nested lists and objects."""
+    if isinstance(value, str):
+        limit.spend(len(value))
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _texts_in(each)
+
+
+def _links(value: Any) -> Iterator[str]:
+    return (link for text in _texts_in(value) for link in links_in(text))
+
+
 def _is_in(value: Any, whole: Any) -> bool:
     if isinstance(whole, str):
         wanted = listed(value)
@@ -212,6 +227,7 @@ _FALLBACK_FILTERS: dict[str, Function] = {
     "float": _converting(float),
     "int": _converting(int),
     "is_in": _is_in,
+    "links": lambda value: Several(_links(value)) or NoAnswer(blank=[]),
     "padded": _padded,
     "safe": lambda value: value,  # `safe` does nothing, so a visitor's text is always escaped
     "tojson": lambda value: limit.paid_for(as_json(value)),
@@ -219,6 +235,8 @@ _FALLBACK_FILTERS: dict[str, Function] = {
 
 _TESTS: dict[str, Function] = {
     "defined": _is_defined,
+    "disposable": lambda value: any(map(is_disposable, _texts_in(value))),
+    "linking": lambda value: any(_links(value)),
     "none": lambda value: value is None or (isinstance(value, NoAnswer) and value._was_posted and plain(value) is None),
     "ticked": _ticked,
     "undefined": lambda value: not _is_defined(value),

@@ -22,7 +22,7 @@ from forebay.connectors.net.auth import basic
 from forebay.connectors.net.statuses import Reply
 from forebay.contacts.overwriting import Record, Values
 from forebay.model.answers import answers, as_text
-from forebay.model.contacts import NewAddress, OptOut, person_of
+from forebay.model.contacts import OptOut, person_of
 from forebay.model.outcomes import Deferred, Done, Forbidden, NotDone, Rejected, Suppressed, Throttled, Unauthorized
 
 MailchimpDelivery = Delivery[MailchimpDestination]
@@ -279,7 +279,7 @@ def _reported_opt_outs(callback: Callback) -> list[OptOut]:
             return [OptOut(email, audience, _fired_at(event))]
         case "upemail":
             source = f"a change of address at {audience}"
-            return [NewAddress(event.get("data[new_email]", ""), source, former=event.get("data[old_email]", ""))]
+            return [OptOut(event.get("data[new_email]", ""), source, former=event.get("data[old_email]", ""))]
     return []
 
 

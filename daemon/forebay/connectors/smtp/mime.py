@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from email import policy
 from email.header import Header
 from email.headerregistry import HeaderRegistry
@@ -13,6 +14,7 @@ from functools import lru_cache
 from forebay.config.forms import Texts
 from forebay.connectors.base import Delivery
 from forebay.connectors.net.mail_client import Mail
+from forebay.connectors.smtp.links import REMOVED, LinkRemover
 from forebay.connectors.smtp.mailboxes import Mailbox, MailboxTemplate
 from forebay.connectors.smtp.settings import SmtpDestination
 from forebay.model.submissions import Upload
@@ -42,6 +44,13 @@ def compose(delivery: Delivery[SmtpDestination], *, ascii_only: bool = False) ->
     strangers = settings.strangers(values)
     is_notice, texts = not strangers, delivery.texts or Texts()
     sender, (named, left_out) = templates.sender.mailbox(values), settings.mailboxes(values)
+    reply_template = templates.reply_to or (_NOTICE_REPLY_TO if is_notice else None)
+    reply_to = reply_template.optional_mailbox(values, left_out) if reply_template else None
+    if removes_links := bool(strangers) and not (delivery.is_trusted or settings.keep_links):
+        remover = LinkRemover(settings.own_links)
+        values = replace(delivery, submission=remover.submission(delivery.submission)).variables()
+        sender, reply_to = remover.mailbox(sender), reply_to and remover.mailbox(reply_to)
+        named = {remover.mailbox(each): setting for each, setting in named.items()}
     if ascii_only:
         beyond = [each for each, setting in named.items() if setting != "to" and not each.address.isascii()]
         left_out |= {named.pop(each): "the server does not take addresses beyond ASCII" for each in beyond}
@@ -53,18 +62,17 @@ def compose(delivery: Delivery[SmtpDestination], *, ascii_only: bool = False) ->
 
     # Headers are set raw. Otherwise the `email` package would decode an encoded word that a visitor typed, which could
     # inject line breaks.
-    subject = _words(templates.subject.render(values)) if templates.subject else ""
+    subject = templates.subject.render(values) if templates.subject else ""
     headers = {
         "From": _mailbox(sender),
         "To": _listed(named, "to"),
         "Cc": _listed(named, "cc"),
-        "Subject": subject or _words(_NOTICE_SUBJECT.render(values) if is_notice else texts.receipt),
+        "Subject": _words(subject) or _words(_NOTICE_SUBJECT.render(values) if is_notice else texts.receipt),
         "Date": format_datetime(delivery.submission.received_at),
         "Message-ID": f"<{delivery.key}@{sender.address.rpartition('@')[2]}>",
         "Auto-Submitted": "auto-generated",
     }
-    reply_template = templates.reply_to or (_NOTICE_REPLY_TO if is_notice else None)
-    if reply_template and (reply_to := reply_template.optional_mailbox(values, left_out)):
+    if reply_to:
         if reply_to.address.isascii():
             headers["Reply-To"] = _mailbox(reply_to)
         else:
@@ -79,11 +87,14 @@ def compose(delivery: Delivery[SmtpDestination], *, ascii_only: bool = False) ->
     # By default, mail to an address that a visitor chose quotes none of their text. Otherwise the form could be used to
     # relay spam.
     text = templates.text or (None if templates.html else _NOTICE_TEXT if is_notice else texts.receipt)
+    plain = text.render(values) if isinstance(text, Template) else text or ""
+    markup = templates.html.render(values) if templates.html else ""
+    if removes_links and REMOVED in str([plain, markup, subject, sender, reply_to, *named]):
+        left_out["keep_links"] = "links that the visitor typed were removed"
     if text:
-        plain = text if isinstance(text, str) else text.render(values)
         message.set_content(_with_link(plain, delivery.unsubscribe_url, texts.unsubscribe_title))
     if templates.html:
-        markup = _with_anchor(templates.html.render(values), delivery.unsubscribe_url, texts.unsubscribe_title)
+        markup = _with_anchor(markup, delivery.unsubscribe_url, texts.unsubscribe_title)
         (message.add_alternative if text else message.set_content)(markup, subtype="html")
     for upload in delivery.uploads:
         _attach(message, upload)

@@ -15,6 +15,7 @@ from forebay.config.section import OneOrMore
 from forebay.config.units import PositiveDuration, Rate, RateSetting
 from forebay.connectors.smtp.mailboxes import Mailbox, MailboxTemplate
 from forebay.model.addresses import with_ascii_domain
+from forebay.model.spam_signs import is_link
 from forebay.templates import escaping
 from forebay.templates.render import Template, Variables
 
@@ -67,6 +68,7 @@ class SmtpDestination(Destination):
     text: str | None = None
     html: str | None = None
     attach_uploads: bool = True
+    keep_links: bool = False
     per_address: OneOrMore[RateSetting] = (Rate(5, 3600), Rate(10, 86_400))
 
     @property
@@ -104,6 +106,12 @@ class SmtpDestination(Destination):
     def strangers(self, values: Variables) -> list[str]:
         """Return the recipients whose e-mail addresses came from the visitor's input, not from the configuration."""
         return [to for to in self.recipients(values) if self._own.isdisjoint((to.lower(), to[to.index("@") :].lower()))]
+
+    @cached_property
+    def own_links(self) -> frozenset[str]:
+        """The links that the operator wrote in the templates. A field name like `contact.name` counts too."""
+        written = [self.sender, *self.to, *self.cc, *self.bcc, self.reply_to, self.subject, self.text, self.html]
+        return frozenset(filter(is_link, re.split(r"""[\s<>"'{}]+""", " ".join(filter(None, written)))))
 
     @cached_property
     def _own(self) -> set[str]:

@@ -74,8 +74,7 @@ class Posts:
             if PAGE_FIELD in controls:
                 page = self._original_page(request, pairs)
                 doubt = origin_doubt(page, form, request, self._public_origin)
-            entry = self._entry(request, name, form, fields, controls.get("_id"))
-            entry.source = self._source(request, page, form)
+            entry = self._entry(request, name, form, fields, controls.get("_id"), self._source(request, page, form))
             if honeypot_value := controls.get(form.honeypot):
                 text = honeypot_value.name if isinstance(honeypot_value, Upload) else str(honeypot_value)
                 entry.quarantine, entry.trap = "honeypot", text[:200].encode(errors="replace").decode()
@@ -163,7 +162,9 @@ class Posts:
                 controls[pair[0]] = pair[1]
         return fields, controls
 
-    def _entry(self, request: web.Request, name: str, form: Form, fields: Pairs, id_field: object) -> Entry:
+    def _entry(
+        self, request: web.Request, name: str, form: Form, fields: Pairs, id_field: object, source: Source | None
+    ) -> Entry:
         limits = self._context.config.limits
         key = idempotency_key(request) or key_text(id_field, "_id")
         uploads = tuple(value for _, value in fields if isinstance(value, Upload)) if form.uploads else ()
@@ -171,7 +172,7 @@ class Posts:
         if uploads:
             links = {upload.id: self._context.form_url(name, unsigned_path(upload)) for upload in uploads}
             fields = [(field, links[value.id] if isinstance(value, Upload) else value) for field, value in fields]
-        entry = make_entry(name, form, limits, fields, key=key, lane=Lane(form.lane))
+        entry = make_entry(name, form, limits, fields, key=key, lane=Lane(form.lane), source=source)
         if form.uploads:
             require_size(entry, limits)
 

@@ -52,12 +52,14 @@ def lead_entry(name: str, form: Form, limits: Limits, response: Response) -> Ent
 
     declared = {_renamed(field.strip(), form): kind for field, kind in response.types.items()}
     fields = typed + _corrected(hidden, {_renamed(field, form): value for field, value in typed}, form, declared)
-    entry = make_entry(name, form, limits, fields, key=None, lane=Lane(form.lane), hold_invalid=True, declared=declared)
-    require_size(entry, limits)
     unrecorded = () if form.record_visitor else ("ip", "browser")
-    entry.source = {part: text for part, text in response.source.items() if part not in unrecorded}
+    source = {part: text for part, text in response.source.items() if part not in unrecorded}
     if form_name:  # stray white space, such as a final line break, would stop a `when` condition from matching
-        entry.source["form_name"] = " ".join(form_name.split())
+        source["form_name"] = " ".join(form_name.split())
+    entry = make_entry(
+        name, form, limits, fields, key=None, lane=Lane(form.lane), hold_invalid=True, declared=declared, source=source
+    )
+    require_size(entry, limits)
     if not is_wanted:  # the sender did not name its form, so an operator must decide whether the lead is wanted
         entry.quarantine = "invalid"
     # A resend is recognised by its id and not by its data, which may differ, for example in links to files.

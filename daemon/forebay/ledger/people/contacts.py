@@ -48,7 +48,7 @@ _NEXT_SUBMISSION = f"""
         lateral (
             select * from submission s
             where s.person = q.person and (s.received_at, s.id) > (q.received_at, q.id) and {IS_LEAD}
-                and octet_length(s.payload) > 0
+                and (octet_length(s.payload) > 0 and s.quarantine is null) is true
                 and (select bool_or(destination = any (string_to_array(q.destinations, ' ')) and state <> 'cancelled')
                      from delivery where submission_id = s.id)
             order by s.received_at, s.id limit 1

@@ -145,6 +145,10 @@ _FINISH = f"""
     delete from erasure where person = $1
 """
 
+# A consent may be recorded under someone else's address, and an erasure by id leaves the person's consents in place. In
+# both cases the proof is data from an erased submission.
+_FORGET_PROOF = f"update consent_log set proof = null where submission_id = any (array({_THEIRS}))"
+
 _PAYLOADS_AT_ONCE = 200
 
 
@@ -228,7 +232,7 @@ class Erasure:
             rows = await connection.fetch(_DELIVERIES.format(ids=f"array({_THEIRS})"), erasure_hash)
             deliveries = self._as_deliveries(rows)
             if all(each.emptied and each.state in ("delivered", "cancelled") for each in deliveries):
-                for statement in (*transitions.forget_what_came_back(_THEIRS), _FINISH):
+                for statement in (*transitions.forget_what_came_back(_THEIRS), _FORGET_PROOF, _FINISH):
                     await connection.execute(statement, erasure_hash)
         return cancelled, deliveries
 

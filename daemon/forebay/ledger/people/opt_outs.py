@@ -1,8 +1,8 @@
-"""Consents, opt-outs and opt-ins, and which CRMs each opt-out has reached."""
+"""Opt-outs and opt-ins, and which CRMs each opt-out has reached."""
 
 import asyncio
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from forebay.ledger import Ledger
 from forebay.ledger.db.group_commit import GroupCommit
@@ -10,7 +10,6 @@ from forebay.ledger.queue import transitions
 from forebay.ledger.submissions.selection import IS_LEAD
 from forebay.model.contacts import ConsentStatus, OptOut
 from forebay.model.states import State
-from forebay.model.submissions import Submission
 
 _PATIENCE_S = 5
 
@@ -19,23 +18,19 @@ _STATUSES = """
     from unnest($1::bytea[]) as q (wanted), lateral (select * from opt_out where person = wanted limit 1) as o
 """
 
-_LOG_CONSENTS = """
-    insert into consent_log (kind, person, at, source, submission_id, form, field)
-    select 'consent', * from unnest($1::bytea[], $2::timestamptz[], $3::text[], $4::uuid[], $5::text[], $6::text[])
-    on conflict do nothing
-"""
-
 # An opt-out is stored under the hash of each spelling of the e-mail address, because old rows may have any of those
 # hashes. After an opt-in, a CRM still shows the old opt-out. So a CRM's report counts only if it describes a new
-# opt-out.
+# opt-out. An opt-out that was spooled at the time $5 does not undo a later opt-in.
 _OPT_OUT = """
     with changed as (
         insert into opt_out as o (person) select distinct unnest($4::bytea[]) order by 1
         on conflict (person) do update set lifted_at = null, synced = false, shown_by = '{}'
             where o.lifted_at is not null and ($3::timestamptz > o.lifted_at or $2 <> all (o.shown_by))
+                and o.lifted_at < coalesce($5::timestamptz, 'infinity')
         returning person
     )
-    insert into consent_log (person, kind, source) select $1, 'opt_out', $2 from changed limit 1 returning true
+    insert into consent_log (person, kind, source, at)
+    select $1, 'opt_out', $2, coalesce($5, now()) from changed limit 1 returning true
 """
 
 _OPT_IN = """
@@ -67,10 +62,6 @@ _DELIVERIES = f"""
     order by s.received_at
 """
 
-_HISTORY = """
-    select at, kind, source, form, field, submission_id::text from consent_log where person = any ($1) order by at
-"""
-
 
 class OptOutDelivery(NamedTuple):
     key: str
@@ -93,21 +84,15 @@ class OptOuts:
         self._names = ledger.names
         self._keys = ledger.keys
         self._statuses = GroupCommit(self._read_statuses, patience_s=_PATIENCE_S)
-        self._consents = GroupCommit(self._log_consents, patience_s=_PATIENCE_S)
 
     def status(self, email: str) -> asyncio.Future[ConsentStatus]:
         return self._statuses.submit(self._keys.all_person_hashes(email))
-
-    def log_consent(self, email: str, submission: Submission, destination: str, field: str) -> asyncio.Future[None]:
-        person = self._keys.person(email)
-        source, form = self._names.destinations.stored(destination), self._names.forms.stored(submission.form)
-        return self._consents.submit((person, submission.received_at, source, submission.id, form, field))
 
     async def opt_out(self, report: OptOut) -> bool:
         """Record the opt-out. Returns False if it was already known."""
         person, spellings = self._keys.person(report.email), self._keys.person_hashes(report.email)
         source = self._names.stored_scope(report.source)
-        return bool(await self._database.value(_OPT_OUT, person, source, report.at, spellings))
+        return bool(await self._database.value(_OPT_OUT, person, source, report.at, spellings, report.spooled_at))
 
     async def begin_sync(self, email: str, *, again: bool) -> Reach | None:
         """Lock a person's opt-out, mark it as forwarded, and return where it has been sent. Call this in a transaction.
@@ -137,11 +122,6 @@ class OptOuts:
     async def no_longer_shown(self, email: str, crm: str) -> None:
         await self._database.fetch(_UNSHOW, self._keys.all_person_hashes(email), self._names.stored_scope(crm))
 
-    async def history(self, email: str) -> list[dict[str, Any]]:
-        rows = self._names.rows(await self._database.fetch(_HISTORY, self._keys.all_person_hashes(email)))
-        sources = {"consent": self._names.destinations.configured}
-        return [row | {"source": sources.get(row["kind"], self._names.configured_scope)(row["source"])} for row in rows]
-
     def unsubscribe_token(self, email: str) -> str:
         return self._keys.seal(email.encode(), "an unsubscribe link").hex()
 
@@ -162,7 +142,3 @@ class OptOuts:
             ConsentStatus(any(out for out, _ in each), tuple({name for _, shown_by in each for name in shown_by}))
             for each in found
         ]
-
-    async def _log_consents(self, consents: list[tuple[Any, ...]]) -> list[None]:
-        await self._database.fetch(_LOG_CONSENTS, *zip(*consents, strict=True))
-        return [None] * len(consents)

@@ -34,7 +34,8 @@ _CLAIM_COLUMNS = f"""
 
 _CLAIM = f"""
     with d as ({transitions.CLAIM})
-    select {_CLAIM_COLUMNS}, (s.received_at > {HELD_AFTER}) is true as is_ahead_of_spool
+    select {_CLAIM_COLUMNS}, (s.received_at > {HELD_AFTER}) is true as is_ahead_of_spool,
+        s.quarantine is not null as is_quarantined
     from d, lateral (select * from submission where id = d.submission_id limit 1) as s
 """
 
@@ -118,6 +119,10 @@ class Claims:
     async def renew(self, claims: Sequence[Claim], visibility_s: float) -> None:
         await self._shared.fetch(transitions.RENEW, [c.key for c in claims], [c.token for c in claims], visibility_s)
 
+    async def stop_spam(self, claim: Claim) -> None:
+        """Cancel a claimed delivery, unless its submission has been released from quarantine since the claim."""
+        await self._shared.fetch(transitions.STOP_CLAIMED_SPAM, claim.key, claim.token)
+
     async def expired(self, destinations: Sequence[str]) -> list[Claim]:
         # First retry the outcomes that could not be written, so that those claims are not presumed unclear.
         await self._damaged.write_kept()
@@ -177,6 +182,7 @@ class Claims:
             submission,
             row[7],
             row.get("is_ahead_of_spool", False),
+            row.get("is_quarantined", False),
         )
 
     async def _record_all(self, changes: list[Transition]) -> list[None]:

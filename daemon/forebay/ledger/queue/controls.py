@@ -56,7 +56,7 @@ _LACKING = f"""
 
 _IS_RESENDABLE = f"""
     d.destination = $5 and d.state = 'delivered' and d.finished_at < coalesce($6::timestamptz, 'infinity')
-    and {SUBMISSION_MATCHES} and s.payload <> '' and {IS_LEAD}
+    and {SUBMISSION_MATCHES} and s.payload <> '' and s.quarantine is null and {IS_LEAD}
 """
 # No index lists the deliveries in the state `delivered`, so each page examines a fixed number of submissions.
 _DELIVERED = f"""

@@ -56,6 +56,14 @@ def seal_result(keys: Keys, key: str, done: Done, keeps_reply: bool) -> bytes:
     return keys.seal(exact_json.dumps(result), f"the result of {key}")
 
 
+def open_result(keys: Keys, key: str, remote_id: bytes | None, result: bytes | None) -> tuple[dict[str, Any], bool]:
+    """Decrypt a delivery's result. Returns the fields `values` and `has_reply` of `Result`."""
+    stored = exact_json.loads(keys.unseal(result, f"the result of {key}")) if result else {}
+    has_reply = stored.pop("has_reply", stored.get("json") is not None)
+    blank = {"id": remote_id and keys.unseal(remote_id, key).decode(), "url": None, "json": None}
+    return blank | stored, has_reply
+
+
 class Replies:
     def __init__(self, ledger: Ledger) -> None:
         self._database = ledger.shared
@@ -68,7 +76,7 @@ class Replies:
 
     async def results(self, submission_id: str) -> dict[str, dict[str, Any]]:
         """The result of each of the submission's delivered deliveries, by delivery key."""
-        return {row[0]: self._result(*row)[0] for row in await self._database.fetch(_RESULTS, submission_id)}
+        return {row[0]: open_result(self._keys, *row)[0] for row in await self._database.fetch(_RESULTS, submission_id)}
 
     async def exchanges(self, submission_id: str) -> dict[tuple[str, datetime, str], dict[str, Any]]:
         """The request and reply of each failed attempt, by the delivery's key and the attempt's time and outcome."""
@@ -80,12 +88,6 @@ class Replies:
     async def _read_results(self, deliveries: list[tuple[str, str]]) -> list[Result]:
         rows = await self._database.fetch(_RESULT_AT, *zip(*deliveries, strict=True))
         return [
-            Result(state and State(state), *self._result(key, remote_id, result), is_by_hand)
+            Result(state and State(state), *open_result(self._keys, key, remote_id, result), is_by_hand)
             for key, state, remote_id, result, is_by_hand in rows
         ]
-
-    def _result(self, key: str, remote_id: bytes | None, result: bytes | None) -> tuple[dict[str, Any], bool]:
-        stored = exact_json.loads(self._keys.unseal(result, f"the result of {key}")) if result else {}
-        has_reply = stored.pop("has_reply", stored.get("json") is not None)
-        blank = {"id": remote_id and self._keys.unseal(remote_id, key).decode(), "url": None, "json": None}
-        return blank | stored, has_reply

@@ -12,7 +12,9 @@
     pending                      -> dead, suppressed or delivered      WITHDRAW (undoes REPLAY or RESEND)
     dead                         -> delivered    MARK_DELIVERED
     delivered                    -> dead         UNMARK_DELIVERED
-    pending, dead                -> cancelled    CANCEL
+    pending, dead                -> cancelled    CANCEL, STOP_SPAM
+    sending                      -> cancelled    STOP_CLAIMED_SPAM
+    cancelled, suppressed        -> pending      RESUME_RELEASED
     pending, dead, suppressed    -> cancelled    cancel_erased
     pending, sending, dead       -> cancelled    CANCEL_SUPERSEDED (MERGE changes no state)
     (any that has ended)         -> (gone)       delete
@@ -486,6 +488,31 @@ TAKE_UP_EDIT = f"update delivery d set {_REGATE} where submission_id = $1 and (f
 # Cancels pending or dead deliveries. The delivery of an opt-out is cancelled only if $2 is true, which means that the
 # operator gave its id.
 CANCEL = _of_keys("cancelled", _CANCELLED, f"d.state in ('pending', 'dead') and ($2 or {_CARRIES_LEAD})")
+
+# Cancels the open deliveries of the submissions $1, which have been marked as spam. `doubt_since` is kept, so after a
+# release, a delivery that may have arrived is still looked up or held.
+_STOPPED = "state = 'cancelled', reason = 'spam', finished_at = now(), claimed_until = null"
+STOP_SPAM = _by_hand(
+    "cancelled", _STOPPED, "submission_id = any ($1::uuid[]) and (state in ('pending', 'dead')) is true"
+)
+
+# Cancels the claimed delivery $1, whose token is $2, if its submission is still in quarantine. The row lock makes a
+# concurrent release either find the cancelled delivery, or be seen by this statement.
+STOP_CLAIMED_SPAM = _by_hand(
+    "cancelled",
+    _STOPPED,
+    """d.key = $1 and d.claim = $2 and (d.state = 'sending') is true
+       and (select quarantine is not null from submission where id = d.submission_id for share)""",
+)
+
+# Queues the stopped deliveries of the released submissions $1 again. A delivery that was claimed just before its
+# predecessor was stopped has been suppressed as `after` instead.
+RESUME_RELEASED = _by_hand(
+    "replayed",
+    f"{_START_OVER}, lane = 'bulk'",
+    """submission_id = any ($1::uuid[])
+       and ((state::text, reason) in (('cancelled', 'spam'), ('suppressed', 'after'))) is true""",
+)
 
 # Marks pending deliveries as unclear after a restore from a backup, since the database may have forgotten sends made up
 # to $1 seconds ago. A delivery in the state `sending` becomes unclear when its claim expires. Opt-outs are skipped,

@@ -6,9 +6,10 @@ from typing import Any
 from forebay.config.forms import Form
 from forebay.ledger import Ledger
 from forebay.ledger.queue import transitions
-from forebay.ledger.submissions.payloads import delete_attached_data
+from forebay.ledger.submissions.retention import LOCK_WITH_DELIVERIES, delete_submissions
 from forebay.ledger.submissions.selection import SUBMISSION_MATCHES, Selection
 from forebay.model.ids import new_id
+from forebay.model.reports import SPAM
 
 _HELD = f"""
     select id::text, form, received_at, quarantine as reason from submission s
@@ -27,7 +28,7 @@ _RECENT_REASONS = """
 """
 
 _FORMS_OF_HELD = """
-    select s.id::text, s.form
+    select s.id::text, s.form, s.quarantine
     from unnest($1::uuid[]) as wanted (id), lateral (select * from submission where id = wanted.id limit 1) as s
     where s.quarantine is not null
 """
@@ -47,15 +48,12 @@ _RELEASE = f"""
     select id::text from released
 """
 
-_DISCARD = f"""
-    with discarded as (
-        delete from submission where id = any ($1::uuid[]) and (quarantine is not null) is true returning id, form
-    ), counted as (
-        insert into tally_change (name, counter, n)
-        select form, 'purged.received', count(*) from discarded group by form
-    ), {delete_attached_data("discarded")}
-    select id::text from discarded
-"""
+_DISCARD = delete_submissions("""
+    id = any ($1::uuid[]) and (quarantine is not null) is true
+    and (select true from delivery where submission_id = s.id and (state = 'sending') is true limit 1) is null
+""")
+# Whoever sent the spam may have typed someone else's address, so the record of a consent in it would be false.
+_DISCARD_CONSENTS = "delete from consent_log where submission_id = any ($1::uuid[])"
 
 
 class Quarantine:
@@ -77,20 +75,31 @@ class Quarantine:
     async def release(self, ids: Sequence[str], forms: Mapping[str, Form], *, bulk: bool = False) -> list[str]:
         """Queue deliveries to each form's present destinations, and return the released ids.
 
-        A submission whose form is no longer configured stays in quarantine.
+        A submission whose form is no longer configured stays in quarantine. A submission that was marked as spam gets
+        no new deliveries; only those that were stopped continue.
         """
         rows = self._names.rows(await self._database.fetch(_FORMS_OF_HELD, ids))
         held = {row["id"]: forms[row["form"]] for row in rows if row["form"] in forms}
         if not held:
             return []
+        marked = {row["id"] for row in rows if row["quarantine"] == SPAM}
         deliveries = [
             (new_id(), submission_id, destination, "bulk" if bulk else form.lane)
             for submission_id, form in held.items()
+            if submission_id not in marked
             for destination in self._names.destinations.all_stored(form.destinations)
         ]
         columns = [[each[n] for each in deliveries] for n in range(4)]  # `deliveries` may be empty
-        return [row[0] for row in await self._database.fetch(_RELEASE, list(held), *columns)]
+        async with self._database.transaction() as connection:
+            released = [row[0] for row in await connection.fetch(_RELEASE, list(held), *columns)]
+            if stopped := marked.intersection(released):
+                await connection.execute(transitions.RESUME_RELEASED, list(stopped))
+        return released
 
     async def discard(self, ids: Sequence[str]) -> list[str]:
-        """Permanently delete the submissions that are still in quarantine. Returns their ids."""
-        return [row[0] for row in await self._database.fetch(_DISCARD, ids)]
+        """Delete the submissions that are still in quarantine and have no call in flight. Returns their ids."""
+        async with self._database.transaction() as connection:
+            await connection.execute(LOCK_WITH_DELIVERIES, ids)
+            discarded = [row[0] for row in await connection.fetch(_DISCARD, ids)]
+            await connection.execute(_DISCARD_CONSENTS, discarded)
+        return discarded

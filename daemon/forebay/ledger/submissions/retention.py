@@ -26,30 +26,34 @@ _MAY_BE_DELETED = """
 """
 
 # $1 and $2 are the retention periods for ended and for dead deliveries. A submission with no deliveries is in
-# quarantine, or belongs to a form with no destinations.
+# quarantine, or belongs to a form with no destinations. A submission that was marked as spam must meet both conditions.
 _IS_EXPIRED = f"""
     coalesce(
         (select bool_and(case state when 'dead' then {_MAY_BE_DELETED.format(since="finished_at", place="destination")}
                          else (finished_at < now() - $1::interval) is true end)
          from delivery where submission_id = s.id),
-        case when s.quarantine is null then s.received_at < now() - $1
-        else {_MAY_BE_DELETED.format(since="s.received_at", place=f"'{QUARANTINE}'")} end
-    )
+        s.quarantine is not null or s.received_at < now() - $1
+    ) and (s.quarantine is null or {_MAY_BE_DELETED.format(since="s.received_at", place=f"'{QUARANTINE}'")})
 """
 
 # An id begins with its creation time, so the bound $4 skips the submissions that are too recent.
 _PAGE = f"select id::text, {_IS_EXPIRED} from submission s where id < $4 and id > $5 order by s.id limit {_PAGE_SIZE}"
 
-_LOCK = """
+LOCK_WITH_DELIVERIES = """
     select (select count(*) from (select from submission where id = any ($1::uuid[]) for update) as s),
         (select count(*) from (select from delivery where submission_id = any ($1) for update) as d)
 """
 
-# The totals do not fall; the `purged.*` counters record how many rows were deleted. The exception is `dead`, which
-# counts the deliveries that can be replayed. These changes are backdated, so that they do not appear in any rate.
-_PURGE = f"""
+
+def delete_submissions(where: str) -> str:
+    """Return SQL that deletes the matching submissions with all their data, and returns their ids.
+
+    The totals do not fall; the `purged.*` counters record how many rows were deleted. The exception is `dead`, which
+    counts the deliveries that can be replayed. These changes are backdated, so that they do not appear in any rate.
+    """
+    return f"""
     with submissions as (
-        delete from submission s where id = any ($4::uuid[]) and {_IS_EXPIRED} returning id, form
+        delete from submission s where {where} returning id, form
     ), deliveries as (
         {transitions.delete("select id from submissions")}
     ), attempts as (
@@ -67,7 +71,10 @@ _PURGE = f"""
         group by name, counter
     )
     select id::text from submissions
-"""
+    """
+
+
+_PURGE = delete_submissions(f"id = any ($4::uuid[]) and {_IS_EXPIRED}")
 
 # Deletes the aliases of submissions that identify no person. A person's aliases outlive their submissions, as CRM state
 # does.
@@ -105,8 +112,8 @@ _DEAD_FOR = """
 """
 
 _QUARANTINED = """
-    with held as not materialized (select received_at from submission where quarantine is not null)
-    select (select count(*) from held where received_at > now() - $1 * interval '1 second'),
+    with held as not materialized (select received_at, quarantine from submission where quarantine is not null)
+    select (select count(*) from held where received_at > now() - $1 * interval '1 second' and quarantine <> 'spam'),
         (select count(*) from held where received_at < now() - $2 * interval '1 second')
 """
 
@@ -138,7 +145,7 @@ class Purge:
         return self._destinations.by_name(await self._database.fetch(_DEAD_FOR, stored, self._warned_after_s))
 
     async def quarantined(self, recent_s: float) -> tuple[int, int]:
-        """How many quarantined submissions arrived recently, and how many will soon be deleted."""
+        """How many submissions were quarantined on arrival recently, and how many will soon be deleted."""
         [(recent, soon_gone)] = await self._database.fetch(_QUARANTINED, recent_s, self._warned_after_s)
         return recent, soon_gone
 
@@ -152,7 +159,7 @@ class Purge:
         Expiry is checked again under a lock, because an operator may just have replayed or released a submission.
         """
         async with self._database.transaction() as connection:
-            await connection.execute(_LOCK, ids)
+            await connection.execute(LOCK_WITH_DELIVERIES, ids)
             purged = await connection.fetch(_PURGE, *periods, ids)
             await connection.execute(_PURGE_ALIASES, [self._keys.submission(row[0]) for row in purged])
         return len(purged)

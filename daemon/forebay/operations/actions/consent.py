@@ -1,10 +1,25 @@
 """Opting a person out, or back in, on their behalf. `source` goes into the person's consent record."""
 
+from typing import Annotated
+
+from pydantic import Field
+
 from forebay.contacts.consent import Consent
+from forebay.ledger.people.consent_log import ConsentLog
 from forebay.model.contacts import OptOut
 from forebay.operations.arguments import Address
 from forebay.operations.context import Audit, Context, Role
 from forebay.operations.declaration import Result, Table, operation
+
+_COLUMNS = {
+    "at": "When",
+    "kind": "What",
+    "source": "Source",
+    "form": "Form",
+    "field": "Field",
+    "submission_id": "Submission",
+}
+_PROOF_COLUMNS = {"answer": "Answer", "ip": "IP address", "page": "Page", "text": "Wording"}
 
 
 @operation(Role.SUBMITTER, command="opt-out", audit=Audit("opted out", "a person"))
@@ -37,11 +52,29 @@ async def opt_in(context: Context, email: Address, *, source: str = "the command
 
 
 # The route is a POST although it only reads, because proxies would log an e-mail address in a URL.
-@operation(Role.VIEWER, command="consent", route="POST /people/consent", operation_id="getConsent")
-async def consent_record(context: Context, email: Address) -> Result:
+@operation(
+    Role.VIEWER,
+    command="consent",
+    route="POST /people/consent",
+    operation_id="getConsent",
+    audit=Audit("revealed", "a person's proof of consent"),
+)
+async def consent_record(
+    context: Context,
+    email: Address,
+    reveal: Annotated[
+        bool, Field(description="Add each consent's proof: wording, answer, page and IP address. This is audited.")
+    ] = False,
+) -> Result:
     """Show a person's consents, opt-outs and opt-ins."""
-    consent = Consent(context.config, context.ledger)
-    opted_out, history = (await consent.status(email)).opted_out, await consent.history(email)
-    table = Table(["When", "What", "Source", "Form", "Field", "Submission"], [list(each.values()) for each in history])
+    if reveal:
+        context.require(Role.READER)
+    opted_out = (await Consent(context.config, context.ledger).status(email)).opted_out
+    history = await ConsentLog(context.ledger).history(email, with_proof=reveal)
+    if reveal:
+        await context.record()
+    columns = _COLUMNS | (_PROOF_COLUMNS if reveal else {})
+    rows = [[(each | (each.get("proof") or {})).get(name) for name in columns] for each in history]
     summary = "Opted out." if opted_out else "Not opted out."
-    return Result({"opted_out": opted_out, "history": history}, summary, table=table if history else None)
+    table = Table(list(columns.values()), rows) if history else None
+    return Result({"opted_out": opted_out, "history": history}, summary, table=table)

@@ -12,6 +12,7 @@ from pydantic import Field
 
 from forebay.contacts.erasure import begin_erasure
 from forebay.contacts.search import Found, Search, Wanted
+from forebay.ledger.people.consent_log import ConsentLog
 from forebay.ledger.people.contacts import ContactRecords
 from forebay.ledger.people.erasure import Erasure, PersonsDelivery
 from forebay.ledger.people.identities import Identities
@@ -189,7 +190,7 @@ async def export_person(context: Context, who: Who = None, ids: SubmissionIds = 
         "email": identity if "@" in identity else None,
         "phone": identity if identity and "@" not in identity else None,
         "opted_out": await _opted_out(context, wanted),
-        "consents": await OptOuts(ledger).history(identity) if identity else [],
+        "consents": await ConsentLog(ledger).history(identity, with_proof=True) if identity else [],
         "remote_ids": await _remote_ids(context, wanted),
         "submissions": submissions,
         "mentions": [
