@@ -46,10 +46,10 @@ do $migration$
 declare
     rows constant text := $rows$
         select destination, lane, gate, waiting_for, partition_key,
-            case when first_due_at > now() then first_due_at end as falls_due, %s as sign
+            case when first_due_at > statement_timestamp() then first_due_at end as falls_due, %s as sign
         from %s
         where state = 'pending'
-            and (lane <> 'live' or gate is not null or partition_key is not null or first_due_at > now())
+            and (lane <> 'live' or gate is not null or partition_key is not null or first_due_at > statement_timestamp())
     $rows$;
     addition constant text := $addition$
         insert into waiting_change
