@@ -44,8 +44,8 @@ _IN_GRAPHILE = _Counts(_GRAPHILE_IDS, f"{_GRAPHILE_IDS} - count(*) from graphile
 
 
 @contextmanager
-def _forebay(rig: Rig) -> Iterator[Deployment]:
-    with Site(rig, one_hook(rig)) as site:
+def forebay(rig: Rig, processes: int = 1) -> Iterator[Deployment]:
+    with Site(rig, one_hook(rig), processes) as site:
         yield Deployment(
             site.form_url(),
             site.pids,
@@ -122,7 +122,7 @@ def _graphile(script: Path, rig: Rig) -> Iterator[Deployment]:
 
 # Each installs what its contestant needs.
 PREPARERS: dict[str, Callable[[], Contestant]] = {
-    FOREBAY: lambda: _forebay,
+    FOREBAY: lambda: forebay,
     "Celery": lambda: _python_peer(
         "on_celery", "celery -A {} worker -c 4 --without-gossip --without-mingle --without-heartbeat"
     ),

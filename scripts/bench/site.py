@@ -39,14 +39,15 @@ def one_hook(rig: Rig) -> Tables:
 
 
 class Site:
-    def __init__(self, rig: Rig, tables: Tables) -> None:
+    def __init__(self, rig: Rig, tables: Tables, processes: int = 1) -> None:
         port, admin_port = free_port(), free_port()
         self.api_token = api_token = secrets.token_hex(32)
         self.admin_token = secrets.token_hex(32)
         self.admin_url = f"http://{HOST}:{admin_port}"
         self.bearer = {"Authorization": f"Bearer {api_token}"}
         self.config = rig.folder / "config.toml"
-        self.daemon = Daemon(self.config, port, log=rig.folder / "forebay.log", program=installs.forebay())
+        variables = {"FOREBAY_PROCESSES": str(processes)}
+        self.daemon = Daemon(self.config, port, variables=variables, log=rig.folder / "forebay.log", program=installs.forebay())
         self._rig = rig
         self._filled = 0
         self._fixed = {

@@ -1,5 +1,6 @@
 import json
 import os
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import click
 
 from scripts.bench import installs, spike
 from scripts.bench.chart import bar_chart
-from scripts.bench.contestants import FOREBAY, PREPARERS
+from scripts.bench.contestants import FOREBAY, PREPARERS, forebay
 from scripts.bench.lab import open_lab
 from scripts.bench.load import CONNECTIONS, require_wrk
 from scripts.bench.report import Figures, medians, number, print_table, progress, size_option, spread, verdict
@@ -22,11 +23,21 @@ _OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
 @size_option("--runs", 5, "Spikes for each contestant.")
 @size_option("--seconds", 5, "Length of each.")
 @click.option("--only", type=click.Choice(list(PREPARERS), case_sensitive=False), multiple=True, help="Repeatable.")
+@click.option(
+    "--processes",
+    type=click.IntRange(1),
+    multiple=True,
+    default=[1],
+    show_default=True,
+    help="Forebay's `serve --processes`. Repeatable; each number gets its own row.",
+)
 @click.option("--json", "json_file", type=_OUTPUT, help="Write every run's figures here.")
 @click.option("--chart", type=_OUTPUT, help="Draw the medians here, as SVG.")
-def command(runs: int, seconds: int, only: tuple[str, ...], json_file: Path | None, chart: Path | None) -> None:
+def command(runs: int, seconds: int, only: tuple[str, ...], processes: tuple[int, ...], json_file: Path | None, chart: Path | None) -> None:
     """Send spikes of form posts to Forebay and to its peers, in turn."""
     contestants, not_run = _prepare([name for name in PREPARERS if name in only or not only])
+    if contestants.pop(FOREBAY, None):
+        contestants = {_forebay_name(count): partial(forebay, processes=count) for count in processes} | contestants
     results: dict[str, list[Figures]] = {name: [] for name in contestants}
     with open_lab() as lab:
         require_wrk()
@@ -43,7 +54,7 @@ def command(runs: int, seconds: int, only: tuple[str, ...], json_file: Path | No
     headings = ["", ACCEPTED, P99, DELIVERED, CPU, " + ".join(_CPU_PARTS), FAILED]
     rows = [_row(name, spikes) for name, spikes in results.items()]
     rows += [[_with_version(name), "not run"] for name in not_run]
-    print_table(headings, rows + _ratios(middles), method)
+    print_table(headings, rows + [row for count in processes for row in _ratios(middles, _forebay_name(count))], method)
     for name, reason in not_run.items():
         click.echo(f"{name} was not run, and is in no ratio, because it could not be installed: {reason}")
     if json_file:
@@ -51,7 +62,11 @@ def command(runs: int, seconds: int, only: tuple[str, ...], json_file: Path | No
         json_file.write_text(json.dumps(report, indent=2) + "\n")
     if chart:
         panels = {title: {name: each[label] for name, each in middles.items()} for label, title in _CHARTED.items()}
-        chart.write_text(bar_chart(panels, FOREBAY))
+        chart.write_text(bar_chart(panels, _forebay_name(processes[0])))
+
+
+def _forebay_name(processes: int) -> str:
+    return FOREBAY if processes == 1 else f"{FOREBAY}, {processes} processes"
 
 
 def _prepare(names: list[str]) -> tuple[dict[str, Contestant], dict[str, str]]:
@@ -81,17 +96,17 @@ def _row(name: str, spikes: list[Figures]) -> list[str]:
     ]
 
 
-def _ratios(middles: dict[str, Figures]) -> list[list[str]]:
+def _ratios(middles: dict[str, Figures], ours: str) -> list[list[str]]:
     """Forebay against whichever peer did best in each column."""
-    peers = [figures for name, figures in middles.items() if name != FOREBAY]
-    if FOREBAY not in middles or not peers:
+    peers = [figures for name, figures in middles.items() if not name.startswith(FOREBAY)]
+    if ours not in middles or not peers:
         return []
     accepted, p99, delivered, cpu = (
-        middles[FOREBAY][label] / best(peer[label] for peer in peers)
+        middles[ours][label] / best(peer[label] for peer in peers)
         for label, best in ((ACCEPTED, max), (P99, min), (DELIVERED, max), (CPU, min))
     )
     return [
-        [f"{FOREBAY} / best peer", *(f"{ratio:.2f}" for ratio in (accepted, p99, delivered, cpu))],
+        [f"{ours} / best peer", *(f"{ratio:.2f}" for ratio in (accepted, p99, delivered, cpu))],
         [
             "target",
             verdict("4 or more", accepted >= 4),
