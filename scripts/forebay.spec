@@ -7,13 +7,13 @@ analysis = Analysis(
     ["../daemon/forebay/__main__.py"],
     hiddenimports=[
         "tzdata",
-        *collect_submodules("forebay"),
+        *collect_submodules("forebay", lambda name: not name.startswith("forebay.django")),
         *collect_submodules("asyncpg", lambda name: "._test" not in name),
     ],
     datas=collect_data_files("forebay") + [each for name in READ_THEIR_OWN_VERSION for each in copy_metadata(name)],
     runtime_hooks=[f"{SPECPATH}/binary_start.py"],
-    # Development tools that libraries import if they happen to be there.
-    excludes=["pydantic.mypy", "setuptools", "tkinter"],
+    # Development tools that libraries import if they happen to be there, and frameworks that only applications use.
+    excludes=["pydantic.mypy", "setuptools", "tkinter", "forebay.django", "django", "psycopg", "sqlalchemy"],
 )
 # Every host has these two. The build machine's copies would need a glibc as new as its own.
 binaries = [each for each in analysis.binaries if each[0] not in ("libgcc_s.so.1", "libstdc++.so.6")]

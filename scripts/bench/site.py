@@ -47,7 +47,9 @@ class Site:
         self.bearer = {"Authorization": f"Bearer {api_token}"}
         self.config = rig.folder / "config.toml"
         variables = {"FOREBAY_PROCESSES": str(processes)}
-        self.daemon = Daemon(self.config, port, variables=variables, log=rig.folder / "forebay.log", program=installs.forebay())
+        self.daemon = Daemon(
+            self.config, port, variables=variables, log=rig.folder / "forebay.log", program=installs.forebay()
+        )
         self._rig = rig
         self._filled = 0
         self._fixed = {

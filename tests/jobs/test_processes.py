@@ -187,6 +187,20 @@ async def test_closing_its_terminal_drains_a_worker(site, stack, workers, enqueu
     assert await site.settled() == {"delivered": 1}
 
 
+async def test_the_url_and_the_token_may_be_arguments_of_the_worker(site, workers, enqueue, code):
+    await site.start("[jobs.work]")
+    for arguments, complaint in ((["--url", site.url], "set FOREBAY_API_TOKEN"), (["--url", "http://a:b"], "--url")):
+        token = "" if complaint != "--url" else API_TOKEN
+        worker = workers.launch(FOREBAY, "work", "versioned", *arguments, token=token, **code.settings)
+        assert (await worker.exit_code(), complaint in worker.log()) == (2, True)
+
+    source = code.folder / "versioned.py"
+    source.write_text(source.read_text().replace("Worker()", f"Worker(url={site.url!r}, token={API_TOKEN!r})"))
+    workers.launch(FOREBAY, "work", "versioned", token="", **code.settings)
+    await enqueue()
+    assert await site.settled() == {"delivered": 1}
+
+
 async def test_a_size_needs_its_unit():
     ran = await forebay("work", "app:threads", "--max-memory", "512")
     assert (ran.code, "--max-memory" in ran.err, "a size with its unit" in ran.err) == (2, True, True)

@@ -157,6 +157,11 @@ def runs_a_worker():
     sh("systemctl enable --now forebay-worker@shop")
     post("hello")
     assert_each_arrives_once()
+    pid = sh("systemctl show --value --property MainPID forebay-worker@shop")
+    sh("systemctl reload forebay-worker@shop")
+    post("hello")
+    assert_each_arrives_once()
+    assert sh("systemctl show --value --property MainPID forebay-worker@shop") == pid
     sh("systemctl disable --now forebay-worker@shop")
     assert sh("systemctl show --value --property Result forebay-worker@shop") == "success"
 
@@ -187,6 +192,27 @@ def is_restarted_when_it_hangs():
     assert service("NRestarts") == "1"
     assert "Watchdog timeout" in sh("journalctl --unit forebay.service")
     assert_each_arrives_once()
+
+
+def runs_two_processes():
+    def instances():
+        [parent] = children(service("MainPID"))  # The executable's first process only unpacks it.
+        return children(parent)
+
+    def children(pid):
+        return set(Path(f"/proc/{pid}/task/{pid}/children").read_text().split())
+
+    (folder := Path("/etc/systemd/system/forebay.service.d")).mkdir()
+    (folder / "override.conf").write_text("[Service]\nEnvironment=FOREBAY_PROCESSES=2\n")
+    sh("systemctl daemon-reload && systemctl restart forebay.service")
+    pid, restarts = service("MainPID"), service("NRestarts")
+    killed, survivor = instances()
+    os.kill(int(killed), signal.SIGKILL)
+    wait_until(lambda: len(instances() - {killed}) == 2)
+    reload()
+    assert survivor in instances()
+    assert (service("MainPID"), service("NRestarts")) == (pid, restarts)
+    restarts_under_load()
 
 
 def upgrades_from_the_release():
@@ -226,6 +252,7 @@ STEPS = (
     outlives_the_cleaning_of_temporary_files,
     restarts_under_load,
     is_restarted_when_it_hangs,
+    runs_two_processes,
     upgrades_from_the_release,
 )
 

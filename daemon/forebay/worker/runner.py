@@ -38,6 +38,8 @@ class Application(NamedTuple):
 
     slots: dict[str, int]  # job name -> concurrency
     settings: dict[str, dict[str, Any] | None]  # job name -> the settings that declare the job, if any
+    url: str | None
+    token: str | None
 
 
 class _Run:
@@ -85,6 +87,9 @@ class _Threads:
 class Runner:
     def __init__(self, worker: Worker, supervisor: socket.socket, started: mmap.mmap) -> None:
         self._handlers = worker.handlers
+        slots = {name: each.concurrency for name, each in self._handlers.items()}
+        settings = {name: each.settings for name, each in self._handlers.items()}
+        self._application = Application(slots, settings, worker.url, worker.token)
         self._supervisor = supervisor
         self._started = started  # a started flag for each run, which the supervisor reads if this process dies
         self._threads = {
@@ -99,9 +104,7 @@ class Runner:
     async def run(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._dismissed = asyncio.Event()
-        slots = {name: each.concurrency for name, each in self._handlers.items()}
-        settings = {name: each.settings for name, each in self._handlers.items()}
-        self._outgoing.put(("ready", Application(slots, settings)))
+        self._outgoing.put(("ready", self._application))
         for work in (self._read, self._write):
             threading.Thread(target=work, daemon=True).start()
         try:
@@ -194,10 +197,8 @@ class Runner:
         return outcomes.not_done(run.name, run.offer["id"], error, was_stopped=was_stopped)
 
     def _ask(self, run: _Run, kind: str, content: dict[str, Any]) -> Future[Any]:
-        if run.is_stopped and kind not in (
-            "step",
-            "progress",
-        ):  # a stopped run must still record a step that has finished
+        # A stopped run must still record a step that has finished.
+        if run.is_stopped and kind not in ("step", "progress"):
             raise Stopped
         number, answer = next(self._numbers), Future[Any]()
         self._requests[number] = run, answer

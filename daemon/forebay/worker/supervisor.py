@@ -5,13 +5,14 @@ import os
 import signal
 import sys
 import time
-from contextlib import closing, suppress
-from urllib.parse import urlsplit
+from contextlib import suppress
+from urllib.parse import SplitResult, urlsplit
 
 from forebay.client.connections import Connections
 from forebay.model.clock import backoff
 from forebay.model.errors import ConfigError, ForebayError
 from forebay.worker.children import Child, Lifetime
+from forebay.worker.runner import Application
 from forebay.worker.session import Session
 from forebay.worker.sources import Sources
 
@@ -22,12 +23,11 @@ _REPORT_TIMEOUT_S = 60  # how long a stopping worker keeps trying to report outc
 
 class Supervisor:
     def __init__(
-        self, target: str, url: str, token: str, processes: int, lifetime: Lifetime, sources: Sources | None
+        self, target: str, url: str | None, processes: int, lifetime: Lifetime, sources: Sources | None
     ) -> None:
-        """A change to any of `sources` restarts the children."""
+        """`url` overrides the application's own. A change to any of `sources` restarts the children."""
         self._target = target
-        self._http = Connections(urlsplit(url.rstrip("/")))
-        self._token = token
+        self._url = url
         self._processes = processes
         self._lifetime = lifetime
         self._sources = sources
@@ -44,16 +44,15 @@ class Supervisor:
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, self._signalled)
         loop.add_signal_handler(signal.SIGHUP, self._hung_up)
-        with closing(self._http):
-            keepers = [asyncio.create_task(self._keep_a_child()) for _ in range(self._processes)]
-            keepers += [asyncio.create_task(self._follow(self._sources))] if self._sources else []
-            try:
-                await self._watch(keepers)
-            finally:
-                tasks = [*keepers, *self._sessions.values(), *self._children.values()]
-                for task in tasks:
-                    task.cancel()
-                await asyncio.wait(tasks)
+        keepers = [asyncio.create_task(self._keep_a_child()) for _ in range(self._processes)]
+        keepers += [asyncio.create_task(self._follow(self._sources))] if self._sources else []
+        try:
+            await self._watch(keepers)
+        finally:
+            tasks = [*keepers, *self._sessions.values(), *self._children.values()]
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
 
     async def _watch(self, keepers: list[asyncio.Task[None]]) -> None:
         """Enforces time limits. Returns after a signal, once the running jobs have finished and been reported."""
@@ -65,6 +64,7 @@ class Supervisor:
                 if task.done():
                     task.result()
             self._require_a_welcome()
+            self._open_sessions()
             self._sessions = {session: task for session, task in self._sessions.items() if not task.done()}
             for child in self._children:
                 child.enforce_limits(now)
@@ -125,16 +125,22 @@ class Supervisor:
         async for path in sources.changes():
             self._restart(f"{path} has changed")
 
-    def _changed(self) -> None:
+    def _open_sessions(self) -> None:
         for child in self._children:
             if child.application and not child.is_retired.is_set() and not self._signals:
-                self._has_loaded = True
                 for name in child.application.slots.keys() - self._current.keys():
-                    settings = child.application.settings[name]
-                    session = self._current[name] = Session(
-                        name, settings, self._http, self._token, self._children, _say
-                    )
-                    self._sessions[session] = asyncio.create_task(session.run())
+                    self._open_session(name, child.application)
+
+    def _open_session(self, name: str, application: Application) -> None:
+        if not application.token:
+            raise ConfigError("set FOREBAY_API_TOKEN to the token of a user whose role is `worker`")
+        http = Connections(_parse(self._url or application.url or ""))
+        session = Session(name, application.settings[name], http, application.token, self._children, _say)
+        self._current[name], self._sessions[session] = session, asyncio.create_task(session.run())
+        self._sessions[session].add_done_callback(lambda _: http.close())
+
+    def _changed(self) -> None:
+        self._has_loaded |= any(child.application for child in self._children)
         for session in self._sessions:
             session.changed.set()
 
@@ -167,6 +173,14 @@ class Supervisor:
         else:
             for child in self._children:
                 child.kill()
+
+
+def _parse(url: str) -> SplitResult:
+    with suppress(ValueError):
+        parts = urlsplit(url.rstrip("/"))
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:  # `port` also checks the number
+            return parts
+    raise ConfigError("--url or FOREBAY_URL must be an address such as https://forms.example.com")
 
 
 def _say(text: str) -> None:

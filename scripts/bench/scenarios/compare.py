@@ -33,7 +33,14 @@ _OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
 )
 @click.option("--json", "json_file", type=_OUTPUT, help="Write every run's figures here.")
 @click.option("--chart", type=_OUTPUT, help="Draw the medians here, as SVG.")
-def command(runs: int, seconds: int, only: tuple[str, ...], processes: tuple[int, ...], json_file: Path | None, chart: Path | None) -> None:
+def command(
+    runs: int,
+    seconds: int,
+    only: tuple[str, ...],
+    processes: tuple[int, ...],
+    json_file: Path | None,
+    chart: Path | None,
+) -> None:
     """Send spikes of form posts to Forebay and to its peers, in turn."""
     contestants, not_run = _prepare([name for name in PREPARERS if name in only or not only])
     if contestants.pop(FOREBAY, None):

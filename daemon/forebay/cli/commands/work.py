@@ -2,11 +2,12 @@
 
 import os
 import sys
-from urllib.parse import urlsplit
 
 import click
 
 from forebay.model.errors import ConfigError
+
+_DEFAULT_URL = "http://127.0.0.1:8080"
 
 
 def size(text: str) -> int:
@@ -18,14 +19,12 @@ def size(text: str) -> int:
         raise click.BadParameter(str(error)) from None
 
 
-def work(target: str, *, url: str, processes: int, reload: bool, max_jobs: int | None, max_memory: int | None) -> None:
+def work(
+    target: str, *, url: str | None, processes: int, reload: bool, max_jobs: int | None, max_memory: int | None
+) -> None:
     """Run your own jobs, with the token in FOREBAY_API_TOKEN. SIGTERM drains them, and SIGHUP loads your code again."""
     if getattr(sys, "frozen", False):
         raise ConfigError("this executable cannot run your code; install forebay-client beside your application")
-    if not (token := os.environ.get("FOREBAY_API_TOKEN", "").strip()):
-        raise ConfigError("set FOREBAY_API_TOKEN to one of security.api_tokens")
-    if urlsplit(url).scheme not in ("http", "https") or not urlsplit(url).hostname:
-        raise ConfigError("--url must start with https:// or http://")
     # Imported here, because `forebay --help` imports every command.
     import asyncio
 
@@ -33,9 +32,10 @@ def work(target: str, *, url: str, processes: int, reload: bool, max_jobs: int |
     from forebay.worker.sources import Sources
     from forebay.worker.supervisor import Supervisor
 
-    os.environ["FOREBAY_URL"] = url  # for the handlers that enqueue jobs, or wait for results
+    # The application reads this variable, unless its Worker has a URL of its own.
+    os.environ["FOREBAY_URL"] = url or os.environ.get("FOREBAY_URL") or _DEFAULT_URL
     sources = Sources(os.getcwd()) if reload else None
-    asyncio.run(Supervisor(target, url, token, processes, Lifetime(max_jobs, max_memory), sources).run())
+    asyncio.run(Supervisor(target, url, processes, Lifetime(max_jobs, max_memory), sources).run())
 
 
 command = click.Command(
@@ -44,9 +44,7 @@ command = click.Command(
     help=work.__doc__,
     params=[
         click.Argument(["target"], metavar="MODULE:WORKER"),
-        click.Option(
-            ["--url"], envvar="FOREBAY_URL", default="http://127.0.0.1:8080", show_default=True, help="Any instance."
-        ),
+        click.Option(["--url"], help=f"Any instance. By default the Worker's url, FOREBAY_URL, or {_DEFAULT_URL}."),
         click.Option(["--processes"], type=click.IntRange(1), default=1, show_default=True, help="To use more cores."),
         click.Option(["--reload"], is_flag=True, help="Restart when a Python file under this folder changes."),
         click.Option(
