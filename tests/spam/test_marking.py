@@ -5,6 +5,8 @@ import html
 
 import pytest
 
+from forebay.config.operations import Retention
+from forebay.ledger.submissions.retention import Purge
 from forebay.rehearsal.http_api import HttpApi
 from forebay.rehearsal.simulator import ActThenDrop, Reply
 from tests.connectors.vendors import form, simulate
@@ -153,3 +155,23 @@ async def test_ticking_spam_in_a_browser(site, api):
         await page.get_by_role("heading", name="Already at hook").wait_for()
 
     assert [(await site.get(f"/v1/submissions/{each}"))["quarantine"] for each in (real, spam)] == [None, "spam"]
+
+
+async def test_an_operator_marks_only_their_own_forms_and_marked_spam_is_kept_as_long_as_the_quarantine(site, api):
+    token = "the-token-of-one-forms-operator"
+    others = f'{form("hook", name="careers")}[users.sales]\nrole = "operator"\nforms = ["contact"]\ntoken = "{token}"'
+    instance = await site.start(one_hook(api, destination='when = "not data.later"') + others)
+    own, other = await site.post(SPAM | {"later": "yes"}), await site.post(SPAM, form="careers")
+    await site.settled()
+
+    async with Console(instance, token) as console:
+        assert other not in await console.post("/spam", when="data.name is linking")
+        assert "No submission matches" in await console.post("/spam", step="mark", **{other: "ticked"})
+        await console.post("/spam", 403, step="mark", when="", form="careers")
+        assert "Moved 1 submission" in await console.post("/spam", step="mark", when="data.name is linking")
+    await site.cli("replay", "hook", "--reason", "suppressed")
+    assert (await site.outcome(own))["reason"] == "spam"
+
+    for dead, left in (("1d", [own]), ("1ms", [])):
+        _ = [each async for each in Purge(await site.ledger(), Retention(ended="1ms", dead=dead, warning="0s")).steps()]
+        assert [row[0] for row in await (await site.ledger()).shared.fetch("select id::text from submission")] == left

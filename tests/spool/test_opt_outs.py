@@ -1,8 +1,13 @@
 """An opt-out is accepted while PostgreSQL is down, and is applied before any later marketing."""
 
+from datetime import UTC, datetime
+
 import pytest
 
+from forebay.config.load import load
 from forebay.ledger.people.opt_outs import OptOuts
+from forebay.model.contacts import OptOut, SpooledOptOut
+from forebay.spool.opt_outs import store_opt_out
 from tests.connectors.test_consent import HOOK_SECRET, call_api
 from tests.connectors.vendors import simulate
 from tests.harness.database_faults import locked, stopped
@@ -66,6 +71,12 @@ async def test_every_way_to_opt_out_works_in_an_outage(site, api, stack):
     await eventually(lambda: mailchimp.api.opted_out(address("link")))
     assert [each["action"] for each in (await site.cli("audit", "--json")).json()] == ["opted out"]
     assert not await (await site.ledger()).shared.value("select count(*) from spool_piece")
+
+    # The broker may deliver a spooled opt-out a second time, after the person has opted in again.
+    report = OptOut(address("link"), "an unsubscribe link", spooled_at=datetime.now(UTC))
+    await call_api(site, "opt-ins", address("link"))
+    await store_opt_out(load(instance.config), await site.ledger(), SpooledOptOut(report))
+    assert not (await opt_outs.status(address("link"))).opted_out
 
 
 async def test_another_instance_waits_for_an_opt_out_that_is_not_stored_yet(site, api, stack):

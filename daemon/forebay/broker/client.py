@@ -12,7 +12,7 @@ from forebay.broker.mark import Mark
 from forebay.broker.prefix import Prefix
 from forebay.broker.publisher import Publisher
 from forebay.broker.relay import Relay, Source
-from forebay.broker.topology import DEAD, LADDER_S, Topology, depth, is_idle
+from forebay.broker.topology import DEAD, LADDER_S, IdleCheck, Topology, depth
 from forebay.config import settings
 from forebay.model.states import Lane
 from forebay.tasks import Supervisor
@@ -45,6 +45,7 @@ class Broker:
         self.spooling = Link(config, "spooling", self.refusals)
         self.topology = Topology(config.prefix)
         self.mark = Mark(self.consuming, self.publishing, self.topology.mark)
+        self._opt_outs = IdleCheck(self.consuming, self.topology.opt_outs)
         self._publisher = Publisher(self.publishing, self.topology, LADDER_S)
         self._feed_links = [self.consuming]
         self._feed_numbers: dict[str, int] = {}  # queue -> its place among all the queues consumed so far
@@ -61,7 +62,7 @@ class Broker:
 
         The drain consumes the queue only until it has stored the queue's opt-outs, so a consumer means unfinished work.
         """
-        return not await is_idle(self.consuming, self.topology.opt_outs)
+        return not await self._opt_outs.is_idle()
 
     def relay(self, outbox: Source, in_a_spike: Callable[[], bool]) -> Relay:
         return Relay(outbox, self._publisher, self.topology, in_a_spike)

@@ -3,11 +3,13 @@
 A queue's arguments must never change, because the broker refuses to redeclare a queue with different arguments.
 """
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from aio_pika import ExchangeType
 from aio_pika.abc import AbstractChannel, AbstractQueue, FieldValue
+from aiormq import Channel
 
 from forebay.broker.link import Link, bounded
 
@@ -81,10 +83,24 @@ async def depth(link: Link, name: str) -> int:
         return (await declare(channel, name)).declaration_result.message_count or 0
 
 
-async def is_idle(link: Link, name: str) -> bool:
-    """Whether a queue has no messages and no consumers. `depth` misses the messages that a consumer is working on."""
-    async with declaring(link, name) as channel:
-        counts = (await declare(channel, name)).declaration_result
+class IdleCheck:
+    """Asks whether a queue has no messages and no consumers. `depth` misses the messages that a consumer is working on.
+
+    The check is frequent, so it keeps its channel open.
+    """
+
+    def __init__(self, link: Link, name: str) -> None:
+        self._link = link
+        self._name = name
+        self._channel: Channel | None = None
+        self._asking = asyncio.Lock()
+
+    async def is_idle(self) -> bool:
+        async with self._asking:
+            with self._link.refusals.noting(f"declare {self._name}"):
+                if self._channel is None or self._channel.is_closed:
+                    self._channel = await self._link.channel(Channel)
+                counts = await bounded(self._channel.queue_declare(self._name, durable=True, arguments=_QUORUM))
         return not (counts.message_count or counts.consumer_count)
 
 
