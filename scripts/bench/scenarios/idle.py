@@ -9,6 +9,7 @@ from scripts.bench.report import Figures, print_runs, progress, size_option
 from scripts.bench.site import Site, Tables, hooks
 
 _SETTLE_S = 3
+_SETTLE_EACH_S = 0.03  # the queues of the other lanes are created after the live ones
 _READY, _LAST, _ALL = "s to /readyz", "s to deliver to the last destination", "s to deliver to every destination"
 _PARTS = {"application": "daemon", "database": "PostgreSQL", "broker": "RabbitMQ"}
 
@@ -38,7 +39,7 @@ def _measure(rig: Rig, integrations: int, destinations: int, seconds: int) -> Fi
         figures[_LAST] = rig.receiver.await_all(1).last_arrival - started
         post_one(site.form_url("all"))
         figures[_ALL] = rig.receiver.await_all(1 + destinations).last_arrival - started
-        time.sleep(_SETTLE_S)
+        time.sleep(_SETTLE_S + destinations * _SETTLE_EACH_S)
         before = cpu_seconds(site.pids)
         time.sleep(seconds)
         for part, used in cpu_seconds(site.pids).items():
