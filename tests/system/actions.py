@@ -1,15 +1,17 @@
 """What an operator does during a run. To add an action, write a function with `@action` that records what it did."""
 
 import asyncio
+import asyncio
 import json
 import time
 from collections import defaultdict
+from datetime import UTC, datetime
 from math import inf
 
 from tests.system.evidence import CALL_TIMEOUT_S
 from tests.system.features import QUOTAS
 from tests.system.traffic import PEOPLE, accepted
-from tests.system.world import first_name
+from tests.system.world import first_name, until_it_succeeds
 
 ACTIONS = []
 
@@ -75,6 +77,28 @@ async def resend(world, chance):
     name = chance.choice([each.name for each in world.plan.destinations.values() if each.kind != "follow-up"])
     if leads := _some_leads(world, chance, 6):
         await _resend(world, name, {each.id: each.n for each in leads})
+
+
+@action
+async def resend_in_bulk(world, chance):
+    """Resend a few, ask again as if after a lost reply, and then continue or cancel. Each lead may go once more."""
+    name = chance.choice([each.name for each in world.plan.destinations.values() if each.kind != "follow-up"])
+    await asyncio.sleep(2)  # so that some have been delivered
+    request = {"delivered_before": datetime.now(UTC).isoformat(), "first": 2, "timeout_s": 0.5}
+    with world.recording("resend", destination=name, leads=tuple(world.evidence.leads), is_confirmed=False):
+        for limit in (3, 8):
+            await world.admin(f"/destinations/{world.plan.name(name)}/resend", request | {"limit": limit})
+            await asyncio.sleep(chance.uniform(0, 1.5))
+        verb, body = chance.choice([("continue", {"first": 0}), ("cancel", {})])
+
+        async def nothing_is_left():
+            listed = json.loads(await world.insist("/bulk-operations"))["operations"]
+            waiting = [each for each in listed if each["left"] and each["state"] in ("running", "held", "stopped")]
+            for each in waiting:
+                await world.admin(f"/bulk-operations/{each['id']}/{verb}", body)
+            return not waiting
+
+        await until_it_succeeds(nothing_is_left)
 
 
 async def _resend(world, name, numbers):
