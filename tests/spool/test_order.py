@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from forebay.ledger.queue.spool_hold import HELD_AFTER
 from forebay.rehearsal.vendors.hubspot import HubSpotApi
 from tests.harness.database_faults import locked, stopped
 from tests.harness.receiver import writes
@@ -82,6 +83,25 @@ async def test_spooled_posts_arrive_before_a_newer_one(site, api, stack, newer_g
     assert numbers(api, ordered=True) == [0, 1, 2, 3, 4, 5]
     [ana] = hubspot.records_for(ANA)
     assert (ana["firstname"], ana["lastname"]) == ("0", "5")
+
+
+@pytest.mark.slow
+async def test_a_batch_that_is_stored_as_the_database_returns_waits_for_the_spool(site, api):
+    instance = await site.start(one_hook(api, destination='path = "/ordered"\norder_by = "{{ email }}"'))
+    await site.owner()
+    database = (await site.ledger()).shared
+    await eventually(lambda: database.value(f"select {HELD_AFTER} is null"))
+
+    async with locked(site, "past_erasure", "share"):
+        async with locked(site):
+            await post(site, instance, 0)
+            batch = asyncio.create_task(site.batch([{"data": {"email": ANA, "n": 1}}]))
+            await eventually(lambda: database.value("select count(*) from batch"))
+            assert await database.value(f"select {HELD_AFTER} is not null")
+        await batch
+
+    await eventually(lambda: len(writes(api)) == 2)
+    assert numbers(api, ordered=True) == [0, 1]
 
 
 async def test_a_post_right_after_a_restart_of_postgresql_waits_for_a_long_spool(site, api):

@@ -87,6 +87,7 @@ class Api:
         async with self._batch_parsers:
             actor, key = request[ACTOR], idempotency_key(request)
             audit = partial(Context(context.config, context.ledger, actor).audit, "imported")
+            await context.spool.watch.hold_if_spooling()
             result = await store_batch(
                 context.submissions, context.config, name, body, key, actor.name, audit, actor.forms
             )

@@ -99,6 +99,11 @@ class Watch:
                 return
         await self._begin_hold()
 
+    async def hold_if_spooling(self) -> None:
+        """Call this before storing a batch. A batch is never spooled, so it may be stored before the fault has ended."""
+        if self.fault:
+            await SpoolHold(self._ledger).begin()
+
     async def _begin_hold(self) -> bool:
         """Make order-sensitive deliveries wait for the spool's posts. Returns False if the database write failed.
 
