@@ -1,7 +1,6 @@
 """What an operator does during a run. To add an action, write a function with `@action` that records what it did."""
 
 import asyncio
-import asyncio
 import json
 import time
 from collections import defaultdict

@@ -100,7 +100,7 @@ class Watch:
         await self._begin_hold()
 
     async def hold_if_spooling(self) -> None:
-        """Call this before storing a batch. A batch is never spooled, so it may be stored before the fault has ended."""
+        """Call this before storing a batch. Batches are not spooled, so one may be stored before a fault has ended."""
         if self.fault:
             await SpoolHold(self._ledger).begin()
 
