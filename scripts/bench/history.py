@@ -1,7 +1,18 @@
 """A large and lopsided history, written straight into the ledger."""
 
+import asyncio
+
+import orjson
+
+from forebay.config.load import load
+from forebay.ledger import open_ledger
+from forebay.ledger.queue.results import seal_exchange
+from forebay.ledger.submissions.payloads import seal_entry
+from forebay.model.states import Lane
+from forebay.model.submissions import Entry
 from scripts.bench.lab import Rig
-from scripts.bench.site import Tables, hooks
+from scripts.bench.load import lead
+from scripts.bench.site import Site, Tables, hooks
 
 DAYS = 6
 BATCH_ITEMS = 10_000
@@ -15,7 +26,7 @@ _ID = """
     return (lpad(to_hex((date_part('epoch', at - 'epoch') * 1000)::bigint), 12, '0') || lpad(to_hex(n), 20, '0'))::uuid
 """
 
-# Three in every ten runs of submissions are a batch. The payloads are of a usual size, but nobody can read them.
+# Three in every ten runs of submissions are a batch. The payloads are of a usual size, but only some are made readable.
 _SUBMISSIONS = f"""
     insert into forebay.submission (id, form, received_at, batch_id, person, payload, quarantine)
     select made_id(at, n), form, at, case when form = 'imported' then made_id(began + run * {BATCH_ITEMS} * gap, 0) end,
@@ -72,6 +83,30 @@ _AUDIT = f"""
 _BACKDATE = "update forebay.tally_change set at = now() - interval '1 minute'"
 
 
+# Every period of the last 30 days has events, so that the charts have all that they can have to add up.
+_PERIODS = f"""
+    insert into forebay.tally_period
+    select 900, forebay.quarter_of(now() - n * interval '15 minutes'), name, measure, 100
+    from generate_series(1, 30 * 96) as n, unnest('{{{",".join(DESTINATIONS)}}}'::text[]) as name,
+        unnest('{{queued,sent,failed}}'::text[]) as measure
+"""
+
+# What the pages decrypt: the newest dead deliveries, and the submissions that one step of a search can reach.
+_NEWEST_DEAD = """
+    select key::text, submission_id::text from forebay.delivery where state = 'dead'
+    order by finished_at desc limit 2000
+"""
+_NEWEST = "select id::text from forebay.submission s where form = 'contact' order by s.id desc limit 20000"
+_SET_PAYLOADS = """
+    update submission s set payload = q.payload from unnest($1::uuid[], $2::bytea[]) as q (id, payload)
+    where s.id = any (array[q.id])
+"""
+_SET_EXCHANGES = """
+    update attempt a set exchange = q.exchange from unnest($1::uuid[], $2::bytea[]) as q (key, exchange)
+    where a.key = any (array[q.key])
+"""
+
+
 def tables(rig: Rig) -> Tables:
     forms = {name: {"destinations": destinations, "public": True} for name, destinations in FORMS.items()}
     schedule = {"form": "imported", "cron": "0 0 29 2 *", "items": [{"data": {"n": 1}}]}
@@ -81,5 +116,29 @@ def tables(rig: Rig) -> Tables:
 def fill(rig: Rig, size: int) -> None:
     """The tables must exist. They end up vacuumed and analysed, as tables that have grown over days would be."""
     submissions, audit = _SUBMISSIONS.format(size=size), _AUDIT.format(size=size)
-    for statement in (_ID, submissions, _BATCHES, _DELIVERIES, _ATTEMPTS, audit, _BACKDATE, "vacuum analyze"):
+    for statement in (_ID, submissions, _BATCHES, _DELIVERIES, _ATTEMPTS, audit, _PERIODS, _BACKDATE, "vacuum analyze"):
         rig.query(statement)
+
+
+def make_readable(rig: Rig, site: Site) -> None:
+    """Give the newest submissions real values, and the newest dead deliveries replies with three objections."""
+    dead = rig.query(_NEWEST_DEAD)
+    ids = list({row[-1] for row in (*dead, *rig.query(_NEWEST))})
+
+    def entry(n: int) -> Entry:
+        return Entry("contact", orjson.dumps(lead(n)), lead(n)["email"], (), Lane.LIVE)
+
+    def exchange(n: int) -> Tables:
+        field = ("email", "name", "company")[n % 3]
+        errors = {"requestId": ids[n], "errors": [{"field": field, "message": f"{lead(n)[field]} is not valid"}]}
+        request = {"method": "POST", "path": "/", "headers": [], "body": orjson.dumps(lead(n)).decode()}
+        return {"request": request, "reply": {"status": 422, "headers": {}, "body": orjson.dumps(errors).decode()}}
+
+    async def write() -> None:
+        async with open_ledger(load(site.config)) as ledger:
+            payloads = [seal_entry(ledger.keys, each, entry(n)) for n, each in enumerate(ids)]
+            await ledger.shared.fetch(_SET_PAYLOADS, ids, payloads)
+            exchanges = [seal_exchange(ledger.keys, key, exchange(n)) for n, (key, _) in enumerate(dead)]
+            await ledger.shared.fetch(_SET_EXCHANGES, [key for key, _ in dead], exchanges)
+
+    asyncio.run(write())

@@ -178,14 +178,12 @@ async def test_an_operator_finds_a_dead_lead_replays_it_and_sees_it_delivered(sc
     await page.keyboard.press("Enter")
     await scene.find("h1").to_have_text("1 submission found")
     assert "ana" not in page.url
-    await page.get_by_role("link", name=lead).click()
+    await page.get_by_role("link", name="ana@example.com").click()
     await expect(page.get_by_text("dead: rejected")).to_be_visible()
-    assert "ana@example.com" not in await page.content()
     await page.go_back()
     await scene.find("h1").to_have_text("1 submission found")
     await page.go_forward()
 
-    await scene.press("Reveal")
     await expect(page.locator("dd").nth(1)).to_have_text(MARKUP)
     await expect(page.locator("dt").nth(2)).to_have_text("<b>name</b>")
     await scene.find("main img, main script, main b").to_have_count(0)
@@ -193,7 +191,6 @@ async def test_an_operator_finds_a_dead_lead_replays_it_and_sees_it_delivered(sc
     await page.get_by_role("link", name="Audit", exact=True).click()
     await page.go_back()
     await expect(page.locator("dd").first).to_have_text("ana@example.com")
-    await page.get_by_role("link", name="Hide").click()
 
     api.fault, api.latency = None, 4  # so that the page must refresh itself to show it
     await scene.press("Replay")
@@ -324,7 +321,7 @@ async def test_a_replay_that_is_refused_again_says_so_and_keeps_its_row(scene):
     await scene.press("Replay")
 
     await scene.find("#message.bad").to_contain_text("is not delivered (rejected): HTTP 422")
-    await expect(scene.page.get_by_role("link", name=lead)).to_be_visible()
+    await scene.find(f"a[href^='/submissions/{lead}']").to_be_visible()
     assert len(writes(scene.apis["again"])) == 2
 
 
@@ -378,7 +375,6 @@ async def test_a_lead_is_edited_and_resent(scene):
     )
     await scene.site.settled()
     await scene.open(f"/submissions/{batch['items'][0]['id']}")
-    await scene.press("Reveal")
     await page.get_by_text("Edit", exact=True).click()
     await page.get_by_label("email").fill("bo@example.com")
     await page.get_by_label("n (JSON)").fill("[2]")

@@ -16,7 +16,7 @@ async def test_nothing_but_health_and_metrics_answers_without_a_sign_in(site, ap
     key = (await site.outcome(lead))["key"]
     pages = ["/", "/dead", "/destinations/hook", f"/submissions/{lead}", "/quarantine", "/batches", "/audit", "/nope"]
     pages += ["/submissions", "/schedules", f"/search?id={lead}"]
-    actions = ["/integrations/acme/pause", f"/deliveries/{key}/cancelled", f"/submissions/{lead}", "/search"]
+    actions = ["/integrations/acme/pause", f"/deliveries/{key}/cancelled", f"/submissions/{lead}/edit", "/search"]
 
     async def ask(method, path, **options):
         async with site.http.request(method, instance.admin_url + path, allow_redirects=False, **options) as reply:
@@ -65,7 +65,7 @@ async def test_dead_letters_say_what_to_fix_and_replay_by_cause(site, api, stack
     page = await console.get("/dead")
     assert page.index("25 at") < page.index("HTTP 422") < page.index("HTTP 404")
     assert f"{site.rabbitmq.management_url}/#/queues/%2F/{site.name}.hook.dead" in page
-    assert "call-me" not in page + site.dump().decode() + site.instances[0].log()
+    assert "call-me" not in site.dump().decode() + site.instances[0].log()
 
     await console.post("/dead/replay", **fields_of(page, "/dead/replay"))
 
@@ -96,8 +96,7 @@ async def test_pausing_releasing_and_revealing_are_audited(site, api, stack):
     assert lead in await console.post("/search", wanted=" ana@EXAMPLE.com")
     assert "Batch to contact" in await console.post("/search", wanted=batch["batch_id"])
     assert batch["batch_id"] in await console.get("/batches")
-    assert "private matter" not in await console.post("/search", wanted=(await site.delivery(lead))["key"])
-    assert "a private matter" in await console.post(f"/submissions/{lead}")
+    assert "private matter" in await console.post("/search", wanted=(await site.delivery(lead))["key"])
     assert held in await console.get("/quarantine")
     await console.post(f"/quarantine/{held}/release")
     assert not api.calls
@@ -109,30 +108,30 @@ async def test_pausing_releasing_and_revealing_are_audited(site, api, stack):
         assert f"admin {action} {subject}" in text_of(audit)
 
 
-async def test_odd_addresses_get_a_clear_answer_and_a_reveal_opens_for_one_sign_in_and_one_page(site, api, stack):
+async def test_odd_addresses_get_a_clear_answer_and_a_search_opens_for_one_sign_in(site, api, stack):
     instance = await site.start(one_hook(api))
     console, other = [await stack.enter_async_context(Console(instance)) for _ in range(2)]
-    lead, second = await site.post({"note": "a private matter"}), await site.post({"note": "another private matter"})
+    lead = await site.post({"note": "a private matter"})
     for path, status in {
-        "/submissions?since=yesterday": 400,
+        "/submissions?since=lately": 400,
         "/submissions?since=0001-01-01T00:00%2B01:00": 400,
         "/submissions?since=0001-01-01&until=9999-12-31": 200,
         "/submissions?before=ffffffff-ffff-ffff-ffff-ffffffffffff": 200,
         "/submissions?before=nope": 404,
         "/submissions?state=lost": 409,
         "/submissions?form=%00": 409,
-        "/quarantine?reason=%3Cb%3E": 200,
+        "/quarantine?reason=%3Ci%3E": 200,
         "/search?q=zz": 200,
         "/audit?before=soon": 400,
         "/batches?before=nope": 404,
         "/destinations/nope/resend": 409,
     }.items():
-        assert "<b>" not in await console.get(path, status)
+        assert "<i>" not in await console.get(path, status)
     await console.post("/destinations/hook/resend", 400, all="yes")
-    await console.post(f"/submissions/{lead}/edit", 400, **{"field.1": '["n", true]', "value.1": "{", "was.1": "1"})
+    await console.post(f"/submissions/{lead}/edit", 400, **{"field.1": "{"})
     assert "No submission was ticked" in await console.post("/quarantine/discard")
 
-    async with console.http.post(f"/submissions/{lead}", data={"csrf": console.csrf}) as reply:
-        revealed = reply.url.path_qs
-    assert "private matter" in await console.get(revealed)
-    assert "private matter" not in await other.get(revealed) + await console.get(revealed.replace(lead, second))
+    async with console.http.post("/search", data={"csrf": console.csrf, "wanted": "private"}) as reply:
+        results = reply.url.path_qs
+    assert "with “private”" in await console.get(results)
+    assert "That search had expired" in await other.get(results)

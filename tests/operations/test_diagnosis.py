@@ -27,7 +27,7 @@ async def test_todays_count_starts_again_at_midnight_and_survives_folding(site, 
     assert await after((yesterday, 5)) == (0, yesterday)
     assert await after((yesterday, 1), (midnight, 2)) == (2, midnight)
     assert await after((yesterday, 7)) == (2, midnight)
-    assert await after((midnight, 1), (midnight, -1)) == (3, midnight)
+    assert await after((midnight, 1)) == (3, midnight)
 
 
 async def test_the_verdict_follows_what_became_of_the_latest_leads(site, api, stack):

@@ -49,7 +49,7 @@ async def test_destinations_share_the_finding_about_their_integration(site, api)
     report = (await site.cli("status", "--json")).json()
 
     assert [(each["text"], each["destinations"]) for each in report["findings"]] == [
-        ("acme is paused.", ["hook", "notes"])
+        ("acme is paused. This concerns hook, notes.", ["hook", "notes"])
     ]
     assert report["verdict"]["headline"] == "Delivery is paused at hook, notes"
 

@@ -16,7 +16,7 @@ from forebay.model.errors import ConfigError
 from forebay.model.ids import id_at, new_id, time_of
 from forebay.model.reports import STATES, InboxFilter
 from forebay.operations.actions.access import audit_log
-from forebay.operations.actions.inbox import inbox
+from forebay.operations.actions.inbox import inbox, open_inbox
 from forebay.operations.context import Actor, Context, NotAllowed, Role
 from tests.harness.site import one_hook
 
@@ -51,6 +51,7 @@ def matches(wanted, submission_id, form, batch, held, states):
         wanted.form in (None, form)
         and wanted.batch_id in (None, batch)
         and wanted.reason in (None, held)
+        and not (wanted.only_leads and held)
         and (bool(found) or not wanted.destination)
         and wanted.state in (None, *found, held and "quarantined")
         and (not wanted.since or wanted.since.timestamp() <= time_of(submission_id) < wanted.until.timestamp())
@@ -79,6 +80,10 @@ async def test_paging_gives_each_match_once_and_in_order_for_every_mix_of_filter
         found = [row["id"] for page in await every_page(context, wanted, 40) for row in page.submissions]
         assert found == [row[0] for row in reversed(rows) if matches(wanted, *row)], wanted
 
+    for wanted in (InboxFilter(only_leads=True), InboxFilter("zoo"), *(InboxFilter(state=each) for each in STATES)):
+        oldest_first = [each async for ids, _ in (await open_inbox(context, wanted)).walk(newer=True) for each in ids]
+        assert oldest_first == [row[0] for row in rows if matches(wanted, *row)], wanted
+
     monkeypatch.setattr(ledger_inbox, "_TIME_LIMIT_S", 0)
     wanted = InboxFilter(form="contact", state="delivered", destination="old")
     pages = await every_page(context, wanted, 200)
@@ -100,12 +105,12 @@ async def test_paging_gives_each_match_once_and_in_order_for_every_mix_of_filter
             await inbox(context, wrong)
 
 
-async def test_only_operators_see_senders_and_that_is_audited(site, api):
+async def test_only_readers_see_senders_and_that_is_audited(site, api):
     instance = await site.start(one_hook(api))
     lead, nameless = await site.post({"email": "ana@example.com"}), await site.post({"n": "1"})
     await site.settled()
     config, ledger = load(instance.config), await site.ledger()
-    viewer, operator = (Context(config, ledger, Actor("tester", role)) for role in (Role.VIEWER, Role.OPERATOR))
+    viewer, reader = (Context(config, ledger, Actor("tester", role)) for role in (Role.VIEWER, Role.READER))
 
     page = await inbox(viewer, InboxFilter())
     assert [row["id"] for row in page.submissions] == [nameless, lead]
@@ -117,10 +122,10 @@ async def test_only_operators_see_senders_and_that_is_audited(site, api):
         await inbox(viewer, InboxFilter(), reveal=True)
     assert not await audit_log(viewer, 10)
 
-    page = await inbox(operator, InboxFilter(), reveal=True)
+    page = await inbox(reader, InboxFilter(), reveal=True)
     assert [row["sender"] for row in page.submissions] == [None, "ana@example.com"]
     [entry] = await audit_log(viewer, 10)
-    assert (entry["action"], entry["subject"]) == ("listed senders", f"1 submission: {lead}")
+    assert (entry["action"], entry["subject"]) == ("listed senders", f"2 submissions: {lead} {nameless}")
 
     await ledger.shared.fetch(SUBMISSIONS, [opt_out := new_id()], [OPT_OUT_FORM], [None], [None])
     assert [row["id"] for row in (await inbox(viewer, InboxFilter())).submissions] == [nameless, lead]

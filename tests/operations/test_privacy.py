@@ -112,7 +112,7 @@ async def test_erase_covers_every_state_and_keeps_the_opt_out_and_the_idempotenc
     assert not await ledger.shared.fetch("select from delivery where remote_id is not null")
     assert [each["kind"] for each in await ConsentLog(ledger).history(ANA["email"], with_proof=False)] == ["opt_out"]
     assert (await site.batch(later))["duplicates"] == 1
-    assert "stays" in await console.post(f"/submissions/{other}")
+    assert "stays" in await console.get(f"/submissions/{other}")
     assert (await site.status())["quarantined"] == 1
 
 

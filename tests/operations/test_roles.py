@@ -46,12 +46,13 @@ items = [{{ data = {{ note = "canary in a schedule" }} }}]
 OPERATIONS = {
     SUBMITTER: "opt_out",
     VIEWER: """audit_choices audit_log batch batches bulk_operation bulk_operations consent_record dead field_names
-        held inbox members_of mismatches overview recent_samples report schedules show submissions_of""",
-    READER: "digest reveal samples with_replies",
+        held inbox members_of mismatches overview recent_events report schedules show submissions_of
+        counts dead_letters neighbours open_inbox""",
+    READER: "add_gists search_text uploaded_file digest reveal samples with_replies",
     OPERATOR: """backfill cancel cancel_bulk cancel_group continue_bulk discard dismiss_mismatches edit
         pause_integration pause_schedule reconcile release repair repair_mismatches replay replay_group resend
         resend_one resolve resume_integration resume_schedule run_schedule spam unresolve""",
-    ADMIN: "erase export export_person opt_in retire_keys",
+    ADMIN: "erase export export_inbox export_person opt_in retire_keys",
 }
 
 # A row is the role needed, the request, its body, and the status that it gets if allowed, unless that is a success.
@@ -78,6 +79,7 @@ MANAGEMENT_API = [
     *((VIEWER, f"GET /v1/admin/submissions/{{{state}}}") for state in ("dead", "delivered", "marked", "held")),
     (READER, "POST /v1/admin/submissions/{dead}/reveal"),
     (OPERATOR, "POST /v1/admin/submissions/{dead}/edit", {"set": {"n": 2}}),
+    (READER, "POST /v1/admin/submissions/search", {"text": "canary"}),
     (VIEWER, "GET /v1/admin/dead"),
     (OPERATOR, "POST /v1/admin/deliveries/resolve", {"ids": ["{dead}"], "decision": "cancelled"}),
     (OPERATOR, "POST /v1/admin/deliveries/unresolve", {"ids": ["{marked}"]}),
@@ -114,13 +116,15 @@ CONSOLE = [
     *((VIEWER, f"GET /{page}") for page in ("", "sign-in", "destinations/hook", "dead", "submissions", "quarantine")),
     *((VIEWER, f"GET /{page}") for page in ("batches", "batches/{batch}", "schedules", "audit", "search?id={dead}")),
     *((VIEWER, f"GET /submissions/{{{state}}}") for state in ("dead", "delivered", "marked", "held")),
-    (VIEWER, "GET /submissions/{dead}?reveal=yes"),
+    (READER, "GET /submissions/{dead}/files/{dead}", None, 404),
+    (OPERATOR, "GET /submissions/{dead}/edit"),
+    (VIEWER, "POST /search", {"wanted": "canary"}),
     *((VIEWER, f"GET /{page}") for page in ("reports", "reports.csv", "mismatches")),
     (READER, "GET /reports.csv?field=n"),
     *((OPERATOR, f"POST /mismatches/{action}", {"key": "{delivered}"}) for action in ("repair", "dismiss")),
     (VIEWER, "POST /search", {"wanted": ANA}),
-    (READER, "POST /submissions/{dead}"),
-    (READER, "POST /submissions/{delivered}"),
+    (ADMIN, "POST /export"),
+    (OPERATOR, "POST /dead/ticked/cancelled", {"{dead}": "ticked"}),
     (OPERATOR, "POST /integrations/work/pause"),
     (OPERATOR, "POST /integrations/work/resume"),
     (OPERATOR, "POST /deliveries/{dead}/replay", {"destination": "hook"}),
@@ -145,7 +149,7 @@ CONSOLE = [
 # The public listener's other routes take no token. They serve a file only by the link in its submission's data.
 TRIED_ELSEWHERE = {("POST", "/sign-in"), ("POST", "/sign-out"), ("GET", "/openapi.json")}
 
-LEAD_DATA = re.compile(r"(?i)canary|/files/")
+LEAD_DATA = re.compile(r"(?i)canary|/f/\w+/files/")
 
 
 def every_operation():
@@ -267,6 +271,7 @@ async def test_the_api(front, leads, role):
             (READER, "GET /v1/admin/submissions?reveal=true"),
             (READER, "POST /v1/admin/submissions/{dead}/reveal"),
             (OPERATOR, "POST /v1/admin/quarantine/spam"),
+            (READER, "POST /v1/admin/submissions/search"),
             (ADMIN, "POST /v1/admin/people/export"),
             (ADMIN, "POST /v1/admin/export"),
         )
@@ -305,16 +310,20 @@ async def test_the_console(front, leads, role):
         async with console.http.get("/metrics") as reply:
             assert not LEAD_DATA.search(await reply.text())
 
-    assert revealing == set() if role is VIEWER else {"POST /submissions/{dead}", "GET /submissions"} <= revealing
+    assert (
+        revealing == set()
+        if role is VIEWER
+        else {"GET /submissions/{dead}", "GET /submissions", "GET /dead"} <= revealing
+    )
 
 
-async def test_a_viewer_cannot_use_an_operators_link_to_revealed_values(front, leads):
+async def test_a_viewer_cannot_use_an_operators_link_to_a_search(front, leads):
     async with AsyncExitStack() as stack:
         operator, viewer = [
             await stack.enter_async_context(Console(front.instance, TOKENS[r])) for r in (OPERATOR, VIEWER)
         ]
-        page = await leads.fill("/submissions/{dead}", to_change=False)
-        async with operator.http.post(page, data={"csrf": operator.csrf}) as revealed:
+        await leads.fill("{dead}", to_change=False)
+        async with operator.http.post("/search", data={"csrf": operator.csrf, "wanted": "canary"}) as revealed:
             assert LEAD_DATA.search(await revealed.text())
         async with viewer.http.get(revealed.url.path_qs) as reply:
             assert not LEAD_DATA.search(await reply.text())

@@ -10,6 +10,7 @@ import orjson
 from forebay.model import exact_json
 from forebay.model.errors import ForebayError
 from forebay.operations.declaration import Result
+from forebay.operations.formatting import moment
 
 
 def print_json(report: object, *, one_line: bool = False) -> None:
@@ -70,7 +71,7 @@ def _cell(value: object) -> str:
         case None:
             return "-"
         case datetime():
-            return f"{value:%Y-%m-%d %H:%M:%S}Z"
+            return moment(value)
         case int():
             return f"{value:,}"
         case _:

@@ -3,6 +3,7 @@
 import getpass
 import socket
 from collections.abc import Awaitable, Callable
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,7 +13,15 @@ import uvloop
 from forebay.config.load import load
 from forebay.config.settings import Config
 from forebay.ledger import Ledger, open_ledger
+from forebay.model import local_time
 from forebay.operations.context import Actor, Context, Role
+
+
+def _follow_time_zone(_context: click.Context, _option: click.Parameter, path: Path) -> Path:
+    """Other options, such as `--since yesterday`, may need the time zone before the command has loaded the file."""
+    local_time.follow(cache(lambda: load(path).server.time_zone))
+    return path
+
 
 config_option = click.option(
     "--config",
@@ -23,6 +32,8 @@ config_option = click.option(
     default="config.toml",
     show_default=True,
     show_envvar=True,
+    is_eager=True,
+    callback=_follow_time_zone,
     help="The configuration file.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -34,6 +45,7 @@ T = TypeVar("T")
 
 def with_ledger(config_path: Path, job: Callable[[Config, Ledger], Awaitable[T]]) -> T:
     config = load(config_path)
+    local_time.follow(lambda: config.server.time_zone)
 
     async def run() -> T:
         async with open_ledger(config) as ledger:

@@ -147,4 +147,4 @@ async def _report_outcome(context: Context, form: Mapping[str, str], key: str, d
 
 def _group_in(form: Mapping[str, str]) -> DeadGroup:
     destination, reason, cause, until = (form.get(name, "") for name in ("destination", "reason", "cause", "until"))
-    return DeadGroup(destination, reason, cause, until, SHOWN)
+    return DeadGroup(destination, reason, cause, until, SHOWN, form.get("objection"))

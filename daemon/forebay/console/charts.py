@@ -1,79 +1,80 @@
-"""The geometry of the charts, in a box 100 wide and 100 high."""
+"""The charts: their ranges of time, and their bars' heights as percentages."""
 
-import itertools
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from forebay.model.reports import SAMPLE_S, Sample
+from aiohttp import web
 
-SPAN_S = 3600
+from forebay.console.views import CONTEXT
+from forebay.model.local_time import day_start, zone
+from forebay.operations.actions.overview import recent_events
 
-_SPANS_S = (60, 120, 300, 600, 900, 1800, SPAN_S)
-_MOST_POINTS = 120
-
-Points = Sequence[tuple[float, float]]
+_DAY_S = 86400
 
 
-class Line(NamedTuple):
-    name: str
-    points: str
-    area: str
+class Range(NamedTuple):
+    bars: int
+    bar_s: int
+    bar_name: str
+    label: str  # the `strftime` format of a bar's start
+
+    def starts(self) -> list[datetime]:
+        """When each bar begins. Bars are fixed to the local clock, so a bar that has ended never changes."""
+        if self.bar_s < 1800:
+            last = int(time.time()) // self.bar_s
+            return [datetime.fromtimestamp(n * self.bar_s, zone()) for n in range(last - self.bars + 1, last + 1)]
+        days = range(math.ceil(self.bars * self.bar_s / _DAY_S) + 1)
+        starts = {
+            (day_start(ago) + timedelta(seconds=offset_s)).astimezone(UTC)
+            for ago in days
+            for offset_s in range(0, _DAY_S, self.bar_s)
+        }
+        return [each.astimezone(zone()) for each in sorted(starts) if each <= datetime.now(UTC)][-self.bars :]
+
+
+RANGES = {
+    "10m": Range(60, 10, "10 seconds", "%H:%M:%S"),
+    "1h": Range(60, 60, "minute", "%H:%M"),
+    "24h": Range(48, 1800, "half hour", "%a %H:%M"),
+    "7d": Range(56, 3 * 3600, "3 hours", "%a %-d %b %H:%M"),
+    "30d": Range(30, _DAY_S, "day", "%a %-d %b"),
+}
 
 
 class Chart(NamedTuple):
     title: str
-    lines: list[Line]
-    top: float
-    span_s: float
+    series: dict[str, Sequence[int]]
+    top: int
+
+    @classmethod
+    def of(cls, title: str, **series: Sequence[int]) -> "Chart":
+        return cls(title, series, _round_up(max(max(values) for values in series.values())))
 
 
-def charts(destinations: Iterable[Sequence[Sample]]) -> list[Chart]:
-    """The rate chart and the backlog chart, over as much of the last hour as has samples."""
-    arrivals: dict[float, float] = defaultdict(float)
-    deliveries, backlog = arrivals.copy(), arrivals.copy()
-    destinations = [samples for samples in destinations if samples]
-    oldest_s = max((-samples[0].at_s for samples in destinations), default=0)
-    span_s = next((span for span in _SPANS_S if span >= oldest_s), SPAN_S)
-    step_s = max(SAMPLE_S, span_s / _MOST_POINTS)
-    for samples in destinations:
-        thinned = {sample.at_s // step_s: sample for sample in samples}.values()
-        for before, after in itertools.pairwise(thinned):
-            arrivals[after.at_s] += (after.arrived - before.arrived) / (after.at_s - before.at_s)
-            deliveries[after.at_s] += (after.delivered - before.delivered) / (after.at_s - before.at_s)
-        for sample in thinned:
-            backlog[sample.at_s] += sample.backlog
-    rates, unit = {"arrivals": arrivals, "deliveries": deliveries}, "second"
-    if max([0, *arrivals.values(), *deliveries.values()]) < 1:
-        rates, unit = {name: _each_minute(per_s) for name, per_s in rates.items()}, "minute"
-    return [
-        _chart(f"Per {unit}", rates, span_s),
-        _chart("Waiting", {"backlog": backlog}, span_s),
+class Charts(NamedTuple):
+    ranges: Sequence[str]
+    chosen: str
+    labels: list[str]
+    charts: list[Chart]
+
+
+async def charts_for(request: web.Request, destination: str | None = None) -> Charts:
+    """The charts of one destination, or of all, over the range that the query names."""
+    if not (chosen := RANGES.get(name := request.query.get("range", "1h"))):
+        raise web.HTTPBadRequest(reason=f"A chart's range is one of {', '.join(RANGES)}")
+    bars = await recent_events(request[CONTEXT], chosen.starts(), destination)
+    starts, queued, sent, failed, waiting = zip(*bars, strict=True)
+    charts = [
+        Chart.of(f"Deliveries per {chosen.bar_name}", queued=queued, delivered=sent, failures=failed),
+        Chart.of("Deliveries waiting", waiting=waiting),
     ]
-
-
-def _each_minute(per_s: dict[float, float]) -> dict[float, float]:
-    """Converts rates to counts over the preceding minute, because a quiet form shows only blips per second."""
-    counts = [(end, per_s[end] * (end - start)) for start, end in itertools.pairwise(sorted(per_s))]
-    return {at_s: sum(n for end, n in counts if at_s - 60 < end <= at_s) for at_s, _ in counts}
-
-
-def _chart(title: str, series: dict[str, dict[float, float]], span_s: float) -> Chart:
-    top = _round_up(max((value for values in series.values() for value in values.values()), default=0))
-    lines = []
-    for name, values in series.items():
-        points = [(100 + 100 * at_s / span_s, 100 - 100 * value / top) for at_s, value in sorted(values.items())]
-        floor = [(points[-1][0], 100.0), (points[0][0], 100.0)] if points else []
-        lines.append(Line(name, _written(points), _written(points + floor)))
-    return Chart(title, lines, top, span_s)
+    return Charts(list(RANGES), name, [each.strftime(chosen.label) for each in starts], charts)
 
 
 def _round_up(value: float) -> int:
     """Rounds up to an even, round number, so that the axis's middle label is whole too."""
     magnitude: int = 10 ** math.floor(math.log10(max(value, 1)))
     return next(top for step in (1, 2, 3, 4, 6, 8, 10) if (top := step * magnitude) >= value and top % 2 == 0)
-
-
-def _written(points: Points) -> str:
-    return " ".join(f"{x:.2f},{y:.2f}" for x, y in points)

@@ -1,34 +1,25 @@
-"""The console's routes, and its overview, destination, dead-letter, schedule and audit pages."""
+"""The console's routes, and its overview, destination, schedule and audit pages."""
 
-from functools import partial
 from typing import Any
-from urllib.parse import quote
 
 from aiohttp import web
-from yarl import URL
 
-from forebay.broker.topology import DEAD, Topology
 from forebay.config.settings import Config
-from forebay.console import actions, bulk, spam, submissions
+from forebay.console import actions, bulk, dead, inbox, spam, submissions
 from forebay.console.auth import Auth
 from forebay.console.batches import BatchPages
-from forebay.console.charts import SPAN_S, charts
+from forebay.console.charts import charts_for
 from forebay.console.reports import ReportPages
 from forebay.console.views import CONTEXT, link, render, time_in
 from forebay.ledger import Ledger
-from forebay.operations.actions import history
 from forebay.operations.actions.access import audit_choices, audit_log
-from forebay.operations.actions.overview import overview, recent_samples, with_alerts
+from forebay.operations.actions.overview import overview, with_alerts
 from forebay.operations.actions.schedules import schedules
-from forebay.operations.context import Context
 from forebay.operations.sessions import Sessions
-from forebay.operations.status.diagnosis import REMEDIES
 from forebay.operations.status.report import Status
 from forebay.spool.watch import Watch
 
 _AUDIT_PAGE = 100
-_DEAD_LISTED = 2000  # limited, because each row may cost a disk read
-_USUAL_AMQP_PORTS = (None, 5671, 5672)
 
 
 def add_console(admin: web.Application, config: Config, ledger: Ledger, sessions: Sessions, watch: Watch) -> None:
@@ -46,11 +37,12 @@ class Pages:
         return [
             web.get("/", self._overview),
             web.get("/destinations/{name}", self._destination),
-            web.get("/dead", self._dead),
             web.get("/schedules", self._schedules),
             web.get("/audit", self._audit_log),
+            *inbox.routes(),
             *submissions.routes(),
             *spam.routes(),
+            *dead.routes(),
             *BatchPages().routes(),
             *ReportPages().routes(),
         ]
@@ -65,14 +57,13 @@ class Pages:
             report=report,
             rows=_rows(report),
             findings=with_alerts(report),
-            charts=charts((await recent_samples(request[CONTEXT], SPAN_S)).values()),
+            charts=await charts_for(request),
         )
 
     async def _destination(self, request: web.Request) -> web.Response:
         name, report = request.match_info["name"], await overview(request[CONTEXT])
         if not (rows := _rows(report, only=name)):
             raise web.HTTPNotFound(reason="There is no such destination")
-        samples = await recent_samples(request[CONTEXT], SPAN_S)
         settings = self._config.destinations.get(name)
         forms = [form for form, each in self._config.forms.items() if name in each.destinations]
         return render(
@@ -84,19 +75,7 @@ class Pages:
             settings=settings,
             account=settings and self._config.integrations[settings.integration],
             owner=self._config.alerts.owners.of("integration", rows[0]["integration"]),
-            charts=charts([samples.get(name, [])]),
-        )
-
-    async def _dead(self, request: web.Request) -> web.Response:
-        rows = await history.dead(request[CONTEXT], request.query.get("destination") or None, None, _DEAD_LISTED)
-        groups, cut = history.by_cause(rows), len(rows) == _DEAD_LISTED
-        return render(
-            request,
-            "dead",
-            groups=groups,
-            cut=cut,
-            remedies=REMEDIES,
-            queue_url=partial(self._queue_url, request[CONTEXT]),
+            charts=await charts_for(request, name),
         )
 
     async def _schedules(self, request: web.Request) -> web.Response:
@@ -117,15 +96,6 @@ class Pages:
             actions=done,
             config=self._config,
         )
-
-    def _queue_url(self, context: Context, destination: str) -> str | None:
-        """The dead queue in RabbitMQ's UI. None if the AMQP port is unusual and `management_url` is not set."""
-        broker = self._config.broker
-        node, site = URL(broker.url[0].get_secret_value()), broker.management_url
-        if not site and node.explicit_port in _USUAL_AMQP_PORTS:
-            site = str(URL.build(scheme="http", host=node.host or "", port=15672))
-        queue = Topology(broker.prefix).queue(context.ledger.names.destinations.stored(destination), DEAD)
-        return site and f"{site.rstrip('/')}/#/queues/{quote(node.path[1:] or '/', safe='')}/{queue}"
 
 
 def _rows(report: Status, only: str | None = None) -> list[dict[str, Any]]:

@@ -1,152 +1,157 @@
-"""The inbox, search, and one submission. Only these pages show lead data, and only to operators."""
+"""One submission: reading it, downloading its files, and editing it."""
 
 import json
+import re
+import time
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any, NamedTuple
+from urllib.parse import unquote
+from uuid import NAMESPACE_OID, uuid5
 
 from aiohttp import web
 
-from forebay.console.views import (
-    CONTEXT,
-    form_of,
-    go_back,
-    id_from,
-    id_in,
-    link,
-    render,
-    sealed,
-    time_in,
-    unsealed,
-)
+from forebay.console.inbox import View
+from forebay.console.views import CONTEXT, SIGNED_IN, form_of, go_back, id_from, link, render
+from forebay.intake.forms.downloads import as_attachment
 from forebay.model import exact_json
-from forebay.model.addresses import address_in
-from forebay.model.phones import written_number
-from forebay.model.reports import QUARANTINE_REASONS, QUARANTINED, STATES, InboxFilter
+from forebay.model.answers import as_text
+from forebay.model.errors import ForebayError, Unavailable
 from forebay.operations.actions import history
 from forebay.operations.actions.corrections import edit
-from forebay.operations.actions.inbox import inbox
-from forebay.operations.context import NotFound, Role
+from forebay.operations.actions.inbox import neighbours
+from forebay.operations.context import NotAllowed, NotFound, Role
 
-_FILTERS = ("form", "destination", "state", "reason", "batch", "since", "until")
-_MOST_FOUND = 200
+_UPLOAD = re.compile(r"https?://\S+/files/([0-9a-f-]{36})/[0-9a-f]{40}/([^/\s]+)")
+_WEB_ADDRESS = re.compile(r"https?://[!-~]+")
 
 
 def routes() -> list[web.RouteDef]:
     return [
-        web.get("/submissions", _inbox),
-        web.get("/quarantine", _quarantine),
-        web.post("/search", _search),  # not GET, because proxies would log the e-mail address in the URL
-        web.get("/search", _found),
         web.get("/submissions/{id}", _submission),
-        web.post("/submissions/{id}", _reveal),
+        web.get("/submissions/{id}/files/{upload}", _file),
+        web.get("/submissions/{id}/edit", _edit_form),
         web.post("/submissions/{id}/edit", _save_edit),
     ]
 
 
-async def _inbox(request: web.Request) -> web.Response:
-    return await _list(request, request.query)
-
-
-async def _quarantine(request: web.Request) -> web.Response:
-    return await _list(request, {**request.query, "state": QUARANTINED})
-
-
-async def _list(request: web.Request, query: Mapping[str, str]) -> web.Response:
-    context, filters = request[CONTEXT], {name: query[name] for name in _FILTERS if query.get(name)}
-    wanted = InboxFilter(
-        form=filters.get("form"),
-        destination=filters.get("destination"),
-        state=filters.get("state"),
-        reason=filters.get("reason"),
-        batch_id=id_in(filters, "batch"),
-        since=time_in(filters, "since"),
-        until=time_in(filters, "until"),
-    )
-    page = await inbox(context, wanted, id_in(query, "before"), reveal=context.actor.may(Role.READER))
-    return render(
-        request,
-        "inbox",
-        page=page,
-        filters=filters,
-        wanted=wanted,
-        states=STATES,
-        reasons=QUARANTINE_REASONS,
-        config=context.config,
-    )
-
-
-async def _search(request: web.Request) -> web.Response:
-    wanted = (await form_of(request)).get("wanted", "").strip()[:400]
-    return go_back({"back": link("/search", q=sealed(request, wanted))})
-
-
-async def _found(request: web.Request) -> web.Response:
-    """Show search results. The search text is encrypted in `q`; the audit log's links give a plain `id` instead."""
-    context, wanted = request[CONTEXT], id_in(request.query, "id") or unsealed(request, "q")
-    if wanted is None:
-        return go_back({"back": "/submissions"}, "That search had expired. Please search again.", tone="warn")
-    for path, find in (("submissions", history.show), ("batches", history.batch)):
-        with suppress(web.HTTPNotFound, NotFound):
-            one = await find(context, id_from(wanted))
-            return go_back({"back": f"/{path}/{one['id']}"})
-    is_person = address_in(wanted) or written_number(wanted)
-    found = (await history.submissions_of(context, wanted, _MOST_FOUND))["submissions"] if is_person else []
-    return render(request, "found", submissions=found, cut=len(found) == _MOST_FOUND)
-
-
-async def _reveal(request: web.Request) -> web.Response:
-    """Handle the button that shows a submission's values.
-
-    Redirects to a URL with an encrypted token, so that a link from another site cannot show the values.
-    """
-    request[CONTEXT].require(Role.READER)
-    return go_back({"back": link(request.path, reveal=sealed(request, "yes"))})
-
-
 async def _submission(request: web.Request) -> web.Response:
-    context, wanted, revealed = request[CONTEXT], id_from(request.match_info["id"]), bool(unsealed(request, "reveal"))
-    submission = await (history.reveal if revealed else history.show)(context, wanted)
-    if revealed:
-        fields = _fields_of(submission["data"])
+    context, wanted, view = request[CONTEXT], id_from(request.match_info["id"]), View.read(request, request.query)
+    if context.actor.may(Role.READER):
+        submission = await history.reveal(context, wanted, entry_id=_refreshes_entry(request))
+        fields = _readable(submission)
     else:
-        fields = [Field(name, "••••••••") for name in await history.field_names(context, submission["id"])]
-    earlier = [each | {"fields": _fields_of(each["data"])} for each in submission.get("earlier_versions", ())]
-    return render(request, "submission", submission=submission, fields=fields, earlier=earlier, revealed=revealed)
+        submission = await history.show(context, wanted)
+        fields = {name: [Value("••••••••")] for name in await history.field_names(context, submission["id"])}
+    if not view.filters and submission["quarantine"]:
+        view = View.read(request, {"state": "quarantined"})
+    steps = zip(("after", "before"), await neighbours(context, view.wanted, submission["id"]), strict=True)
+    newer, older = (
+        link(f"/submissions/{found}", **view.filters) if found else cursor and view.url(**{side: cursor})
+        for side, (found, cursor) in steps
+    )
+    return render(request, "submission", submission=submission, fields=fields, view=view, newer=newer, older=older)
 
 
-class Field(NamedTuple):
-    name: str
+def _refreshes_entry(request: web.Request) -> str | None:
+    """An open page refreshes itself every few seconds. Those reads share one audit entry an hour."""
+    if "X-Refresh" not in request.headers:
+        return None
+    return str(uuid5(NAMESPACE_OID, f"{request[SIGNED_IN].name} {request.path} {time.time() // 3600}"))
+
+
+class Value(NamedTuple):
     text: str
-    is_json: bool = False  # the value is not a string, and is edited as JSON
+    url: str | None = None
+
+
+def _readable(submission: Mapping[str, Any]) -> dict[str, list[Value]]:
+    """Each field's values. An uploaded file links to the console's copy, since its public link expires."""
+
+    def value(posted: object) -> Value:
+        text = as_text(posted)
+        if (upload := _UPLOAD.fullmatch(text)) and submission.get("has_uploads"):
+            return Value(unquote(upload[2]), f"/submissions/{submission['id']}/files/{upload[1]}")
+        return Value(text, text if _WEB_ADDRESS.fullmatch(text) and not submission["quarantine"] else None)
+
+    data = submission["data"].items()
+    return {name: list(map(value, posted if isinstance(posted, list) else [posted])) for name, posted in data}
+
+
+async def _file(request: web.Request) -> web.Response:
+    ids = id_from(request.match_info["id"]), id_from(request.match_info["upload"])
+    return as_attachment(await history.uploaded_file(request[CONTEXT], *ids))
+
+
+class Input(NamedTuple):
+    """A field in the edit form."""
+
+    name: str
+    is_json: bool  # the value is not a string, and is edited as JSON
+    was: str
+    text: str
+    is_removed: bool = False
 
     @property
     def token(self) -> str:
         """The name as JSON, for a hidden input. A browser would alter a line break in the plain name."""
         return json.dumps([self.name, self.is_json])
 
+    @property
+    def is_prose(self) -> bool:
+        """Whether the value gets a text area. In every other input, Enter saves."""
+        return "\n" in self.was or "\r" in self.was or (len(self.was) > 80 and " " in self.was.strip())
 
-def _fields_of(data: Mapping[str, Any]) -> list[Field]:
-    return [
-        Field(name, value) if isinstance(value, str) else Field(name, exact_json.dumps(value).decode(), is_json=True)
-        for name, value in data.items()
-    ]
+
+async def _edit_form(request: web.Request) -> web.Response:
+    request[CONTEXT].require(Role.OPERATOR)
+    submission, inputs = await history.reveal(request[CONTEXT], id_from(request.match_info["id"])), []
+    for name, value in submission["data"].items():
+        text = value if isinstance(value, str) else exact_json.dumps(value).decode()
+        inputs.append(Input(name, not isinstance(value, str), text, text))
+    typed = {"back": link(f"/submissions/{submission['id']}", **View.read(request, request.query).filters)}
+    return render(request, "edit", inputs=inputs, typed=typed, problem="", faulty=())
 
 
 async def _save_edit(request: web.Request) -> web.Response:
     """Saves only the fields that the operator changed, so that someone else's edit of another field is kept."""
     request[CONTEXT].require(Role.OPERATOR)
-    form, changes, remove = await form_of(request), dict[str, Any](), []
+    form, submission_id = await form_of(request), id_from(request.match_info["id"])
+    inputs, changes = _inputs_in(form), dict[str, Any]()
+
+    def refused(problem: str, faulty: list[str]) -> web.Response:
+        return render(request, "edit", status=422, inputs=inputs, typed=form, problem=problem, faulty=faulty)
+
+    for each in inputs:
+        if each.text != each.was and not each.is_removed:
+            try:
+                changes[each.name] = exact_json.loads(each.text) if each.is_json else each.text
+            except (ValueError, RecursionError):
+                return refused(
+                    f'{each.name} must stay valid JSON, such as 12, true, "text" or ["a", "b"].', [each.name]
+                )
+    if name := form.get("new_name", "").strip():
+        changes[name] = form.get("new_value", "")
+    elif form.get("new_value"):
+        return refused("The new field needs a name.", [])
+    remove = [each.name for each in inputs if each.is_removed]
+    try:
+        edited = await edit(request[CONTEXT], submission_id, changes, remove)
+    except (NotAllowed, NotFound):
+        raise
+    except ForebayError as error:
+        problem = "The database is unavailable; save again shortly." if isinstance(error, Unavailable) else str(error)
+        return refused(
+            problem, [name for name in (*changes, *remove) if re.search(rf"(^|\. ){re.escape(name)} ", problem)]
+        )
+    return go_back(form, edited.summary())
+
+
+def _inputs_in(form: Mapping[str, str]) -> list[Input]:
+    inputs = []
     try:
         for n in (name.removeprefix("field.") for name in form if name.startswith("field.")):
             name, is_json = json.loads(form[f"field.{n}"])
-            if f"remove.{n}" in form:
-                remove.append(str(name))
-            elif (text := form[f"value.{n}"]) != form[f"was.{n}"]:
-                changes[str(name)] = exact_json.loads(text) if is_json else text
+            inputs.append(Input(str(name), bool(is_json), form[f"was.{n}"], form[f"value.{n}"], f"remove.{n}" in form))
     except (ValueError, TypeError, KeyError, RecursionError):
-        raise web.HTTPBadRequest(reason="A field that is marked JSON must stay valid JSON") from None
-    if name := form.get("new_name", "").strip():
-        changes[name] = form.get("new_value", "")
-    edited = await edit(request[CONTEXT], id_from(request.match_info["id"]), changes, remove)
-    return go_back(form, edited.summary())
+        raise web.HTTPBadRequest(reason="That form cannot be read") from None
+    return inputs

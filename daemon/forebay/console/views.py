@@ -20,10 +20,13 @@ from markupsafe import Markup
 from forebay import __version__
 from forebay.config.units import format_duration
 from forebay.model import exact_json
+from forebay.model.answers import as_text
 from forebay.model.errors import LedgerFault
+from forebay.model.local_time import zone
+from forebay.operations import arguments
 from forebay.operations.arguments import Filters, selection
 from forebay.operations.context import Context, Role
-from forebay.operations.formatting import ago, clears_in, count, moment, pace, roughly, transcript, waits
+from forebay.operations.formatting import ago, clears_in, count, moment, pace, printable, roughly, waits
 
 
 class SignedIn(NamedTuple):
@@ -115,19 +118,18 @@ def link(path: str, /, **query: object) -> str:
 
 
 def sealed(request: web.Request, text: str) -> str:
-    """Encrypts text for the URL that a POST redirects to, so that the browser's Back button can load that page again.
+    """Encrypts a search's text for a URL, so that the browser's Back button can load the results again.
 
-    Logs cannot read the text. It decrypts only at this path, for this sign-in, and for an hour.
+    Logs cannot read the text. It decrypts only for this sign-in, and for an hour.
     """
     plain = f"{time.time() + _SEAL_LASTS_S:.0f} {text}".encode(errors="replace")
-    return request[CONTEXT].ledger.keys.seal(plain, request[SIGNED_IN].csrf + request.path).hex()
+    return request[CONTEXT].ledger.keys.seal(plain, request[SIGNED_IN].csrf).hex()
 
 
-def unsealed(request: web.Request, name: str) -> str | None:
-    """Decrypts the named query parameter. None if it is missing, invalid or expired."""
-    with suppress(KeyError, ValueError, LedgerFault):
-        owner = request[SIGNED_IN].csrf + request.path
-        plain = request[CONTEXT].ledger.keys.unseal(bytes.fromhex(request.query[name]), owner)
+def unsealed(request: web.Request, token: str) -> str | None:
+    """Decrypts what `sealed` made. None if it is invalid or has expired."""
+    with suppress(ValueError, LedgerFault):
+        plain = request[CONTEXT].ledger.keys.unseal(bytes.fromhex(token), request[SIGNED_IN].csrf)
         expires_at, _, text = plain.decode().partition(" ")
         return text if time.time() < int(expires_at) else None
     return None
@@ -153,14 +155,11 @@ def selection_in(fields: Mapping[str, str]) -> Filters:
 
 
 def time_in(fields: Mapping[str, str], name: str) -> datetime | None:
-    """Reads a time, which is in UTC unless it has an offset."""
-    if not (text := fields.get(name)):
-        return None
+    """Reads a time as the command line does."""
     try:
-        at = datetime.fromisoformat(text)
-        return at.astimezone(UTC) if at.tzinfo else at.replace(tzinfo=UTC)
-    except (ValueError, OverflowError):
-        raise web.HTTPBadRequest(reason="That is not a date and time") from None
+        return arguments.moment(text) if (text := fields.get(name)) else None
+    except ValueError as error:
+        raise web.HTTPBadRequest(reason=f"That is not a date and time: {error}") from None
 
 
 def id_in(fields: Mapping[str, str], name: str) -> str | None:
@@ -184,14 +183,18 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.globals |= {"version": __version__, "link": link}
+    environment.globals |= {"version": __version__, "link": link, "zone": zone}
     environment.tests["id"] = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}").fullmatch
     environment.filters |= {
         "number": "{:,}".format,
+        "local": lambda at: at.astimezone(zone()),
+        "briefly": _briefly,
+        "laid_out": _laid_out,
+        "as_text": as_text,
         "indented": _indented,
         "with_code": _with_code,
         "duration": format_duration,
-        **{each.__name__: each for each in (ago, clears_in, count, moment, pace, roughly, transcript, waits)},
+        **{each.__name__: each for each in (ago, clears_in, count, moment, pace, printable, roughly, waits)},
     }
     return environment
 
@@ -204,7 +207,8 @@ def _headers() -> dict[str, str]:
 
     return {
         "Content-Security-Policy": (
-            f"default-src 'none'; style-src {fingerprint('console.css')}; script-src {fingerprint('console.js')}; "
+            f"default-src 'none'; style-src {fingerprint('console.css')}; "
+            f"script-src {fingerprint('console.js')} {fingerprint('inbox.js')}; "
             "connect-src 'self'; img-src data:; form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
         ),
         "Cache-Control": "no-store",
@@ -215,6 +219,21 @@ def _headers() -> dict[str, str]:
 
 def _indented(value: object) -> str:
     return orjson.dumps(value, default=exact_json.as_written, option=orjson.OPT_INDENT_2).decode()
+
+
+def _laid_out(body: str) -> str:
+    """A request's or a reply's body, indented if it is JSON."""
+    try:
+        return _indented(exact_json.loads(body))
+    except (ValueError, TypeError, RecursionError):
+        return body.strip()
+
+
+def _briefly(at: datetime) -> str:
+    """A local time for a list, with no more of its date than a reader needs."""
+    local, today = at.astimezone(zone()), datetime.now(zone()).date()
+    day = {0: "Today", 1: "Yesterday"}.get((today - local.date()).days)
+    return local.strftime(f"{day or ('%-d %b' if local.year == today.year else '%-d %b %Y')} %H:%M")
 
 
 def _with_code(sentence: str) -> Markup:

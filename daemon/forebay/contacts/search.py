@@ -11,7 +11,9 @@ from forebay.contacts.identity import UNKNOWN_FORM, is_from, sought, with_curren
 from forebay.ledger import Ledger
 from forebay.ledger.people.identities import Identities, Indexed
 from forebay.model import exact_json
+from forebay.model.addresses import address_in
 from forebay.model.errors import ConfigError
+from forebay.model.phones import national_spellings, phone_in, written_number
 from forebay.model.submissions import Submission
 
 
@@ -29,6 +31,29 @@ class Wanted:
             raise ConfigError("expected an e-mail address or a phone number, such as ana@example.com or +442079460958")
         hashes = [each for spelling in spellings for each in ledger.keys.all_person_hashes(spelling)]
         return cls(hashes, identity=spellings[0].lower())
+
+
+def hashes_to_search(config: Config, ledger: Ledger, text: str) -> list[bytes]:
+    """The hashes for a search whose results a person will look through.
+
+    A phone number without a country code is tried with every code. That could find someone else, so erasure and
+    export use `Wanted.person` instead.
+    """
+    if address_in(text) or not (digits := written_number(text)) or digits.startswith(("+", "00")):
+        return list(Wanted.person(config, ledger, text).hashes)
+    import phonenumbers  # slow to import
+
+    national = {digits, digits.lstrip("0")}  # most countries drop the leading zero after their code, but Italy keeps it
+    spellings = {
+        f"{plus}{code}{each}"
+        for plus in ("+", "")
+        for code in phonenumbers.COUNTRY_CODE_TO_REGION_CODE
+        for each in national
+    }
+    known = {phone_in(f"+{digits}", None), *(phone_in(text, form.country) for form in config.forms.values())}
+    for phone in filter(None, known):
+        spellings |= {phone, *national_spellings(phone)}
+    return [ledger.keys.person(each) for each in {*spellings, *national, f"0{digits}"}]
 
 
 class Mention(NamedTuple):

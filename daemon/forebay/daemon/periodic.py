@@ -26,12 +26,11 @@ from forebay.ledger.cluster.locks import Locks
 from forebay.ledger.people.erasure import Erasure
 from forebay.ledger.queue import stranded
 from forebay.ledger.queue.gates import suspend_unused_rules
-from forebay.ledger.reports.activity import Samples
+from forebay.ledger.reports.periods import Periods
 from forebay.ledger.reports.queries import Reports
 from forebay.ledger.reports.waits import fold_counters
 from forebay.ledger.submissions.repeats import Repeats
 from forebay.ledger.submissions.retention import Purge
-from forebay.model.reports import SAMPLE_S
 from forebay.monitoring.alerts import Alerts, DatabaseAlert
 from forebay.monitoring.metrics import load_gauge
 from forebay.operations.actions.reconcile import reconcile_span
@@ -83,7 +82,7 @@ class Background:
         yield Periodic("dead queues", DeadLetters(Reports(ledger), context.broker, dispatchers).refresh, 0.5)
         yield Periodic("counters", Reports(ledger).fold_tallies, 1)
         yield Periodic("waiting counters", partial(fold_counters, ledger), 1)
-        yield Periodic("samples", partial(Samples(ledger).take, list(config.destinations)), SAMPLE_S, settings=config)
+        yield Periodic("old periods", Periods(ledger).forget_old, 600, on_one_instance=True)
         yield Periodic("bulk operations", partial(advance_due, ledger), 1)
         yield Periodic("sessions", self._sessions.close_ended, 0.5)
         yield from Alerts(config, ledger).tasks()

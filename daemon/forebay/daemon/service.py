@@ -27,6 +27,7 @@ from forebay.intake.http.context import AppContext
 from forebay.intake.webhooks.leads import submit_fetched
 from forebay.ledger import unopened_ledger
 from forebay.ledger.queue.publishing import Publications
+from forebay.model import local_time
 from forebay.model.errors import ForebayError, LedgerUnavailable
 from forebay.monitoring.siblings import Mailbox
 from forebay.operations.sessions import Sessions
@@ -85,6 +86,7 @@ class _Daemon:
         self._broker = dispatch.broker
         self._supervisor = dispatch.supervisor
         self._ownership = Ownership(dispatch)
+        local_time.follow(lambda: self._ownership.context.config.server.time_zone)
         self._spool_queues = SpoolQueues.on(dispatch.broker, startup.prefix)
         self._sessions = Sessions(dispatch.ledger)
         self._admissions: set[Admission] = set()  # one for each configuration so far, since any may have open requests

@@ -1,20 +1,9 @@
-"""Plain data for reports: the samples behind the console's charts, and the inbox's filters."""
+"""The inbox's filters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import NamedTuple
 
 from forebay.model.states import State
-
-SAMPLE_S = 5  # seconds between samples
-
-
-class Sample(NamedTuple):
-    at_s: float  # relative to now, so zero or negative
-    arrived: int
-    delivered: int
-    backlog: int
-
 
 QUARANTINED = "quarantined"
 SPAM = "spam"  # the reason for quarantine if an operator marked the submission
@@ -44,6 +33,8 @@ class InboxFilter:
     batch_id: str | None = None
     since: datetime | None = None
     until: datetime | None = None
+    only_leads: bool = False  # leaves out the quarantine and scheduled runs
+    text: str | None = field(default=None, repr=False)  # for a `TextSearch`
 
     @property
     def is_of_quarantine(self) -> bool:

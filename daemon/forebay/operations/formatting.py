@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from forebay.config.units import format_duration
+from forebay.model.local_time import zone
 
 _TIME_TO_JUDGE_S = 3
 _WAITS = {
@@ -28,7 +29,8 @@ def roughly(seconds: float) -> str:
 
 
 def moment(at: datetime) -> str:
-    return f"{at:%Y-%m-%d %H:%M:%S}Z"
+    """Format a time in the server's time zone, in a way that `--since` can read back."""
+    return at.astimezone(zone()).isoformat(" ", "seconds").replace("+00:00", "Z")
 
 
 def ago(at: datetime) -> str:

@@ -16,7 +16,7 @@ from scripts.bench.report import number, print_table, progress, seconds_taken, s
 from scripts.bench.site import Site
 from scripts.bench.web import fetch
 
-_TARGET_MS = 300
+_TARGET_MS = 200
 _REAL_LEADS = 60
 _FURTHER = re.compile(r'href="([^"]+)"[^>]*>Search further')
 
@@ -31,6 +31,7 @@ def command(size: int, runs: int) -> None:
             site.cli("pause", "crm")
         progress(f"Storing {size:,} submissions")
         progress(f"That took {seconds_taken(history.fill, rig, size):.0f} s")
+        history.make_readable(rig, site)
         with site:
             site.fill(_REAL_LEADS, "contact")
             post_one(site.form_url("contact"))
@@ -78,10 +79,16 @@ def _pages(rig: Rig, site: Site) -> dict[str, tuple[str, dict[str, str] | None]]
     csrf = {"csrf": re.findall(r'name="csrf" value="(\w+)"', _ask(site, "/schedules")[1])[0]}
     paths = {
         "overview": "/",
+        "overview, with charts of 30 days": "/?range=30d",
         "a destination": "/destinations/crm",
         "submissions": "/submissions",
+        "submissions, with spam and scheduled runs": "/submissions?everything=yes",
+        "submissions, of yesterday": "/submissions?since=yesterday&until=today",
+        "submissions, newer": f"/submissions?after={first}",
         "submissions, far back": f"/submissions?before={first}",
         "a submission": f"/submissions/{newest}",
+        "a submission, with no neighbour nearby": f"/submissions/{newest}?destination=news&state=pending&form=contact",
+        "editing a submission": f"/submissions/{newest}/edit",
         "dead": "/dead",
         "dead, where there are none": "/dead?destination=news",
         "quarantine": "/quarantine",
@@ -97,7 +104,9 @@ def _pages(rig: Rig, site: Site) -> dict[str, tuple[str, dict[str, str] | None]]
     }
     return {name: (path, None) for name, path in paths.items()} | {
         "search for an address": ("/search", csrf | {"wanted": lead(1)["email"]}),
-        "reveal": (f"/submissions/{newest}", csrf),
+        "search for a number with no country": ("/search", csrf | {"wanted": "030 901820"}),
+        "search for common words": ("/search", csrf | {"wanted": "prices demonstration"}),
+        "search for an absent word, each step": ("/search", csrf | {"wanted": "zeppelin"}),
     }
 
 

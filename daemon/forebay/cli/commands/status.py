@@ -12,6 +12,7 @@ from forebay.config.load import load
 from forebay.config.settings import Config
 from forebay.model.errors import ForebayError, LedgerUnavailable
 from forebay.model.findings import Severity
+from forebay.model.local_time import zone
 from forebay.model.states import State
 from forebay.operations.actions.overview import describe_spool, overview, with_alerts
 from forebay.operations.context import Context
@@ -73,7 +74,7 @@ def _print(report: Status) -> None:
     click.echo(f"{submissions}{held}; {count(len(report['instances']), 'instance', 'instances')} running")
     click.secho(f"{report['verdict']['headline']}.\n", fg=_COLOURS[report["verdict"]["tone"]], bold=True)
     print_table(
-        ["form", "received", "today (UTC)", "last"],
+        ["form", "received", f"today ({zone()})", "last"],
         (
             [name, report["forms"][name], each["today"], each["last_at"] and ago(each["last_at"])]
             for name, each in report["received"].items()

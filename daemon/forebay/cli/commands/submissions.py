@@ -50,6 +50,8 @@ def show(id_or_key: str, reveal: bool, config_path: Path, as_json: bool) -> None
     for delivery in submission["deliveries"]:
         reason = f" ({why})" if (why := delivery["reason"] or delivery["waiting_for"]) else ""
         click.echo(f"\n{delivery['destination']}: {delivery['state']}{reason}, key {delivery['key']}")
+        if delivery["correction"]:
+            click.echo(delivery["correction"])
         for name, why in delivery["left_out"].items():
             click.echo(f"Left out {name}: {why}.")
         if delivery["kept"]:
@@ -60,7 +62,7 @@ def show(id_or_key: str, reveal: bool, config_path: Path, as_json: bool) -> None
             )
 
         for attempt in filter(transcript, delivery["history"]):
-            click.echo(f"\n{attempt['outcome']} at {attempt['at']:%H:%M:%S}Z:\n{transcript(attempt)}")
+            click.echo(f"\n{attempt['outcome']} at {moment(attempt['at'])}:\n{transcript(attempt)}")
         for name, value in (delivery.get("result") or {}).items():
             if value is not None:
                 click.echo(printable(f"{name}: {as_text(value)}"))

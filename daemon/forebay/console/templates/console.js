@@ -7,7 +7,6 @@ let submitted = false;
 // The reply to a POST cannot be reloaded, so its history entry is replaced by the page that held the form.
 if (main.dataset.standsFor) history.replaceState(null, "", main.dataset.standsFor);
 addEventListener("pageshow", (event) => event.persisted && location.reload());
-for (const further of main.querySelectorAll("a[data-follow]")) location.replace(further.href);
 
 // The second click of a double click may land on the next page, where another row has moved under the pointer.
 addEventListener("click", (event) => {
@@ -19,10 +18,6 @@ addEventListener("submit", (event) => {
   if (submitted || (question && !confirm(question))) return event.preventDefault();
   submitted = true;
   setTimeout(() => (submitted = false), 5000); // the operator may have stopped the browser's request
-});
-
-addEventListener("change", ({ target }) => {
-  if (target.id === "tick-all") for (const box of main.querySelectorAll("[value=ticked]")) box.checked = target.checked;
 });
 
 const identity = (node) => [node.nodeName, ...["id", "action", "href"].map((name) => node.getAttribute?.(name))].join();

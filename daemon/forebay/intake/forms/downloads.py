@@ -8,6 +8,7 @@ from forebay.intake.forms.links import signature
 from forebay.intake.http.context import AppContext, is_one_of
 from forebay.intake.http.refusal import refuse
 from forebay.ledger.submissions.payloads import Uploads
+from forebay.model.submissions import Upload
 
 # Uploads are untrusted, so these headers stop a browser from running an upload as a page of this site.
 _SAFETY_HEADERS = {
@@ -34,7 +35,9 @@ class Downloads:
             upload = await Uploads(self._context.ledger).linked(upload_id, form.link_lifetime)
         if upload is None:
             raise refuse(404, "NOT_FOUND", "This link is wrong or has expired, or the file has been deleted.")
-        disposition = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(upload.name, safe='')}"}
-        return web.Response(
-            body=upload.content, content_type=upload.content_type, headers=_SAFETY_HEADERS | disposition
-        )
+        return as_attachment(upload)
+
+
+def as_attachment(upload: Upload) -> web.Response:
+    disposition = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(upload.name, safe='')}"}
+    return web.Response(body=upload.content, content_type=upload.content_type, headers=_SAFETY_HEADERS | disposition)

@@ -9,7 +9,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from forebay.ledger import Ledger
 from forebay.ledger.db.group_commit import GroupCommit
@@ -23,11 +23,13 @@ _PAYLOADS_AT_ONCE = 200
 _PATIENCE_S = 5
 
 _HOLDING = """
-    select id from submission where person = any ($1::bytea[])
-    union select submission_id from identity where hash = any ($1) and ($2 or not is_former)
+    select id::text from submission
+    where id = any (array(
+        select id from submission where person = any ($1::bytea[])
+        union select submission_id from identity where hash = any ($1)
+    )) and ($3::text[] is null or form = any ($3)) is true
+    order by received_at desc limit $2
 """
-
-_FIND = f"select id::text from submission where id = any (array({_HOLDING})) order by received_at desc limit $3"
 
 _READ = f"""
     select {SUBMISSION_COLUMNS}, s.person, {IS_LEAD} as is_lead,
@@ -92,13 +94,12 @@ class Identities:
         self._keys = ledger.keys
         self._aliases = GroupCommit(self._add_aliases, patience_s=_PATIENCE_S)
 
-    async def find(self, hashes: Sequence[bytes], limit: int) -> list[dict[str, Any]]:
-        """The submissions that hold any of these hashes now, newest first."""
-        return [dict(row) for row in await self._database.fetch(_FIND, hashes, False, limit)]
-
-    async def ever_holding(self, hashes: Sequence[bytes]) -> list[str]:
-        """The ids of the submissions that hold any of these hashes, or did so before an edit."""
-        return [row[0] for row in await self._database.fetch(_FIND, hashes, True, None)]
+    async def ever_holding(
+        self, hashes: Sequence[bytes], limit: int | None = None, forms: Sequence[str] | None = None
+    ) -> list[str]:
+        """The ids of the submissions that hold any of these hashes, or did so before an edit, newest first."""
+        stored_forms = forms and self._ledger.names.forms.with_merged(forms)
+        return [row[0] for row in await self._database.fetch(_HOLDING, hashes, limit, stored_forms)]
 
     async def follow_ups(self, ids: Sequence[str]) -> list[str]:
         """The ids of the submissions that these submissions' jobs have made."""

@@ -1,7 +1,8 @@
 """The results of deliveries, and the requests and replies of failed attempts. Both are stored encrypted."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from forebay.ledger import Ledger
 from forebay.ledger.db.encryption import Keys
 from forebay.ledger.db.group_commit import GroupCommit
 from forebay.model import exact_json
+from forebay.model.errors import LedgerFault
 from forebay.model.outcomes import Done
 from forebay.model.states import State
 
@@ -31,6 +33,14 @@ _RESULTS = "select key::text, remote_id, result from delivery where submission_i
 _EXCHANGES = """
     select key::text, at, outcome, exchange from attempt
     where key = any (array(select key from delivery where submission_id = $1)) and exchange is not null order by at
+"""
+
+# A manual change, whose claim is not positive, is no call.
+_LAST_EXCHANGES = """
+    select q.key::text, exchange from unnest($1::uuid[]) as q (key), lateral (
+        select exchange from attempt where key = q.key and claim > 0 order by at desc limit 1
+    ) as last
+    where exchange is not null
 """
 
 
@@ -84,6 +94,14 @@ class Replies:
             (key, at, outcome): orjson.loads(self._keys.unseal(sealed, f"an exchange of {key}"))
             for key, at, outcome, sealed in await self._database.fetch(_EXCHANGES, submission_id)
         }
+
+    async def last_exchanges(self, keys: Sequence[str]) -> dict[str, dict[str, Any]]:
+        """The request and reply of each delivery's latest call, if that failed and they can be read."""
+        found = {}
+        for key, sealed in await self._database.fetch(_LAST_EXCHANGES, keys):
+            with suppress(LedgerFault):
+                found[key] = orjson.loads(self._keys.unseal(sealed, f"an exchange of {key}"))
+        return found
 
     async def _read_results(self, deliveries: list[tuple[str, str]]) -> list[Result]:
         rows = await self._database.fetch(_RESULT_AT, *zip(*deliveries, strict=True))

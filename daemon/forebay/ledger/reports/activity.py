@@ -1,56 +1,23 @@
-"""Recent activity: today's counts, each destination's failures, and the samples behind the console's charts."""
+"""Recent activity: today's counts, and each destination's failures."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from forebay.ledger import Ledger
 from forebay.ledger.queue.transitions import first_pending
+from forebay.ledger.reports.periods import Periods
 from forebay.ledger.reports.queries import IS_ACTIVITY, Row
-from forebay.model.reports import SAMPLE_S, Sample
-
-_SAMPLE = f"""
-    with old as (delete from sample where slot < now() - interval '1 hour')
-    insert into sample (slot, destination, arrived, delivered, backlog)
-    select date_bin('{SAMPLE_S} seconds', now(), 'epoch'), q.destination, coalesce(sum(n), 0),
-        coalesce(sum(n) filter (where counter = 'delivered'), 0),
-        coalesce(sum(n) filter (where counter in ('pending', 'sending')), 0)
-    from unnest($1::text[]) as q (destination)
-        left join total on name = q.destination and counter = any (enum_range(null::delivery_state)::text[])
-    group by q.destination
-    on conflict do nothing
-"""
-
-_SAMPLES = """
-    select destination, date_part('epoch', at - now()), arrived, delivered, backlog from sample
-    where slot > now() - $1 * interval '1 second' order by slot
-"""
-
-
-class Samples:
-    def __init__(self, ledger: Ledger) -> None:
-        self._database = ledger.shared
-        self._destinations = ledger.names.destinations
-
-    async def take(self, destinations: list[str]) -> None:
-        await self._database.fetch(_SAMPLE, self._destinations.all_stored(destinations))
-
-    async def recent(self, span_s: float) -> dict[str, list[Sample]]:
-        samples = defaultdict(list)
-        for destination, *values in await self._database.fetch(_SAMPLES, span_s):
-            samples[self._destinations.configured(destination)].append(Sample(*values))
-        return samples
-
+from forebay.model.local_time import day_start
 
 MOST_COUNTED = 200
 
 _LATEST = f"""
-    select name, counter, coalesce(sum(n) filter (where at >= date_trunc('day', now(), 'UTC')), 0)::bigint, max(at)
+    select name, counter, max(at)
     from (
-        select name, counter, n, last_at as at from activity
+        select name, counter, last_at as at from activity
         union all
-        select name, counter, n, at from tally_change where {IS_ACTIVITY}
+        select name, counter, at from tally_change where {IS_ACTIVITY}
     ) as parts
     group by name, counter order by max(at)
 """
@@ -94,7 +61,7 @@ _DEATHS = f"""
 
 
 class Latest(NamedTuple):
-    today: int = 0  # the count since midnight UTC
+    today: int = 0  # the net count since local midnight; quarantined submissions are left out
     at: datetime | None = None
 
 
@@ -103,8 +70,12 @@ async def latest_activity(ledger: Ledger) -> dict[tuple[str, str], Latest]:
 
     The result is keyed by (form, "received"), (destination, "delivered") and (destination, "dead").
     """
-    rows = await ledger.shared.fetch(_LATEST)
-    return {ledger.names.counted(name, counter): Latest(n, at) for name, counter, n, at in rows}
+    [today] = await Periods(ledger).net(day_start())
+    latest = {ledger.names.counted(name, counter): at for name, counter, at in await ledger.shared.fetch(_LATEST)}
+    return {
+        (name, counter): Latest(max(today[name, "leads" if counter == "received" else counter], 0), at)
+        for (name, counter), at in latest.items()
+    }
 
 
 async def failing_deliveries(ledger: Ledger, delivered_at: Mapping[str, datetime | None]) -> dict[str, Row]:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from forebay.ledger import Ledger
 from forebay.ledger.cluster.leases import COOLDOWN_LEFT_S, LEASE_S
 from forebay.ledger.db.paging import AFTER_EVERY_ID
+from forebay.ledger.reports.periods import ANY_STATE, fold_into_periods
 from forebay.model.states import State
 
 _KEPT = """
@@ -26,8 +27,8 @@ Row = dict[str, Any]
 
 RECENT_S = 30
 
-# Matches the rows of `tally_change` that are summed into the SQL table `activity`.
-IS_ACTIVITY = "counter in ('received', 'delivered', 'dead') and n > 0"
+# Matches the rows of `tally_change` whose latest time is kept in the SQL table `activity`.
+IS_ACTIVITY = "n > 0 and (counter = 'received' or counter in ('delivered', 'dead') and dated is null)"
 
 _FOLD_TALLIES = f"""
     with old as (
@@ -36,13 +37,10 @@ _FOLD_TALLIES = f"""
             and (select pg_try_advisory_xact_lock('tally'::regclass::oid::bigint))
         returning *
     ), latest as (
-        insert into activity as a
-        select distinct on (name, counter) name, counter, max(at), sum(n) from old where {IS_ACTIVITY}
-        group by name, counter, date_trunc('day', at, 'UTC') order by name, counter, max(at) desc
-        on conflict (name, counter) do update
-        set last_at = greatest(a.last_at, excluded.last_at),
-            n = case when a.last_at >= date_trunc('day', excluded.last_at, 'UTC') then a.n else 0 end
-                + case when excluded.last_at >= date_trunc('day', a.last_at, 'UTC') then excluded.n else 0 end
+        insert into activity as a select name, counter, max(at) from old where {IS_ACTIVITY} group by name, counter
+        on conflict (name, counter) do update set last_at = greatest(a.last_at, excluded.last_at)
+    ), periods as (
+        {fold_into_periods("old")}
     )
     insert into tally select name, counter, sum(n) from old group by name, counter
     on conflict (name, counter) do update set n = tally.n + excluded.n
@@ -55,7 +53,7 @@ _MOVEMENTS = f"""
         coalesce(sum(n) filter (where counter in ('delivered', 'suppressed', 'dead') and n > 0), 0)::bigint,
         coalesce(sum(n) filter (where counter = 'delivered' and n > 0), 0)::bigint
     from tally_change, date_part('epoch', now() - at) as age_s
-    where age_s < {RECENT_S} and counter = any (enum_range(null::delivery_state)::text[])
+    where age_s < {RECENT_S} and counter = any ({ANY_STATE})
     group by name, floor(age_s * 4)
 """
 

@@ -45,9 +45,14 @@ class Archive:
         async for rows in pages(
             self._database, _PAGE, *selection.arguments(self._ledger.names), selection.ids, quarantined
         ):
-            for ids in in_steps([submission_id for submission_id, matches in rows if matches], _PAYLOADS_AT_ONCE):
-                for row in await self._database.fetch(_READ, ids):
-                    try:
-                        yield open_submission(self._ledger, row)
-                    except LedgerFault:
-                        damaged.add(row["submission_id"])
+            async for each in self.each_of([submission_id for submission_id, matches in rows if matches], damaged):
+                yield each
+
+    async def each_of(self, ids: Sequence[str], damaged: set[str]) -> AsyncIterator[Submission]:
+        """Like `read`, for these ids, which must be in order."""
+        for step in in_steps(ids, _PAYLOADS_AT_ONCE):
+            for row in await self._database.fetch(_READ, step):
+                try:
+                    yield open_submission(self._ledger, row)
+                except LedgerFault:
+                    damaged.add(row["submission_id"])

@@ -49,7 +49,11 @@ async def pause_integration(context: Context, integration: Name) -> Result:
     """
     confirmed = await _set_paused(context, integration, True)
     problem = "" if confirmed else f"the pause is stored, but the owner of {integration} has not confirmed it"
-    return Result({"paused": True, "confirmed": confirmed}, f"Paused {integration}.", problem=problem)
+    return Result(
+        {"paused": True, "confirmed": confirmed},
+        f"Paused {integration}.{_concerns(context, integration)}",
+        problem=problem,
+    )
 
 
 @operation(
@@ -63,7 +67,12 @@ async def resume_integration(context: Context, integration: Name) -> Result:
     """Call an integration again: end its pause or its cooldown, and try any open breaker at once."""
     confirmed = await _set_paused(context, integration, False)
     summary = f"Resumed {integration}." if confirmed else f"Resumed {integration}, but its owner has not confirmed it."
-    return Result({"paused": False, "confirmed": confirmed}, summary)
+    return Result({"paused": False, "confirmed": confirmed}, summary + _concerns(context, integration))
+
+
+def _concerns(context: Context, integration: str) -> str:
+    names = list(context.config.destinations_of(integration))
+    return "" if names in ([], [integration]) else f" This concerns {', '.join(names)}."
 
 
 async def _set_paused(context: Context, integration: str, paused: bool) -> bool:

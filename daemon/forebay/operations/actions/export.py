@@ -4,17 +4,20 @@ import codecs
 import csv
 import io
 import re
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
+from functools import partial
 from typing import Annotated, Literal
 
 import orjson
 from pydantic import Field
 
 from forebay.ledger.submissions.archive import Archive
-from forebay.ledger.submissions.selection import Selection
 from forebay.model.answers import as_text
 from forebay.model.errors import ForebayError
+from forebay.model.local_time import zone
+from forebay.model.reports import InboxFilter
 from forebay.model.submissions import Submission
+from forebay.operations.actions.inbox import open_inbox
 from forebay.operations.arguments import Filters
 from forebay.operations.context import Audit, Context, Role, on_submissions
 from forebay.operations.declaration import Cli, Download, operation
@@ -23,6 +26,7 @@ from forebay.operations.names import require_forms
 Format = Literal["csv", "jsonl"]
 CONTENT_TYPES = {"jsonl": "application/x-ndjson", "csv": "text/csv"}
 
+_EXPORTED = Audit("exported", "{what} {origin}")
 _CHUNK_SIZE = 2**20
 ABOUT = ("id", "form", "received_at")
 # Matches a cell that starts like a formula. Leading apostrophes match too, so an import can always remove exactly one.
@@ -36,7 +40,7 @@ _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
     scoped=True,
     route="POST /export",
     operation_id="exportSubmissions",
-    audit=Audit("exported", "{what} {origin}"),
+    audit=_EXPORTED,
 )
 async def export(
     context: Context,
@@ -48,23 +52,46 @@ async def export(
 ) -> "Export":
     """Export stored submissions, with their fields, as CSV or JSON Lines."""
     await require_forms(context.config, context.ledger, selection.forms)
-    return Export(context, selection, kind, quarantined)
+    webhooks = ((name, form.webhook) for name, form in context.config.forms.items() if form.webhook)
+    # Some senders post only a notification, and the lead is fetched later. Those notifications are not exported.
+    not_leads = {each.notifications_of(name) for name, each in webhooks}.difference(selection.forms or ())
+
+    async def read(damaged: set[str]) -> AsyncIterator[Submission]:
+        async for each in Archive(context.ledger).read(selection, damaged, quarantined=quarantined):
+            if each.form not in not_leads:
+                yield each
+
+    return Export(context, read, kind, quarantined)
+
+
+@operation(Role.ADMIN, scoped=True, audit=_EXPORTED)
+async def export_inbox(context: Context, wanted: InboxFilter) -> "Export":
+    """Export exactly what the inbox lists under these filters, as CSV."""
+    matches = await open_inbox(context, wanted)
+
+    async def read(damaged: set[str]) -> AsyncIterator[Submission]:
+        async for ids, _ in matches.walk(newer=True):
+            async for each in Archive(context.ledger).each_of(ids, damaged):
+                if not each.is_opt_out:
+                    yield each
+
+    return Export(context, read, "csv", wanted.is_of_quarantine)
 
 
 class Export(Download):
-    """An export file, generated as it is read. Nothing is queried until `chunks` or `body` is iterated."""
+    """An export file, generated as it is read. Nothing is queried until `chunks` or `body` is iterated.
 
-    def __init__(self, context: Context, selection: Selection, kind: Format, quarantined: bool) -> None:
+    `read` yields the submissions, oldest first, and adds the ids of unreadable ones to the set that it is given.
+    """
+
+    def __init__(
+        self, context: Context, read: Callable[[set[str]], AsyncIterator[Submission]], kind: Format, quarantined: bool
+    ) -> None:
         self.content_type = CONTENT_TYPES[kind]
-        self._archive = Archive(context.ledger)
-        self._selection = selection
-        self._kind = kind
-        self._quarantined = quarantined
-        self._audit = on_submissions(context, origin="from quarantine" if quarantined else "")
-        webhooks = ((name, form.webhook) for name, form in context.config.forms.items() if form.webhook)
-        # Some senders post only a notification, and the lead is fetched later. Those notifications are not exported.
-        self._not_leads = {each.notifications_of(name) for name, each in webhooks}.difference(selection.forms or ())
         self.damaged: set[str] = set()  # the ids of the submissions that could not be read
+        self._submissions = partial(read, self.damaged)
+        self._kind = kind
+        self._audit = on_submissions(context, origin="from quarantine" if quarantined else "")
 
     @property
     def written(self) -> int:
@@ -115,12 +142,7 @@ class Export(Download):
             if not each.data.keys() <= fields.keys():
                 continue  # it was stored or released after the first pass, so it counts as newer than the export
             cells = (escape_formula(as_text(each.data.get(name))) for name in fields)
-            yield each.id, csv_line([each.id, each.form, each.received_at.isoformat(), *cells])
-
-    async def _submissions(self) -> AsyncIterator[Submission]:
-        async for each in self._archive.read(self._selection, self.damaged, quarantined=self._quarantined):
-            if each.form not in self._not_leads:
-                yield each
+            yield each.id, csv_line([each.id, each.form, each.received_at.astimezone(zone()).isoformat(), *cells])
 
 
 def exported_field(heading: str, cell: str) -> tuple[str, str]:

@@ -1,31 +1,31 @@
-"""Looking up submissions, batches and dead deliveries. Only `reveal` returns the values of a lead's fields."""
+"""Looking up submissions, batches and dead deliveries. Only the operations for readers return a lead's values."""
 
-from collections import defaultdict
 from datetime import datetime
 from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
-from forebay.contacts.search import Wanted
-from forebay.ledger.people.identities import Identities
+from forebay.contacts.gist import gist_of
 from forebay.ledger.queue.results import Replies
-from forebay.ledger.reports.inbox import summaries
 from forebay.ledger.reports.queries import Reports, Row
 from forebay.ledger.submissions.archive import Archive
+from forebay.ledger.submissions.payloads import Uploads
 from forebay.ledger.submissions.revisions import Revisions
 from forebay.model.deliveries import Ticket
 from forebay.model.errors import ConfigError
 from forebay.model.outcomes import ALREADY_THERE, FOUND_BY_A_CHECK
 from forebay.model.states import Reason, State
+from forebay.model.submissions import Upload
 from forebay.operations.arguments import Id, PageSize, SubmissionId, Text
 from forebay.operations.context import Audit, Context, NotFound, Role, requires
 from forebay.operations.declaration import Cli, Listing, operation
 from forebay.operations.names import destinations_meant
+from forebay.operations.objections import with_objections
 from forebay.operations.status.waiting import submission_with_waits
 
 
 class DeadGroup(NamedTuple):
-    """Dead deliveries that the console listed together, because they have the same cause."""
+    """Dead deliveries that the console listed together, because they have the same cause and objection."""
 
     destination: str
     reason: str
@@ -33,6 +33,7 @@ class DeadGroup(NamedTuple):
     # The time when the newest listed delivery died. Later deaths are excluded, because the operator has not seen them.
     until: str
     limit: int  # how many of the destination's newest dead deliveries to search
+    objection: str | None = None  # from `with_objections`; None for any
 
 
 @operation(Role.VIEWER, scoped=True, route="GET /submissions/{id}", operation_id="showSubmission")
@@ -92,13 +93,19 @@ async def field_names(context: Context, submission_id: str) -> list[str]:
     operation_id="revealSubmission",
     audit=Audit("revealed"),
 )
-async def reveal(context: Context, id_or_key: SubmissionId) -> Row:
+async def reveal(context: Context, id_or_key: SubmissionId, *, entry_id: str | None = None) -> Row:
     """Show one submission with its values and its destinations' replies. Erased data is empty."""
     submission = await show(context, id_or_key)
     if not (stored := await Archive(context.ledger).one(submission["id"])):
         return submission | {"data": {}}
-    await context.record(what=stored.id)
-    return await with_replies(context, submission) | {"data": stored.data, "source": stored.source, "trap": stored.trap}
+    await context.record(entry_id, what=stored.id)
+    about = {
+        "source": stored.source,
+        "trap": stored.trap,
+        "has_uploads": stored.has_uploads,
+        **gist_of(stored)._asdict(),
+    }
+    return await with_replies(context, submission) | {"data": stored.data} | about
 
 
 @requires(Role.READER, scoped=True)
@@ -114,17 +121,18 @@ async def with_replies(context: Context, submission: Row) -> Row:
     return submission | {"earlier_versions": await Revisions(context.ledger).earlier(submission["id"])}
 
 
-# The route is a POST although it only reads, because proxies would log an e-mail address in a URL.
-@operation(Role.VIEWER, route="POST /people/search", operation_id="search")
-async def submissions_of(
-    context: Context,
-    who: Annotated[Text, Field(description="An e-mail address or a phone number.")],
-    limit: PageSize = 50,
-) -> Row:
-    """Find a person's submissions, newest first."""
-    wanted = Wanted.person(context.config, context.ledger, who)
-    found = await Identities(context.ledger).find(wanted.hashes, limit)
-    return {"submissions": await summaries(context.ledger, [each["id"] for each in found]), "is_complete": True}
+@operation(Role.READER, scoped=True, audit=Audit("downloaded a file"))
+async def uploaded_file(context: Context, submission_id: str, upload_id: str) -> Upload:
+    """One of a submission's files, for as long as the submission is kept."""
+    submission = await show(context, submission_id)
+    if not (
+        upload := next(
+            (each for each in await Uploads(context.ledger).of(submission["id"]) if each.id == upload_id), None
+        )
+    ):
+        raise NotFound("the submission has no such file")
+    await context.record(what=submission["id"])
+    return upload
 
 
 @operation(Role.VIEWER, scoped=True, route="GET /batches", operation_id="listBatches", listing=Listing("batches"))
@@ -174,14 +182,12 @@ async def members_of(context: Context, group: DeadGroup) -> list[Ticket]:
     """
     if group.reason == Reason.UNCLEAR or group.reason not in list(Reason):
         raise ConfigError("these deliveries cannot be replayed or cancelled together")
-    groups = by_cause(await dead(context, group.destination, Reason(group.reason), group.limit))
-    rows = reversed(groups.get((group.destination, group.reason, group.cause), []))
-    return [Ticket(each["key"], each["generation"]) for each in rows if each["died_at"].isoformat() <= group.until]
-
-
-def by_cause(rows: list[Row]) -> dict[tuple[str, str, str], list[Row]]:
-    """Group dead deliveries by (destination, reason, cause), with the largest group first."""
-    groups = defaultdict(list)
-    for row in rows:
-        groups[row["destination"], row["reason"], row["cause"] or ""].append(row)
-    return dict(sorted(groups.items(), key=lambda group: -len(group[1])))
+    rows = await dead(context, group.destination, Reason(group.reason), group.limit)
+    rows = [
+        each for each in rows if (each["cause"] or "") == group.cause and each["died_at"].isoformat() <= group.until
+    ]
+    if group.objection is not None:
+        rows = [
+            each async for each, objection, _ in with_objections(context.ledger, rows) if objection == group.objection
+        ]
+    return [Ticket(each["key"], each["generation"]) for each in reversed(rows)]

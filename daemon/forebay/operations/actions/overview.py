@@ -1,17 +1,18 @@
 """The status as operators see it."""
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import suppress
+from datetime import datetime
 
 from forebay.config.settings import Config
 from forebay.ledger import Ledger
 from forebay.ledger.db.rights import try_writing
-from forebay.ledger.reports.activity import Samples
 from forebay.ledger.reports.alerts import firing_alerts
+from forebay.ledger.reports.periods import Bar, Periods
 from forebay.ledger.reports.queries import Row
 from forebay.model.errors import BrokerUnavailable, LedgerFault, LedgerUnavailable
 from forebay.model.findings import Finding, Severity
-from forebay.model.reports import Sample
 from forebay.operations.context import Context, Role, requires
 from forebay.operations.declaration import operation
 from forebay.operations.formatting import count
@@ -61,9 +62,9 @@ async def _write_fault(ledger: Ledger) -> str | None:
 
 
 @requires(Role.VIEWER)
-async def recent_samples(context: Context, span_s: float) -> dict[str, list[Sample]]:
-    """Each destination's samples, oldest first."""
-    return await Samples(context.ledger).recent(span_s)
+async def recent_events(context: Context, starts: Sequence[datetime], destination: str | None) -> list[Bar]:
+    """What happened at one destination, or at all, in the periods that begin at `starts`."""
+    return await Periods(context.ledger).bars(starts, destination)
 
 
 async def describe_spool(config: Config) -> str:

@@ -115,7 +115,9 @@ class DestinationCheck:
             advice = "This needs your action. Put a working key in the configuration, and reload."
         elif outcome == Forbidden.name:
             label, headline, fault = "refusing", _HELD_UP, "is refusing deliveries"
-            advice = "Reveal a waiting lead to read the reply. Then fix the account's rights, or the mapping."
+            advice = (
+                "Open a waiting lead in the console to read the reply. Then fix the account's rights, or the mapping."
+            )
         else:
             label, headline, fault = "API down", "The API is down", "is down"
             advice = "Check the API's status page. Forebay probes the API, and delivery resumes once it answers."
@@ -176,7 +178,7 @@ class DestinationCheck:
         if not (failing := self._row["failing"]) or self._row["outage"]:  # an outage already explains the failures
             return None
         text = f"{_many(failing['count'])} to {self._name} failed, {_since(failing['since'])}: {failing['cause']}."
-        advice = "Each is retried, with longer waits. Reveal one to read the reply."
+        advice = "Each is retried, with longer waits. Open one in the console to read the reply."
         if failing["count"] > 1 and failing["unbroken_since"] == failing["since"]:
             return self._finding(BAD, text, advice, label="failing", headline="Leads are failing", see="pending")
         return self._finding(WARN, text, advice, label="some failing", headline="Some leads are failing", see="pending")

@@ -52,7 +52,7 @@ async def examine(config: Config, ledger: Ledger, report: Status, database_fault
                 by_kind[each.subject, each.label] = merged
     findings = [
         *_of_database(report, database_fault),
-        *by_kind.values(),
+        *map(_naming_its_destinations, by_kind.values()),
         *_of_instances(report),
         *_of_intake(report),
         *_of_integrations(report),
@@ -68,6 +68,13 @@ async def examine(config: Config, ledger: Ledger, report: Status, database_fault
         *[each async for each in threatened_deadlines(config, ledger, report)],
     ]
     return Examination(sorted(findings, key=lambda each: list(Severity).index(each.severity)), states)
+
+
+def _naming_its_destinations(finding: Finding) -> Finding:
+    """Tables and lists show destinations, so a finding about an integration says which destinations it concerns."""
+    if finding.destinations == (finding.subject,):
+        return finding
+    return replace(finding, text=f"{finding.text} This concerns {', '.join(finding.destinations)}.")
 
 
 def verdict(findings: Sequence[Finding], report: Status) -> tuple[Severity, str]:

@@ -123,7 +123,7 @@ async def _add_activity(
 ) -> None:
     for name, each in destinations.items():
         each["delivered_today"], each["last_delivered_at"] = latest.get((name, State.DELIVERED), Latest())
-        each["died_today"] = latest.get((name, State.DEAD), Latest()).today
+        each["died_today"] = min(latest.get((name, State.DEAD), Latest()).today, each[State.DEAD])  # some may be purged
 
     def last_delivered(having: str) -> dict[str, datetime | None]:
         return {name: each["last_delivered_at"] for name, each in destinations.items() if each[having]}

@@ -77,6 +77,8 @@ def _fault(config: Config, name: str, leases: Mapping[str, Row]) -> str | None:
     if not (destination := config.destinations.get(name)):
         return f"waiting for {name} to be configured again"
     integration, lease = destination.integration, leases.get(destination.integration)
+    if integration != name:
+        integration = f"{name}'s integration {integration}"
     if lease and lease["paused"]:
         return f"waiting for {integration} to be resumed"
     if not lease or not lease["owner"]:
