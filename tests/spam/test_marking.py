@@ -72,6 +72,7 @@ async def test_marking_stops_open_deliveries_and_a_release_sends_nothing_twice(s
     assert {"searched for spam", "marked as spam", "released"} <= set(actions)
 
 
+@pytest.mark.slow
 async def test_a_call_in_flight_is_not_retried_and_discarding_leaves_nothing(site, stack):
     api = await stack.enter_async_context(HttpApi(latency=2))
     await site.start(one_hook(api, destination='backoff = "100ms"\nconsent_field = "news"'))

@@ -79,6 +79,7 @@ async def test_every_way_to_opt_out_works_in_an_outage(site, api, stack):
     assert not (await opt_outs.status(address("link"))).opted_out
 
 
+@pytest.mark.slow
 async def test_another_instance_waits_for_an_opt_out_that_is_not_stored_yet(site, api, stack):
     """The sending instance has no outage of its own, and the lock keeps the drain from storing the opt-out."""
     await site.start(one_hook(api, destination=MARKETING))
