@@ -92,7 +92,7 @@ async def test_replay_tries_a_small_batch_first_and_uses_the_corrected_mapping(s
     await site.start(one_hook(api, destination='path = "/right"'))
     [request, *_] = (await site.cli("replay", "hook", "--dry-run", "--json")).json()["requests"]
     assert (request["method"], request["path"]) == ("POST", "/right")
-    assert '"data":{"email":"***@***"}' in request["body"]
+    assert '"data":{"email":"‹data.email›"}' in request["body"]
     assert len(api.calls) == 50
 
     assert "Replayed 1 of 1" in (await site.cli("replay", "hook", "--id", ids[0])).out

@@ -59,7 +59,7 @@ async def test_copies_reach_everyone_once_and_bcc_does_not_show(server):
     assert not any(word in sent.body.lower() for word in (b"bcc", b"hidden", b"archive"))
     assert "name: Ana" in sent.message.get_content()
     connector, delivery = prepare(server, {}, **settings)
-    assert connector.preview(delivery)["bcc"] == "archive@example.org"
+    assert (await connector.preview(delivery))["bcc"] == "archive@example.org"
 
 
 @pytest.mark.parametrize("setting", ["cc", "bcc"])

@@ -14,8 +14,9 @@ import pytest
 
 from forebay.config.limits import Limits
 from forebay.importer.items import items_of, read_rows
-from forebay.importer.rows import BadRow, Names, Reading
+from forebay.importer.rows import BadRow, Reading
 from forebay.model.errors import ForebayError
+from forebay.model.spelling import Names
 
 CLEAN = (
     "email,first_name,zip,phone\n"

@@ -19,7 +19,7 @@ from forebay.config.forms import Form
 from forebay.config.limits import Limits
 from forebay.config.units import Rate
 from forebay.importer.items import items_of, read_rows
-from forebay.importer.rows import Names, Reading
+from forebay.importer.rows import Reading
 from forebay.intake.entries import make_entry
 from forebay.intake.forms.field_rules import broken_rules, standardise
 from forebay.intake.forms.visitors import RateLimit, visitor_address
@@ -29,6 +29,7 @@ from forebay.intake.http.json_stream import JsonStream
 from forebay.intake.http.refusal import Refusal
 from forebay.model import exact_json
 from forebay.model.errors import ForebayError
+from forebay.model.spelling import Names
 from forebay.model.states import Lane
 from forebay.model.typed_values import number_in
 from tests.harness.front import ENCODINGS

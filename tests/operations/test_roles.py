@@ -46,12 +46,12 @@ items = [{{ data = {{ note = "canary in a schedule" }} }}]
 OPERATIONS = {
     SUBMITTER: "opt_out",
     VIEWER: """audit_choices audit_log batch batches bulk_operation bulk_operations consent_record dead field_names
-        held inbox members_of mismatches overview recent_events report schedules show submissions_of
+        held inbox members_of mismatches overview recent_events report schedules schema show submissions_of
         counts dead_letters neighbours open_inbox""",
-    READER: "add_gists search_text uploaded_file digest reveal samples with_replies",
+    READER: "add_gists search_text uploaded_file digest preview reveal samples with_replies",
     OPERATOR: """backfill cancel cancel_bulk cancel_group continue_bulk discard dismiss_mismatches edit
-        pause_integration pause_schedule reconcile release repair repair_mismatches replay replay_group resend
-        resend_one resolve resume_integration resume_schedule run_schedule spam unresolve""",
+        pause_integration pause_schedule previews_of reconcile release repair repair_mismatches replay replay_group
+        resend resend_one resolve resume_integration resume_schedule run_schedule spam unresolve""",
     ADMIN: "erase export export_inbox export_person opt_in retire_keys",
 }
 
@@ -81,6 +81,9 @@ MANAGEMENT_API = [
     (OPERATOR, "POST /v1/admin/submissions/{dead}/edit", {"set": {"n": 2}}),
     (READER, "POST /v1/admin/submissions/search", {"text": "canary"}),
     (VIEWER, "GET /v1/admin/dead"),
+    (VIEWER, "GET /v1/admin/schema"),
+    (READER, "POST /v1/admin/destinations/hook/preview"),
+    (OPERATOR, "POST /v1/admin/destinations/hook/preview", {"with": "# no change"}),
     (OPERATOR, "POST /v1/admin/deliveries/resolve", {"ids": ["{dead}"], "decision": "cancelled"}),
     (OPERATOR, "POST /v1/admin/deliveries/unresolve", {"ids": ["{marked}"]}),
     (OPERATOR, "POST /v1/admin/destinations/hook/replay", {"dry_run": True}),
@@ -134,6 +137,8 @@ CONSOLE = [
     (OPERATOR, "POST /submissions/{dead}/edit"),
     (OPERATOR, "GET /destinations/hook/resend?began=2100-01-01T00:00"),
     (OPERATOR, "POST /destinations/hook/resend", {"began": "2020-01-01T00:00"}),
+    (READER, "GET /destinations/hook/preview"),
+    (READER, "POST /destinations/hook/preview"),
     (OPERATOR, "POST /dead/replay", GROUP),
     *((VIEWER, f"GET /{page}") for page in ("bulk-operations", "bulk-operations/{bulk}")),
     *((OPERATOR, f"POST /bulk-operations/{{bulk}}/{action}") for action in ("continue", "cancel")),

@@ -14,12 +14,13 @@ from forebay.model.errors import ConfigError, ForebayError
 
 # Hand-written command -> its module in `commands`. Every other command is derived from an operation's declaration.
 _HAND_WRITTEN = {
-    **dict.fromkeys(["init", "check", "serve", "drill"], "daemon"),
+    **dict.fromkeys(["init", "check", "schema", "serve", "drill"], "daemon"),
     **dict.fromkeys(["replay", "resend", "resolve", "backfill"], "deliveries"),
     **dict.fromkeys(["show", "edit", "export", "release", "discard"], "submissions"),
     "erase": "erase",
     "export-person": "export_person",
     "import": "import_",
+    "preview": "preview",
     "reconcile": "reconcile",
     "report": "report",
     "spam": "spam",

@@ -1,6 +1,6 @@
 """`[destinations.NAME]`: the settings that destinations of every type share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Annotated, ClassVar, Literal, Self
 
@@ -12,7 +12,8 @@ from forebay.config.section import Name, OneOrMore, Section
 from forebay.config.units import Duration, PositiveDuration, Rate, RateSetting
 from forebay.model.submissions import Submission
 from forebay.templates import escaping
-from forebay.templates.inspection import as_template, paths_read_in
+from forebay.templates.inspection import as_template, paths_read, paths_read_in
+from forebay.templates.mistakes import Unrendered, unrendered_expressions
 from forebay.templates.render import Condition, Template, Variables
 
 
@@ -21,13 +22,15 @@ def _hours(text: object) -> Hours:
 
 
 class Destination(Section):
-    """One action on one integration, such as "create a HubSpot contact", which each submission is delivered to."""
+    """One action on one integration, such as "create a contact", which each submission is delivered to."""
 
     # A mailing list sends mail by itself, so it is sent every opt-out, even for people that Forebay never sent it.
     is_mailing_list: ClassVar[bool] = False
     # Whether workers make the destination's calls. Such a destination can share any integration's quota.
     runs_remotely: ClassVar[bool] = False
     why_unverifiable: ClassVar[str] = "it cannot be asked what it holds"
+    # Whether the receiver may fill in placeholders of its own, such as `{data.name}`.
+    may_have_placeholders: ClassVar[bool] = False
 
     type: str  # copied from the integration
     integration: str
@@ -108,12 +111,6 @@ class Destination(Section):
         return Template("partition_by", self.partition_by or "", escaping.TEXT)
 
     @cached_property
-    def replies_read(self) -> set[str]:
-        """The destinations whose `json` its templates read."""
-        paths = paths_read_in([self.model_dump(warnings=False), as_template(self.when or "")])
-        return {path[1] for path in paths if path[0] == "results" and path[2:3] == ("json",)}
-
-    @cached_property
     def results_read(self) -> set[str]:
         """The destinations whose results this destination's templates read."""
         return results_named_in(self.model_dump(warnings=False)) | self.results_in_condition
@@ -130,6 +127,27 @@ class Destination(Section):
     @cached_property
     def variables_in_condition(self) -> set[str]:
         return {path[0] for path in paths_read_in(self.when and as_template(self.when))}
+
+    @cached_property
+    def fields_read(self) -> list[tuple[str, str]]:
+        """(setting, field) for each of a submission's fields that one of this destination's settings reads."""
+        found = [("consent_field", self.consent_field)] if self.consent_field else []
+        for setting, text in [("when", as_template(self.when or "true")), *self._texts()]:
+            paths = sorted(paths_read(text))
+            found += [(setting, path[1]) for path in paths if path[0] in ("data", "posted") and len(path) > 1]
+        return list(dict.fromkeys(found))
+
+    def unrendered_expressions(self) -> list[tuple[str, Unrendered]]:
+        """(setting, text) for each text that looks like an expression, but lacks its double braces."""
+        return [
+            (setting, found)
+            for setting, text in self._texts()
+            for found in unrendered_expressions(text, receiver_has_placeholders=self.may_have_placeholders)
+        ]
+
+    def _texts(self) -> list[tuple[str, str]]:
+        """(setting, text) for each string that may be a template."""
+        return list(_strings_in(self.model_dump(by_alias=True, exclude={"when", "consent_field"}, warnings=False)))
 
     @property
     def links_to_unsubscribe(self) -> bool:
@@ -167,6 +185,12 @@ class Destination(Section):
         return self
 
     @model_validator(mode="after")
+    def _expressions_have_their_braces(self) -> Self:
+        if problems := [f"{setting}: {each}" for setting, each in self.unrendered_expressions() if each.is_certain]:
+            raise ValueError("\n".join(problems))
+        return self
+
+    @model_validator(mode="after")
     def _order_is_sound(self) -> Self:
         if self.after_wait and not self.after:
             raise ValueError("after_wait needs after")
@@ -188,6 +212,18 @@ class Destination(Section):
             if getattr(self, setting) and self.consent_field is None:
                 raise ValueError(f"{setting} needs consent_field")
         return self
+
+
+def _strings_in(value: object, setting: str = "") -> Iterator[tuple[str, str]]:
+    match value:
+        case str():
+            yield setting, value
+        case dict():
+            for name, each in value.items():
+                yield from _strings_in(each, f"{setting}.{name}".lstrip("."))
+        case list() | tuple():
+            for each in value:
+                yield from _strings_in(each, setting)
 
 
 def results_named_in(setting: object) -> set[str]:

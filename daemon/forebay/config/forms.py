@@ -1,15 +1,18 @@
 """A form accepts submissions and names their destinations."""
 
 import re
+from collections.abc import Collection
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, SecretStr, ValidationInfo, field_validator, model_validator
 
 from forebay.config.section import Name, OneOrMore, Section, WebUrl, parse_url, require_known
 from forebay.config.units import PositiveDuration, RateSetting
 from forebay.config.webhooks import Webhook
+from forebay.model.exact_json import gather
 from forebay.model.phones import known_country
+from forebay.model.spelling import Names
 from forebay.templates.render import Condition
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
@@ -138,6 +141,25 @@ class Form(Section):
     link_lifetime: PositiveDuration = 7 * 86400
     texts: Texts = Field(default_factory=Texts)
     webhook: Webhook | None = None
+    expect_every: PositiveDuration | None = None
+
+    @cached_property
+    def field_names(self) -> Names:
+        """The field names that the configuration has for this form. The loader adds those that destinations read."""
+        return Names([*self.rename, *self.required, *self.types])
+
+    def new_names(self, names: Collection[str]) -> dict[str, str]:
+        """Apply `rename` to the names of one submission's fields. Returns old name -> new name."""
+        meant = zip(names, self.field_names.matched(names), strict=True)
+        return {name: self.rename[old] for name, old in meant if old in self.rename}
+
+    def renamed(self, stored: dict[str, Any]) -> dict[str, Any]:
+        """Apply `rename` to the fields of a submission that was stored before the form had that setting."""
+        if not self.rename:
+            return stored
+        results = set(self.rename.values())  # these names may have been renamed once already
+        due = {old: new for old, new in self.new_names(stored).items() if old not in results and new not in stored}
+        return gather((due.get(name, name), value) for name, value in stored.items()) if due else stored
 
     @property
     def is_trusted(self) -> bool:

@@ -16,7 +16,7 @@ from forebay.connectors.registry import TYPES, type_named
 from forebay.local.addresses import Tables, data_folder, running_servers
 from forebay.model.errors import ConfigError
 
-_REFERENCE = re.compile(r"\$(\$?)\{(file:[^}]+|[A-Za-z_][A-Za-z0-9_]*)\}")
+REFERENCE = re.compile(r"\$(\$?)\{(file:[^}]+|[A-Za-z_][A-Za-z0-9_]*)\}")
 _PLACEHOLDER_SERVERS: Tables = {"database": {"url": "postgresql://private"}, "broker": {"url": "amqp://private"}}
 
 # Every value that this process has substituted for a `${…}`. Any of them may be a credential, so none is ever shown.
@@ -29,7 +29,7 @@ def load(path: Path) -> Config:
 
 def load_offline(path: Path) -> Config:
     """Load the file for a command that makes no connections, so the private servers need not be running."""
-    tables = _read_file(path)
+    tables = read_file(path)
     return validate(tables if _names_a_server(tables) else _with_servers(tables, _PLACEHOLDER_SERVERS), path)
 
 
@@ -38,7 +38,7 @@ def check_for_local(path: Path) -> Config:
 
     Refuses a file that names a server, since other commands would use that server instead of the private servers.
     """
-    if _names_a_server(_read_file(path)):
+    if _names_a_server(read_file(path)):
         raise ConfigError(f"--local runs its own servers; remove it, or remove database.url and broker.url from {path}")
     return load_offline(path)
 
@@ -48,7 +48,7 @@ def read(path: Path) -> dict[str, Any]:
 
     If the file names no database or broker, the URLs of the `serve --local` servers are added.
     """
-    if _names_a_server(tables := _read_file(path)):
+    if _names_a_server(tables := read_file(path)):
         return tables
     if servers := running_servers(folder := data_folder(path)):
         return _with_servers(tables, servers)
@@ -68,19 +68,16 @@ def _with_servers(tables: dict[str, Any], servers: Tables) -> dict[str, Any]:
     return tables | {name: settings | tables.get(name, {}) for name, settings in servers.items()}
 
 
-def _read_file(path: Path) -> dict[str, Any]:
+def read_file(path: Path) -> dict[str, Any]:
+    """Read a TOML file, with every `${…}` filled in."""
     try:
-        tables = tomllib.loads(text := path.read_text("utf-8-sig"))
+        tables = parse(path.read_text("utf-8-sig"), str(path))
     except FileNotFoundError:
         raise ConfigError(f"{path} does not exist; `forebay init` writes one") from None
     except UnicodeDecodeError:
         raise ConfigError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror}") from None
-    except tomllib.TOMLDecodeError as error:
-        pasted = re.search("[\xa0\u200b\u2018\u2019\u201c\u201d]", text)
-        hint = "; look for a curly quote or an invisible space, pasted from a web page" if pasted else ""
-        raise ConfigError(f"{path}: {error}{hint}") from None
     problems: list[str] = []
     filled: dict[str, Any] = _fill(tables, "", path.parent, problems)
     if problems:
@@ -88,14 +85,25 @@ def _read_file(path: Path) -> dict[str, Any]:
     return filled
 
 
+def parse(text: str, name: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        pasted = re.search("[\xa0\u200b\u2018\u2019\u201c\u201d]", text)
+        hint = "; look for a curly quote or an invisible space, pasted from a web page" if pasted else ""
+        raise ConfigError(f"{name}: {error}{hint}") from None
+
+
 def validate(tables: dict[str, Any], path: Path) -> Config:
     context = {"folder": path.parent, "types": TYPES, "type_named": type_named}
     try:
-        return Config.model_validate(expand_webhooks(expand_jobs(tables)), context=context)
+        config = Config.model_validate(expand_webhooks(expand_jobs(tables)), context=context)
     except ValidationError as error:
         raise _invalid(path, [*dict.fromkeys(as_written(each, tables) for each in _problems(error))]) from None
     except ValueError as error:
         raise _invalid(path, [str(error)]) from None
+    config.remember(tables, path)
+    return config
 
 
 def _fill(value: Any, setting: str, folder: Path, problems: list[str]) -> Any:
@@ -129,7 +137,7 @@ def _fill(value: Any, setting: str, folder: Path, problems: list[str]) -> Any:
         case list():
             return [_fill(member, setting, folder, problems) for member in value]
         case str():
-            return _REFERENCE.sub(fill, value)
+            return REFERENCE.sub(fill, value)
         case _:
             return value
 

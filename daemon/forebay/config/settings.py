@@ -3,6 +3,7 @@
 import hashlib
 from functools import cached_property
 from ipaddress import ip_network
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
@@ -11,6 +12,7 @@ from pydantic import (
     BeforeValidator,
     Field,
     IPvAnyNetwork,
+    PrivateAttr,
     SecretStr,
     ValidationInfo,
     field_validator,
@@ -20,6 +22,7 @@ from pydantic import (
 from forebay import __version__
 from forebay.config.access import Security, User, UserName, check_users
 from forebay.config.destinations import Destination
+from forebay.config.fields_read import names_used
 from forebay.config.forms import Form, Texts
 from forebay.config.integrations import Integration
 from forebay.config.limits import Limits
@@ -111,6 +114,20 @@ class Config(Section):
     schedules: dict[Name, Schedule] = Field(default_factory=dict)
     outboxes: dict[Name, Outbox] = Field(default_factory=dict)
 
+    _written: tuple[dict[str, Any], Path] = PrivateAttr()
+
+    def remember(self, tables: dict[str, Any], path: Path) -> None:
+        """Keep the file's tables as they were read, so that a proposed change can be applied to them."""
+        self._written = tables, path
+
+    @property
+    def tables(self) -> dict[str, Any]:
+        return self._written[0]
+
+    @property
+    def path(self) -> Path:
+        return self._written[1]
+
     def destinations_of(self, integration: str) -> dict[str, Destination]:
         return {name: each for name, each in self.destinations.items() if each.integration == integration}
 
@@ -199,6 +216,12 @@ class Config(Section):
     def _integrations_know_their_batches(self) -> Self:
         for each in self.destinations.values():
             self.integrations[each.integration].note_batch(each.batch_size or 1)
+        return self
+
+    @model_validator(mode="after")
+    def _forms_know_their_field_names(self) -> Self:
+        for form in self.forms.values():
+            vars(form)["field_names"] = names_used(form, self.destinations)
         return self
 
     @model_validator(mode="after")

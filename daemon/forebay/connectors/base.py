@@ -19,6 +19,7 @@ from forebay.model.contacts import OptOut
 from forebay.model.deliveries import Claim
 from forebay.model.outcomes import Absent, Done, Rejected
 from forebay.model.submissions import Submission, Upload
+from forebay.templates.masking import Mask
 from forebay.templates.render import Variables
 
 if TYPE_CHECKING:
@@ -45,6 +46,7 @@ class Delivery(Generic[Settings]):
     texts: Texts | None = None  # the form's wording, for mail to a visitor
     uploads: Sequence[Upload] = ()
     is_trusted: bool = False  # the submission came from a holder of a token, and not from the public
+    mask: Mask | None = None  # for a masked preview; `submission` is then the mask's stand-in
 
     @property
     def contact(self) -> Contact:
@@ -59,7 +61,11 @@ class Delivery(Generic[Settings]):
         return self.submission.results
 
     def variables(self, **extras: Any) -> Variables:
-        return Variables(self.submission, self.key, unsubscribe_url=self.unsubscribe_url, **extras)
+        mask = self.mask
+        values = Variables(
+            mask.submission if mask else self.submission, self.key, unsubscribe_url=self.unsubscribe_url, **extras
+        )
+        return values.masked_by(mask) if mask else values
 
 
 class OptOutPage(NamedTuple):
@@ -109,8 +115,11 @@ class Connector(ABC, Generic[Settings]):
     async def send(self, delivery: Delivery[Settings]) -> Done: ...
 
     @abstractmethod
-    def preview(self, delivery: Delivery[Settings]) -> dict[str, Any]:
-        """Return the request that `send` would make, without credentials and without calling the API."""
+    async def preview(self, delivery: Delivery[Settings]) -> dict[str, Any]:
+        """Return the request that `send` would make, without credentials and without calling the API.
+
+        Build it with the code that `send` uses. For a masked preview, this runs again on a masked delivery.
+        """
 
     @abstractmethod
     async def handshake(self) -> str | None:

@@ -1,12 +1,6 @@
-"""Runs a connector without the daemon or the database, as for a preview."""
+"""Running a connector without the database, as `check --live` and the dry run of an import may."""
 
-from contextlib import aclosing
-from typing import Any
-
-from forebay.config.settings import Config
-from forebay.connectors.base import Delivery
-from forebay.connectors.registry import Connectors
-from forebay.model.outcomes import Rejected, Withheld
+from forebay.model.outcomes import Withheld
 
 
 class NoVault:
@@ -20,16 +14,3 @@ class NoVault:
 
     async def put(self, name: str, secret: str) -> None:
         await self.get(name)
-
-
-async def preview(config: Config, delivery: Delivery[Any]) -> dict[str, Any]:
-    """Show what the delivery would send. Raises `NotDone` if the request cannot be built."""
-    if delivery.submission.is_opt_out:
-        return {"opt_out": delivery.submission.email}
-    async with aclosing(Connectors(config, delivery.settings.integration, NoVault())) as connectors:
-        try:
-            return connectors.of(delivery.settings).preview(delivery)
-        except Rejected:
-            if not (needed := delivery.settings.results_read):
-                raise
-            return {"depends on the results of": sorted(needed)}

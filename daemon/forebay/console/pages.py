@@ -5,7 +5,7 @@ from typing import Any
 from aiohttp import web
 
 from forebay.config.settings import Config
-from forebay.console import actions, bulk, dead, inbox, spam, submissions
+from forebay.console import actions, bulk, dead, inbox, preview, spam, submissions
 from forebay.console.auth import Auth
 from forebay.console.batches import BatchPages
 from forebay.console.charts import charts_for
@@ -40,6 +40,7 @@ class Pages:
             web.get("/schedules", self._schedules),
             web.get("/audit", self._audit_log),
             *inbox.routes(),
+            *preview.routes(),
             *submissions.routes(),
             *spam.routes(),
             *dead.routes(),

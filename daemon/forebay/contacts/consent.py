@@ -13,6 +13,7 @@ from forebay.ledger.submissions.store import Submissions
 from forebay.model.addresses import address_in
 from forebay.model.answers import answer, as_text
 from forebay.model.contacts import OPT_OUT_FORM, ConsentStatus, OptOut
+from forebay.model.spelling import field_in
 from forebay.model.states import Lane, State
 from forebay.model.submissions import Entry, Submission
 
@@ -84,7 +85,10 @@ class Consent:
         """Record a consent with its proof, which outlives the submission. `text` is what the person agreed to."""
         source = submission.source or {}
         proof = Proof(
-            text.strip() or None, as_text(answer(submission.data[field])), source.get("page"), source.get("ip")
+            text.strip() or None,
+            as_text(answer(field_in(submission.data, field))),
+            source.get("page"),
+            source.get("ip"),
         )
         await self._log.add(person, submission, destination, field, proof)
 

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from forebay.config.destinations import Destination
 from forebay.model.answers import NO, YES, answers, as_text
 from forebay.model.outcomes import NeedsSetting, Rejected
+from forebay.model.spelling import field_in
 from forebay.model.submissions import Submission
 from forebay.templates.render import Variables
 
@@ -59,7 +60,7 @@ def _require_decided(submission: Submission, needed: Collection[str]) -> None:
 def _has_consent(submission: Submission, destination: Destination) -> bool:
     if (field := destination.consent_field) is None:
         return True
-    posted = submission.data.get(field)
+    posted = field_in(submission.data, field)
     given = _folded(answers(posted))
     if not given.isdisjoint(_folded((*YES, *destination.consent_value))):
         return True

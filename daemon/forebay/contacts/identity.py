@@ -13,10 +13,12 @@ from typing import Any, NamedTuple
 
 from forebay.config.forms import Form
 from forebay.contacts.field_names import meaning_of
+from forebay.model import exact_json
 from forebay.model.addresses import address_in
 from forebay.model.answers import answer, answers
 from forebay.model.errors import ConfigError
 from forebay.model.phones import is_written_as_phone, national_spellings, phone_in, written_number
+from forebay.model.spelling import ByAnySpelling, field_in
 from forebay.model.submissions import Submission
 
 Fields = Mapping[str, Any]
@@ -77,13 +79,12 @@ def named_address(data: Fields, form: Form, declared: Declared = NOTHING_DECLARE
 def with_current_person(stored: Submission, form: Form, edited_json: bytes | None = None) -> Submission:
     """Identify a stored submission's person again, under the form's present settings and with any edited data."""
     current = replace(stored, data_json=edited_json or stored.data_json)
-    data, chosen, undecided = current.data, {}, []
+    data, chosen, undecided = ByAnySpelling(form.renamed(current.data)), {}, []
+    before = form.renamed(stored.data)
     for kind, known in (("email", stored.email), ("phone", stored.phone)):
         # The field types that the form builder declared are not stored. So treat the fields that hold the previously
         # chosen value as declared.
-        declared = {
-            name: kind for name, posted in stored.data.items() if known and known in _values(kind, posted, form)
-        }
+        declared = {name: kind for name, posted in before.items() if known and known in _values(kind, posted, form)}
         setting = _setting(kind, form)
         if kind in stored.undecided and setting not in data and not edited_json:
             choice = _Choice(is_undecided=True)  # stays undecided even if an erasure left only one candidate
@@ -96,6 +97,13 @@ def with_current_person(stored: Submission, form: Form, edited_json: bytes | Non
         undecided += [kind] * choice.is_undecided
     current.email, current.phone, current.undecided = chosen["email"], chosen["phone"], tuple(undecided)
     return current
+
+
+def with_current_names(stored: Submission, form: Form | None) -> Submission:
+    """The submission under its form's present `rename`, which may have been added to fix a mistake."""
+    if form and form.rename and (data := form.renamed(stored.data)) is not stored.data:
+        return replace(stored, data_json=exact_json.dumps(data))
+    return stored
 
 
 def identities(data: Fields, form: Form, declared: Declared = NOTHING_DECLARED) -> tuple[str, ...]:
@@ -171,7 +179,7 @@ def _choose(kind: str, data: Fields, form: Form, declared: Declared) -> _Choice:
     Of the fields that hold a value of that kind, the field with the highest score wins.
     """
     if setting := _setting(kind, form):
-        return _Choice(next(_values(kind, data.get(setting), form), None), _PLAIN_NAME)
+        return _Choice(next(_values(kind, field_in(data, setting), form), None), _PLAIN_NAME)
     if kind == "email" and (address := address_in(data.get("email"))):
         return _Choice(address, _PLAIN_NAME)
     best, candidates = 0, list[str]()

@@ -12,6 +12,7 @@ from forebay.config.routing import crms
 from forebay.config.settings import Config
 from forebay.contacts.consent import Consent
 from forebay.contacts.filters import is_wanted
+from forebay.contacts.identity import with_current_names
 from forebay.ledger import Ledger
 from forebay.ledger.people.contacts import ContactRecords, StoredContact
 from forebay.model.addresses import with_ascii_domain
@@ -128,6 +129,7 @@ class Contact:
             routes = [name for name in names if form is None or name in form.destinations] or names
             if earlier.id == current.id:
                 break
+            earlier = with_current_names(earlier, form)
             if any(is_wanted(earlier, key, config.destinations[name]) for name in routes):
                 return earlier
         return current

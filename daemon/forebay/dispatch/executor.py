@@ -12,6 +12,7 @@ from forebay.connectors.attempt import Attempt
 from forebay.connectors.base import Delivery
 from forebay.connectors.net.exchanges import secrets_in, without
 from forebay.connectors.registry import Connectors
+from forebay.contacts.identity import with_current_names
 from forebay.dispatch.context import DispatchContext
 from forebay.dispatch.faults.judge import Judge
 from forebay.dispatch.faults.probe import Probe
@@ -96,6 +97,7 @@ class Executor:
         if claim.submission is None:
             raise Rejected("the stored data cannot be read")
         settings = self._destinations[claim.destination]
+        claim.submission = with_current_names(claim.submission, self.context.config.forms.get(claim.submission.form))
         delivery = Delivery(claim.key, claim.destination, settings, claim.submission, attempt, claim)
         if claim.doubt_s is not None:
             await self.context.predecessors.read(claim.destination, claim.submission)

@@ -8,11 +8,12 @@ from typing import Any, TypeVar
 
 from forebay.broker import Broker
 from forebay.config.destinations import Destination
+from forebay.config.forms import Form
 from forebay.config.settings import Config
 from forebay.connectors.base import Delivery
 from forebay.contacts.filters import filtered_out, person_needed
 from forebay.contacts.identity import UNKNOWN_FORM, named_address, with_current_person
-from forebay.contacts.store import ContactStore
+from forebay.contacts.store import Contact, ContactStore
 from forebay.ledger import Ledger
 from forebay.ledger.db.group_commit import GroupCommit
 from forebay.ledger.people.identities import Identities
@@ -31,16 +32,17 @@ _SPOOL_PATIENCE_S = 3
 _SPOOL_WAIT_S = 1
 
 
-class Guards:
-    def __init__(self, config: Config, contacts: ContactStore, ledger: Ledger, broker: Broker) -> None:
+class Checks:
+    """Decides whether a delivery may be sent, and writes nothing. A preview uses this class, and an attempt `Guards`.
+
+    Without a ledger, nobody has opted out or has been sent anything.
+    """
+
+    def __init__(self, config: Config, contacts: ContactStore | None, ledger: Ledger | None) -> None:
+        self._config = config
         self._forms = config.forms
-        self._texts = config.texts
         self._contacts = contacts
-        self._consent = contacts.consent
-        self._uploads = Uploads(ledger)
-        self._identities = Identities(ledger)
-        self._broker = broker
-        self._spool_checks = GroupCommit(self._check_spool, patience_s=_SPOOL_PATIENCE_S)
+        self._uploads = ledger and Uploads(ledger)
 
     async def require_wanted(self, delivery: Delivery[Destination]) -> None:
         """Raise `NotDone` if the submission's fields fail the destination's `when` condition or its consent check."""
@@ -50,40 +52,23 @@ class Guards:
 
     async def check(self, delivery: Delivery[Destination]) -> None:
         """Raises `NotDone` unless the lead may be sent now. Also adds its unsubscribe link and its uploads."""
-        settings, submission = delivery.settings, delivery.submission
         await self.require_wanted(delivery)
-        if is_marketing := settings.purpose == "marketing":
-            await self._require_no_spooled_opt_outs()
-        began = time.monotonic()
-        if is_marketing or settings.consent_field:
+        await self._prepare(delivery)
+
+    async def _prepare(self, delivery: Delivery[Destination]) -> None:
+        settings, submission = delivery.settings, delivery.submission
+        if settings.purpose == "marketing" or settings.consent_field:
             await self._check_consent(delivery)
         strangers, form = settings.strangers(delivery.variables()), self._forms.get(submission.form)
         delivery.is_trusted = form is not None and form.is_trusted
         if not delivery.is_trusted:
             for address in strangers:
                 await self._limit_messages_to(address, delivery)
-        delivery.texts = form.texts if form else self._texts
+        delivery.texts = form.texts if form else self._config.texts
         if settings.links_to_unsubscribe:
-            delivery.unsubscribe_url = self._consent.unsubscribe_url(self._addresses(delivery)[0], submission.form)
-        if submission.has_uploads and settings.takes_uploads and not strangers:
+            delivery.unsubscribe_url = self._unsubscribe_url(self._addresses(delivery)[0], submission.form)
+        if submission.has_uploads and settings.takes_uploads and not strangers and self._uploads:
             delivery.uploads = await self._uploads.of(submission.id)
-        chosen = settings.contact_for(submission, delivery.key)
-        if chosen and chosen[0] != (submission.email or submission.phone):
-            await self._identities.add_alias(submission, chosen[0])
-        if is_marketing and time.monotonic() - began > _SPOOL_WAIT_S:
-            await self._require_no_spooled_opt_outs()  # the checks above may have waited out a database outage
-
-    async def _require_no_spooled_opt_outs(self) -> None:
-        """Defer the delivery unless the ledger has every opt-out that any instance has accepted so far."""
-        try:
-            if not await self._spool_checks.submit(None):
-                return
-        except Unavailable:
-            pass
-        raise Deferred("opt-outs may still be in the spool", wait_s=_SPOOL_WAIT_S)
-
-    async def _check_spool(self, deliveries: list[None]) -> list[bool]:
-        return [await self._broker.has_spooled_opt_outs()] * len(deliveries)
 
     async def _update_person(self, submission: Submission, settings: Destination) -> None:
         """Identify the submission's sender again, in case the form's settings have changed since it was stored."""
@@ -92,23 +77,19 @@ class Guards:
             return
         if not (form.email_field or form.phone_field) and all(getattr(submission, kind) for kind in needed):
             return
-        if with_current_person(submission, form) != submission:
-            refiled = await self._identities.refile(submission.id, lambda latest: with_current_person(latest, form))
-            if refiled is None:
-                raise Suppressed("erased")
+        if (current := with_current_person(submission, form)) != submission:
+            refiled = await self._refile(current, form)
             submission.email, submission.phone, submission.undecided = refiled.email, refiled.phone, refiled.undecided
 
     async def _check_consent(self, delivery: Delivery[Destination]) -> None:
         settings, addresses = delivery.settings, self._addresses(delivery)
-        if settings.purpose == "marketing":
+        if settings.purpose == "marketing" and self._contacts:
             for address in addresses:
-                if (await self._consent.status(address)).opted_out:
+                if (await self._contacts.consent.status(address)).opted_out:
                     raise Suppressed("opted_out")
         if settings.consent_field and (person := addresses[0] if addresses else delivery.submission.phone):
             text = settings.consent_template.render(delivery.variables())
-            await self._consent.log_consent(
-                person, delivery.submission, delivery.destination, settings.consent_field, text
-            )
+            await self._log_consent(person, delivery, settings.consent_field, text)
 
     def _addresses(self, delivery: Delivery[Destination]) -> Sequence[str]:
         """Return the e-mail addresses that the delivery may reach.
@@ -128,7 +109,7 @@ class Guards:
 
         Without the limit, a visitor could flood a stranger's inbox by posting the stranger's e-mail address.
         """
-        if not (limits := delivery.settings.limits_per_stranger):
+        if not (self._contacts and (limits := delivery.settings.limits_per_stranger)):
             return
         scope = f"mail from {delivery.destination}"
         async with self._contacts.lock(
@@ -141,7 +122,72 @@ class Guards:
                 raise Suppressed("per_address")
             longest_s = max(rate.window_s for rate in limits)
             contact.state.mailed = {key: at for key, at in mailed.items() if now - at < longest_s} | {delivery.key: now}
-            await contact.save()
+            await self._save(contact)
+
+    # `Guards` overrides the methods below to store what the checks have decided.
+
+    async def _refile(self, current: Submission, form: Form) -> Submission:
+        return current
+
+    async def _log_consent(self, person: str, delivery: Delivery[Destination], field: str, text: str) -> None:
+        pass
+
+    async def _save(self, contact: Contact) -> None:
+        pass
+
+    def _unsubscribe_url(self, address: str, form: str) -> str:
+        """A real link would let whoever sees a preview unsubscribe the person."""
+        return f"{(self._config.server.public_url or '').rstrip('/')}/unsubscribe/TOKEN"
+
+
+class Guards(Checks):
+    """The checks of a real attempt, which also store the person, the consent and the mail that was sent."""
+
+    def __init__(self, config: Config, contacts: ContactStore, ledger: Ledger, broker: Broker) -> None:
+        super().__init__(config, contacts, ledger)
+        self._consent = contacts.consent
+        self._identities = Identities(ledger)
+        self._broker = broker
+        self._spool_checks = GroupCommit(self._check_spool, patience_s=_SPOOL_PATIENCE_S)
+
+    async def check(self, delivery: Delivery[Destination]) -> None:
+        settings, submission = delivery.settings, delivery.submission
+        await self.require_wanted(delivery)
+        if is_marketing := settings.purpose == "marketing":
+            await self._require_no_spooled_opt_outs()
+        began = time.monotonic()
+        await self._prepare(delivery)
+        chosen = settings.contact_for(submission, delivery.key)
+        if chosen and chosen[0] != (submission.email or submission.phone):
+            await self._identities.add_alias(submission, chosen[0])
+        if is_marketing and time.monotonic() - began > _SPOOL_WAIT_S:
+            await self._require_no_spooled_opt_outs()  # the checks above may have waited out a database outage
+
+    async def _require_no_spooled_opt_outs(self) -> None:
+        """Defer the delivery unless the ledger has every opt-out that any instance has accepted so far."""
+        try:
+            if not await self._spool_checks.submit(None):
+                return
+        except Unavailable:
+            pass
+        raise Deferred("opt-outs may still be in the spool", wait_s=_SPOOL_WAIT_S)
+
+    async def _check_spool(self, deliveries: list[None]) -> list[bool]:
+        return [await self._broker.has_spooled_opt_outs()] * len(deliveries)
+
+    async def _refile(self, current: Submission, form: Form) -> Submission:
+        if refiled := await self._identities.refile(current.id, lambda latest: with_current_person(latest, form)):
+            return refiled
+        raise Suppressed("erased")
+
+    async def _log_consent(self, person: str, delivery: Delivery[Destination], field: str, text: str) -> None:
+        await self._consent.log_consent(person, delivery.submission, delivery.destination, field, text)
+
+    async def _save(self, contact: Contact) -> None:
+        await contact.save()
+
+    def _unsubscribe_url(self, address: str, form: str) -> str:
+        return self._consent.unsubscribe_url(address, form)
 
 
 async def with_contact(

@@ -8,17 +8,15 @@ from typing import Any
 
 from forebay.client import Item
 from forebay.config.integrations import Integration
+from forebay.config.routing import ancestors, blockers
 from forebay.config.settings import Config
-from forebay.connectors.base import Connector, Delivery
-from forebay.connectors.offline import NoVault
-from forebay.connectors.registry import Connectors
-from forebay.contacts.filters import filtered_out
+from forebay.dispatch.preview import Previewer
 from forebay.importer.rows import BadRow
 from forebay.intake.batches import item_entry
 from forebay.intake.http.refusal import Refusal
 from forebay.model.ids import new_id
-from forebay.model.outcomes import NeedsSetting, NotDone, Suppressed
 from forebay.model.submissions import Submission
+from forebay.operations.unanswered import Unanswered
 
 _BULK_SHARE = 0.9  # imports may use 90% of a daily or other long quota; the rest is reserved for live leads
 
@@ -33,11 +31,11 @@ async def predict(
     """Render every row for every destination. Call `reject` for each row that would be refused or would fail."""
     rows, broken, columns, now, an_id = 0, 0, dict[str, Any](), datetime.now(UTC), new_id()
     examples, counts = dict[str, dict[str, Any]](), dict.fromkeys(destinations, 0)
+    held, unanswered = 0, Unanswered(config, destinations)
     async with AsyncExitStack() as stack:
-        connectors = {
-            each: await stack.enter_async_context(aclosing(Connectors(config, each, NoVault())))
-            for each in {config.destinations[destination].integration for destination in destinations}
-        }
+        # Each destination follows those that it comes after.
+        in_order = sorted(destinations, key=lambda each: len(ancestors(each, config.destinations)))
+        previewers = {each: await stack.enter_async_context(aclosing(Previewer(config, each))) for each in in_order}
         for each_row in items:
             if isinstance(each_row, BadRow):
                 reject(each_row)
@@ -54,35 +52,35 @@ async def predict(
             except Refusal as refusal:
                 reject(BadRow(line, str(refusal)))
                 continue
-            submission, problems = Submission.of(entry, an_id, now), []
-            for destination in destinations:
-                settings = config.destinations[destination]
-                try:
-                    request = _request(
-                        connectors[settings.integration].of(settings),
-                        Delivery(an_id, destination, settings, submission),
-                    )
-                except Suppressed:
-                    continue
-                except NeedsSetting as outcome:
-                    problems.append(f"{destination}, where it would wait for a setting: {outcome.cause}")
-                except NotDone as outcome:
-                    problems.append(f"{destination}: {outcome.cause}")
-                else:
+            if entry.quarantine:
+                rows, held = rows + 1, held + 1
+                continue
+            submission, problems, suppressed = Submission.of(entry, an_id, now), [], set[str]()
+            unanswered.examine(submission.data)
+            for destination, previewer in previewers.items():
+                shown = await previewer.preview(submission, an_id)
+                if shown.outcome == "suppressed" or suppressed.intersection(blockers(destination, config.destinations)):
+                    suppressed.add(destination)
+                elif shown.outcome == "sent" or shown.awaits:
                     counts[destination] += 1
-                    examples.setdefault(destination, request)
+                    if shown.request:
+                        examples.setdefault(destination, shown.request)
+                else:
+                    where = ", where it would wait for a setting" if shown.outcome == "waits" else ""
+                    problems.append(f"{destination}{where}: {shown.reason}")
             rows += 1
             if problems:
                 broken += 1
                 reject(BadRow(line, f"It would break at {'; at '.join(problems)}."))
     forecasts = {each: _forecast(config, each, counts, examples.get(each)) for each in destinations}
-    return {"columns": list(columns), "rows": rows, "broken": broken, "destinations": forecasts}
-
-
-def _request(connector: Connector[Any], delivery: Delivery[Any]) -> dict[str, Any]:
-    if reason := filtered_out(delivery.submission, delivery.key, delivery.settings):
-        raise Suppressed(reason)
-    return connector.preview(delivery)
+    return {
+        "columns": list(columns),
+        "rows": rows,
+        "broken": broken,
+        "quarantined": held,
+        "never_answered": unanswered.report(),
+        "destinations": forecasts,
+    }
 
 
 def least_duration_s(integration: Integration, deliveries: int) -> float | None:

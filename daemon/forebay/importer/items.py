@@ -11,12 +11,13 @@ from typing import Any, BinaryIO
 
 from forebay.client import Item
 from forebay.config.limits import Limits
-from forebay.importer.rows import BadRow, Reading, Row, normalized
+from forebay.importer.rows import BadRow, Reading, Row
 from forebay.importer.tables import table_rows
 from forebay.importer.text_files import JsonRows, delimited_lines, open_text
 from forebay.model import exact_json
 from forebay.model.answers import as_text
 from forebay.model.errors import ConfigError, ForebayError
+from forebay.model.spelling import normalized
 
 CONTENT_ID = "content:"
 

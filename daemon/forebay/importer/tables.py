@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, takewhile, zip_longest
 
-from forebay.importer.rows import BadRow, Line, Names, Reading, Row, is_value, normalized
+from forebay.importer.rows import BadRow, Line, Reading, Row, is_value
 from forebay.model import exact_json
 from forebay.model.addresses import address_in
 from forebay.model.errors import ForebayError
 from forebay.model.phones import written_number
+from forebay.model.spelling import Names, normalized
 from forebay.operations.actions.export import ABOUT, exported_field
 
 _LINES_SEARCHED = 50

@@ -44,7 +44,7 @@ def make_entry(
 
     That is for senders, such as webhooks, that cannot correct the fields.
     """
-    data = _collect(pairs, form.rename)
+    data = _collect(pairs, form)
     if not data:
         raise empty()
     if _count_fields(data.values(), limits, depth=1) + len(data) > limits.fields:
@@ -87,8 +87,8 @@ def _warn_once(form: str, cause: str) -> None:
 
 
 def stored_name(sent_name: str, form: Form) -> str:
-    """The name under which a field is stored, and by which the form's settings know it."""
-    return next(iter(_collect([(sent_name, "")], form.rename)))
+    """The name by which the form's settings know a posted field."""
+    return form.field_names.matched(_collect([(sent_name, "")], form))[0]
 
 
 def empty() -> Refusal:
@@ -147,10 +147,13 @@ async def sharing_the_loop(many: Iterable[T]) -> AsyncIterator[T]:
             pause_at = time.monotonic() + _LONGEST_TURN_S
 
 
-def _collect(pairs: Iterable[tuple[str, Any]], rename: dict[str, str]) -> dict[str, Any]:
+def _collect(pairs: Iterable[tuple[str, Any]], form: Form) -> dict[str, Any]:
     """Gather (name, value) pairs into a dict, applying `rename`. A repeated field, or one named `x[]`, is a list."""
     data: dict[str, Any] = {}
     lists: set[str] = set()
+    if rename := form.rename:
+        pairs = list(pairs)
+        rename = form.new_names({name.removesuffix("[]") for name, _ in pairs}) | rename
     for sent_name, value in pairs:
         name = bare_name = sent_name.removesuffix("[]")
         if rename:

@@ -29,8 +29,9 @@ class WorkerConnector(Connector[WorkerDestination]):
         self._destinations = destinations
         self._pools: dict[str, Pool] = {}
 
-    def preview(self, delivery: Delivery[WorkerDestination]) -> dict[str, Any]:
-        return {"job": delivery.destination, "data": delivery.submission.data}
+    async def preview(self, delivery: Delivery[WorkerDestination]) -> dict[str, Any]:
+        results = {"results": delivery.submission.results} if delivery.submission.results else {}
+        return {"job": delivery.destination, "data": delivery.submission.data, **results}
 
     async def send(self, delivery: Delivery[WorkerDestination]) -> Done:
         assert delivery.claim

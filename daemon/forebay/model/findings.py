@@ -34,6 +34,8 @@ ALERTS = {
     "breaker_open": Alert("integration"),
     "long_cooldown": Alert("integration"),
     "needs_setting": Alert("integration"),
+    "field_missing": Alert("integration"),
+    "form_silent": Alert("integration"),
     "dead_letters": Alert("integration", at_once=True),
     "mismatch": Alert("integration", at_once=True),
     "page_fault": Alert("integration", at_once=True),

@@ -1,6 +1,7 @@
 """Compiles template source, after rewriting its tree for escaping, missing answers and the rendering limit."""
 
 import re
+from collections.abc import Callable
 from functools import cache
 
 import jinja2
@@ -10,7 +11,8 @@ from jinja2.visitor import NodeTransformer
 from forebay.templates import limit
 from forebay.templates.escaping import Escape, Landing
 from forebay.templates.filters import DICT_METHODS
-from forebay.templates.inspection import sole_expression
+from forebay.templates.inspection import paths_behind_outputs, paths_read, sole_expression
+from forebay.templates.mistakes import unknown_names
 from forebay.templates.sandbox import Sandbox
 
 _MARKUP = re.compile(r"</?[A-Za-z][^<>]*>|&#?\w+;")
@@ -23,14 +25,21 @@ def _sandbox(is_markup: bool) -> Sandbox:
 
 
 @cache  # cached, because destinations often have identical templates
-def compile_template(source: str, landing: Landing, variables: tuple[str, ...]) -> jinja2.Template:
+def compile_template(
+    source: str, landing: Landing, variables: tuple[str, ...], *, masked: bool = False
+) -> jinja2.Template:
+    """Compile a template. The `masked` version is for previews; see `masking`."""
     sandbox = _sandbox(landing.is_markup)
+    for problem in unknown_names(sandbox, source):
+        raise ValueError(problem)
     tree = _parse(sandbox, source)
     for name in sorted(meta.find_undeclared_variables(tree).difference(variables)):
         raise ValueError(f'"{name}" is not one of {", ".join(variables)}; a field is written data.{name}')
     if landing.is_markup:
         _trust_own_markup(tree)
-    _escape_outputs(sandbox, tree, landing)
+    _escape_outputs(sandbox, tree, landing, _masking(source) if masked else lambda node: node)
+    if masked:
+        _mask_filter_blocks(tree, source)
     _meter_repeated_text(tree)
     return sandbox.from_string(tree.set_environment(sandbox))  # type: ignore[arg-type]
 
@@ -126,7 +135,23 @@ def _trust_own_markup(tree: nodes.Template) -> None:
                 method.node = trusted(method.node)
 
 
-def _escape_outputs(sandbox: Sandbox, tree: nodes.Template, landing: Landing) -> None:
+def _masking(source: str) -> Callable[[nodes.Expr], nodes.Expr]:
+    """Return a function that wraps each of the template's outputs, in turn, in the filter that masks its result."""
+    paths = iter(paths_behind_outputs(source))
+    return lambda node: _filter(node, "masked", nodes.Const(next(paths)), nodes.Const(source))
+
+
+def _mask_filter_blocks(tree: nodes.Template, source: str) -> None:
+    """Mask the whole result of a block such as `{% filter replace('x', data.name) %}`, whose filter adds a value."""
+    for block in list(tree.find_all(nodes.FilterBlock)):
+        if block.filter.find(nodes.Name):
+            paths = nodes.Const(tuple(sorted(paths_read(source))))
+            block.filter = _filter(block.filter, "masked", paths, nodes.Const(source))
+
+
+def _escape_outputs(
+    sandbox: Sandbox, tree: nodes.Template, landing: Landing, mask: Callable[[nodes.Expr], nodes.Expr]
+) -> None:
     """Wrap each `{{ expression }}` in the escaping filter that its position in the text needs."""
     texts = [node.data for node in tree.find_all(nodes.TemplateData)]
     in_string, in_name = False, any("<" in text for text in texts) and texts[-1].rstrip().endswith(">")
@@ -142,7 +167,7 @@ def _escape_outputs(sandbox: Sandbox, tree: nodes.Template, landing: Landing) ->
                 node = node.node
             escape = escape or landing.escape
             sandbox.filters[name := f"escape_{id(escape)}"] = _metered_escape(escape)
-            output.nodes[index] = _filter(node, name)
+            output.nodes[index] = _filter(mask(node), name)
 
 
 def _metered_escape(escape: Escape) -> Escape:

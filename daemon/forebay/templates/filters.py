@@ -183,6 +183,8 @@ def _is_in(value: Any, whole: Any) -> bool:
         wanted = listed(value)
         limit.spend(len(whole) * len(wanted))
         return any(text_of(each) in whole for each in wanted)
+    if isinstance(whole, dict) and isinstance(value, str):
+        return value in whole
     items = whole if isinstance(whole, list | tuple) else listed(whole)
     limit.spend(len(items))
     return value in items

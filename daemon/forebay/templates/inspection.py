@@ -1,6 +1,8 @@
 """Answers questions about a template from its parsed tree, without rendering it."""
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 
 import jinja2
@@ -103,6 +105,51 @@ def text_around_expressions(source: str) -> str | None:
 
 def literal_text(source: str) -> str:
     return "".join(node.data for node in _all_nodes(source) if isinstance(node, nodes.TemplateData))
+
+
+def text_outside_raw_blocks(source: str) -> str:
+    """The template's literal text, with a NUL character in place of everything else."""
+    parts, is_raw = [], False
+    with suppress(jinja2.TemplateSyntaxError):
+        for _, kind, text in _PARSER.lex(source):
+            is_raw = kind == "raw_begin" or (is_raw and kind != "raw_end")
+            parts.append(text if kind == "data" and not is_raw else "\0")
+    return "".join(parts)
+
+
+def paths_behind_outputs(source: str) -> list[tuple[VariablePath, ...]]:
+    """For each `{{ expression }}` in turn, the variable paths that its result may come from.
+
+    A name that `set` or `for` assigns stands for the paths of the assigned expression. Any other name of the template's
+    own, such as a macro's argument, stands for every path in the template.
+    """
+    tree, assigned = _PARSER.parse(source), defaultdict[str, list[nodes.Node]](list)
+    for block in tree.find_all((nodes.Assign, nodes.For, nodes.AssignBlock, nodes.With, nodes.Macro, nodes.CallBlock)):
+        targets: Sequence[nodes.Node]
+        behind: nodes.Node
+        match block:
+            case nodes.Assign(target=target, node=origin) | nodes.For(target=target, iter=origin):
+                targets, behind = [target], origin
+            case _:
+                targets, behind = [block], tree
+        for name in (each for target in targets for each in (target, *target.find_all((nodes.Name, nodes.NSRef)))):
+            if isinstance(name, nodes.NSRef) or (isinstance(name, nodes.Name) and name.ctx != "load"):
+                assigned[name.name].append(behind)
+        if isinstance(block, nodes.For):
+            assigned["loop"].append(tree if block.recursive else block.iter)
+    for implied in ("varargs", "kwargs"):
+        assigned[implied].append(tree)
+
+    def resolved(expression: nodes.Node) -> tuple[VariablePath, ...]:
+        paths, followed = list(_paths_under(expression)), set()
+        for name, *_ in paths:  # the list grows during the loop
+            if name not in followed:
+                followed.add(name)
+                paths += (path for origin in assigned.get(name, ()) for path in _paths_under(origin))
+        return tuple(dict.fromkeys(paths))
+
+    outputs = (node for output in tree.find_all(nodes.Output) for node in output.nodes)
+    return [resolved(node) for node in outputs if not isinstance(node, nodes.TemplateData)]
 
 
 def _all_nodes(source: str) -> Iterator[nodes.Node]:

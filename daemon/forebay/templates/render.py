@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any, TypeVar
 
 import jinja2
@@ -10,12 +10,14 @@ import orjson
 
 from forebay.model.answers import answer
 from forebay.model.outcomes import NeedsSetting, Rejected
+from forebay.model.spelling import ByAnySpelling
 from forebay.model.submissions import Submission
 from forebay.templates import escaping, inspection
 from forebay.templates.compiler import compile_expression, compile_template, variables_used
 from forebay.templates.escaping import Landing
 from forebay.templates.limit import BASE_BUDGET, Budget, LimitExceeded, current_budget
-from forebay.templates.values import NoAnswer, Readings, Unreadable, as_json, current_readings, interpreted
+from forebay.templates.masking import MASK, Mask
+from forebay.templates.values import Answers, NoAnswer, Readings, Unreadable, as_json, current_readings, interpreted
 
 T = TypeVar("T")
 
@@ -26,14 +28,16 @@ EVERY_FIELD = "{% for name, value in data.items() %}{{ name }}: {{ value }}\n{% 
 class Variables:
     """The variables that a template can read. Most requests use none, so the fields are parsed only on demand."""
 
+    mask: Mask | None = None  # set for a preview that hides the lead's values
+
     def __init__(self, submission: Submission, key: str, **extras: Any) -> None:
-        self._submission = submission
+        self.submission = submission
         self._key = key
         self._extras = extras
 
     @cached_property
     def by_name(self) -> dict[str, Any]:
-        submission = self._submission
+        submission, posted = self.submission, ByAnySpelling(self.submission.data)
         return {
             "id": submission.id,
             "key": self._key,
@@ -41,12 +45,24 @@ class Variables:
             "received_at": submission.received_at.isoformat(),
             "email": submission.email or NoAnswer(was_posted=True),
             "phone": submission.phone or NoAnswer(was_posted=True),
-            "data": interpreted(submission.data),
-            "posted": submission.data,
+            "data": Answers(posted),
+            "posted": posted,
             "source": interpreted(submission.source or {}),
             "results": interpreted(submission.results),
             **self._extras,
         }
+
+    def masked_by(self, mask: Mask | None) -> "Variables":
+        """The same variables, with another mask or with none."""
+        copy = Variables(self.submission, self._key, **self._extras | {MASK: mask})
+        copy.mask = mask
+        return copy
+
+    def of(self, submission: Submission) -> "Variables":
+        """The variables of another submission, for the same delivery."""
+        copy = Variables(submission, self._key, **self._extras)
+        copy.mask = self.mask
+        return copy
 
 
 class Template:
@@ -54,8 +70,9 @@ class Template:
 
     def __init__(self, setting: str, source: str, landing: Landing, extras: Sequence[str] = ()) -> None:
         self._setting, self._source = setting, source
+        self._compile_as = partial(compile_template, source, landing, (*VARIABLES, *extras))
         try:
-            self._template = compile_template(source, landing, (*VARIABLES, *extras))
+            self._template = self._compile_as()
         except (jinja2.TemplateSyntaxError, ValueError) as error:
             raise ValueError(f"{setting}: {getattr(error, 'message', error)}") from None
         # Many settings are plain text. Render those once, here, and not for each delivery.
@@ -68,7 +85,8 @@ class Template:
         """
         if self.constant is not None:
             return self.constant
-        text = self._run(self._template.render, values, readings := Readings(is_condition=False))
+        template = self._compile_as(masked=True) if values.mask else self._template
+        text = self._run(template.render, values, readings := Readings(is_condition=False))
         self._refuse_ambiguous(readings)
         return text
 
@@ -150,6 +168,9 @@ class _Field(Template):
 
             value = self._run(evaluate, values, readings := Readings(is_condition=False))
             self._refuse_ambiguous(readings)
+            if values.mask:
+                [paths] = inspection.paths_behind_outputs(self._source)
+                value = values.mask.result(value, paths, values.by_name, self._source)
         else:
             value = self.render(values).strip()
         return None if value in ("", self._text_without_answers) else value

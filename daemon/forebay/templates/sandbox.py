@@ -10,6 +10,7 @@ from markupsafe import Markup, escape
 
 from forebay.templates import limit
 from forebay.templates.filters import install_filters
+from forebay.templates.masking import masked
 from forebay.templates.values import NoAnswer, One, for_each, listed, no_answer_on_missing_argument, text_of
 
 
@@ -19,6 +20,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
     def __init__(self, *, autoescape: bool) -> None:
         super().__init__(undefined=NoAnswer, keep_trailing_newline=True, autoescape=autoescape)
         install_filters(self)
+        self.filters["masked"] = masked
         self.globals["range"] = range  # the rendering limit applies in place of Jinja's own limit on ranges
         del self.globals["lipsum"]  # it generates any amount of placeholder text
 

@@ -12,6 +12,7 @@ import jinja2
 
 from forebay.model import answers, exact_json
 from forebay.model.answers import as_text
+from forebay.model.spelling import ByAnySpelling
 
 Function = Callable[..., Any]
 
@@ -106,6 +107,17 @@ class Several(list[Any]):
 
 class _Fields(dict[str, Any]):
     posted: dict[str, Any]
+
+
+class Answers(_Fields, ByAnySpelling):
+    """The variable `data`."""
+
+    def __init__(self, posted: ByAnySpelling) -> None:
+        super().__init__({name: interpreted(value) for name, value in posted.items()})
+        self.posted = posted
+
+    def __missing__(self, name: str) -> Any:
+        return interpreted(self.posted[name])
 
 
 def interpreted(posted: Any) -> Any:

@@ -17,6 +17,7 @@ import uvloop
 
 from forebay.cli.output import print_json, print_table
 from forebay.cli.running import config_option, json_option
+from forebay.config.fields_read import likely_mistakes
 from forebay.config.load import check_for_local, load, load_offline
 from forebay.config.previous_names import GROUPS
 from forebay.config.starter import write_starter
@@ -57,8 +58,9 @@ def check(live: bool, config_path: Path, as_json: bool) -> None:
     config = load_offline(config_path)
     names = {group: list(getattr(config, group)) for group in GROUPS}
     sections = runbook(config, config_path)
+    warnings = likely_mistakes(config.forms, config.destinations)
     if as_json:
-        print_json({"valid": True, **names, "runbook": sections})
+        print_json({"valid": True, **names, "warnings": warnings, "runbook": sections})
         return
     summary = ", ".join(count(len(members), group[:-1], group) for group, members in names.items())
     click.echo(f"{config_path} is valid: {summary}.")
@@ -67,6 +69,8 @@ def check(live: bool, config_path: Path, as_json: bool) -> None:
         width = max(map(len, settings))
         for name, value in settings.items():
             click.echo(f"  {name:{width}}  {value}")
+    if warnings:
+        click.secho("\n" + "\n".join(f"Warning: {each}" for each in warnings), fg="yellow")
 
 
 def _check_live(config_path: Path, as_json: bool) -> None:
@@ -82,6 +86,14 @@ def _check_live(config_path: Path, as_json: bool) -> None:
         print_table(["Check", "Result", "Detail"], [(name, verdicts[ok], detail) for name, ok, detail in checks])
     if not passed:
         raise SystemExit(1)
+
+
+@click.command("schema")
+def schema() -> None:
+    """Print the configuration file's JSON Schema, for editors."""
+    from forebay.operations.config_schema import configuration_schema
+
+    print_json(configuration_schema())
 
 
 @click.command("serve")

@@ -19,12 +19,13 @@ from forebay.config.settings import Config
 from forebay.config.units import format_duration
 from forebay.importer.dry_run import predict
 from forebay.importer.items import items_of, read_rows
-from forebay.importer.rows import BadRow, Names, Reading
+from forebay.importer.rows import BadRow, Reading
 from forebay.importer.sending import follow, send_items
 from forebay.model.batches import storable
 from forebay.model.errors import ConfigError, ForebayError
 from forebay.operations.formatting import count
 from forebay.operations.names import require_name
+from forebay.operations.unanswered import describe_unanswered
 
 _LOOPBACK = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
@@ -76,7 +77,7 @@ def command(
         require_name(f"destination of {form_name} named", name, form.destinations)
         for earlier in set(config.destinations[name].after).difference(only):
             raise ConfigError(f'"{name}" comes after "{earlier}", so --only must name both')
-    reading = Reading(Names.of(config, form), **how_to_read)
+    reading = Reading(form.field_names, **how_to_read)
     console, rejections = Console(stderr=True), _Rejections(keep=as_json)
 
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar, _open(path, bar) as file:
@@ -170,6 +171,10 @@ def _print_dry_run(report: dict[str, Any], config: Config) -> None:
     click.echo(f"Would import {count(report['rows'], 'row', 'rows')} and reject {report['rejected']:,}.")
     if report["broken"]:
         click.echo(f"{count(report['broken'], 'row', 'rows')} would break at a destination.")
+    if report["quarantined"]:
+        click.echo(f"{count(report['quarantined'], 'row', 'rows')} would be held in quarantine by quarantine_when.")
+    for each in report["never_answered"]:
+        click.echo(describe_unanswered(each, "row"))
     for name, outlook in report["destinations"].items():
         duration_s = outlook["duration_s"]
         speed = "with no quota" if duration_s is None else f"taking at least {format_duration(duration_s)} at its quota"

@@ -148,8 +148,12 @@ class CloseConnector(Crm[CloseDestination]):
         await self.api.read("/me/", attempt, {"_fields": "id"})
         return Done()
 
-    def preview(self, delivery: CloseDelivery) -> dict[str, Any]:
-        return super().preview(delivery) | {"note": _note(delivery)}
+    async def preview(self, delivery: CloseDelivery) -> dict[str, Any]:
+        shown = await super().preview(delivery)
+        for values in (shown["fields"], shown["first_conversion"]):
+            if _PHONE in values and not delivery.mask:
+                values[_PHONE] = _international(delivery, values[_PHONE])
+        return shown | {"note": _note(delivery)}
 
     def _record(self, delivery: CloseDelivery, schema: Schema, lead: Json, contact: Json) -> Record:
         held = {f"contact.{name}": value for name, value in contact.items()} | lead
@@ -232,14 +236,17 @@ def _lead_fields(values: Values) -> Json:
 def _contact_fields(delivery: CloseDelivery, values: Values, phones: list[Json]) -> Json:
     fields: Json = {name.removeprefix("contact."): values[name] for name in values.keys() - _lead_fields(values).keys()}
     if phone := fields.pop("phone", None):
-        # Prefer the international form: Close assumes its own country for a number without a country code.
-        if (known := delivery.submission.phone) and is_same_number(phone, known):
-            phone = known
+        phone = _international(delivery, phone)
         # The list that is sent replaces the stored list, so include the contact's other phone numbers.
         others = [each for each in phones if re.sub(r"\D", "", each["phone"]) != re.sub(r"\D", "", phone)]
         kept = ({"phone": each["phone"], "type": each.get("type", "office")} for each in others)
         fields["phones"] = [{"phone": phone, "type": "office"}, *kept]
     return fields
+
+
+def _international(delivery: CloseDelivery, phone: str) -> str:
+    """Prefer the international form: Close assumes its own country for a number without a country code."""
+    return known if (known := delivery.submission.phone) and is_same_number(phone, known) else phone
 
 
 def _note(delivery: CloseDelivery) -> str:

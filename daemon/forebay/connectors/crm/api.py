@@ -35,6 +35,7 @@ class JsonApi:
         the endpoints that the CRM's own connector calls.
         """
         self.root = config.root
+        self.vault = vault
         self._judge = judge
         self._transport = Transport(config.timeout, config.ca_file)
         oauth = config.oauth if isinstance(config, OAuthIntegration) else None

@@ -33,7 +33,7 @@ from forebay.contacts import overwriting
 from forebay.contacts.overwriting import Record, Values
 from forebay.contacts.store import NO_ADDRESS
 from forebay.model.outcomes import Done, Forbidden, Rejected, Suppressed
-from forebay.templates.render import Variables
+from forebay.model.submissions import Submission
 
 Settings = TypeVar("Settings", bound=CrmDestination)
 
@@ -57,7 +57,10 @@ class Crm(Connector[Settings]):
         self._destinations: dict[str, list[Settings]] = {}
         for each in destinations.values():
             self._destinations.setdefault(each.crm, []).append(each)
-        self._schemas = {name: SchemaCache(partial(self.describe, group)) for name, group in self._destinations.items()}
+        self._schemas = {
+            name: SchemaCache(partial(self.describe, group), api.vault, name)
+            for name, group in self._destinations.items()
+        }
         self._mapped = {name: mapped_by(group) for name, group in self._destinations.items()}
 
     @abstractmethod
@@ -124,7 +127,7 @@ class Crm(Connector[Settings]):
         self._require_person(delivery)
         began, settings, contact = time.monotonic(), delivery.settings, delivery.contact
         is_prompt = not contact.is_retry and contact.now() - delivery.submission.received_at.timestamp() < _PROMPT_S
-        rendered = settings.render(settings.field_map, delivery.variables()) | await self._first_conversion(delivery)
+        rendered = await self._render(delivery)
         schema = await self.schema(settings, delivery.attempt)
         if (fitted := fit(rendered, schema, settings.date_order)).problems:
             schema = await self.schema(settings, delivery.attempt, Suspicion(began, fitted.problems))
@@ -193,13 +196,33 @@ class Crm(Connector[Settings]):
     def account(self) -> tuple[Client, str]:
         return self.api.client, self.api.root
 
-    def preview(self, delivery: Delivery[Settings]) -> dict[str, Any]:
+    async def preview(self, delivery: Delivery[Settings]) -> dict[str, Any]:
+        """Show the values for a person's record, converted to the field types that the last delivery saw."""
         self._require_person(delivery)
-        submission, settings, variables = delivery.submission, delivery.settings, delivery.variables()
-        return ({"email": submission.email} if submission.email else {"phone": submission.phone}) | {
-            "fields": settings.render(settings.field_map, variables),
-            "first_conversion": settings.render(settings.first_conversion_map, variables),
+        submission, settings, values = delivery.submission, delivery.settings, await self._render(delivery)
+        # A masked value cannot be converted, and a field that was mapped since the last delivery has no known type.
+        schema = {} if delivery.mask else await self._schemas[settings.crm].last_fetched()
+        fitted = fit({name: values[name] for name in values if name in schema}, schema, settings.date_order)
+        if fitted.faults:
+            raise Forbidden("; ".join(fitted.faults))
+        values = {
+            name: value
+            for name, value in (values | fitted.values).items()
+            if name in fitted.values or name not in schema
         }
+        remarks: dict[str, Any] = {"left_out": fitted.left_out} if fitted.left_out else {}
+        if filled := {
+            name: each.placeholder for name, each in schema.items() if each.placeholder and name not in values
+        }:
+            remarks["placeholders"] = filled
+        if (contact := delivery.locked_contact) and contact.is_resend:
+            for name in values.keys() & contact.state.first_conversion.keys() & settings.first_conversion_names:
+                del values[name]  # the record already has a first value, which is never replaced
+            if not overwriting.is_last_applied(submission, contact.state):
+                remarks["kept"] = "a later submission has been written, so only empty fields would be filled"
+        first = {name: values.pop(name) for name in list(values) if name in settings.first_conversion_names}
+        person = {"email": submission.email} if submission.email else {"phone": submission.phone}
+        return person | {"fields": values, "first_conversion": first} | remarks
 
     async def aclose(self) -> None:
         await self.api.close()
@@ -248,15 +271,21 @@ class Crm(Connector[Settings]):
         left_out |= await self.follow_up(delivery, record, is_new=not records)
         return Done(remote_id=self.public_id(record), url=record.url, left_out=left_out, kept=kept)
 
-    async def _first_conversion(self, delivery: Delivery[Settings]) -> Values:
-        if not delivery.settings.first_conversion:
-            return {}
-        state = delivery.contact.state
-        first = await delivery.contact.first_submission(delivery.submission, delivery.key)
+    async def _render(self, delivery: Delivery[Settings]) -> Values:
+        settings, variables = delivery.settings, delivery.variables()
+        values = settings.render(settings.field_map, variables)
+        if settings.first_conversion and (first := await self._first_submission(delivery, variables.submission)):
+            values |= settings.render(settings.first_conversion_map, variables.of(first))
+        return values
+
+    async def _first_submission(self, delivery: Delivery[Settings], current: Submission) -> Submission | None:
+        if not (contact := delivery.locked_contact):  # the dry run of an import knows no history
+            return current
+        state, first = contact.state, await contact.first_submission(current, delivery.key)
         if state.first_seen and state.first_seen < overwriting.position(first):
-            return {}  # the person's real first submission has passed its retention period and been deleted
+            return None  # the person's real first submission has passed its retention period and been deleted
         state.first_seen = overwriting.position(first)
-        return delivery.settings.render(delivery.settings.first_conversion_map, Variables(first, delivery.key))
+        return first
 
     async def _add(self, delivery: Delivery[Settings], values: Values) -> Record:
         contact, state, submission = delivery.contact, delivery.contact.state, delivery.submission

@@ -44,6 +44,7 @@ class Field:
     hidden: bool = False
     required: bool = False  # True if the CRM requires a value and has no default for the field
     default: Any = None  # what a new record holds if nothing is written
+    placeholder: str | None = None  # what Forebay writes to a new record if the submission has no value
 
 
 Schema = Mapping[str, Field]  # the field's name, as a destination's mapping writes it -> the field's definition

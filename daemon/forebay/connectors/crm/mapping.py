@@ -3,17 +3,20 @@
 import re
 import time
 from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from forebay.connectors.attempt import Attempt
+import orjson
+
+from forebay.connectors.attempt import Attempt, Vault
 from forebay.connectors.crm.api import Refused
 from forebay.connectors.crm.fields import NEEDED_ADDRESS_PARTS, Field, Kind, Schema, convert
 from forebay.connectors.crm.settings import CrmDestination
 from forebay.connectors.net.batcher import Batcher
 from forebay.contacts.overwriting import Record, Values
-from forebay.model.outcomes import Forbidden, Rejected
+from forebay.model.outcomes import Forbidden, Rejected, Withheld
 from forebay.model.submissions import Submission
 from forebay.model.typed_values import DateOrder, Unfit
 from forebay.templates.inspection import paths_read, text_around_expressions
@@ -34,8 +37,11 @@ class Suspicion(NamedTuple):
 
 
 class SchemaCache:
-    def __init__(self, describe: Callable[[Attempt], Awaitable[Schema]]) -> None:
+    """An account's field definitions. The vault keeps a copy, so that a preview can convert values with no call."""
+
+    def __init__(self, describe: Callable[[Attempt], Awaitable[Schema]], vault: Vault, crm: str) -> None:
         self._describe = describe
+        self._vault, self._stored_as = vault, f"fields\0{crm}"
         self._fetches = Batcher(self._fetch_for, _EVERYONE)
         self._schema: Schema = {}
         self._fetched_at = -float("inf")
@@ -48,6 +54,14 @@ class SchemaCache:
         invalid values cause few extra API calls.
         """
         return await self._fetches.submit(suspicion, attempt) if self._is_due(suspicion) else self._schema
+
+    async def last_fetched(self) -> Schema:
+        """The schema that any instance last fetched. It is empty if none has, or if there is no database."""
+        if not self._schema:
+            with suppress(Withheld):
+                stored = orjson.loads(await self._vault.get(self._stored_as) or "{}")
+                self._schema = {name: Field(**each | {"kind": Kind(each["kind"])}) for name, each in stored.items()}
+        return self._schema
 
     def _is_due(self, suspicion: Suspicion | None) -> bool:
         age_s = time.monotonic() - self._fetched_at
@@ -62,6 +76,9 @@ class SchemaCache:
                 raise
             except Rejected as rejection:  # a refused schema request is not the lead's fault
                 raise Forbidden(f"its fields cannot be read: {rejection.cause}", rejection.status) from None
+            if schema != self._schema:
+                with suppress(Withheld):
+                    await self._vault.put(self._stored_as, orjson.dumps(schema).decode())
             if schema != self._schema or self._is_due(None):
                 self._gaps_s.clear()
             else:

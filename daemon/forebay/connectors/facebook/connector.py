@@ -39,7 +39,7 @@ class FacebookConnector(Connector[FacebookDestination]):
         self._forms: dict[str, dict[str, Any]] = {}
 
     async def send(self, delivery: Delivery[FacebookDestination]) -> Done:
-        lead = await self._read(self.preview(delivery)["lead"], _LEAD_FIELDS, delivery.attempt)
+        lead = await self._read(_lead_id(delivery), _LEAD_FIELDS, delivery.attempt)
         if not isinstance(lead.get("field_data"), list):
             raise Forbidden("the reply has no answers; the token needs leads_retrieval")
         if (form_id := str(lead.get("form_id"))) not in self._forms:
@@ -49,10 +49,8 @@ class FacebookConnector(Connector[FacebookDestination]):
                 return Done(result=lead, left_out={"form_name": forbidden.cause})
         return Done(result=lead | {"form": self._forms[form_id]})
 
-    def preview(self, delivery: Delivery[FacebookDestination]) -> dict[str, Any]:
-        if not re.fullmatch(r"[0-9]+", lead_id := as_text(delivery.submission.data.get("leadgen_id"))):
-            raise Rejected("leadgen_id is not the id of a lead")
-        return {"lead": lead_id}
+    async def preview(self, delivery: Delivery[FacebookDestination]) -> dict[str, Any]:
+        return {"lead": _lead_id(delivery)}
 
     async def probe(self, attempt: Attempt) -> Done:
         await self._read("me", "id", attempt)
@@ -104,6 +102,12 @@ class FacebookConnector(Connector[FacebookDestination]):
         if not (isinstance(content := reply.json(), dict) and expected in content):
             raise Failed("the reply is not the Graph API's", reply.status)
         return content
+
+
+def _lead_id(delivery: Delivery[FacebookDestination]) -> str:
+    if not re.fullmatch(r"[0-9]+", lead_id := as_text(delivery.submission.data.get("leadgen_id"))):
+        raise Rejected("leadgen_id is not the id of a lead")
+    return lead_id
 
 
 def _refusal(reply: Reply) -> NotDone:

@@ -24,6 +24,7 @@ from forebay.model.outcomes import FOUND_BY_A_CHECK, Absent, Done, Forbidden, No
 
 _BATCH_KEYS = uuid.UUID("6f1c0f0e-5d0b-4b7e-9a55-0c7b1f3f6a21")  # the UUID namespace for batch idempotency keys
 _NOT_FOUND = "not found by a check"
+_FOUND = "FOUND_ID"  # in a preview, stands for the id of the record that `find` finds
 
 
 class HttpConnector(Connector[HttpDestination]):
@@ -99,16 +100,24 @@ class HttpConnector(Connector[HttpDestination]):
     async def handshake(self) -> str | None:
         return await self._transport.handshake(URL(self._config.base_url))
 
-    def preview(self, delivery: HttpDelivery) -> dict[str, Any]:
-        requests = delivery.settings.requests
+    async def preview(self, delivery: HttpDelivery) -> dict[str, Any]:
+        settings, requests = delivery.settings, delivery.settings.requests
         request = self._caller.request(delivery, requests.send, writes=True)
-        return {
-            **({"find": requests.find.render(delivery.variables())[1]} if requests.find else {}),
-            "method": request.method,
-            "path": request.shown_path,
-            "headers": self._caller.header_names(request),
-            "body": request.body and request.body.decode(),
-        }
+        if settings.batch:  # shown as a batch of one
+            request.body = batch_body(settings.batch.body, [request.body or b"null"])
+        shown = _shown(request) | {"headers": self._caller.header_names(request)}
+        # A header that is plain text may be a credential, so only the templated ones are shown with their values.
+        templated = [name for name, each in requests.headers.items() if each.constant is None]
+        if values := {name: request.headers[name] for name in templated if name in request.headers}:
+            shown["header_values"] = values
+        if requests.find:
+            search = self._caller.request(delivery, requests.find, writes=False)
+            shown = {"find": search.shown_path} | ({"find_body": search.body.decode()} if search.body else {}) | shown
+        if requests.update:
+            shown["update_if_found"] = _shown(
+                self._caller.request(delivery, requests.update, writes=True, found=_FOUND)
+            )
+        return shown
 
     async def aclose(self) -> None:
         await self._transport.aclose()
@@ -135,6 +144,10 @@ class HttpConnector(Connector[HttpDestination]):
         except Rejected as denial:
             return self._caller.retry_rules(share.reply) or denial
         return share.done(share.remote_id())
+
+
+def _shown(request: Request) -> dict[str, Any]:
+    return {"method": request.method, "path": request.shown_path, "body": request.body and request.body.decode()}
 
 
 def _credentials(config: HttpIntegration, transport: Transport, vault: Vault) -> str | Tokens | None:

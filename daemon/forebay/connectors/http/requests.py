@@ -48,6 +48,7 @@ class RequestTemplate:
         self.is_constant = not paths_read_in([path, body])
 
     def method(self, values: Variables) -> str:
+        values = values.masked_by(None) if values.mask else values  # a method is one of five words, and is never masked
         if (method := self._method.render(values).strip().upper()) not in _METHODS:
             raise self._method.rejection(f"not one of {', '.join(_METHODS)}")
         return method

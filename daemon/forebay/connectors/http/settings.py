@@ -85,6 +85,7 @@ class Batch(Section):
 
 class HttpDestination(Destination):
     why_unverifiable = "set verify_path"
+    may_have_placeholders = True
 
     method: str = "POST"
     path: str = ""

@@ -149,8 +149,8 @@ class MailchimpConnector(Crm[MailchimpDestination]):
         await self.api.read("/ping", attempt)
         return Done()
 
-    def preview(self, delivery: MailchimpDelivery) -> dict[str, Any]:
-        return super().preview(delivery) | {"tags": list(_tags(delivery))}
+    async def preview(self, delivery: MailchimpDelivery) -> dict[str, Any]:
+        return await super().preview(delivery) | {"status_if_new": _new_status(delivery), "tags": list(_tags(delivery))}
 
     @classmethod
     def callback_secret(cls, config: MailchimpIntegration) -> SecretStr | None:

@@ -1,17 +1,26 @@
 """The request and reply of a failed call, with secrets removed, which are stored for operators to read."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import partial
 from itertools import islice
 from typing import Any
 from urllib.parse import quote
 
+import orjson
 from pydantic import BaseModel, SecretStr
 
 from forebay.connectors.net.statuses import Reply
+from forebay.templates import escaping
 
 _LONGEST_TEXT = 16 << 10
 _HIDDEN = "***"
 _SHORTEST_SECRET = 6  # shorter secrets are not redacted, because they would match ordinary words
+# The ways in which a secret may have been escaped on its way into a request.
+_ENCODINGS: tuple[Callable[[str], str], ...] = (
+    partial(quote, safe=""),
+    escaping.URL_PATH.literal,
+    lambda secret: orjson.dumps(secret).decode()[1:-1],
+)
 
 
 def describe(method: str, path: str, headers: Mapping[str, str], body: bytes | None, reply: Reply) -> dict[str, Any]:
@@ -34,10 +43,13 @@ def without(secrets: Collection[str], value: Any) -> Any:
     match value:
         case dict():
             return {name: without(secrets, each) for name, each in value.items()}
+        case list():
+            return [without(secrets, each) for each in value]
         case str():
             for secret in secrets:
                 if len(secret) >= _SHORTEST_SECRET:
-                    value = value.replace(secret, _HIDDEN).replace(quote(secret, safe=""), _HIDDEN)
+                    for written in (secret, *(encode(secret) for encode in _ENCODINGS)):
+                        value = value.replace(written, _HIDDEN)
     return value
 
 

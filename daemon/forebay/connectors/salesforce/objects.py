@@ -53,6 +53,8 @@ class Objects:
         spelt = {name.lower() for name in mapped}
         leads = {each["name"]: _field(each) for name, each in self._fields["Lead"].items() if name not in spelt}
         leads |= {name: _field(self._fields["Lead"][name.lower()]) for name in mapped if self.has("Lead", name)}
+        filled = {name.lower(): text for name, text in self.placeholders().items()}
+        leads = {name: replace(each, placeholder=filled.get(name.lower())) for name, each in leads.items()}
         contacts = self._fields["Contact"].values()
         return leads | {f"Contact.{each['name']}": replace(_field(each), required=False) for each in contacts}
 

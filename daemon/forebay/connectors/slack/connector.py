@@ -22,7 +22,7 @@ class SlackConnector(Connector[SlackDestination]):
         self._transport = Transport(config.timeout, config.ca_file)
 
     async def send(self, delivery: Delivery[SlackDestination]) -> Done:
-        reply = await self._post(self.preview(delivery), delivery.attempt)
+        reply = await self._post(await self.preview(delivery), delivery.attempt)
         if not reply.ok:
             raise _refusal(reply)
         # Slack answers "ok", and compatible services answer that or nothing. Any other body may be a proxy's page.
@@ -47,7 +47,7 @@ class SlackConnector(Connector[SlackDestination]):
             raise _refusal(reply)
         return Done()
 
-    def preview(self, delivery: Delivery[SlackDestination]) -> dict[str, Any]:
+    async def preview(self, delivery: Delivery[SlackDestination]) -> dict[str, Any]:
         settings = delivery.settings
         text = settings.template.render(delivery.variables()).strip()
         return {"text": text, "mrkdwn": settings.formatting, "unfurl_links": False, "unfurl_media": False}

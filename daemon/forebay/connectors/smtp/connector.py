@@ -64,7 +64,7 @@ class SmtpConnector(Connector[SmtpDestination]):
     async def handshake(self) -> str | None:
         return await self._client.handshake()
 
-    def preview(self, delivery: Delivery[SmtpDestination]) -> dict[str, Any]:
+    async def preview(self, delivery: Delivery[SmtpDestination]) -> dict[str, Any]:
         mail = compose(delivery)
         message = mail.message
         bodies = {name: message.get_body((kind,)) for name, kind in (("text", "plain"), ("html", "html"))}
@@ -72,7 +72,9 @@ class SmtpConnector(Connector[SmtpDestination]):
         headers = {name.lower(): str(message[name]) for name in names if name in message}
         if hidden := [address for address, setting in mail.copies.items() if setting == "bcc"]:
             headers["bcc"] = ", ".join(hidden)
-        return headers | {name: part.get_content() for name, part in bodies.items() if part}
+        texts = {name: part.get_content() for name, part in bodies.items() if part}
+        more = {"attachments": [each.get_filename() for each in message.iter_attachments()], "left_out": mail.left_out}
+        return headers | texts | {name: each for name, each in more.items() if each}
 
     async def aclose(self) -> None:
         await self._client.aclose()

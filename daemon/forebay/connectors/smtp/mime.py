@@ -3,7 +3,6 @@
 import html
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from email import policy
 from email.header import Header
 from email.headerregistry import HeaderRegistry
@@ -48,7 +47,7 @@ def compose(delivery: Delivery[SmtpDestination], *, ascii_only: bool = False) ->
     reply_to = reply_template.optional_mailbox(values, left_out) if reply_template else None
     if removes_links := bool(strangers) and not (delivery.is_trusted or settings.keep_links):
         remover = LinkRemover(settings.own_links)
-        values = replace(delivery, submission=remover.submission(delivery.submission)).variables()
+        values = values.of(remover.submission(values.submission))
         sender, reply_to = remover.mailbox(sender), reply_to and remover.mailbox(reply_to)
         named = {remover.mailbox(each): setting for each, setting in named.items()}
     if ascii_only:

@@ -16,6 +16,7 @@ from forebay.intake.http.refusal import Problem
 from forebay.model.addresses import address_in, is_valid_address
 from forebay.model.answers import answers, as_text, visible
 from forebay.model.countries import DATE_ORDERS, DECIMAL_MARKS
+from forebay.model.spelling import field_in
 from forebay.model.typed_values import AmbiguousDate, AmbiguousNumber, Unfit, date_in, parse_number
 
 _LONGEST_REWRITTEN = 2000  # characters
@@ -122,8 +123,8 @@ def standardise(data: dict[str, Any], form: Form) -> None:
             return value
         return kind.rewritten(value, form.country or "") or value
 
-    for field, name in form.types.items():
-        if (kind := _TYPES[name]).rewrite and (posted := data.get(field)):
+    for field, meant in zip(data, form.field_names.matched(data), strict=True):
+        if meant in form.types and (kind := _TYPES[form.types[meant]]).rewrite and (posted := data[field]):
             if not isinstance(posted, list):
                 data[field] = standard(posted, kind)
             elif kind.fits(answers(posted), form.country or ""):
@@ -134,9 +135,9 @@ def broken_rules(data: dict[str, Any], form: Form) -> list[Problem]:
     problems = [
         Problem("REQUIRED_FIELD_MISSING", f"{field} is required.", field, "missing")
         for field in form.required
-        if not answers(data.get(field))
+        if not answers(field_in(data, field))
     ]
     for field, name in form.types.items():
-        if not (expected := _TYPES[name]).fits(answers(data.get(field)), form.country or ""):
+        if not (expected := _TYPES[name]).fits(answers(field_in(data, field)), form.country or ""):
             problems.append(Problem(expected.code, f"{field} must be {expected.description}.", field, f"bad_{name}"))
     return problems

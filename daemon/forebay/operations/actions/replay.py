@@ -2,24 +2,19 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from forebay.connectors.base import Delivery
-from forebay.connectors.offline import preview
-from forebay.contacts.filters import filtered_out
 from forebay.ledger.queue.bulk import BulkOperation, BulkOperations, Kind
 from forebay.ledger.queue.controls import Controls
 from forebay.ledger.submissions.selection import Selection
-from forebay.model import exact_json
 from forebay.model.deliveries import Ticket
-from forebay.model.outcomes import NotDone
 from forebay.model.states import Reason, State
 from forebay.operations import bulk
 from forebay.operations.actions.bulk import FIRST_BATCH, First, result_of
 from forebay.operations.actions.history import DeadGroup, members_of
+from forebay.operations.actions.preview import previews_of
 from forebay.operations.arguments import DryRun, Filters, Name, Time, duration
 from forebay.operations.context import Context, Role
 from forebay.operations.declaration import Cli, Result, operation
@@ -28,7 +23,6 @@ from forebay.operations.names import require_forms, require_name
 
 _FIRST_BATCH_TIMEOUT_S = 120
 _PREVIEWS = 3
-_MASK = "***"
 
 Limit = Annotated[int | None, Field(ge=1, description="Send at most this many, oldest first.")]
 Timeout = Annotated[
@@ -160,7 +154,7 @@ class _Request:
 
     async def dry_run(self) -> Result:
         planned, keys = self._operation, [each.key for each in self._tickets[: min(_PREVIEWS, self._matched)]]
-        previews = await _previews(self._context, planned.destination, keys)
+        previews = await previews_of(self._context, planned.destination, keys, is_resend=planned.kind == "resend")
         return Result(self._unstored() | {"requests": previews}, f"Would {planned.kind} {count(self._matched)}.")
 
     async def start(self, first: int, timeout_s: float, on_progress: OnProgress | None = None) -> Result:
@@ -189,41 +183,3 @@ class _Request:
 
     def _counts(self, queued: int) -> dict[str, Any]:
         return {"matched": self._matched, bulk.PAST[self._operation.kind]: queued, "requests": []}
-
-
-async def _previews(context: Context, destination: str, keys: Sequence[str]) -> list[dict[str, Any]]:
-    return [await _preview(context, destination, key) for key in keys]
-
-
-async def _preview(context: Context, destination: str, key: str) -> dict[str, Any]:
-    """The request that the current configuration makes for one delivery, with the lead's values masked."""
-    config, submission = context.config, await Controls(context.ledger).submission_of(key)
-    settings = config.destinations[destination]
-    delivery, problem = Delivery(key, destination, settings, submission), "unsent"
-    data_json = exact_json.dumps(_mask(submission.data))
-    about = {name: _mask(getattr(submission, name)) for name in ("email", "phone", "source")}
-    masked = replace(submission, data_json=data_json, **about)
-    try:
-        if reason := filtered_out(submission, key, settings):
-            return {"key": key, problem: reason}
-        await preview(config, delivery)
-        problem = "cannot be shown masked"
-        return {"key": key, **await preview(config, replace(delivery, submission=masked))}
-    except NotDone as outcome:
-        return {"key": key, problem: outcome.cause}
-
-
-def _mask(value: Any) -> Any:
-    """Mask the lead's values for a preview.
-
-    The structure is kept, and empty values and e-mail addresses stay recognisable, because the request depends on them.
-    """
-    match value:
-        case dict():
-            return {name: _mask(member) for name, member in value.items()}
-        case list():
-            return [_mask(member) for member in value]
-        case str() if "@" in value:
-            return f"{_MASK}@{_MASK}"
-        case _:
-            return value if value in (None, "") else _MASK

@@ -19,6 +19,7 @@ from forebay.ledger.submissions.payloads import open_submission
 from forebay.ledger.submissions.selection import Selection
 from forebay.model.answers import answer, as_text
 from forebay.model.errors import LedgerFault
+from forebay.model.spelling import field_in
 from forebay.model.states import State
 from forebay.operations.actions.export import CONTENT_TYPES, csv_line, csv_start, escape_formula
 from forebay.operations.arguments import Text, Time
@@ -262,7 +263,7 @@ class _Counting:
             return str(self._context.ledger.names.forms.configured(row["form"]))
         if data is None:
             return _UNREADABLE
-        text = as_text(answer(data.get(by.removeprefix("data."))))
+        text = as_text(answer(field_in(data, by.removeprefix("data."))))
         return " ".join(text[:_LONGEST_VALUE].split()) or _NO_VALUE
 
     def _notes(self) -> Iterator[str]:

@@ -19,6 +19,7 @@ from forebay.operations.bulk import report_of
 from forebay.operations.formatting import ago, count, roughly
 from forebay.operations.status.deadlines import threatened_deadlines
 from forebay.operations.status.diagnosis import DestinationCheck, deliveries_link
+from forebay.operations.status.forms import form_findings
 from forebay.operations.status.page_faults import page_faults
 from forebay.operations.status.report import Status, status
 
@@ -50,9 +51,15 @@ async def examine(config: Config, ledger: Ledger, report: Status, database_fault
                 first = by_kind.setdefault((each.subject, each.label), replace(each, destinations=()))
                 merged = replace(first, destinations=(*first.destinations, name), alert=first.alert or each.alert)
                 by_kind[each.subject, each.label] = merged
+    of_forms = [each async for each in form_findings(config, ledger, report)]
+    for each in of_forms:  # a destination that lacks a field is not "keeping up"
+        states |= {
+            name: each for name in each.destinations if each.label and name in states and states[name].severity is GOOD
+        }
     findings = [
         *_of_database(report, database_fault),
         *map(_naming_its_destinations, by_kind.values()),
+        *of_forms,
         *_of_instances(report),
         *_of_intake(report),
         *_of_integrations(report),
