@@ -174,6 +174,8 @@ async def test_every_operation_refuses_a_lower_role_before_it_touches_anything()
 
     for name, operation, parameters in every_operation():
         for role in Role:
+            if name == "schema" and role.includes(needed[name]):
+                continue  # it needs neither a configuration nor a ledger
             # With no configuration and no ledger, an operation that passes the role check fails in another way.
             with pytest.raises(
                 (AttributeError, TypeError, BadArguments) if role.includes(needed[name]) else NotAllowed
