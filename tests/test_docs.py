@@ -49,6 +49,7 @@ TABLES = [
     ("Schedule Timetable", "schedules.md", "`[schedules.NAME]`"),
     ("Item", "schedules.md", "`[schedules.NAME]`", "items"),
     ("Source", "schedules.md", "`[schedules.NAME.source]`"),
+    ("Digest", "reports.md", "A digest by mail", "report"),
     ("Retention", "retention.md", "Retention"),
     ("Alerts", "monitoring.md", "Built-in alerts"),
     ("AlertMail MailServer", "monitoring.md", "Built-in alerts", "mail"),

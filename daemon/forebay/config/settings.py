@@ -131,11 +131,6 @@ class Config(Section):
     def destinations_of(self, integration: str) -> dict[str, Destination]:
         return {name: each for name, each in self.destinations.items() if each.integration == integration}
 
-    @property
-    def digest_forms(self) -> list[str]:
-        """The forms to which schedules submit reports."""
-        return [each.form for each in self.schedules.values() if each.report and each.form]
-
     def digests(self) -> dict[str, str]:
         """A fingerprint of each configuration section that instances should agree on.
 

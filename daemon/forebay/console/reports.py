@@ -1,11 +1,12 @@
 """The pages that report on leads, and on the mismatches that a scheduled reconcile has found."""
 
 import asyncio
-from datetime import UTC, datetime, time, timedelta
+from datetime import UTC, datetime
 
 from aiohttp import web
 
 from forebay.console.views import CONTEXT, SIGNED_IN, form_of, go_back, id_from, render
+from forebay.model.local_time import day_start
 from forebay.operations.actions.mismatches import dismiss_mismatches, mismatches, repair_mismatches
 from forebay.operations.actions.report import Report, report
 from forebay.operations.arguments import LONGEST_PAGE
@@ -27,11 +28,8 @@ class _Run:
         self.read = self.total = 0
         self.started_at = datetime.now(UTC)
         by = [*filter(None, choices["by"].split(",")), *([f"data.{choices['field']}"] if choices["field"] else [])]
-        forms, since = [choices["form"]] if choices["form"] else None, None
-        if choices["days"] != "all":
-            zone = context.config.server.time_zone
-            first_day = self.started_at.astimezone(zone).date() - timedelta(days=int(choices["days"]) - 1)
-            since = datetime.combine(first_day, time(), zone)
+        forms = [choices["form"]] if choices["form"] else None
+        since = None if choices["days"] == "all" else day_start(int(choices["days"]) - 1)
         self.task: asyncio.Task[Report] = asyncio.create_task(
             report(context, by or ["form"], forms, since, kind="csv", watcher=self._advance)
         )

@@ -22,6 +22,7 @@ from forebay.model.errors import LedgerFault
 from forebay.model.spelling import field_in
 from forebay.model.states import State
 from forebay.operations.actions.export import CONTENT_TYPES, csv_line, csv_start, escape_formula
+from forebay.operations.actions.inbox import scheduled_forms
 from forebay.operations.arguments import Text, Time
 from forebay.operations.context import Audit, Context, Role, requires
 from forebay.operations.declaration import Cli, Download, Table, operation
@@ -216,7 +217,7 @@ class _Counting:
     async def run(self, selection: Selection, watcher: Watcher | None) -> Report:
         queries = LeadQueries(self._context.ledger, selection)
         config, totals = self._context.config, await Reports(self._context.ledger).totals()
-        without = [] if selection.forms else [*internal_forms(config, totals), *config.jobs, *config.digest_forms]
+        without = [] if selection.forms else [*internal_forms(config, totals), *config.jobs, *scheduled_forms(config)]
         read, total = 0, await queries.rows_to_read() if watcher else 0
         async for rows in queries.pages(without, with_payload=bool(self.fields)):
             numbers = {row["submission_id"]: self._add(row) async for row in sharing_the_loop(rows) if row["matches"]}
