@@ -8,6 +8,7 @@ from typing import Any
 from forebay.ledger.cluster.schedules import ScheduleState, Ticks
 from forebay.ledger.reports.queries import Reports
 from forebay.model.errors import ForebayError
+from forebay.model.local_time import zone
 from forebay.operations.arguments import Name
 from forebay.operations.context import Audit, Context, Role
 from forebay.operations.declaration import Result, Table, operation
@@ -35,8 +36,8 @@ async def schedules(context: Context) -> Result:
             "last_outcome": (outcome := _outcome(state)),
             "failure": state.failure,
         }
-        last = _utc(state.last_tick), outcome, state.last_batch_id
-        rows.append([name, _utc(next_tick) or "paused", *last, state.failure])
+        last = _local(state.last_tick), outcome, state.last_batch_id
+        rows.append([name, _local(next_tick) or "paused", *last, state.failure])
     return Result(found, table=Table(["schedule", "next", "last", "items", "batch", "failing"], rows))
 
 
@@ -52,8 +53,8 @@ def _outcome(state: ScheduleState) -> str | None:
     return ", ".join(f"{number:,} {fate}" for number, fate in counts if number) or "no items"
 
 
-def _utc(at: datetime | None) -> str | None:
-    return f"{at:%Y-%m-%d %H:%M:%S} UTC" if at else None
+def _local(at: datetime | None) -> str | None:
+    return f"{at.astimezone(zone()):%Y-%m-%d %H:%M:%S %Z}" if at else None
 
 
 @operation(

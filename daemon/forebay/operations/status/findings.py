@@ -217,7 +217,8 @@ async def _of_retention(config: Config, ledger: Ledger, report: Status) -> Async
     places = [(name, number, deliveries_link(name, "dead")) for name, number in dead.items()]
     for place, number, link in (*places, (QUARANTINE, expiring_in_quarantine, _QUARANTINE_LINK)):
         if number:
-            yield Finding(place, WARN, f"{number:,} never delivered, in {place}, {fate}.", alert="expiring", link=link)
+            state = "never delivered" if place == QUARANTINE else "never delivered or never confirmed"
+            yield Finding(place, WARN, f"{number:,} {state}, in {place}, {fate}.", alert="expiring", link=link)
 
 
 async def _of_schedules(config: Config, ledger: Ledger) -> AsyncIterator[Finding]:
