@@ -114,8 +114,15 @@ async def bounded(call: Awaitable[T], timeout_s: float = 10) -> T:
 
 
 async def discard(resource: Channel | AbstractChannel | AbstractConnection) -> None:
+    """Close a channel or a connection, and wait only briefly.
+
+    A channel's close is never cancelled. The library would then send a second one, and the broker would answer that by
+    closing the whole connection.
+    """
+    closing = asyncio.ensure_future(resource.close())
+    closing.add_done_callback(lambda done: done.cancelled() or done.exception())
     with suppress(BrokerUnavailable):
-        await bounded(resource.close(), timeout_s=_CLOSE_S)
+        await bounded(closing if isinstance(resource, AbstractConnection) else asyncio.shield(closing), _CLOSE_S)
 
 
 class Link:
