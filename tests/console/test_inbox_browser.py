@@ -347,3 +347,19 @@ async def test_figures_agree_after_an_undo_and_failed_replays_and_a_past_bar_kee
     for name in ("1h", "24h", "7d", "30d"):
         await follow(scene, name)
         await expect(page.locator(".chart").first).to_contain_text(re.compile(r"4 queued.*9 failures", re.S))
+
+
+async def test_every_page_fits_a_phone_with_long_values_and_large_text(scene):
+    page, long = scene.page, "Donaudampfschiff" * 12
+    scene.apis["contact"].fault = to_writes(json_reply(422, {"error": long}))
+    [lead] = await scene.ended("contact", {"name": long, "email": f"{'a' * 60}@example.com", long: long})
+    await scene.site.post({"message": long, "_gotcha": long})
+    await scene.open("/")
+    sections = await page.locator("header nav a").evaluate_all("links => links.map((each) => each.pathname)")
+    await page.set_viewport_size({"width": 375, "height": 700})
+
+    for path in (*sections, "/destinations/contact", f"/submissions/{lead}", f"/submissions/{lead}/edit", "/spam"):
+        await scene.open(path)
+        for size in ("100%", "200%"):
+            await page.evaluate("size => (document.documentElement.style.fontSize = size)", size)
+            assert await page.evaluate("document.documentElement.scrollWidth") <= 375, (path, size)

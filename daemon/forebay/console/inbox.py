@@ -15,7 +15,7 @@ from forebay.model.phones import written_number
 from forebay.model.reports import QUARANTINE_REASONS, QUARANTINED, STATES, InboxFilter
 from forebay.operations.actions import history
 from forebay.operations.actions.export import export_inbox
-from forebay.operations.actions.inbox import counts, inbox, submissions_of
+from forebay.operations.actions.inbox import counts, inbox, scheduled_forms, submissions_of
 from forebay.operations.context import NotFound, Role
 from forebay.operations.downloads import send_download
 
@@ -90,6 +90,7 @@ async def _list(request: web.Request) -> web.Response:
         older=older and view.url(before=older),
         counts={} if view.wanted.text else await counts(context, view.wanted),
         forms=forms,
+        left_out=[] if view.wanted.form else sorted(scheduled_forms(context.config) & forms.keys()),
         destinations=sorted({name for form in forms.values() for name in form.destinations}),
         states=STATES,
         reasons=QUARANTINE_REASONS,
