@@ -34,13 +34,16 @@ _MOST_TO_SORT = 100_000
 # out scheduled runs.
 _ALL = "select id from submission where id < $1 and id >= $2"
 # The condition is written as a range of (form, id), because otherwise the planner may scan the primary key to find a
-# rare form.
+# rare form. Only the range's start has an id, since an index scan does not stop at the second column of a row.
 _OF_FORMS = f"""
     select id from unnest($3::text[]) as q (name), lateral (
-        select id from submission where (form, id) < (q.name, $1) and (form, id) >= (q.name, $2)
-        order by form {{order}}, id {{order}} limit {_CHUNK}
+        select id from submission where {{of_form}} order by form {{order}}, id {{order}} limit {_CHUNK}
     ) as nearest
 """
+_OF_FORM = {
+    "desc": "(form, id) < (q.name, $1) and form >= q.name",
+    "asc": "(form, id) >= (q.name, $2) and form <= q.name",
+}
 _HELD = f"{_ALL} and (quarantine is not null) is true"
 _OF_BATCH = "select id from submission where batch_id = $4 offset 0"
 _AT_DESTINATION = """
@@ -73,7 +76,7 @@ def _chunk_query(source: str, order: str) -> str:
     return f"""
         with given as (select $1::uuid, $2::uuid, $3::text[], $4::uuid, $5::text, $6::delivery_state, $8::text[]),
         candidates as materialized (
-            select distinct id from ({source.format(order=order)}) as source where (id < $1 and id >= $2) is true
+            select distinct id from ({source.format(order=order, of_form=_OF_FORM[order])}) as source where (id < $1 and id >= $2) is true
             order by id {order} limit {size}
         )
         select array(

@@ -1,5 +1,7 @@
 """Listing, counting and searching submissions, with their deliveries' states."""
 
+import time
+from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Annotated, NamedTuple
@@ -149,7 +151,10 @@ async def neighbours(context: Context, wanted: InboxFilter, submission_id: str) 
 
 @requires(Role.VIEWER, scoped=True)
 async def counts(context: Context, wanted: InboxFilter) -> dict[str, Count]:
-    """How many submissions match the filters other than time: in `all`, `today` and `yesterday`."""
+    """How many submissions match the filters other than time: in `all`, `today` and `yesterday`.
+
+    A count that would slow the page is left out.
+    """
     yesterday, today = day_start(1), day_start()
     timeless = replace(wanted, since=None, until=None, text=None)
     matches = await open_inbox(context, timeless)
@@ -162,10 +167,16 @@ async def counts(context: Context, wanted: InboxFilter) -> dict[str, Count]:
         found["all"] = Count(kept)
     elif timeless == InboxFilter(wanted.form, state=QUARANTINED):
         found["all"] = Count(matches.total(QUARANTINED))
+    deadline = time.monotonic() + 2 * _BRIEFLY_S
     for name, since, until in (("all", None, None), ("today", today, None), ("yesterday", yesterday, today)):
-        if name not in found:
+        if name not in found and time.monotonic() < deadline:
             ids, cursor = await matches.between(since, until).find(None, _MOST_COUNTED, time_limit_s=_BRIEFLY_S)
             found[name] = Count(len(ids), is_exact=not cursor)
+            if name == "all" and not cursor:
+                days_ago = Counter(
+                    (time_of(each) < today.timestamp()) + (time_of(each) < yesterday.timestamp()) for each in ids
+                )
+                found |= {"today": Count(days_ago[0]), "yesterday": Count(days_ago[1])}
     return found
 
 
