@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -63,7 +64,7 @@ class Previewer:
 
     async def preview(self, stored: Submission, key: str, *, masks: bool = False, is_resend: bool = False) -> Preview:
         """Preview one delivery. With `masks`, the result also has the request with its values masked."""
-        submission = replace(with_current_names(stored, self._config.forms.get(stored.form)))  # the checks change it
+        submission = copy(with_current_names(stored, self._config.forms.get(stored.form)))  # the checks change it
         delivery, shown = Delivery(key, self._name, self._settings, submission), Preview("sent")
 
         async def render(delivery: Delivery[Any]) -> None:

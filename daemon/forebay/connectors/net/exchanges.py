@@ -1,7 +1,7 @@
 """The request and reply of a failed call, with secrets removed, which are stored for operators to read."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
-from functools import partial
+from collections.abc import Collection, Iterator, Mapping
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 from urllib.parse import quote
@@ -15,12 +15,6 @@ from forebay.templates import escaping
 _LONGEST_TEXT = 16 << 10
 _HIDDEN = "***"
 _SHORTEST_SECRET = 6  # shorter secrets are not redacted, because they would match ordinary words
-# The ways in which a secret may have been escaped on its way into a request.
-_ENCODINGS: tuple[Callable[[str], str], ...] = (
-    partial(quote, safe=""),
-    escaping.URL_PATH.literal,
-    lambda secret: orjson.dumps(secret).decode()[1:-1],
-)
 
 
 def describe(method: str, path: str, headers: Mapping[str, str], body: bytes | None, reply: Reply) -> dict[str, Any]:
@@ -48,9 +42,16 @@ def without(secrets: Collection[str], value: Any) -> Any:
         case str():
             for secret in secrets:
                 if len(secret) >= _SHORTEST_SECRET:
-                    for written in (secret, *(encode(secret) for encode in _ENCODINGS)):
+                    for written in _spellings(secret):
                         value = value.replace(written, _HIDDEN)
     return value
+
+
+@lru_cache(maxsize=256)
+def _spellings(secret: str) -> tuple[str, ...]:
+    """A secret, and each way in which it may have been escaped for a URL or for JSON."""
+    escaped = quote(secret, safe=""), escaping.URL_PATH.literal(secret), orjson.dumps(secret).decode()[1:-1]
+    return tuple(dict.fromkeys([secret, *escaped]))
 
 
 def secrets_in(setting: object) -> Iterator[str]:
