@@ -12,20 +12,28 @@ from forebay.config.load import load
 from forebay.intake.http.app import public_app
 from forebay.intake.http.context import AppContext
 from forebay.jobs.routes import WorkerRoutes
+from forebay.jobs.task_routes import TaskRoutes
 from tests.harness.front import form
 from tests.harness.site import API_TOKEN
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 TABLES = form("contact", "uploads = true", 'webhook = { sender = "jotform", url_secret = "a-long-secret-in-the-url" }')
+TABLES += "[jobs.work]\n"
 
 
 @pytest.mark.slow
 async def test_every_reply_to_generated_requests_is_as_described(front, tmp_path):
     batch = await front.site.batch(1)
+    [task] = (await front.site.batch(1, form="work"))["items"]
     (tmp_path / "schemathesis.toml").write_text(f"""
         [parameters]
         "path.form" = "contact"
+        "path.name" = "work"
+        "query.wait" = 0
+        [[operations]]
+        include-operation-id = ["getTask", "cancelTask"]
+        parameters = {{ "path.id" = "{task["id"]}" }}
         [[operations]]
         include-operation-id = "getSubmission"
         parameters = {{ "path.id" = "{batch["items"][0]["id"]}" }}
@@ -52,7 +60,12 @@ async def test_every_reply_to_generated_requests_is_as_described(front, tmp_path
 
 async def test_every_route_of_the_api_is_described(front):
     context = AppContext(load(front.instance.config), await front.site.ledger(), spool=Mock())
-    add_api(app := public_app(context), context, WorkerRoutes(context, Mock()).routes)
+    add_api(
+        app := public_app(context),
+        context,
+        WorkerRoutes(context, Mock(), Mock()).routes,
+        TaskRoutes(context, Mock()).routes,
+    )
     add_management_api(admin := web.Application(), context.config, context.ledger)
     routes = [*app.router.routes(), *admin.router.routes()]
     served = {(route.method.lower(), route.resource.canonical) for route in routes if route.method not in ("HEAD", "*")}

@@ -15,6 +15,7 @@ import aiohttp
 from forebay.config.load import load
 from forebay.ledger import open_ledger
 from forebay.model.errors import LedgerUnavailable
+from forebay.operations.status.declared import current_config
 from forebay.operations.status.report import status
 from scripts.servers import free_port
 from scripts.servers.daemon import Daemon
@@ -226,7 +227,7 @@ class Site:
                 async with ledger.shared.transaction() as transaction:
                     ledger.names.adopt(config)
                     await ledger.names.load(transaction, config, save=False)
-                return await status(config, ledger)
+                return await status(await current_config(config, ledger), ledger)
             except LedgerUnavailable:
                 return None
 

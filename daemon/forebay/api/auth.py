@@ -13,6 +13,8 @@ from forebay.operations.context import Actor, NotAllowed, Role
 
 ACTOR = web.RequestKey("actor", Actor)
 
+Roles = Role | tuple[Role, ...]  # of several roles, any is enough
+
 
 class Guard(Protocol):
     """Wraps a route's handler in the check of its token.
@@ -22,7 +24,7 @@ class Guard(Protocol):
     """
 
     def __call__(
-        self, role: Role, handler: Callable[[web.Request], Awaitable[web.StreamResponse]], *, scoped: bool = False
+        self, role: Roles, handler: Callable[[web.Request], Awaitable[web.StreamResponse]], *, scoped: bool = False
     ) -> Handler: ...
 
 
@@ -33,12 +35,14 @@ def guard_for(config: Config, *, admits_applications: bool) -> Guard:
     """
     authenticator = Authenticator(config)
 
-    def guard(role: Role, handler: Handler, *, scoped: bool = False) -> Handler:
+    def guard(role: Roles, handler: Handler, *, scoped: bool = False) -> Handler:
+        roles = role if isinstance(role, tuple) else (role,)
+
         async def guarded(request: web.Request) -> web.StreamResponse:
             actor = request[ACTOR] = await _bearer(authenticator, request)
             try:
                 if not (admits_applications and actor.is_application):
-                    actor.admit(role, scoped=scoped)
+                    actor.admit(next(filter(actor.may, roles), roles[0]), scoped=scoped)
                 if form := request.match_info.get("form"):
                     actor.require_form(form)
                 return await handler(request)

@@ -24,10 +24,10 @@ _REFUSALS = {
     403: "The page's origin, or the token's role, is not allowed.",
     404: "Nothing has that name or id.",
     408: "The body took too long to arrive.",
-    409: "The job has been cancelled, or another run has taken this one's place.",
+    409: "The run has ended, or the job cannot be declared; the message says why.",
     413: "A limit is exceeded; the message names it.",
     415: "The body's type, charset or compression is not supported.",
-    422: "A field breaks one of the form's rules, or the key was used before with different data.",
+    422: "A field or a job's setting is not valid, or the key was used before with different data.",
     429: "This address posts too often, or has sent too many wrong tokens. Wait for Retry-After.",
     503: "Send it again after Retry-After, with the same key.",
 }
@@ -69,6 +69,18 @@ _RUN_AT = {
     "in": "header",
     "schema": {**_TEXT, "format": "date-time"},
     "description": "Nothing is delivered before this time.",
+}
+_SETTINGS = {
+    "name": "Forebay-Settings",
+    "in": "header",
+    "schema": _TEXT,
+    "description": "Declares the job. A JSON object, in ASCII, with the keys of a [jobs.NAME] table.",
+}
+_WAIT = {
+    "name": "wait",
+    "in": "query",
+    "schema": {"type": "number", "minimum": 0},
+    "description": "Hold the reply until the task has ended, for up to this many seconds and 50 at most.",
 }
 
 _OPERATIONS = {
@@ -126,8 +138,30 @@ _OPERATIONS = {
         "connectWorker",
         "Open a worker's WebSocket; the manual has its protocol",
         {101: {"description": "It is open."}},
+        (400, 401, 404, 409, 422),
+        parameters=[_JOB, _SETTINGS],
+    ),
+    ("post", "/v1/jobs/{name}/tasks"): _operation(
+        "enqueueTasks",
+        "Enqueue calls of a job; invalid tasks are reported, and the rest are stored",
+        {202: _json("Each task's result, in order.", _named("TaskReceipts"))},
+        (*_BODY_REFUSALS, 401, 404, 409, 422),
+        parameters=[_JOB, _SETTINGS],
+        requestBody=_body(_named("NewTasks")),
+    ),
+    ("get", "/v1/tasks/{id}"): _operation(
+        "getTask",
+        "Look up a task, or wait for it to end",
+        {200: _json("Its state, progress and result.", _named("Task"))},
         (400, 401, 404),
-        parameters=[_JOB],
+        parameters=[_BY_ID, _WAIT],
+    ),
+    ("post", "/v1/tasks/{id}/cancel"): _operation(
+        "cancelTask",
+        "Cancel a task that has not ended, and stop it if it is running",
+        {200: _json("Its state afterwards.", _named("Task"))},
+        (401, 404),
+        parameters=[_BY_ID],
     ),
     ("get", "/v1/runs/{run}/steps"): _operation(
         "getSteps",

@@ -10,7 +10,7 @@ from uuid import UUID
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, RootModel, create_model
 from pydantic.json_schema import models_json_schema
 
-from forebay.model.states import State
+from forebay.model.states import Lane, State
 
 
 class _Body(BaseModel):
@@ -150,15 +150,68 @@ class Steps(_Body):
     steps: dict[str, Any]
 
 
-class FollowUp(BaseModel):
-    form: str
-    key: str
-    data: Fields
-
-
 class FollowUpReceipt(_Body):
     id: UUID
     status: Literal["received", "duplicate", "changed"]
+
+
+class _TaskOptions(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    key: str | None = None
+    unique: Literal["always", "pending"] = "always"
+    lane: Literal["live", "bulk"] | None = None
+    run_at: datetime | None = None
+
+
+class FollowUpTask(_TaskOptions):
+    settings: dict[str, Any] | None = None
+
+
+class NewTask(_TaskOptions):
+    id: UUID | None = None
+    data: dict[str, Any]
+
+
+class NewTasks(_Body):
+    tasks: list[NewTask]
+
+
+class TaskReceipts(_Body):
+    tasks: list[ItemResult]
+
+
+class Attempt(_Body):
+    started_at: datetime
+    ended_at: datetime
+    outcome: Literal["done", "failed", "rejected", "throttled", "unclear"]
+    error: str | None
+    traceback: str | None
+    exception: Any
+
+
+class Task(_Body):
+    id: UUID
+    key: UUID | None
+    job: str
+    state: State
+    reason: str | None
+    lane: Lane
+    data: dict[str, Any] | None
+    result: Any
+    left_out: dict[str, str]
+    progress: Any
+    enqueued_at: datetime
+    run_at: datetime | None
+    finished_at: datetime | None
+    attempts: list[Attempt]
+
+
+class FollowUp(BaseModel):
+    form: str
+    key: str
+    data: dict[str, Any]
+    task: FollowUpTask | None = None
 
 
 def json_schemas(ref_template: str) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from forebay.config.settings import Config
 from forebay.ledger import Ledger, open_ledger
 from forebay.model import local_time
 from forebay.operations.context import Actor, Context, Role
+from forebay.operations.status.declared import current_config
 
 
 def _follow_time_zone(_context: click.Context, _option: click.Parameter, path: Path) -> Path:
@@ -49,7 +50,7 @@ def with_ledger(config_path: Path, job: Callable[[Config, Ledger], Awaitable[T]]
 
     async def run() -> T:
         async with open_ledger(config) as ledger:
-            return await job(config, ledger)
+            return await job(await current_config(config, ledger), ledger)
 
     return uvloop.run(run())
 

@@ -59,7 +59,7 @@ class TaskState:
     @classmethod
     def from_json(cls, body: Mapping[str, Any]) -> Self:
         attempts = tuple(Attempt(**_members(Attempt, each)) for each in body["attempts"])
-        return cls(**_members(cls, body) | {"attempts": attempts})
+        return cls(**_members(cls, {**body, "attempts": attempts}))
 
 
 def outbox_row(job: str, task: NewTask, settings: Mapping[str, Any] | None = None) -> tuple[str, str]:

@@ -123,6 +123,7 @@ class Form(Section):
     public: bool
     previous_names: OneOrMore[Name] = ()
     lane: Literal["live", "bulk"] = "live"
+    verbatim: bool = False  # the data is a program's values, in which no field has a special meaning
     rename: dict[str, str] = Field(default_factory=dict)
     required: OneOrMore[str] = ()
     types: dict[str, FieldType] = Field(default_factory=dict)

@@ -2,6 +2,9 @@
 
 import difflib
 import re
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 from forebay.config.destinations import Destination
@@ -13,6 +16,20 @@ _TYPE = "worker"
 _DESTINATION_SETTINGS = {"timeout", "job_timeout", "visibility", "type", "previous_names"}
 
 
+@dataclass(frozen=True)
+class Source:
+    """What a configuration was made from, so that declared jobs can be added without reading the file again."""
+
+    tables: dict[str, Any] = field(repr=False)  # the file's tables, with every `${…}` filled in
+    path: Path
+    declared: dict[str, str] = field(default_factory=dict)  # job name -> its settings in code, as JSON
+    ignored: dict[str, str] = field(default_factory=dict)  # job name -> why its declaration does not fit the file
+
+    @property
+    def only_in_code(self) -> set[str]:
+        return set(self.declared).difference(self.ignored, self.tables.get("jobs", ()))
+
+
 def expand_jobs(tables: dict[str, Any]) -> dict[str, Any]:
     """Return the configuration with each `[jobs.NAME]` expanded. Raises `ValueError` if a job is malformed."""
     jobs = tables.get("jobs", {})
@@ -22,7 +39,7 @@ def expand_jobs(tables: dict[str, Any]) -> dict[str, Any]:
         return tables | {"jobs": []}
     forms, integrations, destinations = (dict(tables.get(group, {})) for group in GROUPS)
     for name, job in jobs.items():
-        quota = {key: job[key] for key in job if _is_integration_setting(key)}
+        quota = {key: job[key] for key in job if is_integration_setting(key)}
         own = {key: job[key] for key in job if key not in quota}
         if "job_timeout" in own:  # a job counts as one call, so `job_timeout` and `timeout` mean the same
             own.setdefault("timeout", own.pop("job_timeout"))
@@ -36,7 +53,8 @@ def expand_jobs(tables: dict[str, Any]) -> dict[str, Any]:
         # A job with `after` cannot run by itself, so it gets no form.
         if not job.get("after") and isinstance(form := forms.get(name, {}), dict):
             implied = {"destinations": [name], "public": False} | _previous_names(job, tables.get("forms", {}))
-            forms[name] = implied | form
+            has_visitors = form.get("public") or "webhook" in form
+            forms[name] = implied | {"verbatim": not has_visitors} | form
     return tables | {"jobs": list(jobs), "forms": forms, "integrations": integrations, "destinations": destinations}
 
 
@@ -46,7 +64,8 @@ def _previous_names(job: dict[str, Any], others: dict[str, Any]) -> dict[str, An
     return {"previous_names": [n for n in (names if isinstance(names, list) else [names]) if str(n) not in others]}
 
 
-def _is_integration_setting(key: str) -> bool:
+@lru_cache(maxsize=256)
+def is_integration_setting(key: str) -> bool:
     """Whether a job's setting belongs to its integration, as opposed to its destination.
 
     The match is loose, so that a misspelt setting reaches the section whose error can suggest the right spelling.

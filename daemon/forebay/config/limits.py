@@ -1,6 +1,6 @@
 """The `[limits]` section: the sizes and numbers of requests that intake accepts."""
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from forebay.config.section import Section
 from forebay.config.units import Duration, PositiveDuration, Size
@@ -14,6 +14,7 @@ class Limits(Section):
     files: PositiveInt = 20
     batch_items: PositiveInt = 10_000
     batch_size: Size = 32 << 20
+    declared_jobs: NonNegativeInt = 200
     delay: Duration = 366 * 86400
     body_timeout: PositiveDuration = 30
     database_wait: PositiveDuration = 10

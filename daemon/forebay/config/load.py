@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from forebay.config.jobs import as_written, expand_jobs
+from forebay.config.jobs import Source, as_written, expand_jobs
 from forebay.config.settings import Config
 from forebay.config.webhooks import expand_webhooks
 from forebay.connectors.registry import TYPES, type_named
@@ -102,8 +102,7 @@ def validate(tables: dict[str, Any], path: Path) -> Config:
         raise _invalid(path, [*dict.fromkeys(as_written(each, tables) for each in _problems(error))]) from None
     except ValueError as error:
         raise _invalid(path, [str(error)]) from None
-    config.remember(tables, path)
-    return config
+    return config.made_from(Source(tables, path))
 
 
 def _fill(value: Any, setting: str, folder: Path, problems: list[str]) -> Any:

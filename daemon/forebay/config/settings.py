@@ -3,7 +3,6 @@
 import hashlib
 from functools import cached_property
 from ipaddress import ip_network
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
@@ -12,7 +11,6 @@ from pydantic import (
     BeforeValidator,
     Field,
     IPvAnyNetwork,
-    PrivateAttr,
     SecretStr,
     ValidationInfo,
     field_validator,
@@ -25,6 +23,7 @@ from forebay.config.destinations import Destination
 from forebay.config.fields_read import names_used
 from forebay.config.forms import Form, Texts
 from forebay.config.integrations import Integration
+from forebay.config.jobs import Source
 from forebay.config.limits import Limits
 from forebay.config.operations import Alerts, Retention, SecretUrl
 from forebay.config.outboxes import Outbox
@@ -113,20 +112,16 @@ class Config(Section):
     jobs: tuple[str, ...] = ()  # names only; the loader expands each job into a form, integration and destination
     schedules: dict[Name, Schedule] = Field(default_factory=dict)
     outboxes: dict[Name, Outbox] = Field(default_factory=dict)
-
-    _written: tuple[dict[str, Any], Path] = PrivateAttr()
-
-    def remember(self, tables: dict[str, Any], path: Path) -> None:
-        """Keep the file's tables as they were read, so that a proposed change can be applied to them."""
-        self._written = tables, path
+    _source: Source
 
     @property
-    def tables(self) -> dict[str, Any]:
-        return self._written[0]
+    def source(self) -> Source:
+        return self._source
 
-    @property
-    def path(self) -> Path:
-        return self._written[1]
+    def made_from(self, source: Source) -> Self:
+        """Record the configuration's source. Only the loader calls this."""
+        self._source = source
+        return self
 
     def destinations_of(self, integration: str) -> dict[str, Destination]:
         return {name: each for name, each in self.destinations.items() if each.integration == integration}

@@ -38,6 +38,11 @@ secret_key = "{secrets.token_urlsafe(32)}"
 api_tokens = ["{secrets.token_urlsafe(32)}"]
 admin_token = "{secrets.token_urlsafe(32)}"
 
+# For `forebay work` and `enqueue`, as FOREBAY_API_TOKEN. This token can only enqueue and run jobs.
+[users.worker]
+role = "worker"
+token = "{secrets.token_urlsafe(32)}"
+
 # Takes posts at /f/contact, and stores them. List a destination here to have them delivered.
 [forms.contact]
 destinations = []

@@ -10,9 +10,11 @@ from forebay.broker import Broker
 from forebay.broker.tunnels import Tunnels
 from forebay.console import add_console
 from forebay.daemon.listeners import prepared
+from forebay.intake.declared_jobs import DeclaredJobs
 from forebay.intake.http.app import public_app
 from forebay.intake.http.context import AppContext
 from forebay.jobs.routes import WorkerRoutes
+from forebay.jobs.task_routes import TaskRoutes
 from forebay.monitoring.health import Health
 from forebay.monitoring.metrics import Metrics
 from forebay.monitoring.siblings import Mailbox
@@ -29,6 +31,7 @@ class Fronts:
 
 async def make_fronts(
     context: AppContext,
+    jobs: DeclaredJobs,
     broker: Broker,
     tunnels: Tunnels,
     sessions: Sessions,
@@ -37,7 +40,7 @@ async def make_fronts(
 ) -> Fronts:
     config, ledger, health = context.config, context.ledger, Health(context.spool.watch, is_draining)
     public, admin = public_app(context), web.Application()
-    add_api(public, context, WorkerRoutes(context, tunnels).routes)
+    add_api(public, context, WorkerRoutes(context, jobs, tunnels).routes, TaskRoutes(context, jobs).routes)
     for app in (public, admin):
         app.add_routes([web.get("/healthz", health.alive), web.get("/readyz", health.ready)])
     metrics = Metrics(config, ledger, broker, context.spool, siblings)

@@ -132,7 +132,7 @@ class Background:
         await (self._startup.once_done(run) if task.needs_ledger else run())
 
     async def _move_rows(self, outbox: str, spool: Spool) -> None:
-        mover = self._movers[outbox] = Mover(outbox, self._ownership.context.config, spool.submissions)
+        mover = self._movers[outbox] = Mover(outbox, self._reloader.jobs, spool.submissions)
         await mover.run()
 
     async def _report(self, watch: Watch) -> None:

@@ -22,6 +22,7 @@ from forebay.daemon.reloading import Reloader
 from forebay.daemon.startup import Startup
 from forebay.dispatch.context import DispatchContext
 from forebay.dispatch.ownership import Ownership
+from forebay.intake.declared_jobs import DeclaredJobs
 from forebay.intake.http.admission import Admission
 from forebay.intake.http.context import AppContext
 from forebay.intake.webhooks.leads import submit_fetched
@@ -31,6 +32,7 @@ from forebay.model import local_time
 from forebay.model.errors import ForebayError, LedgerUnavailable
 from forebay.monitoring.siblings import Mailbox
 from forebay.operations.sessions import Sessions
+from forebay.operations.status.declared import current_config
 from forebay.spool.queue import SpoolQueues
 from forebay.spool.writer import Spool
 from forebay.tasks import Supervisor
@@ -41,6 +43,7 @@ log = structlog.get_logger()
 # After the listener closes, wait this long for requests that are still in transit on open connections.
 _LAST_REQUESTS_S = 0.2
 _CLOSING_S = 10
+_LOADED_CHECK_S = 0.02
 
 
 class Place(NamedTuple):
@@ -54,16 +57,19 @@ class Place(NamedTuple):
 async def serve(config: Config, load_again: Callable[[], Config], place: Place) -> None:
     """Run the daemon until it is stopped. `load_again` rereads the configuration on SIGHUP, in a thread."""
     with tracing.exporting():
-        await _serve(config, Reloader(config, load_again), place)
+        await _serve(config, load_again, place)
     log.info("stopped")
 
 
-async def _serve(config: Config, reloader: Reloader, place: Place) -> None:
+async def _serve(config: Config, load_again: Callable[[], Config], place: Place) -> None:
     stop, supervisor = asyncio.Event(), Supervisor()
     async with unopened_ledger(config, _log_database) as ledger:
         startup = Startup(config, ledger, stop)
         try:
             await startup.try_database()
+            with suppress(LedgerUnavailable):
+                config = await current_config(config, ledger)
+            reloader = Reloader(DeclaredJobs(config, ledger), load_again)
             async with open_broker(
                 config.broker, supervisor, startup.prefix, ledger.names.destinations.stored
             ) as broker:
@@ -71,14 +77,17 @@ async def _serve(config: Config, reloader: Reloader, place: Place) -> None:
                 for signal_number in (signal.SIGTERM, signal.SIGINT):
                     asyncio.get_running_loop().add_signal_handler(signal_number, stop.set)
                 dispatch = DispatchContext(config, ledger, broker, supervisor, submit_fetched)
-                await _Daemon(dispatch, startup, stop, place).run(reloader)
+                await _Daemon(dispatch, startup, reloader, stop, place).run()
         finally:
             startup.cancel()
         startup.raise_any_fault()
 
 
 class _Daemon:
-    def __init__(self, dispatch: DispatchContext, startup: Startup, stop: asyncio.Event, place: Place) -> None:
+    def __init__(
+        self, dispatch: DispatchContext, startup: Startup, reloader: Reloader, stop: asyncio.Event, place: Place
+    ) -> None:
+        self._reloader = reloader
         self._place = place
         self._startup = startup
         self._stop = stop
@@ -92,7 +101,7 @@ class _Daemon:
         self._admissions: set[Admission] = set()  # one for each configuration so far, since any may have open requests
         self._drain_timeout_s = 0.0
 
-    async def run(self, reloader: Reloader) -> None:
+    async def run(self) -> None:
         startup, ownership, config = self._startup, self._ownership, self._ownership.context.config
         fronts = await self._make_fronts(config, None)
         self._public, self._admin = Listener(fronts.public), Listener(fronts.admin)
@@ -107,11 +116,11 @@ class _Daemon:
             self._public.listening(sockets.public),
             asyncio.TaskGroup() as tasks,
         ):
-            owning = tasks.create_task(startup.once_done(ownership.run))
+            owning = tasks.create_task(startup.once_done(self._own_integrations))
             relaying = tasks.create_task(startup.once_done(partial(self._supervisor.keep_running, "relay", relay.run)))
-            background = Background(tasks, startup, ownership, reloader, self._sessions)
+            background = Background(tasks, startup, ownership, self._reloader, self._sessions)
             background.adjust(self._intake.spool)
-            reloading = tasks.create_task(reloader.run(partial(self._adopt, background)))
+            reloading = tasks.create_task(self._reloader.run(partial(self._adopt, background), self._supervisor))
             answering = mailbox and tasks.create_task(mailbox.answer(lambda: self._metrics.of_instance()))
             log.info("ready", version=__version__, instance=ownership.instance, listen=str(config.server.listen))
             systemd.notify("READY=1")
@@ -131,6 +140,14 @@ class _Daemon:
         if unrecorded:
             raise ForebayError(f"stopped before the last calls to {', '.join(unrecorded)} could be recorded")
 
+    async def _own_integrations(self) -> None:
+        # A job must not run without the rate or the order that its code declares.
+        while not self._reloader.jobs.is_loaded:
+            if self._stop.is_set():
+                return
+            await asyncio.sleep(_LOADED_CHECK_S)
+        await self._ownership.run()
+
     async def _adopt(self, background: Background, config: Config) -> None:
         """Apply a reload. First build everything that may fail, then switch atomically, with no `await`."""
         before = self._intake
@@ -149,6 +166,7 @@ class _Daemon:
         context = AppContext(config, self._ledger, spool, before)
         return await make_fronts(
             context,
+            self._reloader.jobs,
             self._broker,
             self._ownership.context.tunnels,
             self._sessions,

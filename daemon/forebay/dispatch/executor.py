@@ -189,7 +189,11 @@ class Executor:
         if claim.doubt_s is not None:
             claim.doubt_s += self._limiter.now() - began
         transition = await self._judge.attempt_ended(claim, outcome, attempt.sent_at)
-        transition.keeps_result = claim.destination in self.context.predecessors.followed
+        transition.keeps_result = claim.destination in self.context.predecessors.followed or (
+            isinstance(outcome, Done)
+            and outcome.result is not None
+            and self._destinations[claim.destination].runs_remotely
+        )
         transition.duration_s = attempt.spent_s
         return transition
 

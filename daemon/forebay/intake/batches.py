@@ -88,7 +88,7 @@ async def store_batch(
     if batch.verdict is Verdict.CONFLICT:
         raise key_conflict()
     receipts = iter(await submissions.store_batch(batch.id, entries))
-    results = [_result(next(receipts) if isinstance(each, Entry) else each) for each in checked]
+    results = [item_result(next(receipts) if isinstance(each, Entry) else each) for each in checked]
     statuses = Counter(each["status"] for each in results)
     intake = Intake(statuses["received"], statuses["duplicate"])
     for row, result in zip(rows, results, strict=True):
@@ -122,7 +122,7 @@ def item_entry(name: str, form: Form, limits: Limits, item: Any, default_key: st
     if not isinstance(item, dict) or not isinstance(item.get("data"), dict):
         raise refuse(400, "INVALID_ITEM", 'An item must be an object whose "data" is an object.')
     for key in item.keys() - (known := ("id", "data", "delay", "run_at")):
-        raise _unknown("key", key, known)
+        raise unknown("key", key, known)
     item_key = key_text(item.get("id"), "id") or default_key
     entry = make_entry(name, form, limits, item["data"].items(), key=item_key, lane=Lane.BULK)
     require_size(entry, limits)
@@ -165,7 +165,7 @@ class _Document:
             raise invalid
         for name in json.members():
             if name not in (known := ("items", "destinations", "overwrite", "on_finished", "deadline", "import")):
-                raise _unknown("key", name, known)
+                raise unknown("key", name, known)
             if name in seen or (name == "items" and json.peek() != "["):
                 raise invalid
             seen.add(name)
@@ -209,7 +209,7 @@ class _Document:
             )
         for name in names:
             if name not in self._form.destinations:
-                raise _unknown("destination", str(name), self._form.destinations)
+                raise unknown("destination", str(name), self._form.destinations)
         return tuple(sorted(set(names)))
 
 
@@ -230,15 +230,15 @@ def _deadline(text: object) -> float:
     raise refuse(400, "INVALID_BATCH", 'deadline must be a duration of up to a year, such as "2h".', "deadline")
 
 
-def _unknown(kind: str, name: str, known: tuple[str, ...]) -> Refusal:
+def unknown(kind: str, name: str, known: tuple[str, ...]) -> Refusal:
     return refuse(400, f"UNKNOWN_{kind.upper()}", f"Unknown {kind} {name[:50]!a}; {suggest(name[:50], known)}")
 
 
-def _result(outcome: Receipt | str) -> dict[str, str | None]:
+def item_result(outcome: Receipt | str) -> dict[str, str | None]:
     if isinstance(outcome, str):
         return {"id": None, "status": "rejected", "error": outcome}
     if outcome.verdict is Verdict.CONFLICT:
-        return _result(str(key_conflict()))
+        return item_result(str(key_conflict()))
     return {"id": outcome.id, "status": outcome.verdict, "error": None}
 
 
@@ -277,6 +277,7 @@ def _notice(batch: Row, total: int) -> dict[str, Any]:
         **{name: batch[name] for name in ("form", "received_at", "finished_at", "deadline")},
         "late": bool(batch["deadline"] and batch["finished_at"] > batch["deadline"]),
         "total": total,
+        "deliveries": sum(sum(each.values()) for each in destinations.values()),
         **{end: sum(each[end] for each in destinations.values()) for end in (*map(str, _FINAL_STATES), "blocked")},
         "destinations": destinations,
     }

@@ -44,10 +44,12 @@ def make_entry(
 
     That is for senders, such as webhooks, that cannot correct the fields.
     """
-    data = _collect(pairs, form)
-    if not data:
+    if form.verbatim:
+        data = exact_json.gather((form.rename.get(field, field), value) for field, value in pairs)
+        _count_fields(data.values(), limits, depth=1)  # only the nesting and the size are limited
+    elif not (data := _collect(pairs, form)):
         raise empty()
-    if _count_fields(data.values(), limits, depth=1) + len(data) > limits.fields:
+    elif _count_fields(data.values(), limits, depth=1) + len(data) > limits.fields:
         raise too_many_fields(limits)
     if form.types:
         standardise(data, form)

@@ -15,12 +15,13 @@ from forebay.connectors.attempt import Vault
 from forebay.connectors.base import Connector, Delivery
 from forebay.dispatch.dispatcher import Dispatcher
 from forebay.jobs.owner import Owner
-from forebay.jobs.pool import TICK_S, Pool
+from forebay.jobs.pool import HANDLE_CHECK_S, TICK_S, Pool
 from forebay.jobs.protocol import serve_worker, workers_service
 from forebay.jobs.settings import WorkerDestination
 from forebay.model.deliveries import Claim
 from forebay.model.errors import LedgerUnavailable
 from forebay.model.outcomes import Done
+from forebay.tasks import repeat
 
 
 class WorkerConnector(Connector[WorkerDestination]):
@@ -69,6 +70,7 @@ class WorkerConnector(Connector[WorkerDestination]):
                 handler = partial(serve_worker, pool)
                 stack.enter_context(dispatcher.context.tunnels.serving(workers_service(name), handler, pool.is_open))
                 owner.spawn(pool.watch_silent_workers())
+                owner.spawn(repeat(pool.follow_handles, HANDLE_CHECK_S))
             while not limiter.is_stopping:
                 if limiter.has_lease:
                     for pool in self._pools.values():

@@ -11,6 +11,7 @@ from forebay.dispatch.dispatcher import Dispatcher
 from forebay.dispatch.limits.attempt import LimitedAttempt
 from forebay.jobs.roster import Roster
 from forebay.ledger.cluster.leases import Cluster
+from forebay.ledger.queue.steps import FinishedSteps
 from forebay.model.deliveries import Claim, RunId
 from forebay.model.errors import Unavailable
 from forebay.model.outcomes import Done
@@ -25,6 +26,8 @@ class Owner:
         self._calls = calls
         self._background: set[asyncio.Task[None]] = set()
         self.roster = Roster(context.ledger, limiter.lease.integration, limiter.lease.epoch)
+        self.steps = FinishedSteps(context.ledger, context.config.limits.database_wait)
+        self.cancelling = context.claims.cancelling
         self.wake_dispatcher = limiter.changed.ring
 
     @property

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 log = structlog.get_logger()
 
 TICK_S = 0.2
+HANDLE_CHECK_S = 0.5  # how often progress is stored, and running jobs are checked for a cancellation
 # With short jobs, slots would stand empty while the next jobs are claimed. So the pool claims one job in advance for
 # each job that both started and finished within this period.
 _CLAIM_AHEAD_S = 0.1
@@ -77,6 +78,7 @@ class Run:
     worker: Worker | None = None
     outcome: asyncio.Future[Done] = field(default_factory=asyncio.Future)
     span: "Span | None" = None
+    cancelled_at: float | None = None  # when the pool learned that the run must stop
     id: str = field(init=False)
 
     def __post_init__(self) -> None:
@@ -105,6 +107,8 @@ class Run:
     def end(self, outcome: Done | NotDone, now: float) -> None:
         self.close_permit()
         if not self.outcome.done():
+            if self.cancelled_at and not isinstance(outcome, Done | Detached):
+                outcome = Withheld("the job was cancelled")  # not a failure; the ledger records the cancellation
             if self.span:
                 self.span.end(outcome)
             self.attempt.spent_s = now - self.since if self.worker else 0
@@ -123,6 +127,7 @@ class Pool:
         self._runs: dict[int, Run] = {}  # by claim token
         self._waiting: deque[Run] = deque()
         self._unaccounted: dict[str, Run] = {}  # adopted runs that no worker has listed in a hello yet
+        self._progress: dict[RunId, Any] = {}  # the reports that have not been stored yet
         self._free = 0
         self._quick_ends: deque[float] = deque()  # when each recent short job finished
         self._is_wake_due = self._is_detached = False
@@ -205,6 +210,18 @@ class Pool:
                 for worker in self._workers.values():
                     worker.excused_s = worker.silent_s
 
+    async def follow_handles(self) -> None:
+        """Store the runs' progress, and stop the runs that have been cancelled. Short runs cost no statement."""
+        if reports := dict(self._progress):
+            await self.owner.steps.keep_progress(reports)
+            self._progress = {run: each for run, each in self._progress.items() if reports.get(run, self) is not each}
+        now = time.monotonic()
+        if running := [run for run in self._runs.values() if run.worker and now - run.since > TICK_S]:
+            tokens = await self.owner.cancelling([run.claim for run in running])
+            for run in running:
+                if run.claim.token in tokens:
+                    self._stop(run, now)
+
     def detach(self) -> None:
         """Return the waiting runs to their queue, and leave the started runs to the next owner."""
         self._is_detached, now = True, time.monotonic()
@@ -282,6 +299,10 @@ class Pool:
                 self._quick_ends.append(now)
             run.end(outcome, now)
 
+    def note_progress(self, worker: Worker, run_id: str, report: Any) -> None:
+        if run := worker.runs.get(run_id):
+            self._progress[RunId(run.claim.key, run.claim.token)] = report
+
     async def grant_permit(self, worker: Worker, run_id: str, connection: "Connection") -> None:
         """Let a running job make one more call, after waiting for quota and for any pause or cooldown to end."""
         while (run := worker.runs.get(run_id)) and not run.outcome.done() and not connection.is_closed:
@@ -326,6 +347,14 @@ class Pool:
                     del self._workers[worker.id]
         except LedgerUnavailable:
             pass  # `watch_silent_workers` dismisses the worker later
+
+    def _stop(self, run: Run, now: float) -> None:
+        """Ask a run's worker to stop the run. If the worker does not, end the run, whose release also stops it."""
+        run.cancelled_at = run.cancelled_at or now
+        if run.worker and (connection := run.worker.connection) and not run.outcome.done():
+            connection.post({"type": "cancel", "run": run.id})
+            if now > max(run.cancelled_at, run.worker.connected_at) + self._settings.visibility:
+                run.end(Withheld(), now)
 
     def _adopt(self, claim: Claim, attempt: Attempt) -> asyncio.Future[Done]:
         run = self._runs[claim.token] = Run(claim, attempt, time.monotonic())

@@ -16,6 +16,8 @@ _TYPE_NAME = re.compile(r"[A-Za-z_][\w.:]{0,79}", re.ASCII)
 _FAILURES = {"failed": Failed, "rejected": Rejected, "throttled": Throttled, "unclear": Unclear}
 _MAX_SLOTS = 1_000_000
 _MAX_TRACEBACK = 16 << 10
+_MAX_EXCEPTION = 16 << 10
+_MAX_PROGRESS = 4 << 10
 _MAX_RESULT = 2 << 20
 _MAX_WAIT_S = 365 * DAY_S
 
@@ -94,6 +96,9 @@ class Connection:
                 self._outgoing.append({"type": "jobs", "jobs": pool.take(worker, count)})
             case {"type": "permit", "run": str(run_id)} if worker:
                 pool.owner.spawn(pool.grant_permit(worker, run_id, self))
+            case {"type": "progress", "run": str(run_id), "progress": report} if worker:
+                if _json_within(report, _MAX_PROGRESS):
+                    pool.note_progress(worker, run_id, report)
             case {"type": "goodbye"} if worker:
                 pool.owner.spawn(pool.dismiss(worker))
             case {"type": "hello", "worker": str(worker_id), "connection": int(number), "runs": list(runs)} if (
@@ -145,14 +150,24 @@ def outcome_of(finish: dict[str, Any]) -> Done | NotDone:
     failure = (_Postponed if kind == "failed" and isinstance(after, int | float) else _FAILURES[kind])(cause)
     if isinstance(after, int | float):
         failure.wait_s = float(min(max(after, 0), DAY_S if kind == "throttled" else _MAX_WAIT_S))
+    details = {}
     if isinstance(traceback, str):
-        failure.exchange = {"traceback": traceback[-_MAX_TRACEBACK:].encode(errors="replace").decode()}
+        details["traceback"] = traceback[-_MAX_TRACEBACK:].encode(errors="replace").decode()
+    if "exception" in finish and (exception := _json_within(finish["exception"], _MAX_EXCEPTION)):
+        details["exception"] = exception.decode()
+    failure.exchange = details or None
     return failure.blaming(Scope.DELIVERY) if failure.scope else failure
 
 
-def _done(result: Any, left_out: object) -> Done:
+def _json_within(value: Any, most_bytes: int) -> bytes | None:
+    """The value's JSON, or None if that is too long, or could not be stored inside a list or an object."""
     try:
-        can_store = not left_out and (result is None or len(exact_json.dumps([result])) <= _MAX_RESULT)
+        text = exact_json.dumps([value])[1:-1]
     except TypeError:
-        can_store = False
+        return None
+    return text if len(text) <= most_bytes else None
+
+
+def _done(result: Any, left_out: object) -> Done:
+    can_store = not left_out and (result is None or _json_within(result, _MAX_RESULT))
     return Done(result=result) if can_store else Done(left_out={"result": "it is not JSON, or is too large"})

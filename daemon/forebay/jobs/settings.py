@@ -1,8 +1,8 @@
 """Settings of the `worker` type, for which `[jobs.NAME]` is the short form."""
 
-from typing import Self
+from typing import Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, StrictBool, model_validator
 
 from forebay.config.destinations import Destination
 from forebay.config.integrations import Integration
@@ -30,6 +30,16 @@ class WorkerDestination(Destination):
 
     timeout: PositiveDuration = 900
     visibility: PositiveDuration = 20  # how long a silent worker keeps its jobs
+    idempotent: StrictBool = False  # running the job twice does no harm
+
+    @model_validator(mode="before")
+    @classmethod
+    def _idempotent_jobs_are_rerun(cls, table: Any) -> Any:
+        if not isinstance(table, dict) or table.get("idempotent") is not True:
+            return table
+        if table.get("when_unclear", "resend") != "resend":
+            raise ValueError('idempotent = true means when_unclear = "resend"; set only one of them')
+        return table | {"when_unclear": "resend"}
 
     @model_validator(mode="after")
     def _visibility_outlasts_heartbeats(self) -> Self:

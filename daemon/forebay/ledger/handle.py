@@ -51,6 +51,7 @@ class Ledger:
     keys: LateKeys
     queued: Wakeup = field(default_factory=Wakeup)  # wakes the relay, which publishes deliveries to RabbitMQ
     gated: Wakeup = field(default_factory=Wakeup)  # wakes the scheduler to recheck waiting deliveries
+    recorded: Wakeup = field(default_factory=Wakeup)  # wakes the requests that wait for a task to end
     rules: dict[str, Rule] = field(default_factory=dict)  # by destination; only the daemon fills this in
     names: StorageNames = field(default_factory=StorageNames)
     # How long the last two heartbeat writes took. Leases are lengthened when both were slow.

@@ -37,6 +37,14 @@ class Upload:
     content: bytes = field(repr=False)
 
 
+class KeyScope(StrEnum):
+    """Which other submissions an idempotency key is compared with."""
+
+    FORM = "form"  # all of its form's submissions
+    UNTIL_ENDED = "until_ended"  # those that have an unfinished delivery; `Entry.comparable` identifies the request
+    TASK_ID = "task_id"  # those of every form, so that a task can be looked up by its key alone
+
+
 @dataclass(slots=True)
 class Entry:
     """A validated submission that has not been stored yet."""
@@ -63,6 +71,7 @@ class Entry:
     undecided: tuple[str, ...] = ()  # see `Submission.undecided`
     run_at: float | None = None  # a Unix time; unlike `delay_s`, it is not shifted by a wait in the spool
     typed_contact: str | None = field(default=None, repr=False)  # the sender's address or number, if it did not parse
+    key_scope: KeyScope = KeyScope.FORM
 
     @property
     def due_in_s(self) -> float:

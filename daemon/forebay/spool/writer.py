@@ -18,7 +18,7 @@ from forebay.ledger.submissions.store import QUICKLY_S, Submissions
 from forebay.model.contacts import SpooledOptOut
 from forebay.model.errors import BrokerUnavailable, LedgerUnavailable, Unavailable
 from forebay.model.ids import new_id
-from forebay.model.submissions import Entry, Post, Receipt, Verdict
+from forebay.model.submissions import Entry, KeyScope, Post, Receipt, Verdict
 from forebay.spool.drain import Drain, release_twin
 from forebay.spool.format import Piece, SpoolKeys, seal, seal_opt_out
 from forebay.spool.queue import SpoolQueues
@@ -57,7 +57,10 @@ class RecentKeys(OrderedDict[bytes, _First]):
 
 def _key_digest(post: Post) -> bytes:
     """A digest of the post's form and idempotency key. Empty for a post that has no idempotency key."""
-    return b"" if post.entry.key is None else _digest(ascii([post.entry.form, post.entry.key]).encode())
+    entry = post.entry
+    # Only the ledger knows whether such a key is free again, so only a retry of the same request is recognised here.
+    request = entry.comparable if entry.key_scope is KeyScope.UNTIL_ENDED else b""
+    return b"" if entry.key is None else _digest(ascii([entry.form, entry.key, request]).encode())
 
 
 def _digest(value: bytes) -> bytes:

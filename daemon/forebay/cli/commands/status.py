@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -17,6 +18,7 @@ from forebay.model.states import State
 from forebay.operations.actions.overview import describe_spool, overview, with_alerts
 from forebay.operations.context import Context
 from forebay.operations.formatting import ago, clears_in, count, pace, roughly, waits
+from forebay.operations.status.declared import current_config, declared_table
 from forebay.operations.status.report import Status
 
 _WATCH_S = 2
@@ -49,7 +51,7 @@ def command(watch: bool, config_path: Path, as_json: bool) -> None:
     async def follow(context: Context) -> None:
         while True:
             try:
-                await show(context)
+                await show(replace(context, config=await current_config(context.config, context.ledger)))
             except LedgerUnavailable as outage:
                 click.echo(f"{outage}. {await _describe_spool(context.config)}", err=True)
             await asyncio.sleep(_WATCH_S)
@@ -113,6 +115,9 @@ def _print(report: Status) -> None:
             for name, each in report["integrations"].items()
         ),
     )
+    if report["declared_jobs"]:
+        click.echo()
+        print_table(*declared_table(report["declared_jobs"]))
     lines = [
         (f"Alert for {alert['owner']}: {finding}" if alert else str(finding), _COLOURS[finding.severity])
         for finding, alert in with_alerts(report)

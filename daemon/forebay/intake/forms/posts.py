@@ -154,7 +154,7 @@ class Posts:
         return await asyncio.to_thread(_parse_in_undeclared_charset, body, content_type, limits, form)
 
     def _fields_and_controls(self, name: str, form: Form, pairs: Pairs) -> tuple[Pairs, dict[str, Any]]:
-        fields, controls, control_fields = [], {}, self._control_fields[name]
+        fields, controls, control_fields = [], {}, () if form.verbatim else self._control_fields[name]
         for pair in [pair for pair in pairs if pair[1] is not NO_FILE] if form.uploads else pairs:
             if pair[0] not in control_fields:
                 fields.append(pair)
@@ -176,7 +176,7 @@ class Posts:
         if form.uploads:
             require_size(entry, limits)
 
-        if _is_from_browser(request):
+        if not form.verbatim and _is_from_browser(request):
             if all(value == "" for _, value in fields):
                 raise empty()
             if key is None and not entry.person:

@@ -11,27 +11,31 @@ import asyncio
 import time
 from collections.abc import Sequence
 from datetime import datetime
+from http import HTTPStatus
 from typing import Any
-from uuid import UUID
+from uuid import NAMESPACE_OID, UUID, uuid5
 
 import structlog
 
+from forebay.client.tasks import OUTBOX_PREFIX
 from forebay.config.previous_names import present_name
 from forebay.config.section import suggest
-from forebay.config.settings import Config
 from forebay.intake.batches import item_entry
+from forebay.intake.declared_jobs import DeclaredJobs
 from forebay.intake.entries import own_key, sharing_the_loop, too_large
 from forebay.intake.http.bodies import parse_json
 from forebay.intake.http.context import key_conflict
 from forebay.intake.http.refusal import Refusal, refuse
 from forebay.intake.outboxes.table import OrderProblem, Row, Table, TableFault, Version
+from forebay.intake.tasks import job_form, task_entry, task_id
 from forebay.ledger.cluster.locks import Locks
 from forebay.ledger.db.paging import STEP, in_steps
 from forebay.ledger.submissions.store import Submissions
-from forebay.model.errors import Unavailable
+from forebay.ledger.submissions.tasks import add_task_aliases
+from forebay.model.errors import LedgerUnavailable, Unavailable
 from forebay.model.ids import new_id
 from forebay.model.states import Lane
-from forebay.model.submissions import Entry, Verdict
+from forebay.model.submissions import Entry, KeyScope, Verdict
 
 log = structlog.get_logger()
 
@@ -42,9 +46,10 @@ _TURN_S = 3  # another instance takes over once the active instance has moved no
 
 
 class Mover:
-    def __init__(self, name: str, config: Config, submissions: Submissions) -> None:
+    def __init__(self, name: str, jobs: DeclaredJobs, submissions: Submissions) -> None:
         self._name = name
-        self._config = config
+        self._jobs = jobs
+        self._config = config = jobs.config  # a reload that changes the forms starts a new mover
         self._submissions = submissions
         self._table = Table(config.outboxes[name])
         self._fault: str | None = None
@@ -105,15 +110,28 @@ class Mover:
     async def _store(self, rows: Sequence[Row]) -> list[Version]:
         """Store the rows, and return the rows that are now in the ledger and can be deleted."""
         entries: dict[Version, Entry] = {}
+        aliases: dict[Version, str] = {}
         async for row in sharing_the_loop(rows):
             try:
-                entries[row.version] = self._entry(row)
+                if row.form and row.form.startswith(OUTBOX_PREFIX):
+                    entry, own_id = await self._task(row, row.form.removeprefix(OUTBOX_PREFIX))
+                    if own_id and entry.key_scope is not KeyScope.TASK_ID:
+                        aliases[row.version] = own_id
+                else:
+                    entry = self._entry(row)
+                entries[row.version] = entry
             except Refusal as refusal:
+                if refusal.status == HTTPStatus.SERVICE_UNAVAILABLE:  # the row's job could not be declared in time
+                    raise LedgerUnavailable(str(refusal)) from None
                 self._put_aside(row.version, refusal)
         receipts = await self._submissions.store_as({new_id(): each for each in entries.values()}) if entries else []
+        stored_ids = {}
         for version, receipt in zip(entries, receipts, strict=True):
             if receipt.verdict is Verdict.CONFLICT:
                 self._put_aside(version, key_conflict())
+            elif version in aliases:
+                stored_ids[aliases[version]] = receipt.id
+        await add_task_aliases(self._submissions.ledger, stored_ids)
         return [version for version in entries if version not in self._set_aside]
 
     def _entry(self, row: Row) -> Entry:
@@ -122,12 +140,28 @@ class Mover:
             raise refuse(404, "FORM_NOT_FOUND", f"There is no such form; {suggest(name[:64], forms)}")
         if row.data_json is None:
             raise too_large(limits)
-        # `created_at` distinguishes rows that share an id, which happens when the table is recreated.
-        key = own_key("outbox", self._name, row.version.id, row.created_at)
         item = {"data": parse_json(row.data_json.encode(), limits), "run_at": row.run_at}
-        entry = item_entry(name, forms[name], limits, item, key)
+        entry = item_entry(name, forms[name], limits, item, self._key(row))
         entry.lane = Lane(forms[name].lane)
         return entry
+
+    async def _task(self, row: Row, job: str) -> tuple[Entry, str | None]:
+        """Read a row that holds a task, and declare its job if needed. Also returns the id that its sender chose."""
+        limits = self._config.limits
+        if row.data_json is None:
+            raise too_large(limits)
+        if not isinstance(task := parse_json(row.data_json.encode(), limits), dict):
+            raise refuse(400, "INVALID_TASK", "A task must be a JSON object.")
+        job = present_name(job, self._jobs.config.forms)
+        if (settings := task.pop("settings", None)) is not None:
+            await self._jobs.create(job, settings, f"outbox {self._name}")
+        own_id = task_id(task)
+        task = {"run_at": row.run_at} | task | {"id": own_id or str(uuid5(NAMESPACE_OID, self._key(row)))}
+        return task_entry(job, job_form(self._jobs.config, job), limits, task), own_id
+
+    def _key(self, row: Row) -> str:
+        # `created_at` distinguishes rows that share an id, which happens when the table is recreated.
+        return own_key("outbox", self._name, row.version.id, row.created_at)
 
     def _put_aside(self, version: Version, refusal: Refusal) -> None:
         self._set_aside[version] = str(refusal)

@@ -39,6 +39,7 @@ _HOLDERS = "select integration, holder from lease where expires_at > now()"
 _FORMS = f"""
     select distinct substr(name, length('forms.') + 1) from instance, jsonb_object_keys(digests) as name
     where seen_at > now() - interval '{LEASE_S} seconds' and name like 'forms.%'
+    union select name from job_declaration where declared_at > now() - interval '{LEASE_S} seconds'
 """
 
 # An expired lease can still be renewed if its epoch is unchanged, which shows that no other instance has taken it.
@@ -151,7 +152,7 @@ class Cluster:
         return self._names.by_name(await self._steady.fetch(_HOLDERS))
 
     async def forms(self) -> set[str]:
-        """Return the names of the forms that are configured on any running instance."""
+        """Return the names of the forms that any running instance has, or that a new job is about to add."""
         return {row[0] for row in await self._shared.fetch(_FORMS)}
 
     async def acquire(self, instance: str, integrations: Sequence[str]) -> list[Grant]:

@@ -65,6 +65,8 @@ _UNFINISHED = f"""
     )
 """
 
+_CANCELLING = f"select claim from delivery d where key = any ($1::uuid[]) and ({transitions.IS_CANCELLING}) is true"
+
 _NO_RESULT = Done()
 
 
@@ -145,6 +147,10 @@ class Claims:
             claim.attempts = max(claim.attempts - row["was_presumed"], 0)
         return claims
 
+    async def cancelling(self, claims: Sequence[Claim]) -> set[int]:
+        """The tokens of the claims whose tasks have been asked to stop."""
+        return {row[0] for row in await self._shared.fetch(_CANCELLING, [each.key for each in claims])}
+
     async def expire_overdue(self, max_ages: Mapping[str, float]) -> int:
         stored = self._names.destinations.all_stored(max_ages)
         return len(await self._damaged.fetch(self._shared, transitions.EXPIRE, stored, list(max_ages.values())))
@@ -190,6 +196,7 @@ class Claims:
         # arbitrarily.
         latest = {(each.claim.key, each.claim.token): each for each in changes}
         await self._steady.fetch(transitions.RECORD, *columns(map(self._record_row, latest.values()), as_text=11))
+        self._ledger.recorded.ring()
         if any(each.state is State.PENDING for each in changes):
             self._queued.ring()
         if self._ledger.rules:

@@ -61,6 +61,10 @@ def seal_exchange(keys: Keys, key: str, exchange: Mapping[str, Any]) -> bytes:
     return keys.seal(orjson.dumps(exchange), f"an exchange of {key}")
 
 
+def open_exchange(keys: Keys, key: str, sealed: bytes) -> dict[str, Any]:
+    return dict(orjson.loads(keys.unseal(sealed, f"an exchange of {key}")))
+
+
 def seal_result(keys: Keys, key: str, done: Done, keeps_reply: bool) -> bytes:
     result = {"url": done.url, "json": done.result, "has_reply": True} if keeps_reply else {"url": done.url}
     return keys.seal(exact_json.dumps(result), f"the result of {key}")
@@ -91,7 +95,7 @@ class Replies:
     async def exchanges(self, submission_id: str) -> dict[tuple[str, datetime, str], dict[str, Any]]:
         """The request and reply of each failed attempt, by the delivery's key and the attempt's time and outcome."""
         return {
-            (key, at, outcome): orjson.loads(self._keys.unseal(sealed, f"an exchange of {key}"))
+            (key, at, outcome): open_exchange(self._keys, key, sealed)
             for key, at, outcome, sealed in await self._database.fetch(_EXCHANGES, submission_id)
         }
 

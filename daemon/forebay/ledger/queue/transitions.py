@@ -15,6 +15,7 @@
     pending, dead                -> cancelled    CANCEL, STOP_SPAM
     sending                      -> cancelled    STOP_CLAIMED_SPAM
     cancelled, suppressed        -> pending      RESUME_RELEASED
+    pending, sending             -> cancelled    CANCEL_TASK (if sending, through RECORD)
     pending, dead, suppressed    -> cancelled    cancel_erased
     pending, sending, dead       -> cancelled    CANCEL_SUPERSEDED (MERGE changes no state)
     (any that has ended)         -> (gone)       delete
@@ -288,6 +289,9 @@ RENEW = """
 # cancelled delivery, only the outcome "delivered" is still recorded. An erasure also cancels deliveries, and after an
 # erasure nothing from the API's reply is stored.
 _MAY_KEEP_REPLY = f"case when d.state = 'cancelled' then {_NOT_ERASED} else true end"
+# A task that `CANCEL_TASK` has asked to stop is cancelled by any outcome except success.
+IS_CANCELLING = "d.state = 'sending' and d.reason = 'cancelling'"
+_HAS_STOPPED = f"{IS_CANCELLING} and r.state <> 'delivered'"
 RECORD = f"""
     with r as (
         select * from unnest(
@@ -299,19 +303,20 @@ RECORD = f"""
                 reason, doubt_s, remote_id, cause, left_out, kept, exchange, result, gate, config_digest)
     ), recorded as (
         update delivery d
-        set state = r.state::delivery_state, lane = r.lane::lane, attempts = r.attempts, reason = r.reason,
+        set state = case when {_HAS_STOPPED} then 'cancelled' else r.state::delivery_state end,
+            reason = case when {_HAS_STOPPED} then null else r.reason end, lane = r.lane::lane, attempts = r.attempts,
             remote_id = case when {_MAY_KEEP_REPLY} then r.remote_id end,
             result = case when {_MAY_KEEP_REPLY} then r.result end,
             claimed_until = null, left_out = r.left_out,
             kept = case when r.kept is not null then array(select jsonb_object_keys(r.kept)) end,
             due_at = now() + r.wait_s * interval '1 second',
             doubt_since = now() - r.doubt_s * interval '1 second',
-            finished_at = case when r.state <> 'pending' then now() end,
+            finished_at = case when r.state <> 'pending' or {_HAS_STOPPED} then now() end,
             generation = d.generation + (not (r.keeps_message and d.state = 'sending'))::int,
             published = d.published and r.keeps_message and d.state = 'sending',
             queued_at = case when r.keeps_message and d.state = 'sending' then d.queued_at else now() end,
             gate = case
-                when r.state <> 'pending' then null
+                when r.state <> 'pending' or {_HAS_STOPPED} then null
                 when d.gate = 'new' or d.finished_at is not null then {_first_gate("d.destination")}
                 when r.gate is not null then r.gate::gate
                 when d.state = 'pending' then d.gate
@@ -512,6 +517,16 @@ RESUME_RELEASED = _by_hand(
     f"{_START_OVER}, lane = 'bulk'",
     """submission_id = any ($1::uuid[])
        and ((state::text, reason) in (('cancelled', 'spam'), ('suppressed', 'after'))) is true""",
+)
+
+# Cancels a task. A running task is only marked, and stays `sending` until its worker has stopped it. So the task holds
+# its place in an order, and its `unique` key, for as long as its code runs.
+CANCEL_TASK = _of_keys(
+    "cancelled",
+    """state = case d.state when 'pending' then 'cancelled' else d.state end,
+       reason = case d.state when 'sending' then 'cancelling' end,
+       finished_at = case d.state when 'pending' then now() end""",
+    f"d.finished_at is null and ({IS_CANCELLING}) is not true",
 )
 
 # Marks pending deliveries as unclear after a restore from a backup, since the database may have forgotten sends made up

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from forebay.ledger import Ledger
 from forebay.ledger.db.database import Connection, Database, columns
+from forebay.ledger.db.encryption import Keys
 from forebay.ledger.db.group_commit import GroupCommit
 from forebay.ledger.db.paging import in_steps
 from forebay.ledger.queue import transitions
@@ -19,7 +20,7 @@ from forebay.ledger.submissions.payloads import seal_entry, seal_upload
 from forebay.model.batches import Intake
 from forebay.model.errors import LedgerUnavailable
 from forebay.model.ids import new_id
-from forebay.model.submissions import Ending, Entry, Post, Receipt, Submission, Verdict
+from forebay.model.submissions import Ending, Entry, KeyScope, Post, Receipt, Submission, Verdict
 from forebay.telemetry import counters, tracing
 
 _SPIKE_POSTS = 48  # a spike is under way when this many posts arrive during one statement
@@ -113,6 +114,14 @@ _FREE_ENDED_KEYS = """
     ) is null
 """
 
+# Frees the `UNTIL_ENDED` keys ($1) whose submissions have ended. Such a submission's data hash identifies its request,
+# and becomes its idempotency key, so that a late retry of that request is still recognised.
+_RETIRE_ENDED_KEYS = """
+    update submission s set key_hash = data_hash
+    where id = any (array(select id from submission where key_hash = any ($1::bytea[]) order by id for update))
+        and (select true from delivery where submission_id = s.id and finished_at is null limit 1) is null
+"""
+
 _OPEN_BATCH = """
     insert into batch (id, key_hash, data_hash, form, on_finished, deadline, source)
     values ($1, $2, $3, $4, $5, now() + $6 * interval '1 second', $7)
@@ -124,6 +133,10 @@ _OPEN_BATCH = """
 _MARK_STORED = "update batch set is_stored = true, intake = coalesce(intake, $2) where id = $1"
 
 _ROWS_BETWEEN_PAUSES = 100
+
+
+def task_id_hash(keys: Keys, task_id: str) -> bytes:
+    return keys.hash("task", task_id.encode())
 
 
 class _Row(NamedTuple):
@@ -139,6 +152,7 @@ class _Row(NamedTuple):
     deliveries: list[tuple[object, ...]]
     uploads: list[tuple[str, str, int, bytes]]
     identities: list[tuple[bytes, str]]
+    frees_key: bool
 
 
 class Submissions:
@@ -185,7 +199,7 @@ class Submissions:
         )
         return _receipt(batch_id, data_hash, known_id, known_hash)
 
-    async def store_batch(self, batch_id: str, entries: Sequence[Entry]) -> list[Receipt]:
+    async def store_batch(self, batch_id: str | None, entries: Sequence[Entry]) -> list[Receipt]:
         """Store all the entries or none, on a connection that live posts do not use."""
         rows = await self._rows(entries)
 
@@ -244,7 +258,8 @@ class Submissions:
         keys, submission_id = self._keys, submission_id or new_id()
         if tracing.tracer:
             tracing.tracer.storing(submission_id)
-        key_hash, data_hash = self._hashes("key", entry.form, entry.key, entry.comparable)
+        purpose = "task" if entry.key_scope is KeyScope.TASK_ID else "key"
+        key_hash, data_hash = self._hashes(purpose, entry.form, entry.key, entry.comparable)
         destinations = () if entry.quarantine else self._names.destinations.all_stored(entry.destinations)
         person, others = keys.index(entry.person, entry.identities)
         return _Row(
@@ -260,6 +275,7 @@ class Submissions:
             [self._delivery(entry, submission_id, name) for name in destinations],
             [(each.id, submission_id, n, seal_upload(keys, each)) for n, each in enumerate(entry.uploads)],
             [(each, submission_id) for each in others],
+            entry.key_scope is KeyScope.UNTIL_ENDED,
         )
 
     def _delivery(self, entry: Entry, submission_id: str, stored: str) -> tuple[object, ...]:
@@ -275,7 +291,11 @@ class Submissions:
     ) -> tuple[bytes, bytes] | tuple[None, None]:
         if key is None:
             return None, None
-        key_hash = self._keys.hash(purpose, f"{self._names.forms.stored(form)}\0{key}".encode(errors="surrogatepass"))
+        scoped = f"{self._names.forms.stored(form)}\0{key}".encode(errors="surrogatepass")
+        if purpose == "task":  # the same id for another job is a conflict
+            key_hash, comparable = task_id_hash(self._keys, key), scoped + comparable
+        else:
+            key_hash = self._keys.hash(purpose, scoped)
         return key_hash, self._keys.hash("data", key_hash + comparable)
 
     async def _write_posts(self, rows: list[_Row]) -> list[Receipt]:
@@ -286,6 +306,10 @@ class Submissions:
         return await self._write(self._shared, rows, None)
 
     async def _write(self, database: Database, rows: list[_Row], batch_id: str | None) -> list[Receipt]:
+        if reusable := [row for row in rows if row.frees_key]:
+            await database.fetch(_RETIRE_ENDED_KEYS, [row.key_hash for row in reusable])
+            retried = {each[0] for each in await database.fetch(_HOLDERS, [row.data_hash for row in reusable])}
+            rows = [row._replace(key_hash=row.data_hash) if row.data_hash in retried else row for row in rows]
         stored = set(await database.value(_STORE, *_arguments(rows, batch_id, self.spikes.forms())))
         self._queued.ring()
         if self._rules:
@@ -300,7 +324,8 @@ class Submissions:
 
         def not_stored(row: _Row) -> Receipt:
             if row.key_hash:
-                return _receipt(row.id, row.data_hash, *holders[row.key_hash])
+                holder, data_hash, quarantine = holders[row.key_hash]
+                return _receipt(row.id, data_hash if row.frees_key else row.data_hash, holder, data_hash, quarantine)
             # With no idempotency key or fingerprint, a conflict means that an earlier try stored this very row.
             return Receipt(row.id, Verdict.UNDECIDED if row.fingerprint else Verdict.RECEIVED)
 
@@ -318,7 +343,7 @@ def _size(row: _Row) -> int:
 
 
 def _arguments(rows: list[_Row], batch_id: str | None, spiking: object) -> list[object]:
-    *submissions, delays, deliveries, uploads, identities = columns(rows, as_text=2)
+    *submissions, delays, deliveries, uploads, identities, _ = columns(rows, as_text=2)
     delivery_columns = _joined(deliveries, as_text=5) or ["{}"] * 5 + [()] * 4
     return [
         *submissions,

@@ -18,6 +18,7 @@ from forebay.model.findings import Finding, Link, Severity
 from forebay.operations.bulk import report_of
 from forebay.operations.formatting import ago, count, roughly
 from forebay.operations.status.deadlines import threatened_deadlines
+from forebay.operations.status.declared import findings_of_declared_jobs
 from forebay.operations.status.diagnosis import DestinationCheck, deliveries_link
 from forebay.operations.status.forms import form_findings
 from forebay.operations.status.page_faults import page_faults
@@ -63,6 +64,7 @@ async def examine(config: Config, ledger: Ledger, report: Status, database_fault
         *_of_instances(report),
         *_of_intake(report),
         *_of_integrations(report),
+        *findings_of_declared_jobs(report["declared_jobs"]),
         *(Finding("configuration", WARN, text) for text in report["stranded"]),
         *(Finding("configuration", GOOD, text) for text in report["renaming"]),
         *[each async for each in _of_restores(ledger)],

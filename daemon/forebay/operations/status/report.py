@@ -14,6 +14,7 @@ from forebay.ledger.reports.waits import waits_at
 from forebay.model.outcomes import Scope
 from forebay.model.states import State
 from forebay.operations.status.bottleneck import TOO_SLOW_TO_MEASURE, limited_by
+from forebay.operations.status.declared import declared_jobs
 from forebay.operations.status.forecast import Flow, arrival_per_s, delivered_share, service_rates, times_to_clear
 from forebay.operations.status.renames import rename_notices
 from forebay.operations.status.waiting import backlog_of
@@ -70,6 +71,7 @@ async def status(config: Config, ledger: Ledger) -> Status:
         },
         "damaged_deliveries": await reports.damaged_deliveries(),
         "outboxes": _outboxes(instances),
+        "declared_jobs": await declared_jobs(config, ledger),
         "unconfigured": [name for name, each in destinations.items() if not each["integration"] and _undelivered(each)],
         **await rename_notices(config, ledger, destinations),
         "drift": _drift(config, instances),
