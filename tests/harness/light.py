@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+from forebay.local.binaries import conda_environment
 from tests.harness.tools import ROOT
 
 PIP = (sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check")
@@ -21,6 +22,12 @@ def install(folder, *others, source=ROOT / "client"):
         run(sys.executable, "-m", "venv", "--without-pip", venv)
     pip(venv / "bin", "install", "--no-compile", source, *others)
     return venv / "bin"
+
+
+def install_on_new_python(folder, *others):
+    """Like `install`, but with a Python that is recent enough for Django 6."""
+    run(conda_environment(("python==3.14.8",)) / "bin/python", "-m", "venv", "--without-pip", folder / "venv")
+    return install(folder, *others)
 
 
 def pip(programs, *arguments):

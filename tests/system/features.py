@@ -182,3 +182,8 @@ def missing_setting(plan):
 @feature()
 def outbox(plan):
     plan.outbox = {"url": "${APP_DATABASE_URL}"}
+
+
+@feature(is_released=False)
+def job_as_a_task(plan):
+    """The worker runs `typed_app`."""

@@ -70,7 +70,8 @@ class World:
     def start_worker(self):
         program = self.site.program or FOREBAY
         variables = {"RECEIVER_PORT": str(self.receivers["job"].port)}
-        command = (program, "work", "app:worker", "--url", self.site.instances[-1].url)
+        target = "typed_app:worker" if "job_as_a_task" in self.plan.features else "app:worker"
+        command = (program, "work", target, "--url", self.site.instances[-1].url)
         self.worker = self._workers.launch(*command, cwd=Path(__file__).parent, variables=variables)
 
     async def application(self):

@@ -32,7 +32,7 @@ class DiscountedLine(Line):
 class Order(BaseModel):
     placed_at: datetime = Field(alias="placedAt")
     lines: list[Line]
-    weight: float = 0
+    weight: float = 0.0
 
 
 @dataclass

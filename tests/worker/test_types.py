@@ -6,22 +6,25 @@ import os
 import re
 import subprocess
 import sys
-from collections import OrderedDict
+from collections import Counter
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from decimal import Decimal
-from typing import Annotated, Any, Literal
+from http import HTTPStatus
+from pathlib import Path
+from typing import Annotated, Any, Generic, Literal
+from urllib.parse import urlsplit
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pydantic import BaseModel, Field, SecretStr
+from pydantic import BaseModel, Field, RootModel, SecretStr
 
 from forebay import Job, JobFailed, Reject, Worker, current_job
 from forebay.testing import inline
-from tests.worker.shapes import LINE, ORDER, Colour, DiscountedLine, Line, Order, Page
+from tests.worker.shapes import LINE, ORDER, Colour, DiscountedLine, Line, Order, Page, T
 
 
 def echo_task(annotation):
@@ -71,11 +74,9 @@ class Login(BaseModel):
 )
 def test_an_argument_and_a_result_arrive_as_they_were_sent(annotation, value):
     def shown(each):
-        return type(each), each.isoformat() if isinstance(each, datetime) else repr(each)
+        return re.sub(r"tzinfo=.*?\)+", "", repr(each)), str(getattr(each, "placed_at", each))
 
-    got = echoed(annotation, value)
-    assert got == value or shown(got) == shown(value) or (math.isnan(got.weight) and got.lines == value.lines)
-    assert type(got) is type(value)
+    assert shown(echoed(annotation, value)) == shown(value)
 
 
 def test_a_time_in_the_hour_that_clocks_repeat_keeps_its_offset():
@@ -171,7 +172,7 @@ values = st.recursive(
     | st.floats()
     | st.text(st.characters(codec="utf-8"))
     | st.binary()
-    | st.decimals(allow_nan=False, allow_infinity=False)
+    | st.decimals().filter(lambda each: not each.is_snan())
     | st.dates()
     | st.uuids()
     | st.frozensets(st.integers(), max_size=1),
@@ -191,20 +192,28 @@ def test_a_step_returns_a_dataclass_a_model_or_nan(as_task):
     class Local:
         at: date
 
-    def page() -> Page[Line]:
-        return Page([LINE])
+        def __post_init__(self):
+            self.year = self.at.year
 
-    for function in (lambda: LINE, lambda: [ORDER], lambda: Local(date.min), page):
-        assert first_run_and_replay(function, as_task=as_task) == [function()] * 2
+    class Box(BaseModel, Generic[T], extra="allow"):
+        content: T
+
+    class Dates(RootModel[list[date]]):
+        pass
+
+    sloppy, boxed = Line(None, price=3), Box[Line](content=LINE, label=Decimal(1))
+    for value in (LINE, [ORDER], Local(date.min), Page([LINE]), sloppy, boxed, Dates([date.min])):
+        assert first_run_and_replay(lambda value=value: value, as_task=as_task) == [value] * 2
+    assert [each.year for each in first_run_and_replay(lambda: Local(date.min), as_task=as_task)] == [1, 1]
     assert all(map(math.isnan, first_run_and_replay(lambda: math.nan, as_task=as_task)))
 
 
-def test_a_step_may_return_a_librarys_own_kind_of_dict():
-    class Response(dict):
-        pass
-
-    for value in (Response(price=LINE.price), OrderedDict(a=1)):
+def test_a_step_may_return_a_subclass_of_a_built_in_type():
+    response, moment, text = (type("Own", (base,), {}) for base in (dict, datetime, str))
+    for value in (response(price=LINE.price), moment(2027, 1, 31), text("safe")):
         assert first_run_and_replay(lambda value=value: value) == [value] * 2
+    for value in (Counter("aab"), urlsplit("https://example.com"), HTTPStatus.OK, Path("a/b")):
+        assert list(map(repr, first_run_and_replay(lambda value=value: value))) == [repr(value)] * 2
 
 
 def test_a_replay_goes_on_past_a_result_that_was_not_kept_unless_it_uses_the_result():
@@ -212,7 +221,7 @@ def test_a_replay_goes_on_past_a_result_that_was_not_kept_unless_it_uses_the_res
 
     @worker.task
     def charge(uses_it: bool) -> str:
-        response = current_job().step("charge", lambda: calls.append(1) or object())
+        response = current_job().step("charge", lambda: calls.append(1) or Login(password="hunter2"))
         return response.receipt if uses_it else "done"
 
     handler = worker.handlers["charge"].function

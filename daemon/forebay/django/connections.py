@@ -26,12 +26,19 @@ async def check_shared_connections() -> None:
 
     Another job may be reading from a connection, so a connection is closed only if it is broken.
     """
-    await sync_to_async(_enable_health_checks)()
+    await sync_to_async(_close_broken_connections)()
+
+
+def _close_broken_connections() -> None:
+    for connection in connections.all(initialized_only=True):
+        if connection.connection is not None and not connection.is_usable():
+            connection.close()
+    _enable_health_checks()
 
 
 def _enable_health_checks() -> None:
-    """Make Django test each of this thread's connections before it next uses that connection."""
+    """Make Django, or its pool, test a connection before a job first uses that connection."""
     for options in connections.settings.values():
         options["CONN_HEALTH_CHECKS"] = True
     for connection in connections.all(initialized_only=True):
-        connection.health_check_enabled, connection.health_check_done = True, False
+        connection.health_check_enabled = True

@@ -12,12 +12,15 @@ from django.utils.module_loading import module_has_submodule
 
 from forebay.django.management.commands.forebay_work import OPTIONS_VARIABLE
 from forebay.worker import Worker
+from forebay.worker.task import Task
 
 
 def _find_workers() -> list[Worker]:
     """The workers in the apps' `tasks` modules, and those of the `django.tasks` backends."""
     modules = [f"{app.name}.tasks" for app in apps.get_app_configs() if module_has_submodule(app.module, "tasks")]
-    found = [each for name in modules for each in vars(import_module(name)).values() if type(each) is Worker]
+    # `isinstance` would evaluate Django's lazy objects.
+    members = [each for name in modules for each in vars(import_module(name)).values() if type(each) in (Worker, Task)]
+    found = [each if isinstance(each, Worker) else each._worker for each in members]
     if django.VERSION >= (6,):
         from django.tasks import task_backends
 

@@ -118,7 +118,7 @@ class Job:
     def __repr__(self) -> str:
         return f"Job(key={self.key!r}, attempt={self.attempt})"
 
-    def step(self, name: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    def step(self, name: str, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         """Call `function` and store its result. If an earlier run finished this step, return the stored result instead.
 
         The first run also gets the result as it was stored, so that every run sees the same value.
@@ -175,9 +175,7 @@ class Job:
         finally:
             _current_job.reset(entered_job)
             _in_async_def.reset(entered_kind)
-            if is_outermost:
-                self._is_running = False
-                self._send_progress()
+            self._is_running = not is_outermost
 
     async def _step(self, name: str, function: Callable[[], Any]) -> Any:
         if name in self._used_names:
@@ -198,18 +196,18 @@ class Job:
                 raise
             finally:
                 _current_step.reset(entered)
-            await self._keep(name, result, function)
+            await self._keep(name, result)
         try:
-            return load_step(self.steps[name], function)
+            return load_step(self.steps[name])
         except ValueError as error:
             raise Reject(f'the step "{name}" has finished, but its result cannot be read: {error}') from None
 
-    async def _keep(self, name: str, result: object, function: Callable[[], Any]) -> None:
+    async def _keep(self, name: str, result: object) -> None:
         """Store a finished step's result.
 
         The step has already run, so it is recorded as finished even if its result cannot be stored.
         """
-        self.steps[name], problem = dump_step(result, function, keeps_types=self._keeps_types)
+        self.steps[name], problem = dump_step(result, keeps_types=self._keeps_types)
         await self._request("step", name=name, result=self.steps[name])
         if problem:
             raise Reject(f'the step "{name}" has finished, but its result cannot be kept: {problem}')

@@ -1,10 +1,11 @@
 """Converts a task's arguments to a job's data and back. The data has one member for each argument, by name."""
 
 import inspect
+import typing
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
-from forebay.worker.typed import Codec, annotations_of
+from forebay.worker.typed import Codec
 
 
 class Signature:
@@ -16,7 +17,10 @@ class Signature:
         self._rest: str | None = None  # the name of `**kwargs`, whose arguments are members of the data like any other
         self._codecs: dict[str, Codec] = {}
         try:
-            annotations = annotations_of(function)
+            annotations = typing.get_type_hints(function, include_extras=True)
+        except NameError as error:
+            raise TypeError(f"{name}(): its annotations must be available at run time, but {error}") from None
+        try:
             self.result = Codec(annotations.get("return", Any))
             for each in self._signature.parameters.values():
                 annotation = annotations.get(each.name, Any)

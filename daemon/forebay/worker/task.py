@@ -16,6 +16,7 @@ from forebay.worker.handlers import Worker, as_handler, refuse_generator
 from forebay.worker.job import Job, Reject, run_blocking, running_job
 from forebay.worker.outcomes import LeftOut
 from forebay.worker.settings import arguments_named_in, declaration
+from forebay.worker.values import why_unkept
 
 if TYPE_CHECKING:
     from forebay.worker.signature import Signature
@@ -171,8 +172,8 @@ class Task(Generic[P, R, V]):
     def _dump_result(self, result: object) -> Any:
         try:
             return self._signature().result.dump(result)
-        except ValueError as error:
-            return LeftOut(str(error))  # the function has run, so the job must not be retried
+        except Exception as error:  # the function has run, so the job must not be retried
+            return LeftOut(why_unkept(error))
 
     def _load_result(self, data: Any) -> Any:
         return self._signature().result.load(data)

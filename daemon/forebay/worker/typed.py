@@ -9,11 +9,11 @@ import dataclasses
 import importlib
 import json
 import math
-import typing
+from collections import Counter, OrderedDict, deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
-from functools import lru_cache, partial, reduce
+from functools import cache, lru_cache, reduce
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
@@ -22,9 +22,9 @@ from forebay.worker.values import TAG
 
 # JSON has no NaN or infinity, and many parsers stop at 64 bits. Such numbers are tagged in arguments and results too.
 _FLOAT, _INT = "builtins:float", "builtins:int"
-_ANNOTATED = "annotated"  # the value is read by the return annotation of the step's function
-_COLLECTIONS = (tuple, set, frozenset)
-_CONFIG = ConfigDict(ser_json_inf_nan="constants", ser_json_bytes="base64", val_json_bytes="base64")
+_MAPPINGS = (dict, OrderedDict, Counter)
+_COLLECTIONS = (tuple, set, frozenset, deque)
+_CONFIG = ConfigDict(allow_inf_nan=True, ser_json_inf_nan="constants", ser_json_bytes="base64", val_json_bytes="base64")
 
 
 class Codec:
@@ -66,65 +66,61 @@ class Codec:
             raise ValueError(_describe(error)) from None
 
 
-def annotations_of(function: Callable[..., Any]) -> dict[str, Any]:
-    while isinstance(function, partial):
-        function = function.func
-    try:
-        return typing.get_type_hints(function, include_extras=True)
-    except (NameError, TypeError) as error:
-        raise ValueError(f"its annotations cannot be evaluated ({error})") from None
-
-
-def dump_tagged(value: object, function: Callable[..., Any]) -> Any:
+def dump_tagged(value: Any) -> Any:
     """The JSON for a step's result, from which `load_tagged` restores the result's types."""
-    try:
-        tagged = _tag(value)
-        if _is_same(value, load_tagged(tagged, function)):
-            return tagged
-    except RecursionError:
-        raise ValueError("it is nested too deeply") from None
-    # A class does not always describe its content, as with the generic `Page[Order]`. An annotation may do so.
-    with suppress(ValueError, KeyError):
-        return {TAG: _ANNOTATED, "value": Codec(annotations_of(function)["return"]).dump(value, exact=True)}
-    return tagged
-
-
-def load_tagged(data: Any, function: Callable[..., Any]) -> Any:
-    if isinstance(data, list):
-        return [load_tagged(each, function) for each in data]
-    if not isinstance(data, dict):
-        return data
-    if TAG not in data:
-        return {name: load_tagged(each, function) for name, each in data.items()}
-    if data[TAG] == _ANNOTATED:
-        return Codec(annotations_of(function).get("return", Any)).load(data["value"])
-    kind = _find_class(data[TAG])
-    if kind in (dict, float, int, *_COLLECTIONS):
-        return kind(load_tagged(data["value"], function))
-    return _codec_of_class(kind).load(data["value"])
-
-
-def _tag(value: Any) -> Any:
     kind: Any = type(value)
     if value is None or kind in (str, int, bool, float):
         return _tag_numbers(value)
     if kind is list:
-        return [_tag(each) for each in value]
+        return [dump_tagged(each) for each in value]
     if kind is dict and TAG not in value and all(type(name) is str for name in value):
-        return {name: _tag(each) for name, each in value.items()}
-    if kind is dict:
-        content = _tag([list(pair) for pair in value.items()])
-    elif kind in _COLLECTIONS:
-        content = _tag(list(value))
+        return {name: dump_tagged(each) for name, each in value.items()}
+    if dataclasses.is_dataclass(kind):
+        names = [*(field.name for field in dataclasses.fields(kind)), *getattr(value, "__dict__", ())]
+        parts: Any = {name: getattr(value, name) for name in names if not name.startswith("__")}
+    elif isinstance(value, BaseModel):
+        # A class such as `Page[Order]` may not exist yet in the process that replays the step, but `Page` does.
+        kind, parts = (
+            kind.__pydantic_generic_metadata__["origin"] or kind,
+            [sorted(value.model_fields_set), dict(value)],
+        )
+    elif kind in _MAPPINGS:
+        parts = [list(pair) for pair in value.items()]
+    elif kind in _COLLECTIONS or (isinstance(value, tuple) and hasattr(kind, "_make")):
+        parts = list(value)
+    elif isinstance(value, dict | list):  # a subclass, such as an SDK's response, is stored as its content
+        return dump_tagged(dict(value) if isinstance(value, dict) else list(value))
     else:
-        try:
-            content = _codec_of_class(kind).dump(value)
-        except ValueError:
-            # pydantic knows few subclasses of the built-in types, such as an SDK's own dict. Store the plain value.
-            if base := next((each for each in (dict, list, str, int, float) if isinstance(value, each)), None):
-                return _tag("".join(value) if base is str else base(value))
-            raise
-    return {TAG: _path_of(kind), "value": content}
+        for base in kind.__mro__[:-1]:  # pydantic knows `datetime`, but not a library's subclass of it
+            with suppress(ValueError):
+                return {TAG: _path_of(base), "json": _codec_of_class(base).dump(value, exact=True)}
+        raise ValueError(f"a {kind.__name__} is not JSON")
+    return {TAG: _path_of(kind), "value": dump_tagged(parts)}
+
+
+def load_tagged(data: Any) -> Any:
+    return _load(data, cache(_find_class))
+
+
+def _load(data: Any, find_class: Callable[[str], Any]) -> Any:
+    if isinstance(data, list):
+        return [_load(each, find_class) for each in data]
+    if not isinstance(data, dict):
+        return data
+    if TAG not in data:
+        return {name: _load(each, find_class) for name, each in data.items()}
+    kind = find_class(data[TAG])
+    if "json" in data:
+        return _codec_of_class(kind).load(data["json"])
+    parts = _load(data["value"], find_class)
+    if issubclass(kind, BaseModel):
+        return kind.model_construct(_fields_set=set(parts[0]), **parts[1])
+    if hasattr(kind, "__dataclass_fields__"):
+        restored = object.__new__(kind)  # as in pickle, `__init__` does not run again
+        for name, each in parts.items():
+            object.__setattr__(restored, name, each)
+        return restored
+    return kind(dict(parts)) if kind in _MAPPINGS else getattr(kind, "_make", kind)(parts)
 
 
 _codec_of_class = lru_cache(maxsize=256)(Codec)
@@ -184,8 +180,8 @@ def _is_same(sent: Any, received: Any) -> bool:
         return sent.keys() == received.keys() and all(_is_same(sent[name], received[name]) for name in sent)
     if isinstance(sent, datetime) and isinstance(received, datetime):
         return sent.isoformat() == received.isoformat()  # in the hour that clocks repeat, `==` is false across zones
-    if isinstance(sent, float) and isinstance(received, float):
-        return math.isnan(sent) and math.isnan(received)
+    if sent != sent and received != received:
+        return True
     if type(sent) is not type(received):
         return False
     if isinstance(sent, BaseModel):

@@ -1,7 +1,6 @@
 """Converts handlers' results, steps and submissions to JSON. `typed` does the part that needs pydantic."""
 
 import json
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import date, time
 from decimal import Decimal
@@ -30,7 +29,7 @@ def as_json(value: object) -> Any:
     return stored
 
 
-def dump_step(result: object, function: Callable[[], Any], *, keeps_types: bool) -> tuple[Any, str | None]:
+def dump_step(result: object, *, keeps_types: bool) -> tuple[Any, str | None]:
     """The JSON to store for a step, and why that does not hold the result, if it does not.
 
     Without `keeps_types`, only a result that `as_json` refuses is stored with its types.
@@ -42,19 +41,25 @@ def dump_step(result: object, function: Callable[[], Any], *, keeps_types: bool)
     from forebay.worker import typed
 
     try:
-        return as_json(typed.dump_tagged(result, function)), None
-    except ValueError as error:
-        return {TAG: _UNKEPT, "value": str(error)} if keeps_types else None, str(error)
+        return as_json(typed.dump_tagged(result)), None
+    except Exception as error:  # whatever goes wrong, the step must be recorded as finished
+        why = why_unkept(error)
+        return {TAG: _UNKEPT, "value": why} if keeps_types else None, why
 
 
-def load_step(stored: Any, function: Callable[[], Any]) -> Any:
+def why_unkept(error: Exception) -> str:
+    """Describe why a value could not be converted. Only this package's own errors are sure not to quote the value."""
+    return str(error) if type(error) is ValueError else f"converting it raised {type(error).__name__}"
+
+
+def load_step(stored: Any) -> Any:
     if not _has_tag(stored):
         return stored
     if isinstance(stored, dict) and stored.get(TAG) == _UNKEPT:
         return Unkept(stored["value"])
     from forebay.worker import typed
 
-    return typed.load_tagged(stored, function)
+    return typed.load_tagged(stored)
 
 
 class Unkept:

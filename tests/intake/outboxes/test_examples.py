@@ -1,76 +1,41 @@
-"""The manual's examples, run as written."""
+"""The Python in docs/outbox.md, run as written."""
 
-import asyncio
-import sys
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from uuid import UUID
 
+import psycopg
+from sqlalchemy import MetaData, create_engine
+from sqlalchemy.orm import Session
+
+from forebay.client import outbox
 from tests.harness.outboxes import examples
-
-DJANGO_MODEL, DJANGO_SIGN_UP, SQLALCHEMY = examples("python")
-
-WITH_DJANGO = """
-import sys
-import django
-from django.conf import settings
-from django.core.management import call_command
-from django.db import transaction
-from yarl import URL
-
-url = URL(sys.argv[1])
-database = {"NAME": url.name, "USER": url.user, "PASSWORD": url.password, "HOST": url.host, "PORT": url.port}
-settings.configure(
-    DATABASES={"default": {"ENGINE": "django.db.backends.postgresql", **database}},
-    INSTALLED_APPS=["django.contrib.contenttypes", "django.contrib.auth", "shop"],
-)
-django.setup()
-call_command("makemigrations", "shop")
-call_command("migrate")
-from shop.models import sign_up
-
-sign_up("ada@example.com")
-with transaction.atomic():
-    sign_up("undone@example.com")
-    transaction.set_rollback(True)
-"""
-
-WITH_SQLALCHEMY = """
-import sys
-from sqlalchemy import create_engine
-
-engine = create_engine(sys.argv[1].replace("postgresql:", "postgresql+psycopg:"))
-Base.metadata.create_all(engine)
-with Session(engine) as session:
-    sign_up(session, "ada@example.com")
-    session.commit()
-    sign_up(session, "undone@example.com")
-    session.flush()
-    session.rollback()
-
-    from decimal import Decimal
-    from uuid import UUID
-
-    data = {"total": Decimal("19.90"), "at": datetime(2027, 1, 31, 9, 30), "lines": [{"id": UUID(int=1)}]}
-    session.add(Outbox(form="contact", data=data))
-    session.commit()
-"""
+from tests.harness.receiver import writes
 
 
-WELCOME = {"email": "ada@example.com", "user_id": 1}
+async def test_a_task_and_a_submission_commit_or_roll_back_together(app, site, api):
+    names, metadata = {}, MetaData()
+    exec(*examples("python"), names)
+    engine = create_engine(app.url.replace("postgresql:", "postgresql+psycopg:"))
+    outbox.define_table(metadata)
+    metadata.create_all(engine)
 
-
-async def delivered_by(app, program, folder):
+    for user_id, connection in enumerate([Session(engine), psycopg.connect(app.url)]):
+        with connection:
+            names["sign_up"](connection, 9, "undone@example.com")
+            connection.rollback()
+            names["sign_up"](connection, user_id, "ada@example.com")
+            connection.commit()
+    engine.dispose()
+    order = {"total": Decimal("19.90"), "lines": [{"id": UUID(int=1)}]}
+    await outbox.asubmit(app.database, "contact", order)
+    await outbox.asubmit(app.database, "contact", {"n": "later"}, run_at=datetime.now(UTC) + timedelta(days=1))
     await app.start_forebay()
-    process = await asyncio.create_subprocess_exec(sys.executable, "-c", program, app.url, cwd=folder)
-    assert await process.wait() == 0
-    return sorted(await app.delivered(), key=len)
 
-
-async def test_django(app, tmp_path):
-    (tmp_path / "shop").mkdir()
-    (tmp_path / "shop/__init__.py").touch()
-    (tmp_path / "shop/models.py").write_text(DJANGO_MODEL + DJANGO_SIGN_UP)
-    assert await delivered_by(app, WITH_DJANGO, tmp_path) == [WELCOME]
-
-
-async def test_sqlalchemy(app, tmp_path):
-    order = {"total": "19.90", "at": "2027-01-31T09:30:00", "lines": [{"id": "00000000-0000-0000-0000-000000000001"}]}
-    assert await delivered_by(app, SQLALCHEMY + WITH_SQLALCHEMY, tmp_path) == [WELCOME, order]
+    report = await site.until(lambda report: report["destinations"]["hook"]["delivered"] == 3)
+    assert [report["destinations"][name]["pending"] for name in ("hook", "prepare_account")] == [1, 2]
+    assert sorted((call.json()["data"] for call in writes(api)), key=str) == [
+        {"email": "ada@example.com", "user_id": 0},
+        {"email": "ada@example.com", "user_id": 1},
+        {"total": "19.90", "lines": [{"id": "00000000-0000-0000-0000-000000000001"}]},
+    ]
