@@ -43,6 +43,19 @@ async def test_the_defining_test_passes_on_the_executable_with_no_python_on_path
     assert "0 instances running" in await run(binary(), "status", "-c", site.instances[0].config, env=site.variables)
 
 
+async def test_the_executable_runs_several_processes(site, api):
+    site.program, site.variables = binary(), {"FOREBAY_PROCESSES": "2"}
+    instance = await site.start(one_hook(api))
+    await eventually(lambda: len(instance.events("ready")) == 2)
+
+    leads = await site.post_many(100)
+
+    assert await site.settled() == {"delivered": 100}
+    assert_each_once(api, leads)
+    assert await instance.stop() == 0
+    assert len(instance.events("stopped")) == 2
+
+
 async def test_the_executable_holds_the_libraries_that_are_imported_late(site, stack, tmp_path):
     vendors = [await simulate(stack, kind) for kind in KINDS]
     site.program = binary()

@@ -3,6 +3,8 @@
 import os
 import signal
 
+import psutil
+
 from tests.harness.waiting import eventually
 
 
@@ -21,8 +23,9 @@ async def hang_up(instance):
         return instance.events("reloaded"), instance.events("reload refused")
 
     before = answers()
+    processes = len(psutil.Process(instance.process.pid).children()) or 1  # several, with `serve --processes`
     os.kill(instance.process.pid, signal.SIGHUP)
-    await eventually(lambda: answers() != before)
+    await eventually(lambda: sum(map(len, answers())) >= sum(map(len, before)) + processes)
     return next(now[-1] for now, then in zip(answers(), before, strict=True) if now != then)
 
 

@@ -36,6 +36,8 @@ async def test_every_promise_holds(seed, site, workers, stack, tmp_path_factory)
     chance = Random(seed)
     world = World(site, workers, stack, Plan(chance, released_only=is_release))
     instances = chance.choice([1, 1, 2])
+    if seed % 4 == 0:
+        site.variables["FOREBAY_PROCESSES"] = "2"
     steps = [*chance.sample(actions.ACTIONS, 5), *chance.choices(FAULTS, k=3), actions.add_missing_setting]
     print(f"seed {seed}: {instances} instances; {world.plan.features}; {[each.__name__ for each in steps]}")
     site.expects_errors = True  # `logged_errors` decides
