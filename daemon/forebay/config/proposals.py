@@ -6,6 +6,7 @@ A proposal is a whole file, or only the tables that would change.
 from pathlib import Path
 from typing import Any
 
+from forebay.config.declared import with_declarations
 from forebay.config.load import REFERENCE, load_offline, parse, read_file, validate
 from forebay.config.settings import Config
 from forebay.model.errors import ConfigError
@@ -18,9 +19,9 @@ _NAME = "the proposed configuration"
 def from_file(current: Config, path: Path) -> Config:
     """Load a proposal for a command, which may read whatever its user may read."""
     tables = read_file(path)
-    return (
-        load_offline(path) if _is_whole(tables) else _validated(current, _added_to(current.tables, tables), str(path))
-    )
+    if _is_whole(tables):
+        return with_declarations(load_offline(path), current.source.declared)
+    return _validated(current, _added_to(current.source.tables, tables), str(path))
 
 
 def from_text(current: Config, text: str) -> tuple[Config, list[str]]:
@@ -29,15 +30,15 @@ def from_text(current: Config, text: str) -> tuple[Config, list[str]]:
     The user may not read the daemon's files and environment. So only the tables that decide what is sent are taken,
     and no `${…}` is filled in: a setting that holds such a reference keeps its current value.
     """
-    tables, kept = parse(text, _NAME), list[str]()
+    tables, in_use, kept = parse(text, _NAME), current.source.tables, list[str]()
     proposed = {name: table for name, table in tables.items() if name in _PROPOSABLE}
-    proposed = _without_references(proposed, current.tables, "", kept)
+    proposed = _without_references(proposed, in_use, "", kept)
     if _is_whole(tables):
-        combined = {name: table for name, table in current.tables.items() if name not in _PROPOSABLE} | proposed
+        combined = {name: table for name, table in in_use.items() if name not in _PROPOSABLE} | proposed
     else:
-        combined = _added_to(current.tables, proposed)
+        combined = _added_to(in_use, proposed)
     for name, job in combined.get("jobs", {}).items() if isinstance(combined.get("jobs"), dict) else ():
-        if isinstance(job, dict) and job.get("ca_file") != current.tables.get("jobs", {}).get(name, {}).get("ca_file"):
+        if isinstance(job, dict) and job.get("ca_file") != in_use.get("jobs", {}).get(name, {}).get("ca_file"):
             raise ConfigError(f"jobs.{name}.ca_file: {_NAME} cannot name a file")
     return _validated(current, combined, _NAME), [*sorted(tables.keys() - set(_PROPOSABLE)), *kept]
 
@@ -54,9 +55,9 @@ def _added_to(current: dict[str, Any], tables: dict[str, Any]) -> dict[str, Any]
 
 def _validated(current: Config, tables: dict[str, Any], name: str) -> Config:
     try:
-        return validate(tables, current.path)
+        return with_declarations(validate(tables, current.source.path), current.source.declared)
     except ConfigError as error:
-        raise ConfigError(str(error).replace(str(current.path), name, 1)) from None
+        raise ConfigError(str(error).replace(str(current.source.path), name, 1)) from None
 
 
 def _without_references(proposed: Any, current: Any, setting: str, kept: list[str]) -> Any:

@@ -76,7 +76,8 @@ def _chunk_query(source: str, order: str) -> str:
     return f"""
         with given as (select $1::uuid, $2::uuid, $3::text[], $4::uuid, $5::text, $6::delivery_state, $8::text[]),
         candidates as materialized (
-            select distinct id from ({source.format(order=order, of_form=_OF_FORM[order])}) as source where (id < $1 and id >= $2) is true
+            select distinct id from ({source.format(order=order, of_form=_OF_FORM[order])}) as source
+            where (id < $1 and id >= $2) is true
             order by id {order} limit {size}
         )
         select array(
