@@ -24,56 +24,60 @@ from forebay.rehearsal.vendors.smtp import SmtpServer
 from tests.harness.site import SECRET_KEY
 
 ROOT = Path(__file__).parents[1]
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 MANUAL = "\n".join(page.read_text() for page in PAGES)
 
 
 # Where each class of settings has its table: the page, the heading, and for a nested table the key that holds it.
 TABLES = [
-    ("Server", "configuration.md", "`[server]`"),
-    ("Database", "configuration.md", "`[database]`"),
-    ("Broker", "configuration.md", "`[broker]`"),
-    ("Security", "configuration.md", "`[security]`"),
-    ("Retries", "configuration.md", "`[retries]`"),
-    ("Integration", "configuration.md", "`[integrations.NAME]`"),
-    ("Destination", "configuration.md", "`[destinations.NAME]`"),
-    ("User", "access.md", "Users, roles and single sign-on"),
-    ("SingleSignOn", "access.md", "Single sign-on"),
-    ("Form", "forms.md", "`[forms.NAME]`"),
-    ("Texts", "forms.md", "Pages"),
-    ("Captcha", "forms.md", "Captchas"),
-    ("Webhook", "form-builders.md", "`[forms.NAME.webhook]`"),
-    ("FacebookIntegration FacebookDestination", "form-builders.md", "Facebook and Instagram"),
-    ("Limits", "limits.md", "Limits"),
-    ("Outbox", "outbox.md", "Outboxes"),
-    ("Schedule Timetable", "schedules.md", "`[schedules.NAME]`"),
-    ("Item", "schedules.md", "`[schedules.NAME]`", "items"),
-    ("Source", "schedules.md", "`[schedules.NAME.source]`"),
-    ("Digest", "reports.md", "A digest by mail", "report"),
-    ("Retention", "retention.md", "Retention"),
-    ("Alerts", "monitoring.md", "Built-in alerts"),
-    ("AlertMail MailServer", "monitoring.md", "Built-in alerts", "mail"),
-    ("Owners", "monitoring.md", "Built-in alerts", "owners"),
-    ("HttpIntegration", "http.md", "Integration keys"),
-    ("OAuth", "http.md", "Integration keys", "oauth"),
-    ("ServiceAccount", "http.md", "Integration keys", "service_account"),
-    ("HttpDestination", "http.md", "Destination keys"),
-    ("Find", "http.md", "Find, then update or create", "find"),
-    ("Update", "http.md", "Find, then update or create", "update"),
-    ("Batch", "http.md", "Batches", "batch"),
-    ("CrmIntegration OAuthIntegration CrmDestination", "connectors.md", "People"),
-    ("CloseIntegration CloseDestination", "connectors.md", "Close"),
-    ("HubSpotIntegration HubSpotDestination", "connectors.md", "HubSpot"),
-    ("SalesforceIntegration SalesforceDestination", "connectors.md", "Salesforce"),
-    ("MailchimpIntegration MailchimpDestination", "connectors.md", "Mailchimp"),
-    ("SlackIntegration SlackDestination", "connectors.md", "Slack"),
-    ("SmtpIntegration MailServer", "mail.md", "E-mail"),
-    ("SmtpDestination", "mail.md", "Messages"),
-    ("WorkerIntegration WorkerDestination", "jobs.md", "Settings"),
+    ("Server", "reference/configuration.md", "`[server]`"),
+    ("Database", "reference/configuration.md", "`[database]`"),
+    ("Broker", "reference/configuration.md", "`[broker]`"),
+    ("Security", "reference/configuration.md", "`[security]`"),
+    ("Retries", "reference/configuration.md", "`[retries]`"),
+    ("Integration", "reference/configuration.md", "`[integrations.NAME]`"),
+    ("Destination", "reference/configuration.md", "`[destinations.NAME]`"),
+    ("User", "guides/access.md", "Users, roles and single sign-on"),
+    ("SingleSignOn", "guides/access.md", "Single sign-on"),
+    ("Form", "guides/forms.md", "`[forms.NAME]`"),
+    ("Texts", "guides/forms.md", "Pages"),
+    ("Captcha", "guides/forms.md", "Captchas"),
+    ("Webhook", "guides/form-builders.md", "`[forms.NAME.webhook]`"),
+    ("FacebookIntegration FacebookDestination", "guides/form-builders.md", "Facebook and Instagram"),
+    ("Limits", "reference/limits.md", "Limits"),
+    ("Outbox", "guides/outbox.md", "Outboxes"),
+    ("Schedule Timetable", "guides/schedules.md", "`[schedules.NAME]`"),
+    ("Item", "guides/schedules.md", "`[schedules.NAME]`", "items"),
+    ("Source", "guides/schedules.md", "`[schedules.NAME.source]`"),
+    ("Digest", "guides/reports.md", "A digest by mail", "report"),
+    ("Retention", "guides/retention.md", "Retention"),
+    ("Alerts", "guides/monitoring.md", "Built-in alerts"),
+    ("AlertMail MailServer", "guides/monitoring.md", "Built-in alerts", "mail"),
+    ("Owners", "guides/monitoring.md", "Built-in alerts", "owners"),
+    ("HttpIntegration", "guides/http.md", "Integration keys"),
+    ("OAuth", "guides/http.md", "Integration keys", "oauth"),
+    ("ServiceAccount", "guides/http.md", "Integration keys", "service_account"),
+    ("HttpDestination", "guides/http.md", "Destination keys"),
+    ("Find", "guides/http.md", "Find, then update or create", "find"),
+    ("Update", "guides/http.md", "Find, then update or create", "update"),
+    ("Batch", "guides/http.md", "Batches", "batch"),
+    ("CrmIntegration OAuthIntegration CrmDestination", "guides/connectors.md", "People"),
+    ("CloseIntegration CloseDestination", "guides/connectors.md", "Close"),
+    ("HubSpotIntegration HubSpotDestination", "guides/connectors.md", "HubSpot"),
+    ("SalesforceIntegration SalesforceDestination", "guides/connectors.md", "Salesforce"),
+    ("MailchimpIntegration MailchimpDestination", "guides/connectors.md", "Mailchimp"),
+    ("SlackIntegration SlackDestination", "guides/connectors.md", "Slack"),
+    ("SmtpIntegration MailServer", "guides/mail.md", "E-mail"),
+    ("SmtpDestination", "guides/mail.md", "Messages"),
+    ("WorkerIntegration WorkerDestination", "guides/jobs.md", "Settings"),
 ]
 # A table may go on in others.
 CONTINUED = {
-    "Destination": [("connectors.md", "Routing"), ("scheduling.md", "Settings"), ("consent.md", "Consent and opt-outs")]
+    "Destination": [
+        ("guides/connectors.md", "Routing"),
+        ("guides/scheduling.md", "Settings"),
+        ("guides/consent.md", "Consent and opt-outs"),
+    ]
 }
 
 
@@ -130,7 +134,7 @@ def test_a_table_has_all_of_its_settings_and_no_others(table):
 
 def test_every_class_of_settings_has_a_table():
     assert {name for names, *_ in TABLES for name in names.split()} == sections().keys() - {"Config"}
-    named = re.findall(r"`\[(\w+)", (ROOT / "docs/configuration.md").read_text())
+    named = re.findall(r"`\[(\w+)", (ROOT / "docs/reference/configuration.md").read_text())
     assert keys(sections()["Config"]) - set(named) == set()
 
 
@@ -146,7 +150,7 @@ def test_the_tutorials_settings_fit_the_starter(tmp_path):
     write_starter(path := tmp_path / "config.toml")
     (tmp_path / "hubspot_token").write_text("pat-of-a-reader")
     tables = tomllib.loads(path.read_text())
-    for page in ("tutorial.md", "tutorial-jobs.md"):
+    for page in ("tutorials/first-form.md", "tutorials/first-task.md"):
         [block] = re.findall(r"(?s)```toml\n(.*?)```", (ROOT / "docs" / page).read_text())
         tables |= tomllib.loads(block)
     path.write_text(tomli_w.dumps(tables))
@@ -154,7 +158,7 @@ def test_the_tutorials_settings_fit_the_starter(tmp_path):
 
 
 def test_every_command_is_listed():
-    listed = set(re.findall(r"`([a-z-]+)", (ROOT / "docs/commands.md").read_text()))
+    listed = set(re.findall(r"`([a-z-]+)", (ROOT / "docs/reference/commands.md").read_text()))
     assert set(main.list_commands(click.Context(main))) <= listed
 
 

@@ -145,7 +145,7 @@ async def test_both_clients_have_the_same_methods():
 
 
 async def test_the_manuals_examples(front, capsys):
-    page = (Path(__file__).parents[2] / "docs/client.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/guides/client.md").read_text()
     rows = [{"id": f"manual {n}"} for n in range(4)]
     names = {"url": front.instance.url, "token": API_TOKEN, "rows": rows}
     for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL):

@@ -115,7 +115,7 @@ def test_the_schema_accepts_every_released_file_and_every_example_in_the_manual(
     files = [*ROOT.glob("tests/upgrade/released/*/configurations/*.toml"), *ROOT.glob("docs/examples/*.toml")]
     whole = [each.read_text() for each in (*files, ROOT / "config.toml")]
     texts = whole + [
-        block for page in ROOT.glob("docs/*.md") for block in re.findall(r"(?s)```toml\n(.*?)```", page.read_text())
+        block for page in ROOT.glob("docs/**/*.md") for block in re.findall(r"(?s)```toml\n(.*?)```", page.read_text())
     ]
     checked = 0
     for text in texts:

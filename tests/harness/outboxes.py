@@ -10,7 +10,7 @@ from tests.harness.receiver import writes
 from tests.harness.site import one_hook
 from tests.harness.waiting import eventually
 
-PAGE = (Path(__file__).parents[2] / "docs/outbox.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/guides/outbox.md").read_text()
 
 
 def examples(language):

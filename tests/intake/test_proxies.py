@@ -48,7 +48,7 @@ async def test_both_listeners_take_large_cookies(site, api):
 @pytest.mark.system
 async def test_the_tls_proxy_passes_posts_and_workers(site, workers, nginx, tls):
     instance = await site.start('[jobs.work]\n[forms.contact]\ndestinations = ["work"]\npublic = true')
-    block, trust = printed("deployment.md", "A TLS proxy"), {"SSL_CERT_FILE": str(tls.ca)}
+    block, trust = printed("guides/deployment.md", "A TLS proxy"), {"SSL_CERT_FILE": str(tls.ca)}
     url = nginx(block, {8080: instance.url})
     await workers.start(url=url, variables=trust)
 
@@ -80,7 +80,7 @@ def authelia(call, user):
 
 @pytest.mark.system
 async def test_single_sign_on_ignores_a_forged_header(site, stack, api, nginx, tls):
-    tables = one_hook(api) + printed("access.md", "Single sign-on", "toml")
+    tables = one_hook(api) + printed("guides/access.md", "Single sign-on", "toml")
     instance = await site.start(tables, variables={"PROXY_SECRET": PROXY_SECRET})
     service, trust = await stack.enter_async_context(HttpApi()), ssl.create_default_context(cafile=tls.ca)
     sessions = {"admin": "ana@example.com", "viewer": "bo@example.com", "no-address": ""}
@@ -101,7 +101,7 @@ async def test_single_sign_on_ignores_a_forged_header(site, stack, api, nginx, t
     for heading, answer, signed_out in (("With oauth2-proxy", oauth2_proxy, 403), ("With Authelia", authelia, 302)):
         service.fault = lambda call, answer=answer: answer(call, sessions.get(call.headers["Cookie"].split("=")[-1]))
         upstreams = {8081: instance.admin_url, 4180: service.url, 9091: service.url}
-        url = nginx(printed("access.md", heading), upstreams)
+        url = nginx(printed("guides/access.md", heading), upstreams)
         pause = f"{url}/integrations/acme/pause"
 
         status, user, csrf = await visit(url, "admin")
@@ -114,5 +114,5 @@ async def test_single_sign_on_ignores_a_forged_header(site, stack, api, nginx, t
         assert (await visit(instance.admin_url, "admin", forged))[:2] == (401, None)
 
     # The line that sets the header is what stops the forgery.
-    unsafe = printed("access.md", "With Authelia").replace("proxy_set_header X-Forebay-User $forebay_user;", "")
+    unsafe = printed("guides/access.md", "With Authelia").replace("proxy_set_header X-Forebay-User $forebay_user;", "")
     assert (await visit(nginx(unsafe, upstreams), "viewer", forged))[:2] == (200, "ana@example.com")

@@ -29,7 +29,7 @@ def table(lines, cron=NEVER_SOON):
 
 
 def test_the_manuals_times_come_out_as_it_says():
-    page = (Path(__file__).parents[2] / "docs/schedules.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/guides/schedules.md").read_text()
     examples = re.findall(r"^\| `(\{\{.*\}\})` \| `(.*)` \|$", page, re.MULTILINE)
     now = datetime(2027, 1, 2, 1, 30, tzinfo=UTC)
     tick = schedule(timezone="Europe/Paris").tick(now, now - timedelta(days=1))

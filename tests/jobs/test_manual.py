@@ -1,4 +1,4 @@
-"""docs/jobs.md, run as written."""
+"""docs/guides/jobs.md, run as written."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from tests.harness.site import FOREBAY
 from tests.harness.waiting import eventually
 
 PATH = os.pathsep.join([str(FOREBAY.parent), os.environ["PATH"]])
-PAGE = (Path(__file__).parents[2] / "docs/jobs.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/guides/jobs.md").read_text()
 
 
 def blocks(language):

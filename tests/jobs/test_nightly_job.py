@@ -1,4 +1,4 @@
-"""The example of docs/batches.md, run as written, while workers and owners are killed in a seeded order."""
+"""The example of docs/guides/batches.md, run as written, while workers and owners are killed in a seeded order."""
 
 import asyncio
 import os
@@ -17,7 +17,7 @@ from tests.harness.receiver import busiest
 from tests.jobs.test_random_faults import load_balancer
 
 RECORDS, RATE = 10_000, 200
-PAGE = (Path(__file__).parents[2] / "docs/batches.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/guides/batches.md").read_text()
 
 
 class Acme(Simulator):

@@ -1,4 +1,4 @@
-// A whole worker, as docs/worker-protocol.md describes one. `node worker.mjs URL`; Node 20 needs --experimental-websocket.
+// A whole worker, as docs/reference/worker-protocol.md describes one. `node worker.mjs URL`; Node 20 needs --experimental-websocket.
 import { appendFileSync } from "node:fs";
 import { randomUUID } from "node:crypto";
 

@@ -72,7 +72,7 @@ async def test_a_damaged_delivery_is_named_in_status_and_in_an_alert(site, api, 
 
 def test_the_manual_lists_every_alert_with_its_owner():
     rows = re.findall(
-        r"(?m)^\| `(\w+)` \|.*\| (on call|integration|privacy) \|$", (ROOT / "docs/monitoring.md").read_text()
+        r"(?m)^\| `(\w+)` \|.*\| (on call|integration|privacy) \|$", (ROOT / "docs/guides/monitoring.md").read_text()
     )
     owners = {name: alert.owner.replace("_", " ") for name, alert in ALERTS.items()}
     assert dict(rows) == owners | {"database_away": "on call"}

@@ -1,4 +1,4 @@
-"""The commands in docs/incidents.md do what it says."""
+"""The commands in docs/guides/incidents.md do what it says."""
 
 import asyncio
 import re
@@ -17,7 +17,7 @@ from tests.harness.waiting import eventually
 
 pytestmark = pytest.mark.slow
 
-SECTIONS = dict(each.split("\n", 1) for each in (ROOT / "docs/incidents.md").read_text().split("\n## "))
+SECTIONS = dict(each.split("\n", 1) for each in (ROOT / "docs/guides/incidents.md").read_text().split("\n## "))
 
 
 def blocks(heading):

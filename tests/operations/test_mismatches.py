@@ -11,7 +11,9 @@ from tests.harness.console_client import Console, text_of
 from tests.harness.site import one_hook
 from tests.harness.waiting import eventually
 
-[NIGHTLY] = re.findall(r"```toml\n(.*?)```", (Path(__file__).parents[2] / "docs/reconcile.md").read_text(), re.DOTALL)
+[NIGHTLY] = re.findall(
+    r"```toml\n(.*?)```", (Path(__file__).parents[2] / "docs/guides/reconcile.md").read_text(), re.DOTALL
+)
 VERIFIED = 'verify_path = "/leads/{{ key }}"\nsettle = "0s"'
 
 

@@ -21,7 +21,7 @@ from tests.harness.console_client import Console, text_of
 from tests.harness.site import one_hook
 from tests.harness.waiting import eventually
 
-MANUAL = Path(__file__).parents[2] / "docs/reports.md"
+MANUAL = Path(__file__).parents[2] / "docs/guides/reports.md"
 OTHER_FORM = '[forms.other]\ndestinations = ["hook"]\npublic = true\n[jobs.work]\n'
 
 

@@ -21,7 +21,7 @@ ROOT = Path(__file__).parents[2]
 
 
 def recipes():
-    page, source = (ROOT / "docs/templates.md").read_text(), None
+    page, source = (ROOT / "docs/reference/templates.md").read_text(), None
     for row in re.findall(r"^\|.*", page.partition("## Recipes")[2], re.MULTILINE)[2:]:
         _, written, posted, gives = (cell.strip(" `").replace("\\|", "|") for cell in re.split(r"(?<!\\)\|", row)[1:-1])
         source = written or source

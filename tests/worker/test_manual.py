@@ -1,4 +1,4 @@
-"""docs/tasks.md and docs/tutorial-jobs.md, run as written."""
+"""docs/guides/tasks.md and docs/tutorials/first-task.md, run as written."""
 
 import asyncio
 import os
@@ -19,7 +19,7 @@ def blocks(page, language):
 
 
 def test_the_references_examples():
-    exec("\n".join(blocks("tasks.md", "python")), names := {"__name__": __name__})
+    exec("\n".join(blocks("guides/tasks.md", "python")), names := {"__name__": __name__})
     names["test_sync"]()
     with inline():
         assert names["sync_and_count"].enqueue("acme").result() == 10
@@ -27,8 +27,8 @@ def test_the_references_examples():
 
 @pytest.mark.slow
 async def test_the_tutorial(site, workers):
-    install, first_result, month_end, _ = blocks("tutorial-jobs.md", "sh")
-    first_task, billing, enqueuing = blocks("tutorial-jobs.md", "python")
+    install, first_result, month_end, _ = blocks("tutorials/first-task.md", "sh")
+    first_task, billing, enqueuing = blocks("tutorials/first-task.md", "python")
     assert sum(map(bool, (install + first_task + first_result).splitlines())) == 10
     folder = workers.folder
     await forebay("init", cwd=folder)

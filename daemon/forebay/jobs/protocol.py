@@ -1,4 +1,4 @@
-"""The owner's end of a worker's connection: checks the messages of docs/worker-protocol.md, and calls the pool."""
+"""The owner's end of a worker's connection: checks the worker protocol's messages, and calls the pool."""
 
 import asyncio
 import re

@@ -1,4 +1,4 @@
-"""One job's connection to Forebay (see docs/worker-protocol.md). Runs and their outcomes survive a reconnect."""
+"""One job's connection to Forebay, over the worker protocol. Runs and their outcomes survive a reconnect."""
 
 import asyncio
 import itertools

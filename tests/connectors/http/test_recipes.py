@@ -1,4 +1,4 @@
-"""Each TOML block of docs/recipes.md, as written but for its host and secrets."""
+"""Each TOML block of docs/guides/recipes.md, as written but for its host and secrets."""
 
 import json
 import re
@@ -22,7 +22,7 @@ from tests.connectors.http.recipe_apis import (
 )
 from tests.harness.receiver import script, writes
 
-PAGE = (Path(__file__).parents[3] / "docs/recipes.md").read_text()
+PAGE = (Path(__file__).parents[3] / "docs/guides/recipes.md").read_text()
 RECIPES = dict(re.findall(r"^## ([\w ]+).*?```toml\n(.*?)```", PAGE, re.MULTILINE | re.DOTALL))
 
 ANA, BO = "ana+news@example.com", "bo.o'neil@example.com"

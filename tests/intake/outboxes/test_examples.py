@@ -1,4 +1,4 @@
-"""The Python in docs/outbox.md, run as written."""
+"""The Python in docs/guides/outbox.md, run as written."""
 
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
