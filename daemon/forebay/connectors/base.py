@@ -47,6 +47,7 @@ class Delivery(Generic[Settings]):
     uploads: Sequence[Upload] = ()
     is_trusted: bool = False  # the submission came from a holder of a token, and not from the public
     mask: Mask | None = None  # for a masked preview; `submission` is then the mask's stand-in
+    visible_forms: Sequence[str] | None = None  # for a preview whose user is limited to these forms
 
     @property
     def contact(self) -> Contact:

@@ -1,6 +1,6 @@
 """Shows what a delivery would send, by running an attempt's checks and rendering. Nothing is called or stored."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field, replace
@@ -44,11 +44,15 @@ class Preview:
 class Previewer:
     """Previews one destination's deliveries.
 
-    Without a ledger, as for the rows of a file, the opt-outs and each person's history are unknown.
+    Without a ledger, as for the rows of a file, the opt-outs and each person's history are unknown. With
+    `visible_forms`, a preview shows nothing from the person's submissions to any other form.
     """
 
-    def __init__(self, config: Config, destination: str, ledger: Ledger | None = None) -> None:
+    def __init__(
+        self, config: Config, destination: str, ledger: Ledger | None = None, visible_forms: Sequence[str] | None = None
+    ) -> None:
         self._config = config
+        self._visible_forms = visible_forms
         self._name = destination
         self._settings = settings = config.destinations[destination]
         self._connectors = Connectors(config, settings.integration, StoredSecrets(ledger) if ledger else NoVault())
@@ -65,7 +69,8 @@ class Previewer:
     async def preview(self, stored: Submission, key: str, *, masks: bool = False, is_resend: bool = False) -> Preview:
         """Preview one delivery. With `masks`, the result also has the request with its values masked."""
         submission = copy(with_current_names(stored, self._config.forms.get(stored.form)))  # the checks change it
-        delivery, shown = Delivery(key, self._name, self._settings, submission), Preview("sent")
+        delivery = Delivery(key, self._name, self._settings, submission, visible_forms=self._visible_forms)
+        shown = Preview("sent")
 
         async def render(delivery: Delivery[Any]) -> None:
             if delivery.locked_contact:

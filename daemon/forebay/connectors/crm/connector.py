@@ -199,7 +199,9 @@ class Crm(Connector[Settings]):
     async def preview(self, delivery: Delivery[Settings]) -> dict[str, Any]:
         """Show the values for a person's record, converted to the field types that the last delivery saw."""
         self._require_person(delivery)
-        submission, settings, values = delivery.submission, delivery.settings, await self._render(delivery)
+        submission, settings = delivery.submission, delivery.settings
+        is_withheld = await self._is_first_submission_hidden(delivery)
+        values = await self._render(delivery, with_first_conversion=not is_withheld)
         # A masked value cannot be converted, and a field that was mapped since the last delivery has no known type.
         schema = {} if delivery.mask else await self._schemas[settings.crm].last_fetched()
         fitted = fit({name: values[name] for name in values if name in schema}, schema, settings.date_order)
@@ -211,6 +213,8 @@ class Crm(Connector[Settings]):
             if name in fitted.values or name not in schema
         }
         remarks: dict[str, Any] = {"left_out": fitted.left_out} if fitted.left_out else {}
+        if is_withheld:
+            remarks["withheld"] = "first_conversion comes from a submission to a form that you may not read"
         if filled := {
             name: each.placeholder for name, each in schema.items() if each.placeholder and name not in values
         }:
@@ -271,12 +275,20 @@ class Crm(Connector[Settings]):
         left_out |= await self.follow_up(delivery, record, is_new=not records)
         return Done(remote_id=self.public_id(record), url=record.url, left_out=left_out, kept=kept)
 
-    async def _render(self, delivery: Delivery[Settings]) -> Values:
+    async def _render(self, delivery: Delivery[Settings], *, with_first_conversion: bool = True) -> Values:
         settings, variables = delivery.settings, delivery.variables()
         values = settings.render(settings.field_map, variables)
-        if settings.first_conversion and (first := await self._first_submission(delivery, variables.submission)):
+        needs_first = with_first_conversion and settings.first_conversion
+        if needs_first and (first := await self._first_submission(delivery, variables.submission)):
             values |= settings.render(settings.first_conversion_map, variables.of(first))
         return values
+
+    async def _is_first_submission_hidden(self, delivery: Delivery[Settings]) -> bool:
+        """Whether the person's first submission belongs to a form that the user of a preview may not read."""
+        if delivery.visible_forms is None or not delivery.settings.first_conversion:
+            return False
+        first = await self._first_submission(delivery, delivery.variables().submission)
+        return first is not None and first.form not in delivery.visible_forms
 
     async def _first_submission(self, delivery: Delivery[Settings], current: Submission) -> Submission | None:
         if not (contact := delivery.locked_contact):  # the dry run of an import knows no history

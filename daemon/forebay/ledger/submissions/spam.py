@@ -12,7 +12,10 @@ from forebay.model.reports import SPAM
 
 # Submissions that are already marked match too, so that repeating the command lists their records again.
 _MATCHES = f"{SUBMISSION_MATCHES} and coalesce(quarantine, '{SPAM}') = '{SPAM}' and payload <> '' and {IS_LEAD}"
-_PAGE = f"select id::text, {_MATCHES} from submission s where id > $5 order by s.id limit {STEP}"
+_PAGE = f"""
+    select id::text, {_MATCHES} and s.form <> all ($5::text[]) from submission s
+    where id > $6 order by s.id limit {STEP}
+"""
 _NAMED = f"""
     select id::text from submission s
     where id = any (
@@ -60,11 +63,14 @@ class Spam:
         self._names = ledger.names
         self._keys = ledger.keys
 
-    async def candidates(self, selection: Selection) -> AsyncIterator[list[str]]:
-        """The ids of the selected leads, oldest first, a page at a time. Leads held on arrival are omitted."""
+    async def candidates(self, selection: Selection, without: Sequence[str]) -> AsyncIterator[list[str]]:
+        """The ids of the selected leads, oldest first, a page at a time. Leads held on arrival are omitted.
+
+        `without` names forms to leave out. It does not apply to a selection by id.
+        """
         arguments = selection.arguments(self._names)
         if selection.ids is None:
-            async for rows in pages(self._database, _PAGE, *arguments):
+            async for rows in pages(self._database, _PAGE, *arguments, self._names.forms.with_merged(without)):
                 yield [submission_id for submission_id, matches in rows if matches]
         for ids in in_steps(selection.ids or ()):
             yield [row[0] for row in await self._database.fetch(_NAMED, *arguments, ids)]

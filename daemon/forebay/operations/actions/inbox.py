@@ -215,5 +215,12 @@ def scheduled_forms(config: Config) -> set[str]:
     return {name for name in named if not (config.forms[name].public or config.forms[name].webhook)}
 
 
+async def forms_without_leads(context: Context) -> list[str]:
+    """The forms that hold tasks, scheduled runs or Forebay's own submissions."""
+    config, totals = context.config, await Reports(context.ledger).totals()
+    of_jobs = (name for name, form in config.forms.items() if name in config.jobs and form.verbatim)
+    return [*internal_forms(config, totals), *of_jobs, *scheduled_forms(config)]
+
+
 def _has_runs(config: Config, forms: list[str]) -> bool:
     return any(each.form in forms for each in config.schedules.values())

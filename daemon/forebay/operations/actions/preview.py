@@ -109,12 +109,16 @@ async def previews_of(
 ) -> list[dict[str, Any]]:
     """The masked requests of deliveries that the caller has selected, for the dry run of a replay or a resend."""
     previews = []
-    async with aclosing(Previewer(context.config, destination, context.ledger)) as previewer:
+    async with _previewer(context, context.config, destination) as previewer:
         for key in keys:
             submission = await Controls(context.ledger).submission_of(key)
             shown = await previewer.preview(submission, new_id() if is_resend else key, masks=True, is_resend=is_resend)
             previews.append({"key": key, **(shown.masked or {"unsent": shown.reason})})
     return previews
+
+
+def _previewer(context: Context, config: Config, destination: str) -> aclosing[Previewer]:
+    return aclosing(Previewer(config, destination, context.ledger, context.actor.forms))
 
 
 def _load(current: Config, proposal: str) -> tuple[Config, list[str]]:
@@ -140,7 +144,7 @@ async def _rows(
     keys = await recent.delivery_keys(ids, destination)
     async with AsyncExitStack() as stack:
         previewers = [
-            await stack.enter_async_context(aclosing(Previewer(config, destination, context.ledger)))
+            await stack.enter_async_context(_previewer(context, config, destination))
             if destination in config.destinations
             else None
             for config in configs

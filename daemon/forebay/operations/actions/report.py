@@ -14,7 +14,6 @@ from forebay.config.schedules import Digest
 from forebay.config.section import suggest
 from forebay.intake.entries import sharing_the_loop
 from forebay.ledger.reports.leads import LeadQueries, seconds_in
-from forebay.ledger.reports.queries import Reports
 from forebay.ledger.submissions.payloads import open_submission
 from forebay.ledger.submissions.selection import Selection
 from forebay.model.answers import answer, as_text
@@ -22,12 +21,11 @@ from forebay.model.errors import LedgerFault
 from forebay.model.spelling import field_in
 from forebay.model.states import State
 from forebay.operations.actions.export import CONTENT_TYPES, csv_line, csv_start, escape_formula
-from forebay.operations.actions.inbox import scheduled_forms
+from forebay.operations.actions.inbox import forms_without_leads
 from forebay.operations.arguments import Text, Time
 from forebay.operations.context import Audit, Context, Role, requires
 from forebay.operations.declaration import Cli, Download, Table, operation
 from forebay.operations.names import require_forms
-from forebay.operations.status.report import internal_forms
 
 USUAL_GROUPING = ("day", "form")
 MOST_GROUPS = 5000
@@ -216,8 +214,7 @@ class _Counting:
 
     async def run(self, selection: Selection, watcher: Watcher | None) -> Report:
         queries = LeadQueries(self._context.ledger, selection)
-        config, totals = self._context.config, await Reports(self._context.ledger).totals()
-        without = [] if selection.forms else [*internal_forms(config, totals), *config.jobs, *scheduled_forms(config)]
+        without = [] if selection.forms else await forms_without_leads(self._context)
         read, total = 0, await queries.rows_to_read() if watcher else 0
         async for rows in queries.pages(without, with_payload=bool(self.fields)):
             numbers = {row["submission_id"]: self._add(row) async for row in sharing_the_loop(rows) if row["matches"]}

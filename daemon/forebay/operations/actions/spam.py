@@ -16,6 +16,7 @@ from forebay.ledger.submissions.selection import Selection
 from forebay.ledger.submissions.spam import Spam
 from forebay.model.answers import as_text
 from forebay.model.outcomes import NotDone
+from forebay.operations.actions.inbox import forms_without_leads
 from forebay.operations.arguments import DryRun, Filters
 from forebay.operations.context import Audit, Context, Role, on_submissions
 from forebay.operations.declaration import BadArguments, operation
@@ -82,7 +83,8 @@ async def spam(
         raise BadArguments("Say which submissions: give ids, a filter or an expression")
     await require_forms(context.config, context.ledger, selection.forms)
     result, condition = Marked(dry_run), _condition(when)
-    async for ids in Spam(context.ledger).candidates(selection):
+    without = [] if selection.forms or selection.batch_id else await forms_without_leads(context)
+    async for ids in Spam(context.ledger).candidates(selection, without):
         result.ids += await _matching(context.ledger, ids, condition, result) if condition else ids
         if limit and len(result.ids) >= limit:
             del result.ids[limit:]
