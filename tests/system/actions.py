@@ -172,6 +172,17 @@ async def add_missing_setting(world, chance):
                     await world.reload()
 
 
+async def preview_and_report(world, chance):
+    """Neither may disturb delivery, and a preview must agree with what the receiver gets."""
+    name = chance.choice([each.name for each in world.plan.destinations.values() if each.kind in ("plain", "record")])
+    for _ in range(3):
+        shown = await world.admin(f"/destinations/{world.plan.name(name)}/preview", {"reveal": True})
+        sent = [each for each in shown["submissions"] if each["request"] and not each["awaits"]] if shown else []
+        world.evidence.previews += [(name, json.loads(each["request"]["body"])) for each in sent]
+        await world.admin("/report", {"by": ["tenant"]})
+        await asyncio.sleep(chance.uniform(0, 1.5))
+
+
 async def finish_backfill(world, submissions):
     """A lead from before the destination was added may have been in the spool during the first backfill."""
     late = world.plan.destinations.get("late")

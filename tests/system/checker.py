@@ -336,6 +336,35 @@ class Checker:
                     ):
                         yield Violation("it was sent after its erasure", name, (lead.n,))
 
+    @promise
+    def tasks_end_as_asked(self):
+        for task in self.evidence.tasks:
+            if (task.state, task.result) != (
+                ("cancelled", None) if task.is_cancelled else ("delivered", 2 * task.number)
+            ):
+                yield Violation(f"a task ended wrongly: {task}")
+
+    @promise
+    def previews_are_true(self):
+        """An edit changes `version`, and a resend of an earlier destination changes `result`."""
+        for name, body in self.evidence.previews:
+            for write in self.writes[name, body["n"]]:
+                fields = (body.keys() | write.body.keys()) - {"version", "result"}
+                if write.key == body["key"] and any(body.get(each) != write.body.get(each) for each in fields):
+                    yield Violation(f"it was previewed as {body}, but sent as {write.body}", name, (body["n"],))
+
+    @promise
+    def the_report_agrees_with_the_listing(self):
+        if not (report := self.evidence.report):
+            return
+        leads = [each for each in self.evidence.submissions if each["form"] == "contact"]
+        if report["leads"] != len(leads):
+            yield Violation(f"the report has {report['leads']} leads, and the listing {len(leads)}")
+        listed = Counter((name, each["state"]) for lead in leads for name, each in lead["deliveries"].items())
+        for name, state in product(self.destinations, ("delivered", "suppressed", "cancelled")):
+            if (reported := report["destinations"].get(name, {}).get(state, 0)) != listed[name, state]:
+                yield Violation(f"the report has {reported} {state}, and the listing {listed[name, state]}", name)
+
     def history(self, violation):
         """What happened to the deliveries concerned, in order of time."""
         events, endings = [], []

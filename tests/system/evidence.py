@@ -87,6 +87,17 @@ class Arrival:
 
 
 @dataclass
+class TaskRun:
+    """A typed task, which returns twice its number unless it is one of the endless tasks that are cancelled."""
+
+    id: str
+    number: int
+    is_cancelled: bool = False
+    state: str | None = None  # as its handle reported it at the end
+    result: int | None = None
+
+
+@dataclass
 class Evidence:
     destinations: dict[str, Destination] = field(default_factory=dict)
     quotas: dict[str, int] = field(default_factory=dict)  # calls a second, by integration
@@ -96,6 +107,9 @@ class Evidence:
     calls: dict[str, list[tuple[float, float]]] = field(default_factory=dict)  # `earliest` and `at`, by integration
     # From the API at the end. Each has `n` (None once erased), `form`, and `deliveries` by destination.
     submissions: list[dict] = field(default_factory=list)
+    tasks: list[TaskRun] = field(default_factory=list)
+    previews: list[tuple[str, dict]] = field(default_factory=list)  # a destination, and a body that it would be sent
+    report: dict | None = None  # on the form `contact`, at the end
 
 
 def result_of(destination, key):

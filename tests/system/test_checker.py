@@ -6,7 +6,7 @@ from math import inf
 import pytest
 
 from tests.system.checker import Checker, report
-from tests.system.evidence import Act, Arrival, Destination, Evidence, Lead
+from tests.system.evidence import Act, Arrival, Destination, Evidence, Lead, TaskRun
 
 EMAIL = "ana@example.com"
 
@@ -113,3 +113,24 @@ def test_an_arrival_from_quarantine_is_caught(run):
     assert broken(run) == []
     release.began = 11.5
     assert broken(run) == ["spam_is_stopped"]
+
+
+def test_a_wrong_result_or_an_ignored_cancellation_is_caught(run):
+    run.tasks = [TaskRun("a", 2, False, "delivered", 4), TaskRun("b", 3, True, "cancelled")]
+    assert broken(run) == []
+    run.tasks[0].result, run.tasks[1].state = 6, "dead"
+    assert len(Checker(run).violations()["tasks_end_as_asked"]) == 2
+
+
+def test_a_preview_that_differs_from_the_request_is_caught(run):
+    run.previews = [("hook", run.arrivals[0].body | {"version": 1})]
+    assert broken(run) == []
+    run.previews.append(("hook", run.arrivals[1].body | {"amount": 1.5}))
+    assert broken(run) == ["previews_are_true"]
+
+
+def test_a_report_that_miscounts_is_caught(run):
+    run.report = {"leads": 3, "destinations": {"hook": {"delivered": 3}}}
+    assert broken(run) == []
+    run.report = {"leads": 4, "destinations": {"hook": {"delivered": 2}}}
+    assert len(Checker(run).violations()["the_report_agrees_with_the_listing"]) == 2

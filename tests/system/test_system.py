@@ -16,6 +16,7 @@ from tests.system.checker import report
 from tests.system.evidence import DRAIN_S
 from tests.system.faults import FAULTS
 from tests.system.features import Plan
+from tests.system.tasks import run_and_cancel_tasks
 from tests.system.world import World
 from tests.upgrade.release import LATEST
 
@@ -39,6 +40,8 @@ async def test_every_promise_holds(seed, site, workers, stack, tmp_path_factory)
     if seed % 4 == 0:
         site.variables["FOREBAY_PROCESSES"] = "2"
     steps = [*chance.sample(actions.ACTIONS, 5), *chance.choices(FAULTS, k=3), actions.add_missing_setting]
+    if not is_release:
+        steps += [actions.preview_and_report, *[run_and_cancel_tasks] * (seed % 2 == 0)]
     print(f"seed {seed}: {instances} instances; {world.plan.features}; {[each.__name__ for each in steps]}")
     site.expects_errors = True  # `logged_errors` decides
     await world.start(instances)

@@ -68,11 +68,13 @@ class World:
             self.start_worker()
 
     def start_worker(self):
+        self.worker = self.launch_worker("typed_app:worker" if "job_as_a_task" in self.plan.features else "app:worker")
+
+    def launch_worker(self, target):
         program = self.site.program or FOREBAY
         variables = {"RECEIVER_PORT": str(self.receivers["job"].port)}
-        target = "typed_app:worker" if "job_as_a_task" in self.plan.features else "app:worker"
         command = (program, "work", target, "--url", self.site.instances[-1].url)
-        self.worker = self._workers.launch(*command, cwd=Path(__file__).parent, variables=variables)
+        return self._workers.launch(*command, cwd=Path(__file__).parent, variables=variables)
 
     async def application(self):
         """The connection of the application that has the outbox."""
@@ -114,7 +116,7 @@ class World:
             async with self.site.http.request(method, url + path, json=body, headers=headers) as reply:
                 text = await reply.text()
                 # 409: an operator's request came at a bad time. 404: an id is still in the spool.
-                expected = (200, 404, 409, 503) if path.startswith("/v1/admin") else (202, 503)
+                expected = (200, 404, 409, 503) if path.startswith(("/v1/admin", "/v1/tasks")) else (202, 503)
                 assert reply.status in expected, f"{method} {path}: {reply.status} {text}"
                 return reply.status, text
         return None, ""
@@ -159,6 +161,9 @@ class World:
         evidence.arrivals = sorted(arrivals, key=lambda each: each.at)
         for name in QUOTAS:
             evidence.calls[name] = [(self.stalls.earliest(call.at), call.at) for call in self.receivers[name].calls]
+        if not self.is_release:
+            evidence.report = json.loads(await self.insist("/report", {"forms": [self.plan.name("contact")]}))
+            evidence.report["destinations"] = {first_name(k): v for k, v in evidence.report["destinations"].items()}
         return evidence
 
 
