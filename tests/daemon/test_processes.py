@@ -11,9 +11,12 @@ import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from forebay.client import AsyncClient
+from forebay.client.tasks import NewTask
 from tests.harness.receiver import assert_each_once
-from tests.harness.site import FOREBAY, forebay, one_hook
+from tests.harness.site import API_TOKEN, FOREBAY, forebay, one_hook
 from tests.harness.waiting import eventually
+from tests.jobs.by_hand import HandWorker
 from tests.jobs.test_faults import is_alive
 
 TWO = {"FOREBAY_PROCESSES": "2"}
@@ -85,6 +88,35 @@ async def test_two_instances_share_the_port_the_metrics_a_reload_and_a_drain(sit
     assert_each_once(api, leads)
     assert [each["exit_code"] for each in daemon.events("an instance ended, and will be restarted")] == [-9]
     assert daemon.log().count('"level": "error"') == 1
+
+
+async def test_a_job_that_is_declared_at_one_instance_reaches_the_other_and_a_restarted_one(site):
+    site.expects_errors = True
+    daemon = await site.start("\n", variables=TWO)
+    first, second = await ready(daemon, 2)
+
+    async def enqueue_without(frozen, n, **declaration):
+        os.kill(frozen, signal.SIGSTOP)
+        try:
+            [task] = await AsyncClient(daemon.url, API_TOKEN).enqueue("resize", [NewTask({"n": n})], **declaration)
+        finally:
+            os.kill(frozen, signal.SIGCONT)
+        return task.id
+
+    ids = [await enqueue_without(second, 0, settings={"timeout": "70s"}), await enqueue_without(first, 1)]
+    os.kill(daemon.process.pid, signal.SIGHUP)
+    await eventually(lambda: len(daemon.events("reloaded")) == 2)
+    os.kill(first, signal.SIGKILL)
+    await ready(daemon, 3)
+    ids.append(await enqueue_without(second, 2))
+
+    async with HandWorker(site, "resize") as worker:
+        assert worker.timeout == 70
+        for _ in ids:
+            job = await worker.take()
+            await worker.finish(job, result=job["data"]["n"])
+    assert [(await AsyncClient(daemon.url, API_TOKEN).task(each, wait_s=10)).result for each in ids] == [0, 1, 2]
+    assert daemon.log().count('"level": "error"') == 1  # the restart
 
 
 async def test_instances_drain_if_their_parent_is_killed_and_a_failed_start_is_reported(site, api):

@@ -61,7 +61,7 @@ async def test_one_notice_comes_over_two_instances_though_some_died_and_block_ot
     [notice] = await eventually(race)
     assert api.calls[-1].path == "/report"
     assert (notice["batch_id"], notice["form"], notice["late"]) == (batch["batch_id"], "contact", False)
-    assert [notice[name] for name in ("total", "delivered", "dead", "blocked")] == [50, 94, 3, 3]
+    assert [notice[name] for name in ("total", "deliveries", "delivered", "dead", "blocked")] == [50, 100, 94, 3, 3]
     assert notice["destinations"]["then"] == {"delivered": 47, "suppressed": 0, "dead": 0, "cancelled": 0, "blocked": 3}
     assert (await site.get(f"/v1/batches/{batch['batch_id']}"))["finished_at"] == notice["finished_at"]
 

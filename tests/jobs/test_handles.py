@@ -13,7 +13,7 @@ from tests.jobs.by_hand import HandWorker
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
-VIEWER, READER = "the-token-of-a-viewer", "the-token-of-a-reader"
+VIEWER, READER, LIMITED = "the-token-of-a-viewer", "the-token-of-a-reader", "the-token-of-a-limited-program"
 TABLES = f"""
 [forms.contact]
 destinations = ["echo"]
@@ -25,6 +25,10 @@ token = "{VIEWER}"
 [users.reader]
 role = "reader"
 token = "{READER}"
+[users.limited]
+role = "submitter"
+forms = ["own"]
+token = "{LIMITED}"
 """
 
 
@@ -89,6 +93,45 @@ async def test_progress_failures_and_the_result_reach_a_waiting_handle(front, cl
     await front.site.cli("erase", "bo@example.com")
     erased = await client.task(sent.id)
     assert not erased or (erased.data, erased.result, erased.progress, erased.attempts[0].exception) == (None,) * 4
+
+
+async def test_a_task_that_is_erased_while_it_runs_keeps_no_progress_or_result(front, client):
+    database = (await front.site.ledger()).shared
+    async with HandWorker(front.site, "erased", {}) as worker:
+        [sent] = await client.enqueue("erased", [NewTask({"account": 7})])
+        job = await worker.take()
+        await worker.send("progress", run=job["run"], progress="before")
+        await until(client, sent.id, lambda task: task.progress)
+        erasing = asyncio.create_task(front.site.cli("erase", "--id", sent.id))
+        await until(client, sent.id, lambda task: task.data is None)
+        await worker.send("progress", run=job["run"], progress="after")
+        await worker.finish(job, result="private")
+        await erasing
+
+    async def is_forgotten():
+        return not await database.value(
+            "select result is not null or exists (select from step where key = d.key) "
+            "from delivery d where submission_id = $1",
+            sent.id,
+        )
+
+    await until(client, sent.id, lambda task: task.has_ended)
+    await eventually(is_forgotten)
+    task = await client.task(sent.id)
+    assert (task.data, task.result, task.progress) == (None, None, None)
+
+
+async def test_a_token_that_is_limited_to_one_job_reaches_no_other_jobs_tasks(front, client):
+    limited = AsyncClient(front.site.url, LIMITED)
+    [own] = await limited.enqueue("own", [NewTask({})], settings={})
+    [other] = await client.enqueue("other", [NewTask({})], settings={})
+
+    assert (await limited.task(other.id), await limited.cancel(other.id)) == (None, None)
+    for name in ("other", "new"):
+        with pytest.raises(Refused, match="403"):
+            await limited.enqueue(name, [NewTask({})], settings={})
+    assert (await client.task(other.id)).state == "pending"
+    assert (await limited.cancel(own.id)).state == (await client.cancel(other.id)).state == "cancelled"
 
 
 async def test_a_cancelled_task_keeps_its_place_until_its_code_has_stopped(front, client):

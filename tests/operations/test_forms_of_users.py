@@ -66,8 +66,11 @@ async def test_no_route_shows_or_changes_another_forms_submissions(site, api):
         ("GET /v1/admin/dead", None, "dead"),
         ("GET /v1/admin/batches", None, "batch"),
         ("POST /v1/admin/export", {}, "delivered"),
+        ("POST /v1/admin/destinations/hook/preview", {"reveal": True}, "delivered"),
+        ("POST /v1/admin/quarantine/spam", {"when": "data.note", "dry_run": True}, "delivered"),
     ):
         assert ours[own] in await ask(request, body)
+    assert "contact words" in await ask("POST /v1/admin/report", {"by": ["form", "note"]})
     async with Console(instance, TOKEN) as console:
         for path in (
             "/",
@@ -75,6 +78,8 @@ async def test_no_route_shows_or_changes_another_forms_submissions(site, api):
             "/quarantine",
             "/dead",
             "/batches",
+            "/spam",
+            "/destinations/hook/preview",
             f"/submissions/{ours['held']}",
         ):
             page = await console.get(path)
@@ -97,6 +102,13 @@ async def test_no_route_shows_or_changes_another_forms_submissions(site, api):
         ("POST /v1/admin/integrations/acme/pause", None, 403),
         ("GET /v1/admin/status", None, 403),
         ("GET /v1/admin/audit", None, 403),
+        ("POST /v1/admin/destinations/hook/preview", {"forms": ["secret"]}, 403),
+        ("POST /v1/admin/report", {"forms": ["secret"]}, 403),
+        ("POST /v1/admin/quarantine/spam", {"forms": ["secret"]}, 403),
+        ("GET /v1/admin/mismatches", None, 403),
+        ("POST /v1/admin/mismatches/repair", {"all": True}, 403),
+        ("POST /v1/admin/mismatches/dismiss", {"all": True}, 403),
+        ("GET /v1/admin/jobs", None, 403),
         ("POST /v1/admin/quarantine/discard", {}, 422),  # the user's own limit does not count as a filter
     ):
         await ask(request, body, status)

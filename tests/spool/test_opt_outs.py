@@ -10,10 +10,11 @@ from forebay.model.contacts import OptOut, SpooledOptOut
 from forebay.spool.opt_outs import store_opt_out
 from tests.connectors.test_consent import HOOK_SECRET, call_api
 from tests.connectors.vendors import simulate
+from tests.harness.browser import open_page
 from tests.harness.database_faults import locked, stopped
 from tests.harness.proxy import Proxy
 from tests.harness.receiver import writes
-from tests.harness.site import one_hook
+from tests.harness.site import one_hook, states
 from tests.harness.waiting import eventually
 
 MARKETING = 'purpose = "marketing"'
@@ -77,6 +78,22 @@ async def test_every_way_to_opt_out_works_in_an_outage(site, api, stack):
     await call_api(site, "opt-ins", address("link"))
     await store_opt_out(load(instance.config), await site.ledger(), SpooledOptOut(report))
     assert not (await opt_outs.status(address("link"))).opted_out
+
+
+@pytest.mark.system
+async def test_unsubscribing_in_a_browser_during_an_outage(site, api):
+    await site.start(one_hook(api, destination=MARKETING))
+    token = OptOuts(await site.ledger()).unsubscribe_token(address("link"))
+
+    async with open_page() as page, stopped(site):
+        await page.goto(f"{site.url}/unsubscribe/{token}")
+        await page.get_by_role("button", name="Unsubscribe").click()
+        await page.get_by_role("heading", name="You are unsubscribed").wait_for()
+        for way in ("link", "content"):
+            await site.post({"email": address(way)})
+
+    await site.until(lambda report: states(report) == {"delivered": 1, "suppressed": 1})
+    assert mailed(api) == [address("content")]
 
 
 @pytest.mark.slow
