@@ -14,7 +14,7 @@ define run_tests
 	done; exit $$failed
 endef
 
-.PHONY: help run test test-slow test-all lint binary bench lock
+.PHONY: help run test test-slow test-all lint docs binary bench lock
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' Makefile
@@ -36,6 +36,9 @@ lint: $(INSTALLED) ## Check style, types and the direction of imports
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+docs: $(INSTALLED) ## Generate the settings reference and the command reference from the code
+	$(BIN)/python -m scripts.reference
 
 binary: dist/forebay ## Build dist/forebay, one executable that needs no Python; needs objdump
 

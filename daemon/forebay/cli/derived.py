@@ -18,6 +18,14 @@ from forebay.operations.declaration import Cli, Operation, declaration_of, opera
 Callback = Callable[..., None]
 
 
+class OperationCommand(click.Command):
+    """A command that runs a declared operation."""
+
+    def __init__(self, *args: Any, operation: Operation, **settings: Any) -> None:
+        super().__init__(*args, **settings)
+        self.operation = operation
+
+
 def derived_names() -> set[str]:
     return {each.command.split()[0] for each in operations() if each.command}
 
@@ -70,7 +78,8 @@ def command_for(
             callback(**operation.keywords(given | defaults))
 
         help_text = f"{operation.help}\n\n{inspect.getdoc(callback) or ''}".strip()
-        return click.command(name, help=help_text, params=list(map(_click_parameter, parameters)))(with_keywords)
+        params = list(map(_click_parameter, parameters))
+        return click.command(name, OperationCommand, operation=operation, help=help_text, params=params)(with_keywords)
 
     return decorate
 

@@ -46,8 +46,15 @@ RoleName = Literal["worker", "submitter", "viewer", "reader", "operator", "admin
 
 class User(Section):
     role: RoleName
+    """What the user may do."""
+
     token: Token | None = None
+    """The user's token, of 16 or more characters. It is required unless single sign-on is set up, and no two users may
+    share one. `openssl rand -hex 32` generates a good token.
+    """
+
     forms: Annotated[OneOrMore[Name], Field(min_length=1)] | None = None
+    """The only forms that the user can see and act on. The default is every form."""
 
 
 class SingleSignOn(Section):
@@ -57,9 +64,18 @@ class SingleSignOn(Section):
     """
 
     header: str = Field(pattern=r"^[A-Za-z0-9-]+$")
+    """The request header that holds the user's name. The name is matched with `[users]` regardless of letter case."""
+
     proxies: OneOrMore[IPvAnyNetwork] = Field(min_length=1)
+    """The addresses or networks from which the header is trusted. `server.trusted_proxies` has no effect on this."""
+
     proxy_secret: Token | None = None
+    """A secret of 16 or more characters that the proxy must also send, in `X-Forebay-Proxy-Secret`. It is required on
+    loopback or a Unix socket, where any local program could pose as the proxy.
+    """
+
     default_role: RoleName | None = None
+    """The role of a person whose name is not in `[users]`. If it is not set, such people are refused."""
 
     @model_validator(mode="after")
     def _only_the_proxy_can_name_a_user(self) -> Self:
@@ -70,9 +86,18 @@ class SingleSignOn(Section):
 
 class Security(Section):
     secret_key: OneOrMore[Annotated[SecretStr, AfterValidator(_at_least(32))]] = Field(min_length=1)
+    """A secret of 32 or more random characters. It encrypts the data keys, which encrypt the stored data. Nothing
+    stored can be read without it, and the daemon does not start with a wrong one. Use a list to rotate it.
+    """
+
     api_tokens: OneOrMore[Token] = ()
+    """Bearer tokens for applications and workers, each of 16 or more characters."""
+
     admin_token: Token | None = None
+    """The token, of 16 or more characters, of an administrator named `admin`. Add other people in `[users]`."""
+
     single_sign_on: SingleSignOn | None = None
+    """Lets people sign in through an authenticating proxy."""
 
 
 def check_users(users: dict[str, User], security: Security) -> None:

@@ -32,30 +32,95 @@ class Destination(Section):
     # Whether the receiver may fill in placeholders of its own, such as `{data.name}`.
     may_have_placeholders: ClassVar[bool] = False
 
-    type: str  # copied from the integration
+    type: str
+    """The default is the integration's type. On a CRM's or Mailchimp's integration, `"http"` lets the destination make
+    any call to that vendor's API.
+    """
+
     integration: str
+    """The integration whose credentials and quota the destination uses."""
+
     previous_names: OneOrMore[Name] = ()
+    """The destination's earlier names. Its backlog, history and delivery keys carry over."""
+
     when_unclear: Literal["hold", "resend"] = "hold"
+    """What to do when a call may have taken effect and Forebay cannot check. `"hold"` leaves the delivery for a person
+    to decide. Choose `"resend"` if the receiver drops repeats by their key, or if a repeat is harmless.
+    """
+
     settle: Duration = 120
+    """How long the API may take to show a new record. After an unclear call, a check that finds nothing is trusted only
+    once this time has passed.
+    """
+
     when: str | None = None
+    """A template expression, such as `'data.plan == "pro"'`. If it is false, the delivery is `suppressed` with the
+    reason `when`. Posted values are text, so compare numbers as in `data.seats | int > 5`.
+    """
+
     after: OneOrMore[str] = ()
+    """Other destinations of the same form, which must be delivered first."""
+
     after_wait: PositiveDuration | None = None
+    """How long to wait for the destinations in `after` before sending the delivery without them."""
+
     order_by: str | None = None
+    """A template, such as `"{{ email }}"`. Deliveries with the same value are sent one at a time, in order of
+    receipt.
+    """
+
     partition_by: str | None = None
+    """A template, such as `"{{ data.tenant }}"`. Deliveries with the same value form a partition, and partitions take
+    turns.
+    """
+
     partition_rate: RateSetting | None = None
+    """The quota of each partition, such as `"10/s"`. Its period must be a minute or less."""
+
     partition_concurrency: PositiveInt | None = None
+    """The most deliveries of each partition that are sent at once."""
+
     delay: Duration = 0
+    """How long each delivery waits before it is sent."""
+
     hours: Annotated[Hours, PlainValidator(_hours)] | None = None
+    """The times at which deliveries may start, such as `"Mon-Fri 09:00-17:00"`, in `server.time_zone`."""
+
     purpose: Literal["transactional", "marketing"] = "transactional"
+    """With `"marketing"`, a delivery for a person who has opted out is `suppressed` with the reason `opted_out`."""
+
     consent_field: str | None = None
+    """A field that must hold a yes (`on`, `yes`, `true` or `1`), whatever the `purpose`. If the field is missing,
+    blank, `off`, `no`, `false` or `0`, the delivery is `suppressed` with the reason `no_consent`.
+    """
+
     consent_value: OneOrMore[str] = ()
+    """More answers in `consent_field` that mean yes, such as `["Ja", "I agree"]`."""
+
     no_consent_value: OneOrMore[str] = ()
+    """More answers in `consent_field` that mean no, such as `"Nein"`."""
+
     consent_text: str | None = None
+    """A template for the wording that the person agreed to. Forebay keeps it as proof of consent."""
+
     max_attempts: PositiveInt = 40
+    """The number of failed attempts after which a delivery is dead."""
+
     backoff: PositiveDuration = 2
+    """The wait after the first failure. It doubles with each further failure. Each wait is shortened at random, by up
+    to half.
+    """
+
     max_backoff: PositiveDuration = 3600
+    """The longest wait between two attempts."""
+
     target: PositiveDuration = 300
+    """How soon a delivery should arrive. It affects only alerts, and how soon Forebay raises the concurrency."""
+
     max_age: PositiveDuration = 7 * 86400
+    """A delivery that has not arrived by this age is dead, with the reason `expired`. If late work is worthless, set
+    this to the same value as `target`.
+    """
 
     @property
     def can_verify(self) -> bool:

@@ -32,12 +32,27 @@ class OAuth(Section):
     """OAuth 2 settings. The refresh-token grant is used if `refresh_token` is set, and otherwise client credentials."""
 
     token_url: WebUrl
+    """The URL at which Forebay requests access tokens."""
+
     client_id: str
+    """The OAuth client's id."""
+
     client_secret: SecretStr
+    """The OAuth client's secret."""
+
     refresh_token: SecretStr | None = None
+    """If it is set, Forebay uses the refresh-token grant. Otherwise it uses the client-credentials grant."""
+
     scope: str | None = None
+    """The scopes to request, separated by spaces."""
+
     client_auth: Literal["body", "basic"] = "body"
-    parameters: dict[str, SecretStr] = Field(default_factory=dict)  # more fields for the token request
+    """Whether the client's id and secret are sent in the request's body or with Basic authentication."""
+
+    parameters: dict[str, SecretStr] = Field(default_factory=dict)
+    """More fields for the token request, such as `{ audience = "https://api.example.com" }` or a different
+    `grant_type`.
+    """
 
     @model_validator(mode="after")
     def _parameters_are_extra(self) -> Self:
@@ -71,5 +86,10 @@ class ServiceAccount(Section):
     """A Google service account, which requests tokens with a signed JWT."""
 
     key: Annotated[SecretStr, AfterValidator(_service_account_key)]
+    """The content of the service account's JSON key file, as in `"${file:key.json}"`."""
+
     scope: str
-    subject: str | None = None  # the user to act as, under domain-wide delegation
+    """The scopes to request, separated by spaces."""
+
+    subject: str | None = None
+    """The user to act as, under domain-wide delegation."""

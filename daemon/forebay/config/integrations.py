@@ -21,14 +21,42 @@ class Integration(Section):
     other_types: ClassVar[tuple[str, ...]] = ()  # other destination types that may use this integration's credentials
 
     type: str
+    """The kind of API: `"http"`, `"close"`, `"hubspot"`, `"salesforce"`, `"mailchimp"`, `"slack"` or `"smtp"`. Each
+    type has further settings.
+    """
+
     previous_names: OneOrMore[Name] = ()
+    """The integration's earlier names. Its pause, cooldown, quota counts and what it knows about people carry over."""
+
     rate: OneOrMore[RateSetting] = ()
+    """The quota, or a list of quotas that all apply. Without one, the rate of calls is not limited."""
+
     concurrency: int = Field(default=16, ge=1, le=10_000)
+    """The most calls in flight at once."""
+
     min_concurrency: PositiveInt | None = None
+    """The concurrency that the integration starts with, and falls back to. The default is 8, or `concurrency` if that
+    is lower.
+    """
+
     timeout: PositiveDuration = 15
+    """The time allowed for one call. It must be shorter than `job_timeout`."""
+
     job_timeout: PositiveDuration | None = None
+    """The time allowed for all the calls of one attempt, not counting waits for quota. Forebay starts no call that
+    might overrun it. The default is three times `timeout`. It must be more than a second shorter than `visibility`.
+    """
+
     visibility: PositiveDuration | None = None
+    """If an instance dies while it is sending a delivery, another instance takes the delivery over after this time. The
+    default is `job_timeout` plus 5 seconds.
+    """
+
     ca_file: CaFile | None = None
+    """A private certificate authority's file. The default is the system's authorities. TLS certificates are always
+    verified.
+    """
+
     _largest_batch: int = 1
 
     @property

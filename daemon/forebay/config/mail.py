@@ -12,11 +12,24 @@ _PORTS = {"starttls": 587, "tls": 465, "none": 25}
 
 class MailServer(Section):
     host: str
+    """The mail server's host name."""
+
     port: int | None = Field(default=None, ge=1, le=65535)
+    """The mail server's port. The default depends on `tls`: 587 for `"starttls"`, 465 for `"tls"` and 25 for
+    `"none"`.
+    """
+
     tls: Literal["starttls", "tls", "none"] = "starttls"
+    """How the connection is encrypted. Forebay never falls back to plain text."""
+
     username: str | None = None
+    """The user name with which to sign in."""
+
     password: SecretStr = SecretStr("")
+    """The password with which to sign in. It needs `username`."""
+
     oauth: OAuth | None = None
+    """Sign in with OAuth instead of `password`. It needs `username`."""
 
     @property
     def port_number(self) -> int:

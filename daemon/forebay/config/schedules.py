@@ -117,28 +117,74 @@ def _timezone(name: str) -> str:
 
 class Item(Section):
     id: str | int | None = None
+    """A template for the value that identifies the item."""
+
     data: dict[str, JsonValue] = Field(min_length=1)
+    """The submission's fields. The values may be templates."""
+
     delay: Duration = 0
+    """How long the item waits before it is delivered."""
 
 
 class Source(Section):
     """An API that returns a schedule's items as JSON. Each `_field` setting is a path, such as "paging.next.after"."""
 
     url: str
+    """The URL of the first page, which may be a template. With `integration`, it is a path, such as
+    `"/records?stale=true"`.
+    """
+
     method: Literal["GET", "POST"] | None = None
+    """The default is `"GET"`, or `"POST"` if `body` is set. A POST must only read, because Forebay repeats it after a
+    failure.
+    """
+
     body: dict[str, JsonValue] | None = None
+    """A table that is sent as JSON with each request, for an API that lists by POST. The values may be templates."""
+
     integration: str | None = None
+    """Fetch the pages with this integration's URL, credentials and quota. Its live deliveries go first. The integration
+    must have the type `http`, or a type that accepts `http` destinations.
+    """
+
     headers: dict[HeaderName, HeaderSecret] = Field(default_factory=dict)
+    """Headers for each request, such as `Authorization`."""
+
     items_field: str = ""
+    """The path of the list of items in the reply. By default, the whole reply is the list. Each object in the list is
+    one submission's data, and a bare value becomes `data.id`.
+    """
+
     id_field: str = "id"
+    """The path of the value that identifies an item."""
+
     next_field: str | None = None
+    """The path of the next page's URL or cursor in the reply."""
+
     cursor_parameter: str | None = None
+    """The request parameter that takes the cursor from `next_field`. The cursor may be the same for every page."""
+
     page_parameter: str | None = None
+    """The request parameter that takes a page number. Forebay counts it up until a page has no new items. Pages may be
+    numbered from 0 or from 1.
+    """
+
     offset_parameter: str | None = None
+    """The request parameter that takes an offset. Forebay counts it up until a page has no new items."""
+
     rate: RateSetting = Rate(5, 1)
+    """The highest rate of page requests. Without `integration`, these requests count against no integration's quota, so
+    leave room if they share the API's quota with one.
+    """
+
     timeout: PositiveDuration = 30
+    """The time allowed for one page. With `integration`, set it there instead."""
+
     max_items: PositiveInt = 100_000
+    """The most items in one run. The rest of a longer listing is skipped, with a warning in the log."""
+
     ca_file: CaFile | None = None
+    """A private certificate authority's file. With `integration`, set it there instead."""
 
     @property
     def request_headers(self) -> dict[str, str]:
@@ -175,7 +221,10 @@ class Timetable(Section):
     """The times at which a schedule ticks."""
 
     cron: Annotated[str, AfterValidator(_cron)]
+    """When the schedule runs, as minute, hour, day, month and weekday. A field for seconds may come first."""
+
     timezone: Annotated[str, AfterValidator(_timezone)] = "UTC"
+    """The time zone of `cron`, such as `"America/New_York"`."""
 
     @property
     def zone(self) -> tzinfo:
@@ -204,17 +253,39 @@ class Digest(Section):
     """A report on the leads that were received since the schedule's last run."""
 
     by: OneOrMore[str] = Field(default=("form",), min_length=1, max_length=5)
+    """What to group the leads by: `"day"`, `"form"` or a field's name, as with `forebay report --by`. It takes up to
+    five names.
+    """
+
     forms: OneOrMore[str] = ()
+    """The forms to report on. The default is every form that takes leads."""
 
 
 class Schedule(Timetable):
     form: str | None = None
+    """The form that the items are submitted to. It is required, except with `reconcile`."""
+
     items: tuple[Item, ...] = ()
+    """Fixed items to submit. Set exactly one of `items`, `source`, `report` and `reconcile`."""
+
     source: Source | None = None
+    """A JSON listing from which to fetch the items."""
+
     report: Digest | None = None
-    reconcile: bool | OneOrMore[str] = False  # true stands for every destination that can be checked
+    """Submit a report on the leads that were received since the last run."""
+
+    reconcile: bool | OneOrMore[str] = False
+    """Submit nothing, and instead check that destinations hold what was delivered. List the destinations, or use `true`
+    for every destination that can be checked.
+    """
+
     on_finished: str | None = None
+    """A form that receives one submission when a run's batch has ended, even if the run had no items."""
+
     deadline: Annotated[PositiveDuration, Field(le=LONGEST_DEADLINE_S)] | None = None
+    """How soon each run's batch should end, up to a year. Alerts warn if the batch will be late, but no delivery is
+    stopped or sped up.
+    """
 
     @property
     def reconciled(self) -> tuple[str, ...]:

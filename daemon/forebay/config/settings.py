@@ -51,25 +51,69 @@ def _broker_url(url: SecretStr) -> SecretStr:
 
 class Server(Section):
     listen: AddressSetting = Address("127.0.0.1", 8080)
+    """The address that serves forms and the API."""
+
     admin_listen: AddressSetting = Address("127.0.0.1", 8081)
+    """The address of the admin listener, which serves the console, the management API, `/metrics`, `/healthz` and
+    `/readyz`. Keep it off the internet.
+    """
+
     public_url: WebUrl | None = None
+    """The URL at which visitors reach `listen`. Unsubscribe links and download links start with it."""
+
     outbound_proxy: SecretUrl | None = None
+    """A proxy, written as `http://user:password@host:port`, for every HTTP call that the daemon makes. The default is
+    `$HTTPS_PROXY` or `$HTTP_PROXY`. Calls to hosts in `$NO_PROXY` are not proxied, and neither are SMTP, PostgreSQL and
+    RabbitMQ.
+    """
+
     trusted_proxies: OneOrMore[IPvAnyNetwork] = (ip_network("127.0.0.0/8"), ip_network("::1"))
+    """The addresses or networks whose `X-Forwarded-For` header is trusted."""
+
     time_zone: ZoneInfo = ZoneInfo("UTC")
+    """The time zone, such as `"Europe/Berlin"`, of the times in the console, commands and alerts. It also defines
+    "today", and applies to each destination's `hours`.
+    """
+
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+    """The least severe level that is logged. `"debug"` adds a line for each successful delivery. Logs are JSON unless
+    they go to a terminal.
+    """
 
 
 class Database(Section):
     url: DatabaseUrl
+    """The `postgresql://` URL of PostgreSQL 14 or later. `serve --local` does not need it. Each instance opens up to 11
+    connections, which must be direct or pooled by session.
+    """
+
     schema_name: Name = Field(default="forebay", alias="schema")
+    """The schema that holds Forebay's tables. `serve` creates and migrates it."""
+
     ca_file: CaFile | None = None
+    """A certificate authority's file. If it is set, Forebay requires TLS and verifies the server against this
+    authority. For a public authority, add `?sslmode=verify-full&sslrootcert=system` to the URL instead.
+    """
 
 
 class Broker(Section):
     url: OneOrMore[Annotated[SecretStr, AfterValidator(_broker_url)]] = Field(min_length=1)
+    """The `amqp://` or `amqps://` URL of RabbitMQ 3.9 or later. For a cluster, list its nodes, which are tried in turn.
+    `serve --local` does not need it.
+    """
+
     prefix: str = Field(default="forebay", pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$")
+    """The start of every queue's name. Each database schema needs its own prefix."""
+
     ca_file: CaFile | None = None
+    """The certificate authority against which an `amqps://` server is verified. The default is the system's
+    authorities.
+    """
+
     management_url: WebUrl | None = None
+    """The URL of RabbitMQ's management UI, as your browser reaches it. The console links dead letters to their queue
+    there. The default is port 15672 of the first node, if that node listens on 5672 or 5671.
+    """
 
     @model_validator(mode="after")
     def _ca_file_is_used(self) -> Self:
@@ -80,6 +124,7 @@ class Broker(Section):
 
 class Retries(Section):
     budget: RateSetting = Rate(100, 1)
+    """The highest rate of retries, counted over all integrations and instances together."""
 
 
 def _of_its_type(group: str) -> BeforeValidator:
@@ -97,21 +142,53 @@ def _of_its_type(group: str) -> BeforeValidator:
 
 class Config(Section):
     server: Server = Server()
+    """Listening addresses, the public URL, the time zone and logging."""
+
     database: Database
+    """The connection to PostgreSQL."""
+
     broker: Broker
+    """The connection to RabbitMQ."""
+
     retries: Retries = Retries()
+    """The retry budget that all integrations share."""
+
     security: Security
+    """The encryption key, tokens and single sign-on."""
+
     users: dict[UserName, User] = Field(default_factory=dict)
+    """The people and programs that may use Forebay, by name."""
+
     limits: Limits = Limits()
+    """Limits on the size and number of incoming requests."""
+
     alerts: Alerts = Alerts()
+    """Where the built-in alerts are sent, and when they fire."""
+
     retention: Retention = Retention()
-    texts: Texts = Field(default_factory=Texts)  # the defaults for every form's `texts`
+    """How long data is kept."""
+
+    texts: Texts = Field(default_factory=Texts)
+    """The default texts of every form's pages."""
+
     forms: dict[Name, Form] = Field(default_factory=dict)
+    """The forms that accept submissions, by name."""
+
     integrations: dict[Name, Annotated[Integration, _of_its_type("integration")]] = Field(default_factory=dict)
+    """Accounts with external APIs, by name."""
+
     destinations: dict[Name, Annotated[Destination, _of_its_type("destination")]] = Field(default_factory=dict)
+    """The actions that submissions are delivered to, by name."""
+
     jobs: tuple[str, ...] = ()  # names only; the loader expands each job into a form, integration and destination
+    """The jobs that your workers run, by name."""
+
     schedules: dict[Name, Schedule] = Field(default_factory=dict)
+    """Work that starts at set times, by name."""
+
     outboxes: dict[Name, Outbox] = Field(default_factory=dict)
+    """Tables in your applications' databases from which Forebay collects submissions, by name."""
+
     _source: Source
 
     @property

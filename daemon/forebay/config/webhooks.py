@@ -25,13 +25,33 @@ class Webhook(Section):
     """The service that posts to this form, and how its requests are authenticated."""
 
     sender: Literal["typeform", "tally", "reform", "webflow", "jotform", "framer", "google_ads", "facebook", "generic"]
+    """The service that posts to the form."""
+
     secret: OneOrMore[Secret] = ()
+    """The signing secret, Google's key, or Facebook's app secret. Use a list while you change it."""
+
     url_secret: OneOrMore[Annotated[SecretStr, Field(min_length=16)]] = ()
+    """Replaces `secret` for a webhook that is not signed: Jotform's, a `generic` one, or one made in Webflow's
+    dashboard. It has 16 or more characters. Add `?secret=…` to the webhook's URL, and keep that out of your proxy's
+    log.
+    """
+
     only_forms: OneOrMore[str] = ()
+    """The names or ids of the sender's forms to accept. By default, all are accepted."""
+
     id_field: str | None = None
+    """For `generic` only: the path of the submission's id in the body, written as `a.b` or `a[b]`. Without an id,
+    repeats are not merged.
+    """
+
     fields_at: str | None = None
+    """For `generic` only: the path of the fields in the body. By default, the whole body is the fields."""
+
     verify_token: Secret | None = None
+    """Required for `facebook`: any text, which you also give to Facebook with the webhook's URL."""
+
     access_token: HeaderSecret | None = None
+    """Required for `facebook`: the page's access token, with which Forebay fetches each lead."""
 
     def notifications_of(self, form: str) -> str | None:
         """The private form that stores the lead ids posted to `form`, or None if the sender posts whole leads."""

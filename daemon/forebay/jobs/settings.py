@@ -6,14 +6,19 @@ from pydantic import Field, StrictBool, model_validator
 
 from forebay.config.destinations import Destination
 from forebay.config.integrations import Integration
-from forebay.config.units import PositiveDuration
+from forebay.config.section import OneOrMore
+from forebay.config.units import PositiveDuration, RateSetting
 
 _MIN_VISIBILITY_S = 3  # workers send a heartbeat every second
 
 
 class WorkerIntegration(Integration):
+    rate: OneOrMore[RateSetting] = ()
+    """How often a job may start, over all workers. Each `job.permit()` counts as one more start."""
+
     # The default is high so that only the workers' own slots limit jobs, and adding a worker is enough to go faster.
     concurrency: int = Field(default=1000, ge=1, le=10_000)
+    """The most jobs that run at once, over all workers. The workers' own slots may be a lower limit."""
 
     @property
     def endpoint(self) -> str:
@@ -28,9 +33,23 @@ class WorkerDestination(Destination):
     runs_remotely = True
     why_unverifiable = "a job cannot be asked what it did"
 
+    integration: str
+    """Share the `rate` and `concurrency` of this integration or job, and set them there. By default, a job has its
+    own.
+    """
+
     timeout: PositiveDuration = 900
-    visibility: PositiveDuration = 20  # how long a silent worker keeps its jobs
-    idempotent: StrictBool = False  # running the job twice does no harm
+    """A job that runs longer than this is stopped, and its outcome is unclear. For a job, `job_timeout` means the
+    same.
+    """
+
+    visibility: PositiveDuration = 20
+    """How long a worker may be silent before the outcomes of its jobs are unclear. It must be 3 seconds or more."""
+
+    idempotent: StrictBool = False
+    """Set this to `true` if running the job twice does no harm. A job with an unclear outcome is then run again, as
+    with `when_unclear = "resend"`.
+    """
 
     @model_validator(mode="before")
     @classmethod

@@ -7,20 +7,28 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 
+from forebay.config.descriptions import descriptions
 from forebay.config.settings import Config
 from forebay.config.units import parse_duration, parse_size
 from forebay.connectors.registry import TYPES, type_named
 
 _REFERENCE = {"type": "string", "pattern": r"\$\{"}  # any value may be filled in from `${…}`
 _WRITTEN_AS_TEXT: dict[object, JsonSchemaValue] = {
-    parse_duration: {"anyOf": [{"type": "string"}, {"const": 0}], "description": 'A duration, such as "15s" or "7d"'},
-    parse_size: {"type": "string", "description": 'A size, such as "256KB"'},
+    parse_duration: {"anyOf": [{"type": "string"}, {"const": 0}], "description": 'A duration, such as "15s" or "7d".'},
+    parse_size: {"type": "string", "description": 'A size, such as "256KB".'},
 }
 _KEPT_ON_A_CHOICE = ("title", "description", "default")
 
 
 class _AsWrittenInToml(GenerateJsonSchema):
     """Describes each setting as the file spells it, and not as the value that it is parsed into."""
+
+    def model_schema(self, schema: Any) -> JsonSchemaValue:
+        table = super().model_schema(schema)
+        for key, text in descriptions(schema["cls"]).items():
+            setting = table["properties"][key]
+            setting["description"] = f"{text} {setting.get('description', '')}".strip()
+        return table
 
     def function_before_schema(self, schema: Any) -> JsonSchemaValue:
         if as_text := _WRITTEN_AS_TEXT.get(schema["function"]["function"]):
@@ -68,18 +76,20 @@ def configuration_schema() -> dict[str, Any]:
         table.pop("required", None)
     for table in destinations:
         for mapping in {"fields", "first_conversion"} & table["properties"].keys():
-            table["properties"][mapping] = {"type": "object"}  # a name with a dot makes a nested table
+            _redefine(table, mapping, {"type": "object"})  # a name with a dot makes a nested table
     by_type = [
         {"if": {"properties": {"type": {"const": name}}, "required": ["type"]}, "then": _link(kind.integration)}
         for name, kind in types.items()
     ]
     job = integrations["worker"]["properties"] | tables[types["worker"].destination.__name__]["properties"]
-    root["properties"] |= {
-        "integrations": _named({"type": "object", "properties": {"type": {"enum": list(types)}}, "allOf": by_type}),
+    groups: dict[str, dict[str, Any]] = {
+        "integrations": {"type": "object", "properties": {"type": {"enum": list(types)}}, "allOf": by_type},
         # A destination has its integration's type, which a schema cannot look up.
-        "destinations": _named({"anyOf": [_link(kind.destination) for kind in types.values()]}),
-        "jobs": _named({"type": "object", "properties": job, "additionalProperties": False}),
+        "destinations": {"anyOf": [_link(kind.destination) for kind in types.values()]},
+        "jobs": {"type": "object", "properties": job, "additionalProperties": False},
     }
+    for group, member in groups.items():
+        _redefine(root, group, {"type": "object", "additionalProperties": member})
     del tables["Integration"], tables["Destination"]
     return {"$schema": GenerateJsonSchema.schema_dialect, **root, "title": "Forebay's configuration", "$defs": tables}
 
@@ -88,8 +98,10 @@ def _link(settings: type) -> dict[str, str]:
     return {"$ref": f"#/$defs/{settings.__name__}"}
 
 
-def _named(table: dict[str, Any]) -> dict[str, Any]:
-    return {"type": "object", "additionalProperties": table}
+def _redefine(table: dict[str, Any], key: str, schema: dict[str, Any]) -> None:
+    """Replace the schema of one setting, but keep its description."""
+    kept = {name: each for name, each in table["properties"][key].items() if name == "description"}
+    table["properties"][key] = schema | kept
 
 
 def _with_references(schema: Any) -> Any:

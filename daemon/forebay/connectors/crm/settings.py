@@ -23,8 +23,16 @@ class CrmIntegration(Integration):
     base_path: ClassVar[str] = ""
 
     base_url: WebUrl
+    """The API's URL."""
+
     poll_opt_outs: Duration = 300
+    """How often Forebay asks the vendor for new opt-outs. `"0"` turns polling off."""
+
     spread_opt_outs: bool = False
+    """An opt-out that polling finds always stops Forebay's own marketing, but by default it is passed on only to where
+    Forebay has delivered that person. With `true`, it is passed on to every audience, which cannot be undone. To cover
+    earlier opt-outs, set this before the first poll.
+    """
 
     @property
     def endpoint(self) -> str:
@@ -51,8 +59,15 @@ class OAuthIntegration(CrmIntegration):
     needs_refresh_token: ClassVar[bool] = True
 
     client_id: str | None = None
+    """The OAuth client's id, for signing in with OAuth instead of a fixed key or token."""
+
     client_secret: SecretStr | None = None
+    """The OAuth client's secret."""
+
     refresh_token: SecretStr | None = None
+    """The OAuth refresh token. If the vendor rotates it, Forebay stores the new one, encrypted. Salesforce does not
+    need one: without it, Forebay uses the client-credentials flow.
+    """
 
     @property
     def oauth(self) -> OAuth | None:
@@ -79,9 +94,18 @@ class CrmDestination(Destination):
     address_field: ClassVar[str] = "email"
 
     fields: Mapped = Field(default_factory=dict)
+    """Templates for the record's fields, by the vendor's field names."""
+
     first_conversion: Mapped = Field(default_factory=dict)
+    """Like `fields`, but filled from the person's earliest submission to this account, and only where the record has no
+    value.
+    """
+
     recovery_fields: OneOrMore[str] = ()
+    """The names in `fields` that even an old or replayed submission overwrites."""
+
     date_order: DateOrder = None
+    """How to read a date such as `03/04/2027`: day first or month first."""
 
     @property
     def can_verify(self) -> bool:

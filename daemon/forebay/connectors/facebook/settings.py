@@ -16,8 +16,13 @@ from forebay.config.units import DAY_S, PositiveDuration, Rate, RateSetting
 
 class FacebookIntegration(Integration):
     access_token: HeaderSecret
+    """The token with which leads are fetched. Set it in the form's webhook, not here."""
+
     base_url: WebUrl = "https://graph.facebook.com/v26.0"
-    rate: OneOrMore[RateSetting] = (Rate(20, 1),)  # Facebook's own limit grows with the number of leads
+    """The API's URL, including its version."""
+
+    rate: OneOrMore[RateSetting] = (Rate(20, 1),)
+    """The quota, or a list of quotas that all apply. Facebook's own limit grows with the number of leads."""
 
     @property
     def endpoint(self) -> str:
@@ -28,8 +33,17 @@ class FacebookDestination(Destination):
     why_unverifiable = "it only reads"
 
     form: str
-    when_unclear: Literal["hold", "resend"] = "resend"  # safe, since a lead that is fetched twice is stored only once
-    max_age: PositiveDuration = 90 * DAY_S  # as long as Facebook keeps a lead
+    """The form that each fetched lead is submitted to. It cannot be changed."""
+
+    when_unclear: Literal["hold", "resend"] = "resend"
+    """What to do when a fetch has an unclear outcome. Fetching again is safe, since a lead that is fetched twice is
+    stored only once.
+    """
+
+    max_age: PositiveDuration = 90 * DAY_S
+    """A lead that has not been fetched by this age is dead, with the reason `expired`. The default is as long as
+    Facebook keeps a lead.
+    """
 
     @property
     def submits_to(self) -> str:

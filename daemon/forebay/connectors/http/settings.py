@@ -41,14 +41,37 @@ def _signing_secret(secret: SecretStr) -> SecretStr:
 
 class HttpIntegration(Integration):
     base_url: WebUrl
+    """The API's URL. It may have a path and a query."""
+
     token: HeaderSecret | None = None
+    """A token that is sent as `Authorization: Bearer`. Set at most one of `token`, `username`, `oauth` and
+    `service_account`.
+    """
+
     username: str | None = None
+    """The user name for Basic authentication."""
+
     password: SecretStr = SecretStr("")
+    """The password for Basic authentication."""
+
     oauth: OAuth | None = None
+    """Sign in with OAuth 2."""
+
     service_account: ServiceAccount | None = None
+    """Sign in with a Google service account."""
+
     headers: dict[HeaderName, HeaderSecret] = Field(default_factory=dict)
+    """Fixed headers for every request, such as one that holds an API key."""
+
     signing_secret: OneOrMore[Annotated[SecretStr, AfterValidator(_signing_secret)]] = ()
+    """A `whsec_…` secret, with which each request is signed as the Standard Webhooks specification describes. To rotate
+    it, list the old secret and the new one.
+    """
+
     probe_path: str | None = None
+    """The path of a harmless GET request, which is added to `base_url`. It tests the API during an outage, and the
+    credentials in `check --live`. Without it, Forebay probes with `HEAD /` at the API's host.
+    """
 
     @property
     def endpoint(self) -> str:
@@ -67,20 +90,37 @@ class Find(Section):
     """The `find` setting: a request that searches for an existing record, so that the delivery can update it."""
 
     method: Literal["GET", "POST"] = "GET"
+    """The method of the search. It may be a POST, but must change nothing."""
+
     path: str
+    """A template for the path of the search. A 404 reply means that there is no record."""
+
     body: Body | None = None
+    """The body of the search, written like the destination's `body`."""
+
     id: str
+    """An expression for the record's id in the reply. It must give nothing if there is no record."""
 
 
 class Update(Section):
     method: str = "PUT"
+    """The method of the update."""
+
     path: str
+    """A template for the path of the update, in which `found` is the record's id."""
+
     body: Body | None = None
+    """The body of the update. The default is the destination's `body`."""
 
 
 class Batch(Section):
     size: int = Field(ge=2, le=1000)
+    """The most deliveries in one call."""
+
     body: Body = ITEMS
+    """The call's JSON body. In it, `"{{ items }}"` becomes the list of the deliveries' own bodies. No other template is
+    allowed.
+    """
 
 
 class HttpDestination(Destination):
@@ -88,20 +128,55 @@ class HttpDestination(Destination):
     may_have_placeholders = True
 
     method: str = "POST"
+    """A template for the request's method: POST, PUT, PATCH, DELETE or GET."""
+
     path: str = ""
+    """A template for the path, which is added to `base_url`."""
+
     headers: dict[HeaderName, str] = Field(default_factory=dict)
+    """Templates for the request's headers."""
+
     body: Body | None = None
+    """A template, or a table or list of templates that is sent as JSON. The default is a JSON object with `type`,
+    `timestamp`, `id`, `form` and `data`. DELETE and GET have no body by default.
+    """
+
     done_statuses: OneOrMore[Annotated[int, Field(ge=300, le=599)]] = ()
+    """Statuses besides 2xx that count as delivered, such as `[404, 409]`. 401 and 429 are not allowed."""
+
     done_when: str | None = None
+    """An expression over `reply` that must be true for a 2xx reply to count as delivered."""
+
     retry_when: str | None = None
+    """An expression over `reply`. If it is true, the call did not take effect, and is tried again."""
+
     remote_id: str | None = None
+    """An expression over `reply` for the id of the record that the call created. The default is the reply's `id`,
+    `data.id` or `[0].id`.
+    """
+
     link: str | None = None
+    """A template for the URL of the record's page, in which `found` is the record's id."""
+
     verify_path: str | None = None
+    """A template for the path of a GET request that shows whether an unclear call took effect. A 2xx reply means that
+    it did, and 404 or 410 that it did not. For DELETE, the meanings are reversed.
+    """
+
     verify_when: str | None = None
+    """An expression over a 2xx reply to `verify_path`. The call took effect only if it is true."""
+
     find: Find | None = None
+    """Search for an existing record before creating one."""
+
     update: Update | None = None
+    """The request that is sent if `find` finds a record. Without it, the record is left as it is."""
+
     batch: Batch | None = None
+    """Send several deliveries in one call."""
+
     opt_outs: bool = False
+    """With `true`, the destination is sent opt-outs instead of submissions."""
 
     @property
     def can_verify(self) -> bool:

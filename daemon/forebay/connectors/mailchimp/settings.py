@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, SecretStr, model_validator
 
 from forebay.config.http import HeaderSecret
-from forebay.config.section import OneOrMore
+from forebay.config.section import OneOrMore, WebUrl
 from forebay.connectors.crm.fields import ADDRESS_PARTS
 from forebay.connectors.crm.settings import CrmDestination, CrmIntegration, Mapped
 from forebay.templates.render import FieldMap
@@ -19,10 +19,24 @@ class MailchimpIntegration(CrmIntegration):
     calls_per_new_person = 2
     base_path = "/3.0"
 
+    base_url: WebUrl
+    """The API's URL."""
+
     api_key: HeaderSecret
+    """Mailchimp's API key. Its ending, such as `-us6`, determines the API's URL."""
+
     webhook_secret: Annotated[SecretStr, Field(min_length=16)] | None = None
-    webhook_signing_secret: OneOrMore[SecretStr] = ()  # each audience's webhook has its own secret
-    concurrency: int = Field(default=8, ge=1, le=10_000)  # Mailchimp allows 10 simultaneous connections for each user.
+    """A secret of 16 or more characters that turns on the webhook for opt-outs. Register
+    `PUBLIC_URL/hooks/mailchimp/INTEGRATION/SECRET` with Mailchimp.
+    """
+
+    webhook_signing_secret: OneOrMore[SecretStr] = ()
+    """The secret that Mailchimp shows when you create the webhook, or a list with one for each audience. If it is set,
+    each call must have a signature from the last five minutes.
+    """
+
+    concurrency: int = Field(default=8, ge=1, le=10_000)
+    """The most calls in flight at once. Mailchimp allows 10 simultaneous connections for each user."""
 
     @model_validator(mode="before")
     @classmethod
@@ -45,11 +59,29 @@ class MailchimpDestination(CrmDestination):
     is_mailing_list = True
 
     audience: str = Field(pattern=r"^\w+$")
+    """The id of the audience (list)."""
+
+    fields: Mapped = Field(default_factory=dict)
+    """Templates for the member's fields, by merge tag, such as `FNAME`. An address is mapped in parts: `ADDRESS.addr1`,
+    `.city`, `.state` and `.zip`, and optionally `.addr2` and `.country`.
+    """
+
     tags: OneOrMore[str] = ()
+    """Templates for tags. Each answer becomes a tag of its own. Tags are added, and never removed."""
+
     groups: dict[str, str] = Field(default_factory=dict)
+    """Templates by a group category's title or id, as in `groups.Interests = "{{ data.topics }}"`. Answers are matched
+    with a group's name or id. Groups are only added, except in a category that allows only one group.
+    """
+
     double_opt_in: bool = False
+    """With `true`, new members are `pending`, and Mailchimp asks them to confirm."""
+
     purpose: Literal["marketing"] = "marketing"
+    """A Mailchimp destination is always marketing."""
+
     consent_waived: bool = False
+    """Set this to `true` if submitting the form is itself the consent. Otherwise `consent_field` is required."""
 
     @property
     def crm(self) -> str:

@@ -16,7 +16,11 @@ from forebay.templates.render import EVERY_FIELD, Template
 
 class SlackIntegration(Integration):
     webhook_url: SecretStr
+    """The URL of a Slack incoming webhook."""
+
     base_url: WebUrl | None = None
+    """Replaces the scheme and host of `webhook_url`."""
+
     rate: OneOrMore[RateSetting] = (Rate(1, 1),)
 
     @property
@@ -36,7 +40,12 @@ class SlackIntegration(Integration):
 
 class SlackDestination(Destination):
     text: str = "New submission to {{ form }}\n" + EVERY_FIELD
+    """A template for the message. The default lists the form and every field. Values cannot mention anyone or disguise
+    a link.
+    """
+
     formatting: bool = False
+    """Turns on Slack's formatting, such as `*bold*`. This also applies to a visitor's text."""
 
     @cached_property
     def template(self) -> Template:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from email.utils import formataddr, getaddresses
 from functools import cached_property
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -21,8 +21,13 @@ from forebay.templates.render import Template, Variables
 
 
 class SmtpIntegration(MailServer, Integration):
-    concurrency: int = Field(default=3, ge=1, le=10_000)  # 3 is the most that Microsoft 365 allows
+    concurrency: int = Field(default=3, ge=1, le=10_000)
+    """The most connections at once. Microsoft 365 allows no more than 3. During a backlog, each connection is reused
+    for up to 20 messages.
+    """
+
     timeout: PositiveDuration = 30
+    """The time allowed for sending one message."""
 
     @property
     def endpoint(self) -> str:
@@ -60,16 +65,53 @@ def _split(entry: str) -> list[str]:
 
 class SmtpDestination(Destination):
     sender: str = Field(alias="from")
+    """A template for the sender. It must give exactly one address, with or without a name."""
+
     to: OneOrMore[str] = Field(min_length=1)
+    """Templates for the recipients. Each must give exactly one address, with or without a name."""
+
     cc: OneOrMore[str] = ()
+    """Like `to`, but a template that gives no address is skipped."""
+
     bcc: OneOrMore[str] = ()
+    """Like `cc`, but these recipients appear nowhere in the message."""
+
     reply_to: str | None = None
+    """A template for the Reply-To address, which is left out if it is not an address. In mail to your own people, the
+    default is the field `_replyto`, or else the person's address. Mail to a visitor has no default.
+    """
+
     subject: str | None = None
+    """A template for the subject. In mail to your own people, the default is the field `_subject`, or else "New
+    submission to …". In mail to a visitor, it is the form's `receipt` text. The default is also used if the template
+    gives an empty subject.
+    """
+
     text: str | None = None
+    """A template for the plain-text body. If neither `text` nor `html` is set, mail to your own people lists every
+    field, and mail to a visitor has the form's `receipt` text.
+    """
+
     html: str | None = None
+    """A template for the HTML body, in which values are escaped. You can set `text`, `html` or both."""
+
     attach_uploads: bool = True
+    """Attach uploaded files to mail to your own people. If the server refuses the message's size or its files, the
+    message is sent with links only. Mail to a visitor never has attachments.
+    """
+
     keep_links: bool = False
+    """Keep the links that a visitor typed in mail to a visitor. Mail to your own people always keeps them."""
+
     per_address: OneOrMore[RateSetting] = (Rate(5, 3600), Rate(10, 86_400))
+    """How often a public form may send mail to one address that a visitor chose. Further mail is `suppressed` with the
+    reason `per_address`. Adding a `+tag` or dots does not make a new address.
+    """
+
+    purpose: Literal["transactional", "marketing"] = "transactional"
+    """It must be set if a recipient is a template. Marketing mail gets an unsubscribe link, so it has one recipient and
+    no copies, and it is not sent to a person who has opted out.
+    """
 
     @property
     def links_to_unsubscribe(self) -> bool:
