@@ -1,84 +1,35 @@
 """The manual says what the program does."""
 
 import importlib
+import inspect
 import pkgutil
 import re
 import tomllib
 from functools import cache
 from pathlib import Path
 
-import click
 import pytest
 import tomli_w
+from pydantic import TypeAdapter
 
 import forebay.config
-from forebay.cli import main
+from forebay.config.descriptions import descriptions
 from forebay.config.load import load, load_offline
 from forebay.config.section import Section
 from forebay.config.starter import write_starter
 from forebay.connectors.registry import TYPES, type_named
+from forebay.operations.config_schema import configuration_schema
 from forebay.rehearsal.simulator import json_reply
 from forebay.rehearsal.vendors.close import CloseApi
 from forebay.rehearsal.vendors.mailchimp import MailchimpApi
 from forebay.rehearsal.vendors.smtp import SmtpServer
+from scripts import reference
+from scripts.reference.settings import LAYOUT, settings_page
+from scripts.reference.values import default_of
 from tests.harness.site import SECRET_KEY
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
-MANUAL = "\n".join(page.read_text() for page in PAGES)
-
-
-# Where each class of settings has its table: the page, the heading, and for a nested table the key that holds it.
-TABLES = [
-    ("Server", "reference/configuration.md", "`[server]`"),
-    ("Database", "reference/configuration.md", "`[database]`"),
-    ("Broker", "reference/configuration.md", "`[broker]`"),
-    ("Security", "reference/configuration.md", "`[security]`"),
-    ("Retries", "reference/configuration.md", "`[retries]`"),
-    ("Integration", "reference/configuration.md", "`[integrations.NAME]`"),
-    ("Destination", "reference/configuration.md", "`[destinations.NAME]`"),
-    ("User", "guides/access.md", "Users, roles and single sign-on"),
-    ("SingleSignOn", "guides/access.md", "Single sign-on"),
-    ("Form", "guides/forms.md", "`[forms.NAME]`"),
-    ("Texts", "guides/forms.md", "Pages"),
-    ("Captcha", "guides/forms.md", "Captchas"),
-    ("Webhook", "guides/form-builders.md", "`[forms.NAME.webhook]`"),
-    ("FacebookIntegration FacebookDestination", "guides/form-builders.md", "Facebook and Instagram"),
-    ("Limits", "reference/limits.md", "Limits"),
-    ("Outbox", "guides/outbox.md", "Outboxes"),
-    ("Schedule Timetable", "guides/schedules.md", "`[schedules.NAME]`"),
-    ("Item", "guides/schedules.md", "`[schedules.NAME]`", "items"),
-    ("Source", "guides/schedules.md", "`[schedules.NAME.source]`"),
-    ("Digest", "guides/reports.md", "A digest by mail", "report"),
-    ("Retention", "guides/retention.md", "Retention"),
-    ("Alerts", "guides/monitoring.md", "Built-in alerts"),
-    ("AlertMail MailServer", "guides/monitoring.md", "Built-in alerts", "mail"),
-    ("Owners", "guides/monitoring.md", "Built-in alerts", "owners"),
-    ("HttpIntegration", "guides/http.md", "Integration keys"),
-    ("OAuth", "guides/http.md", "Integration keys", "oauth"),
-    ("ServiceAccount", "guides/http.md", "Integration keys", "service_account"),
-    ("HttpDestination", "guides/http.md", "Destination keys"),
-    ("Find", "guides/http.md", "Find, then update or create", "find"),
-    ("Update", "guides/http.md", "Find, then update or create", "update"),
-    ("Batch", "guides/http.md", "Batches", "batch"),
-    ("CrmIntegration OAuthIntegration CrmDestination", "guides/connectors.md", "People"),
-    ("CloseIntegration CloseDestination", "guides/connectors.md", "Close"),
-    ("HubSpotIntegration HubSpotDestination", "guides/connectors.md", "HubSpot"),
-    ("SalesforceIntegration SalesforceDestination", "guides/connectors.md", "Salesforce"),
-    ("MailchimpIntegration MailchimpDestination", "guides/connectors.md", "Mailchimp"),
-    ("SlackIntegration SlackDestination", "guides/connectors.md", "Slack"),
-    ("SmtpIntegration MailServer", "guides/mail.md", "E-mail"),
-    ("SmtpDestination", "guides/mail.md", "Messages"),
-    ("WorkerIntegration WorkerDestination", "guides/jobs.md", "Settings"),
-]
-# A table may go on in others.
-CONTINUED = {
-    "Destination": [
-        ("guides/connectors.md", "Routing"),
-        ("guides/scheduling.md", "Settings"),
-        ("guides/consent.md", "Consent and opt-outs"),
-    ]
-}
 
 
 @cache
@@ -99,51 +50,54 @@ def keys(*classes):
     return {field.alias or name for each in classes for name, field in each.model_fields.items()}
 
 
-def own_keys(section):
-    return keys(section) - keys(*(base for base in section.__bases__ if issubclass(base, Section)))
+@pytest.mark.parametrize("page", reference.PAGES, ids=lambda page: page.name)
+def test_a_generated_page_is_up_to_date(page):
+    assert page.read_text() == reference.PAGES[page](), "run `make docs`"
 
 
-def rows(page, heading):
-    """What the key tables under a heading say of each key."""
-    text = re.sub(r"(?ms)^```.*?^```", "", (ROOT / "docs" / page).read_text())
-    [section] = re.findall(rf"(?ms)^#+ {re.escape(heading)}\n(.*?)(?=^#|\Z)", text)
-    tables = re.findall(r"(?m)^\| (?:\w+ )?[Kk]ey\b.*\n((?:\|.*\n)+)", section)
-    cells = [row[1:].partition("|") for table in tables for row in table.splitlines()]
-    return {key: rest for first, _, rest in cells for key in re.findall(r"`([a-z_.]+)", first)}
+def test_every_setting_has_a_description():
+    missing = {f"{name}.{key}" for name, each in sections().items() for key in keys(each) - descriptions(each).keys()}
+    assert missing == set()
 
 
-def described(page, heading, holder=None):
-    found = rows(page, heading)
-    if holder is None:
-        return {key.partition(".")[0] for key in found}
-    # A nested table has a row for each key, as in `find.path`, or lists its keys in its holder's row.
-    dotted = {key.removeprefix(f"{holder}.") for key in found if key.startswith(f"{holder}.")}
-    return dotted or set(re.findall(r"`([a-z_]+)`", found[holder]))
-
-
-@pytest.mark.parametrize("table", TABLES, ids=lambda table: table[0])
-def test_a_table_has_all_of_its_settings_and_no_others(table):
-    names, *place = table
-    classes = [sections()[name] for name in names.split()]
-    listed = described(*place).union(*(described(*more) for more in CONTINUED.get(names, ())))
-
-    assert set().union(*map(own_keys, classes)) - listed == set()
-    if len(place) == 2:  # A holder's row also quotes values.
-        assert listed - keys(*classes) == set()
-
-
-def test_every_class_of_settings_has_a_table():
-    assert {name for names, *_ in TABLES for name in names.split()} == sections().keys() - {"Config"}
-    named = re.findall(r"`\[(\w+)", (ROOT / "docs/reference/configuration.md").read_text())
+def test_every_class_of_settings_is_in_the_reference():
+    listed = {each.__name__ for parts in LAYOUT.values() for part in parts if isinstance(part, tuple) for each in part}
+    declare_settings = {
+        name for name, each in sections().items() if each.model_fields.keys() & inspect.get_annotations(each).keys()
+    }
+    assert listed == declare_settings - {"Config"}
+    named = re.findall(r"`\[(\w+)", settings_page())
     assert keys(sections()["Config"]) - set(named) == set()
 
 
-def test_every_described_setting_exists():
-    tables = re.findall(r"^\| (?:\w+ )?[Kk]ey \|.*\n((?:\|.*\n)+)", MANUAL, re.MULTILINE)
-    first_cells = (row.split("|")[1] for table in tables for row in table.splitlines())
-    listed = {key.split(".")[-1] for cell in first_cells for key in re.findall(r"`([a-z_.]+)`", cell)}
-    assert len(listed) > 80
-    assert listed - keys(*sections().values()) == set()
+def test_each_default_in_the_reference_can_be_written_in_the_file():
+    fields = [field for each in sections().values() for field in each.model_fields.values() if not field.is_required()]
+    shown = [(field, written) for field in fields if (written := default_of(field))]
+    assert len(shown) > 100
+    for field, written in shown:
+        value = tomllib.loads(f"value = {written}")["value"]
+        assert TypeAdapter(field.rebuild_annotation()).validate_python(value) == field.default
+
+
+def test_the_schema_describes_every_setting():
+    schema = configuration_schema()
+    tables = [schema, *(each for name, each in schema["$defs"].items() if name in sections())]
+    assert len(tables) > 30
+    assert [key for table in tables for key, each in table["properties"].items() if not each.get("description")] == []
+
+
+def test_the_schema_needs_no_source_code(monkeypatch):
+    """The single executable contains none."""
+
+    class Sourceless(Section):
+        setting: int = 1
+        """A description."""
+
+    def unavailable(_):
+        raise OSError("could not get source code")
+
+    monkeypatch.setattr(inspect, "getsource", unavailable)
+    assert descriptions(Sourceless) == {}
 
 
 def test_the_tutorials_settings_fit_the_starter(tmp_path):
@@ -155,11 +109,6 @@ def test_the_tutorials_settings_fit_the_starter(tmp_path):
         tables |= tomllib.loads(block)
     path.write_text(tomli_w.dumps(tables))
     assert set(load_offline(path).destinations) == {"crm", "bill"}
-
-
-def test_every_command_is_listed():
-    listed = set(re.findall(r"`([a-z-]+)", (ROOT / "docs/reference/commands.md").read_text()))
-    assert set(main.list_commands(click.Context(main))) <= listed
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -33,7 +33,7 @@ from scripts.reference.values import default_of, type_of
 _INTRODUCTION = """\
 This page lists every setting of the configuration file. [Configuration](configuration.md) explains the file's format,
 including how to write secrets, durations, sizes and rates. Where a setting takes a list of values, you can also write a
-single value. A setting with no default shown is optional, and its description says what happens without it."""
+single value. A setting with an empty Default cell is optional, unless its description says otherwise."""
 
 _DESTINATION = "Its destinations have these settings:"
 

@@ -83,7 +83,7 @@ SubmissionId = Annotated[Id, Field(alias="id"), Cli(positional=True, metavar="ID
 
 DryRun = Annotated[bool, Field(description="Report what would be done, and change nothing.")]
 # The upper bound limits the size of the API's reply. The command line does not apply it.
-PageSize = Annotated[int, Field(ge=1, le=LONGEST_PAGE), Cli(default=1000)]
+PageSize = Annotated[int, Field(ge=1, le=LONGEST_PAGE), Cli(default=1000, help="The most rows to list.")]
 
 
 def selection(

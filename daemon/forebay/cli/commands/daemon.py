@@ -44,7 +44,9 @@ def init(config_path: Path) -> None:
 
 @click.command("check")
 @click.option(
-    "--live", is_flag=True, help="Instead, try the database, the broker and every integration. Stores nothing."
+    "--live",
+    is_flag=True,
+    help="Test the connections to the database, the broker and every integration instead. Nothing is stored.",
 )
 @config_option
 @json_option
@@ -149,7 +151,11 @@ def _serve(config_path: Path, processes: int) -> None:
 
 
 @click.command("drill")
-@click.option("--submissions", type=click.IntRange(1), help="The spike's size. By default, it fits the quotas.")
+@click.option(
+    "--submissions",
+    type=click.IntRange(1),
+    help="The number of submissions in the spike. The default depends on your quotas.",
+)
 @click.option("--outage", type=duration, default="5s", show_default=True, help="How long the outages last.")
 @click.option("--timeout", type=duration, default="10m", show_default=True, help="How long recovery may take.")
 @config_option

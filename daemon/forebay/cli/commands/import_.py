@@ -45,14 +45,14 @@ def url(text: str) -> str:
 @click.command("import")
 @click.argument("path", metavar="FILE", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--form", "form_name", required=True, help="The form that takes the rows.")
-@click.option("--id-column", help="The column that identifies a row. Without it, a row's content does.")
-@click.option("--only", multiple=True, metavar="DESTINATION", help="Deliver to these destinations alone.")
+@click.option("--id-column", help="The column that identifies a row. By default, a row is identified by its content.")
+@click.option("--only", multiple=True, metavar="DESTINATION", help="Deliver only to this destination.")
 @click.option("--overwrite", is_flag=True, help="Replace a CRM's values. Otherwise only empty fields are filled.")
-@click.option("--wait", is_flag=True, help="Follow delivery to its end.")
+@click.option("--wait", is_flag=True, help="Wait until every delivery has ended.")
 @click.option("--sheet", help="The sheet of a workbook that has several.")
 @click.option("--header-line", type=click.IntRange(1), help="The line with the column names, if it is not found.")
 @click.option("--encoding", type=encoding, help="The file's encoding, if it is detected wrongly.")
-@click.option("--url", "base_url", type=url, help="Where Forebay is. By default, server.listen.")
+@click.option("--url", "base_url", type=url, help="The daemon's URL. The default comes from server.listen.")
 @dry_run_option
 @config_option
 @json_option

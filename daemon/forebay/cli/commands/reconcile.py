@@ -21,12 +21,15 @@ _MOST_LISTED = 50
 
 @click.command("reconcile")
 @click.argument("destinations", nargs=-1)
-@click.option("--since", type=moment, help='Only submissions received since then: "2d", or a time (UTC by default).')
+@click.option("--since", type=moment, help='Only submissions received since then: "2d", or a time in server.time_zone.')
 @click.option(
-    "--repair", "repairing", is_flag=True, help="Deliver the missing ones again, once you have named or confirmed them."
+    "--repair",
+    "repairing",
+    is_flag=True,
+    help="Send missing deliveries again. It asks first, unless you give --id or --yes.",
 )
 @click.option("--id", "ids", type=identifier, multiple=True, help="Repair this submission or delivery.")
-@click.option("--yes", is_flag=True, help="Repair all that are missing, without asking.")
+@click.option("--yes", is_flag=True, help="Repair every missing delivery without asking.")
 @config_option
 @json_option
 def command(

@@ -44,8 +44,16 @@ command = click.Command(
     help=work.__doc__,
     params=[
         click.Argument(["target"], metavar="MODULE:WORKER"),
-        click.Option(["--url"], help=f"Any instance. By default the Worker's url, FOREBAY_URL, or {_DEFAULT_URL}."),
-        click.Option(["--processes"], type=click.IntRange(1), default=1, show_default=True, help="To use more cores."),
+        click.Option(
+            ["--url"], help=f"The URL of any instance. The default is the Worker's url, FOREBAY_URL, or {_DEFAULT_URL}."
+        ),
+        click.Option(
+            ["--processes"],
+            type=click.IntRange(1),
+            default=1,
+            show_default=True,
+            help="The number of worker processes. Raise it to use more cores.",
+        ),
         click.Option(["--reload"], is_flag=True, help="Restart when a Python file under this folder changes."),
         click.Option(
             ["--max-jobs"], type=click.IntRange(1), metavar="N", help="Replace a process after this many jobs."

@@ -45,7 +45,7 @@ async def audit_choices(context: Context) -> tuple[list[str], list[str]]:
 
 @operation(Role.ADMIN, command="retire-keys", audit=Audit("retired"))
 async def retire_keys(context: Context) -> Result:
-    """Make every secret_key that this configuration does not list stop working.
+    """Disable every secret_key that this configuration no longer lists.
 
     This is the last step of a rotation. Run it once every instance has the new secret_key.
     """

@@ -15,7 +15,9 @@ from forebay.operations.declaration import Cli, Listing, Result, operation
 FIRST_BATCH = 10
 
 OperationId = Annotated[Id, Field(alias="id"), Cli(positional=True, metavar="ID")]
-First = Annotated[int, Field(ge=0, le=10**9, description="The size of the first batch, which is waited for.")]
+First = Annotated[
+    int, Field(ge=0, le=10**9, description="How many deliveries to send and wait for before sending the rest.")
+]
 
 _COLUMNS = ("id", "kind", "destination", "began_at", "state", "matched", "queued", "left")
 
@@ -55,7 +57,7 @@ async def bulk_operation(context: Context, operation_id: OperationId) -> Result:
 async def continue_bulk(context: Context, operation_id: OperationId, first: First = FIRST_BATCH) -> Result:
     """Send the rest of a replay or a resend that has stopped, or has reached its limit.
 
-    If no first batch has been delivered yet, another goes first. With a first batch of 0, the rest goes at once.
+    If no first batch has succeeded yet, another small batch is tried first, unless its size is set to 0.
     """
     await _find(context, operation_id)
     async with context.transaction() as transaction, bulk.locked(transaction.ledger, operation_id) as (_, found):
@@ -79,7 +81,7 @@ async def continue_bulk(context: Context, operation_id: OperationId, first: Firs
     audit=Audit("cancelled a {kind}", "at {destination}"),
 )
 async def cancel_bulk(context: Context, operation_id: OperationId) -> Result:
-    """Stop a replay or a resend. Deliveries that it has not sent yet are dead or delivered again, as they were before.
+    """Stop a replay or a resend. Deliveries that it has not sent yet return to their earlier state.
 
     A call in flight is not stopped.
     """

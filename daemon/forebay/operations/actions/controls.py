@@ -29,7 +29,9 @@ from forebay.operations.status.renames import require_no_sign_of_a_rename, requi
 Decision = Literal["delivered", "resend", "cancelled"]
 
 DeliveryIds = Annotated[Ids, Cli(positional=True, metavar="KEY...")]
-WhichDestination = Annotated[Text | None, Field(description="Which delivery is meant, if an id is a submission's.")]
+WhichDestination = Annotated[
+    Text | None, Field(description="The destination whose delivery is meant, if you give a submission's id.")
+]
 
 _POLL_S = 0.1
 _CANCELLED = Audit("cancelled", "{what} at {destination}")
@@ -100,9 +102,10 @@ async def cancel(
     context: Context,
     selection: Filters,
     destination: Annotated[Text | None, Field(alias="name"), Cli(positional=True)] = None,
-    everything: Annotated[bool, Field(alias="all", description="The destination's whole backlog.")] = False,
+    everything: Annotated[bool, Field(alias="all", description="Cancel the destination's whole backlog.")] = False,
     state: Annotated[
-        Literal["pending", "dead"], Cli("--dead", flag_value="dead", help="Dead deliveries instead of pending ones.")
+        Literal["pending", "dead"],
+        Cli("--dead", flag_value="dead", help="Cancel dead deliveries instead of pending ones."),
     ] = "pending",
     dry_run: DryRun = False,
 ) -> Result:
@@ -148,12 +151,12 @@ async def resolve(
     ids: DeliveryIds,
     decision: Annotated[
         Decision,
-        Field(description="The destination has it; it does not, so send it; or it is no longer wanted."),
+        Field(description="Use delivered if the destination has it, resend if it does not, or cancelled to drop it."),
         Cli("--as", required=False),
     ],
     destination: WhichDestination = None,
     record_id: Annotated[
-        Text | None, Field(description="For one delivered delivery: its record's id, for results.NAME.id.")
+        Text | None, Field(description="The id of one delivered record, which templates read as results.NAME.id.")
     ] = None,
 ) -> Result:
     """Decide on dead deliveries by hand, such as those held as unclear.
@@ -227,7 +230,7 @@ async def backfill(
         bool, Field(description="Continue even if the destination looks like a renamed one."), Cli("--yes")
     ] = False,
 ) -> Result:
-    """Deliver stored submissions to a newly added destination. Running it twice doubles nothing."""
+    """Deliver stored submissions to a newly added destination. Running it twice creates no duplicates."""
     require_name("destination", destination, context.config.destinations)
     forms = [name for name, form in context.config.forms.items() if destination in form.destinations]
     if not forms:

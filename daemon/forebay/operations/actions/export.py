@@ -45,9 +45,11 @@ _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
 async def export(
     context: Context,
     selection: Filters,
-    kind: Annotated[Format, Field(alias="format"), Cli(default=None, help="By default as --output ends, or csv.")] = (
-        "jsonl"
-    ),
+    kind: Annotated[
+        Format,
+        Field(alias="format"),
+        Cli(default=None, help="The default follows the extension of --output, or else is csv."),
+    ] = ("jsonl"),
     quarantined: Annotated[bool, Field(description="Export the quarantined submissions instead.")] = False,
 ) -> "Export":
     """Export stored submissions, with their fields, as CSV or JSON Lines."""

@@ -166,7 +166,7 @@ async def batch(context: Context, batch_id: Annotated[Id, Field(alias="id")]) ->
 async def dead(
     context: Context,
     destination: Annotated[Text | None, Cli(positional=True)] = None,
-    reason: Reason | None = None,
+    reason: Annotated[Reason | None, Cli(help="Only deliveries that are dead for this reason.")] = None,
     limit: Annotated[int, Field(ge=1, le=10_000)] = 1000,
 ) -> list[Row]:
     """List dead deliveries, newest first."""

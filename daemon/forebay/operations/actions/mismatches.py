@@ -13,7 +13,7 @@ from forebay.operations.declaration import BadArguments, Cli, Listing, Result, o
 from forebay.operations.formatting import count
 
 Chosen = Annotated[Ids | None, Field(description="Submission ids or delivery keys."), Cli(positional=True)]
-Everything = Annotated[bool, Field(alias="all", description="Every mismatch.")]
+Everything = Annotated[bool, Field(alias="all", description="Select every mismatch.")]
 
 
 @operation(
@@ -30,7 +30,7 @@ async def mismatches(context: Context, limit: PageSize = 50) -> list[dict[str, A
 
 @operation(Role.OPERATOR, command="mismatch repair", route="POST /mismatches/repair")
 async def repair_mismatches(context: Context, ids: Chosen = None, everything: Everything = False) -> Result:
-    """Deliver again what is missing at its destination."""
+    """Send the deliveries that are missing at their destinations again."""
     chosen = await _chosen(context, ids, everything)
     repaired = await repair(context, [each["key"] for each in chosen if each["kind"] == Mismatch.MISSING])
     return Result({"repaired": repaired}, f"Queued {count(repaired)} again.")

@@ -35,7 +35,7 @@ Who = Annotated[
     Field(description="An e-mail address or a phone number."),
     Cli(positional=True, metavar="[ADDRESS|PHONE]"),
 ]
-SubmissionIds = Annotated[Ids | None, Field(description="Instead, these submissions."), Cli("--id")]
+SubmissionIds = Annotated[Ids | None, Field(description="Select submissions by id instead of by person."), Cli("--id")]
 OneSubmission = Annotated[Id | None, Field(description="Instead, one submission.")]
 
 

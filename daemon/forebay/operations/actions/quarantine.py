@@ -15,7 +15,7 @@ from forebay.operations.formatting import count
 from forebay.operations.names import require_forms, require_name
 
 WhyHeld = Annotated[Text | None, Field(description="Only those held for this reason."), Cli(choices=QUARANTINE_REASONS)]
-Everything = Annotated[bool, Field(alias="all", description="Every held submission that matches the filters.")]
+Everything = Annotated[bool, Field(alias="all", description="Select every held submission that matches the filters.")]
 
 
 @operation(

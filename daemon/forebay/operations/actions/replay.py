@@ -40,7 +40,9 @@ async def replay(
     context: Context,
     destination: Name,
     selection: Filters,
-    reasons: Annotated[Sequence[Reason | Suppression], Cli("--reason")] = (),
+    reasons: Annotated[
+        Sequence[Reason | Suppression], Cli("--reason", help="Only deliveries that ended for this reason.")
+    ] = (),
     limit: Limit = None,
     first: First = FIRST_BATCH,
     timeout_s: Timeout = _FIRST_BATCH_TIMEOUT_S,
@@ -80,7 +82,7 @@ async def resend(
     destination: Name,
     selection: Filters,
     delivered_before: Annotated[
-        Time | None, Field(description="Only those last delivered before then, so that a repeat sends none twice.")
+        Time | None, Field(description="Only deliveries that were last delivered before this time.")
     ] = None,
     limit: Limit = None,
     first: First = FIRST_BATCH,
