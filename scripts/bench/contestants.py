@@ -10,9 +10,10 @@ from typing import NamedTuple
 from forebay.local.base import HOST, free_port, is_listening
 from forebay.local.process import Command, Process
 from scripts.bench import installs, peers
+from scripts.bench.errors import BenchError
 from scripts.bench.lab import Rig
 from scripts.bench.receiver import HOOK
-from scripts.bench.site import Site, one_hook
+from scripts.bench.site import Site, Tables, one_hook
 from scripts.bench.spike import Contestant, Deployment
 from scripts.servers.files import CHECKOUT
 from scripts.servers.redis import find_redis
@@ -44,13 +45,18 @@ _IN_GRAPHILE = _Counts(_GRAPHILE_IDS, f"{_GRAPHILE_IDS} - count(*) from graphile
 
 
 @contextmanager
-def forebay(rig: Rig, processes: int = 1) -> Iterator[Deployment]:
-    with Site(rig, one_hook(rig), processes) as site:
+def forebay(
+    rig: Rig, processes: int = 1, *, tables: Callable[[Rig], Tables] = one_hook, from_browsers: bool = False
+) -> Iterator[Deployment]:
+    settings = tables(rig)
+    with Site(rig, settings, processes) as site:
         yield Deployment(
             site.form_url(),
             site.pids,
             stored=lambda: site.status()["submissions"],
-            recorded=lambda: site.status()["destinations"][HOOK]["delivered"],
+            recorded=lambda: min(each["delivered"] for each in site.status()["destinations"].values()),
+            destinations=len(settings["destinations"]),
+            from_browsers=from_browsers,
         )
 
 
@@ -120,6 +126,21 @@ def _graphile(script: Path, rig: Rig) -> Iterator[Deployment]:
         yield peer.deployment([peer.start("node", ["node", script], peer.port)], [], _IN_GRAPHILE)
 
 
+def _river() -> Contestant:
+    """River is a Go library, so its contestant is a program that you build; see the manual's page on performance."""
+    if not (program := os.environ.get("RIVER_PROGRAM")):
+        raise BenchError("RIVER_PROGRAM is not set")
+
+    @contextmanager
+    def deploy(rig: Rig) -> Iterator[Deployment]:
+        with _Peer(rig) as peer:
+            command = ["env", f"PG={rig.database_url}", f"SINK={rig.receiver.url}/{HOOK}", program, "serve"]
+            counts = _rows("river.river_job", "state = 'completed'")
+            yield peer.deployment([peer.start("river", command, peer.port)], [], counts)
+
+    return deploy
+
+
 # Each installs what its contestant needs.
 PREPARERS: dict[str, Callable[[], Contestant]] = {
     FOREBAY: lambda: forebay,
@@ -139,4 +160,5 @@ PREPARERS: dict[str, Callable[[], Contestant]] = {
     ),
     "Graphile Worker": lambda: partial(_graphile, installs.node_script("on_graphile.mjs")),
     "BullMQ": lambda: partial(_bullmq, find_redis() / "redis-server", installs.node_script("on_bullmq.mjs")),
+    "River": _river,
 }

@@ -49,7 +49,7 @@ class Lab:
         _query(self.database.url, f"create database {name}")
         self._virtual_host("PUT", name)
         database_url = f"{self.database.url.rpartition('/')[0]}/{name}"
-        with Receiver() as receiver:
+        with Receiver(folder) as receiver:
             yield Rig(folder, database_url, self.broker.url + name, receiver, self.database.pid, self.broker.pid)
         self._virtual_host("DELETE", name)
         _query(self.database.url, f"drop database {name} with (force)")

@@ -18,6 +18,13 @@ from scripts.bench.web import fetch
 CONNECTIONS = 128
 
 _WANTS_JSON = {"Accept": "application/json"}
+_BROWSER = {
+    "Accept": "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8",
+    "Origin": "https://www.example.org",
+    "Referer": "https://www.example.org/contact",
+    "Sec-Fetch-Mode": "navigate",
+    "User-Agent": "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0",
+}
 
 
 @dataclass(frozen=True)
@@ -70,12 +77,13 @@ def post_steadily(url: str, per_second: int, numbers: range) -> None:
         raise BenchError(f"a post failed: {failures.exceptions[0]}") from failures
 
 
-def post_spike(url: str, seconds: int) -> Load:
+def post_spike(url: str, seconds: int, *, from_browsers: bool = False) -> Load:
     # wrk leaves replies slower than its timeout out of the percentiles, so none may be that slow.
     timing = [f"--duration={seconds}s", f"--timeout={seconds + 1}s"]
     script = Path(__file__).with_name("post.lua")
+    headers = [f"--header={name}: {value}" for name, value in (_BROWSER if from_browsers else _WANTS_JSON).items()]
     output = run(
-        ["wrk", "--threads=1", f"--connections={CONNECTIONS}", *timing, f"--script={script}", url],
+        ["wrk", "--threads=1", f"--connections={CONNECTIONS}", *timing, *headers, f"--script={script}", url],
         timeout=seconds + 30,
     )
     return Load(**json.loads(output.splitlines()[-1]))

@@ -1,11 +1,11 @@
 -- wrk script: each request is a new lead, and the last line printed is the result as JSON.
 wrk.method = "POST"
 wrk.headers["Content-Type"] = "application/x-www-form-urlencoded"
-wrk.headers["Accept"] = "application/json"
 
 local LEAD = "email=lead%d%%40example.org&name=Lead+%d&company=Analytical+Engines&utm_source=webinar"
   .. "&message=We+would+like+a+demonstration+next+week+and+prices+for+a+team+of+thirty"
-local count = 0
+-- Each run starts at another number, or a browser's posts would be merged with the last run's as double clicks.
+local count = os.time() % 1000 * 1000000
 
 function request()
   count = count + 1

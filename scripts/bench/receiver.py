@@ -3,12 +3,16 @@
 import asyncio
 import json
 import re
+import ssl
 import sys
 import time
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 from typing import Any, cast
 
+import trustme
 import uvloop
 
 from forebay.local.base import HOST, Server, free_port, is_listening
@@ -45,9 +49,10 @@ class Log:
 
 
 class Receiver(Server):
-    def __init__(self) -> None:
-        self._port = free_port()
-        self.url = f"http://{HOST}:{self._port}"
+    def __init__(self, folder: Path) -> None:
+        self._port, self._tls_port = free_port(), free_port()
+        self.url, self.tls_url = f"http://{HOST}:{self._port}", f"https://{HOST}:{self._tls_port}"
+        self.ca_file = folder / "receiver-ca.pem"  # written when the receiver starts
 
     def shape(self, path: str, *, per_second: int = 0, latency_s: float = 0, rejects: bool = False) -> None:
         """From now on the path answers this late, and with 429 past `per_second` calls in a sliding second."""
@@ -76,7 +81,8 @@ class Receiver(Server):
         return json.loads(fetch(f"{self.url}/control", json.dumps(question).encode()))
 
     def _launch(self) -> Process:
-        process = Process("The receiver", [sys.executable, "-m", __name__, str(self._port)])
+        arguments = map(str, (self._port, self._tls_port, self.ca_file))
+        process = Process("The receiver", [sys.executable, "-m", __name__, *arguments])
         process.wait_until(lambda: is_listening(self._port))
         return process
 
@@ -162,11 +168,14 @@ class _Connection(asyncio.Protocol):
             self._transport.write(reply)
 
 
-async def _serve(port: int) -> None:
-    api = _Api()
-    server = await asyncio.get_running_loop().create_server(lambda: _Connection(api), HOST, port, backlog=4096)
-    await server.serve_forever()
+async def _serve(port: int, tls_port: int, ca_file: str) -> None:
+    authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.cert_pem.write_to_path(ca_file)
+    authority.issue_cert(HOST).configure_cert(tls)
+    listen = partial(asyncio.get_running_loop().create_server, partial(_Connection, _Api()), HOST, backlog=4096)
+    async with await listen(tls_port, ssl=tls), await listen(port) as server:
+        await server.serve_forever()
 
 
 if __name__ == "__main__":
-    uvloop.run(_serve(int(sys.argv[1])))
+    uvloop.run(_serve(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3]))

@@ -2,7 +2,9 @@
 
 import json
 import secrets
+import tomllib
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from typing import Any, Self
 
 import tomli_w
@@ -66,6 +68,16 @@ class Site:
 
     def __exit__(self, *_: object) -> None:
         self.daemon.stop()
+
+    def start_another(self, stack: ExitStack) -> Daemon:
+        """Start a second instance of the same deployment, which `stack` stops."""
+        port, config = free_port(), self.config.with_name("another.toml")
+        server = {"listen": f"{HOST}:{port}", "admin_listen": f"{HOST}:{free_port()}"}
+        write_private(config, tomli_w.dumps(tomllib.loads(self.config.read_text()) | {"server": server}))
+        daemon = Daemon(config, port, variables={}, log=config.with_suffix(".log"), program=installs.forebay())
+        daemon.start()
+        stack.callback(daemon.stop)
+        return daemon
 
     @property
     def pids(self) -> dict[str, list[int]]:

@@ -27,6 +27,8 @@ class Deployment:
     pids: dict[str, list[int]]  # of its application, database and broker; children are counted too
     stored: Callable[[], int]  # including posts whose reply the client did not wait for
     recorded: Callable[[], int]  # as delivered
+    destinations: int = 1  # each post goes to this many
+    from_browsers: bool = False
 
 
 Contestant = Callable[[Rig], AbstractContextManager[Deployment]]
@@ -36,17 +38,19 @@ def measure(contestant: Contestant, rig: Rig, seconds: int) -> Figures:
     with contestant(rig) as deployment:
         earlier = _warm_up(deployment, rig)
         cpu_before, started = cpu_seconds(deployment.pids), time.monotonic()
-        load = post_spike(deployment.form_url, seconds)
+        load = post_spike(deployment.form_url, seconds, from_browsers=deployment.from_browsers)
         if not load.acknowledged:
             raise BenchError(f"no post was accepted; {load.failed} failed")
         # Asking for the true count takes processor time, so it waits until the work is all but done.
-        await_count("items arrived", earlier + load.acknowledged, lambda: rig.receiver.tally().distinct)
-        cpu_after, arrived = cpu_seconds(deployment.pids), rig.receiver.tally().distinct - earlier
+        await_count("items arrived", earlier + load.acknowledged, lambda: _arrived(deployment, rig))
+        cpu_after, arrived = cpu_seconds(deployment.pids), _arrived(deployment, rig) - earlier
         stored = _await_records(deployment)
 
     if stored < earlier + load.acknowledged:
         raise BenchError(f"{earlier + load.acknowledged - stored} posts were acknowledged but not stored")
-    tally = rig.receiver.await_all(stored)  # After the stop, so that a late repeat is counted.
+    tally = rig.receiver.await_all(
+        stored * deployment.destinations
+    )  # After the stop, so that a late repeat is counted.
     cpu = {part: (cpu_after[part] - cpu_before[part]) / arrived * 1000 for part in cpu_after}
     return {
         ACCEPTED: load.acknowledged / load.seconds,
@@ -58,11 +62,15 @@ def measure(contestant: Contestant, rig: Rig, seconds: int) -> Figures:
     }
 
 
+def _arrived(deployment: Deployment, rig: Rig) -> int:
+    return rig.receiver.tally().distinct // deployment.destinations
+
+
 def _warm_up(deployment: Deployment, rig: Rig) -> int:
     """Starting workers, filling pools and compiling hot code are not what we measure. Returns the posts it took."""
     post_one(deployment.form_url)
-    rig.receiver.await_all(1)
-    post_spike(deployment.form_url, _WARM_UP_S)
+    rig.receiver.await_all(deployment.destinations)
+    post_spike(deployment.form_url, _WARM_UP_S, from_browsers=deployment.from_browsers)
     return _await_records(deployment)
 
 

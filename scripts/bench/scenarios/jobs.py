@@ -26,17 +26,19 @@ from scripts.bench.report import (
     spread,
     verdict,
 )
-from scripts.bench.site import Site
+from scripts.bench.site import Site, Tables
 from scripts.bench.waiting import await_count
 from scripts.bench.web import fetch
 from scripts.servers.files import CHECKOUT
 
 # Oban's and PgQueuer's handlers are async, and Dramatiq's run in threads.
-_FOREBAY = {"Forebay": "tasks", "Forebay-def": "threads"}
+_REMOTE = "Forebay-remote"  # its worker connects to an instance that does not own the job
+_FOREBAY = {"Forebay": "tasks", "Forebay-def": "threads", "Forebay-typed": "typed", _REMOTE: "tasks"}
 _CONTESTANTS = (*_FOREBAY, "PgQueuer", "Oban", "Dramatiq")
 _LATENCY = "latency"
 _RATE = "jobs/s"
 _PARTS = ("daemon", "worker", "database", "broker")
+_LEASES = "select count(*) from forebay.lease where expires_at > now()"
 _SUBMITS, _SUBMITS_PER_S = 500, 100
 
 
@@ -88,11 +90,11 @@ class _Contest(ExitStack):
     def throughput(self, name: str) -> Figures:
         module = f"{jobs.__name__}.on_{name.partition('-')[0].lower()}"
         if name in _FOREBAY:
-            self._start_forebay(_FOREBAY[name], {})
+            self._start_forebay(_FOREBAY[name], {}, through_another=name == _REMOTE)
         else:
             run([self._python, "-m", module, "install"], self._env)
             self._pids["worker"] = [self._start("worker", [self._python, "-m", module, "work"])]
-        self._start("enqueue", [self._python, "-m", module, "enqueue"])
+        self._start("enqueue", [self._python, "-m", module, "enqueue", _FOREBAY.get(name, "")])
         self._await_lines(1)
         with self._cpu_used() as cpu_s:
             times = self._await_lines(self._count + 2)
@@ -117,12 +119,16 @@ class _Contest(ExitStack):
         lags_ms = [1000 * (started[str(n)] - at) for n, at in enumerate(submitted)]
         return {"p50 ms": percentile(lags_ms, 50), "p99 ms": percentile(lags_ms, 99), "slowest ms": max(lags_ms)}
 
-    def _start_forebay(self, worker: str, tables: dict[str, object]) -> Site:
-        program = installs.forebay()
+    def _start_forebay(self, worker: str, tables: Tables, *, through_another: bool = False) -> Site:
         site = self.enter_context(Site(self._rig, {"jobs": {"empty": {}}} | tables))
-        self._env |= {"FOREBAY_URL": site.daemon.url, "FOREBAY_API_TOKEN": site.api_token}
-        self._pids["daemon"] = [site.daemon.pid]
-        self._pids["worker"] = [self._start("worker", [program, "work", f"{jobs.__name__}.on_forebay:{worker}"])]
+        daemons = [site.daemon]
+        if through_another:
+            await_count("leases are held", 1, lambda: self._rig.query(_LEASES)[0][0])
+            daemons.append(site.start_another(self))
+        self._env |= {"FOREBAY_URL": daemons[-1].url, "FOREBAY_API_TOKEN": site.api_token}
+        self._pids["daemon"] = [each.pid for each in daemons]
+        module = f"{jobs.__name__}.on_forebay:{worker}"
+        self._pids["worker"] = [self._start("worker", [installs.forebay(), "work", module])]
         return site
 
     def _start(self, name: str, command: Command) -> int:
