@@ -10,8 +10,12 @@ from forebay.model import exact_json
 from forebay.model.deliveries import RunId
 from forebay.model.states import Lane
 
+# Each case has its own subquery, so that reading one step is one index look-up however many steps the job has.
 _READ = """
-    select d.lane::text, array(select sealed from step where key = q.key and (q.name is null or name_hash = q.name))
+    select d.lane::text, case
+        when q.name is null then array(select sealed from step where key = q.key)
+        else array(select sealed from step where key = q.key and name_hash = q.name)
+    end
     from unnest($1::uuid[], $2::bigint[], $3::bytea[]) with ordinality as q (key, token, name, position)
         left join lateral (
             select lane from delivery where key = q.key and claim = q.token and state <> 'cancelled' limit 1
