@@ -1,0 +1,47 @@
+"""The pages that the console's menu does not lead to directly also fit a phone, with long values and large text."""
+
+import pytest
+
+from tests.harness.browser import open_page
+from tests.harness.site import ADMIN_TOKEN, one_hook
+
+pytestmark = pytest.mark.system
+
+LONG = "Donaudampfschiff" * 12
+
+
+async def test_reports_previews_batches_and_bulk_operations_fit_a_phone(site, api):
+    instance = await site.start(one_hook(api))
+    batch = await site.batch([{"data": {"name": LONG, "email": f"{'a' * 60}@example.com", "n": n}} for n in range(2)])
+    await site.settled()
+    too_wide = []
+
+    async with open_page(viewport={"width": 375, "height": 700}) as page:
+
+        async def measure(shown_text):
+            await page.locator("main").get_by_text(shown_text).first.wait_for()
+            for size in ("100%", "200%"):
+                await page.evaluate("size => (document.documentElement.style.fontSize = size)", size)
+                if await page.evaluate("document.documentElement.scrollWidth") > 375:
+                    too_wide.append((page.url, size))
+
+        page.on("dialog", lambda dialog: dialog.accept())
+        await page.goto(instance.admin_url)
+        await page.get_by_label("Token").fill(ADMIN_TOKEN)
+        await page.get_by_role("button", name="Sign in").click()
+        await page.get_by_role("button", name="Sign out").wait_for(state="attached")
+        for path, button, shown_text in (
+            ("/reports?by=day,form&field=name", None, LONG),
+            ("/destinations/hook/preview", "Preview with values", LONG),
+            (f"/batches/{batch['batch_id']}", None, "hook"),
+            ("/mismatches", None, "mismatch"),
+            ("/destinations/hook/resend", "Dry run", "Would resend 2"),
+        ):
+            await page.goto(instance.admin_url + path)
+            if button:
+                await page.get_by_role("button", name=button).click()
+            await measure(shown_text)
+        await page.get_by_role("button", name="Resend").first.click()
+        await measure("2 delivered")
+
+    assert too_wide == []
