@@ -14,6 +14,7 @@ from pydantic import TypeAdapter
 
 import forebay.config
 from forebay.config.descriptions import descriptions
+from forebay.config.limits import Limits
 from forebay.config.load import load, load_offline
 from forebay.config.section import Section
 from forebay.config.starter import write_starter
@@ -84,6 +85,13 @@ def test_the_schema_describes_every_setting():
     tables = [schema, *(each for name, each in schema["$defs"].items() if name in sections())]
     assert len(tables) > 30
     assert [key for table in tables for key, each in table["properties"].items() if not each.get("description")] == []
+
+
+def test_the_schema_suggests_no_default_that_would_be_refused():
+    limits = configuration_schema()["$defs"]["Limits"]["properties"]
+    suggested = {key: each["default"] for key, each in limits.items() if "default" in each}
+    assert "fields" in suggested
+    assert Limits.model_validate(suggested) == Limits()
 
 
 def test_the_schema_needs_no_source_code(monkeypatch):

@@ -47,7 +47,13 @@ class _AsWrittenInToml(GenerateJsonSchema):
 
     def default_schema(self, schema: Any) -> JsonSchemaValue:
         described = self.generate_inner(schema["schema"])
-        is_written_the_same = type(default := schema.get("default")) in (str, bool, int) and "anyOf" not in described
+        default = schema.get("default")
+        # A size is held as a number, but written as text.
+        is_written_the_same = (type(default), described.get("type")) in (
+            (str, "string"),
+            (bool, "boolean"),
+            (int, "integer"),
+        )
         return described | {"default": default} if is_written_the_same else described
 
     def field_title_should_be_set(self, schema: Any) -> bool:

@@ -23,7 +23,7 @@ from forebay.templates.render import Template, Variables
 class SmtpIntegration(MailServer, Integration):
     concurrency: int = Field(default=3, ge=1, le=10_000)
     """The most connections at once. Microsoft 365 allows no more than 3. During a backlog, each connection is reused
-    for up to 20 messages.
+    for up to 20 messages. An idle connection is closed after a second.
     """
 
     timeout: PositiveDuration = 30
