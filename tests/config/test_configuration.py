@@ -67,7 +67,7 @@ async def test_a_bad_configuration_exits_2_and_an_absent_database_1(starter):
         ('"https://api.acme.test"', '"${NO_SUCH_NAME}"', "the environment variable NO_SUCH_NAME is not set"),
         ('"https://api.acme.test"', '"api.acme.test"', "expected a URL that starts with https://"),
         ('"whsec_', '"whsec_!', "signing_secret: expected"),
-        ("public = true", "public = True", "line 22"),
+        ("public = true", "public = True", "line 27"),
         ("public = true", "public =\xa0true", "an invisible space"),
     ],
 )

@@ -123,7 +123,7 @@ async def test_a_pause_stops_a_run_that_is_still_fetching(site, api):
     await api.wait_until(lambda: len(api.calls) == 2)
     api.fault = lambda _: json_reply(200, [])
 
-    assert await run_schedule(operator, "sync") == {"batch_id": None}
+    assert await run_schedule(operator, "sync") == {"batch_id": None, "received": 0, "skipped": 0, "rejected": 0}
     assert (await site.status())["submissions"] == 0
 
 

@@ -77,7 +77,7 @@ async def test_what_is_refused_or_changes_nothing_leaves_no_entry(site, api, sta
     await console.post(f"/deliveries/{key}/cancelled", 409)
     await console.post("/integrations/nope/pause", 409)
     await console.post("/dead/cancel", 409, destination="hook", reason="unclear")
-    await console.post(f"/submissions/{UNKNOWN}", 404)
+    await console.get(f"/submissions/{UNKNOWN}", 404)
     assert "Replayed 0" in await console.post(f"/deliveries/{key}/replay", destination="hook")
     assert "could not be released" in await console.post(f"/quarantine/{lead}/release")
     assert "it is not in quarantine" in await console.post(f"/quarantine/{lead}/discard")

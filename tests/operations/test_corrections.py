@@ -11,7 +11,8 @@ from forebay.model.errors import ConfigError, ForebayError
 from forebay.operations.actions import replay
 from forebay.operations.actions.controls import unresolve
 from forebay.operations.actions.corrections import edit
-from forebay.operations.actions.history import dead, reveal, submissions_of
+from forebay.operations.actions.history import dead, reveal
+from forebay.operations.actions.inbox import submissions_of
 from forebay.operations.actions.privacy import erase
 from forebay.operations.context import Actor, Context, Role
 from forebay.rehearsal.simulator import ActThenDrop, Hang, Reply
@@ -50,7 +51,7 @@ async def test_an_edit_reaches_what_waits_moves_the_index_and_is_erased_with_the
     assert await site.settled() == {"delivered": 1}
     assert b'{"email":"ana@example.com","boss":"bo@example.com","price":1.10}' in api.calls[0].body
     assert await site.post(posted, headers=key) == lead
-    for who, found in ((ANA, 1), ("bo@example.com", 1), (TYPO, 0), ("old-boss@example.com", 0)):
+    for who, found in ((ANA, 1), ("bo@example.com", 1), (TYPO, 1), ("old-boss@example.com", 1), ("cy@x.org", 0)):
         assert len((await submissions_of(context, who, 10))["submissions"]) == found
     assert ("edited", f"{lead}: 4 fields") in await audited(site)
     assert [each["data"] for each in await Revisions(context.ledger).earlier(lead)] == [posted]

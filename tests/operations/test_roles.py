@@ -18,6 +18,7 @@ from forebay.console import add_console
 from forebay.intake.http.app import public_app
 from forebay.intake.http.context import AppContext
 from forebay.jobs.routes import WorkerRoutes
+from forebay.jobs.task_routes import TaskRoutes
 from forebay.ledger.submissions.selection import Selection
 from forebay.operations.actions.controls import resolve
 from forebay.operations.actions.corrections import edit
@@ -47,17 +48,21 @@ OPERATIONS = {
     SUBMITTER: "opt_out",
     VIEWER: """audit_choices audit_log batch batches bulk_operation bulk_operations consent_record dead field_names
         held inbox members_of mismatches overview recent_events report schedules schema show submissions_of
-        counts dead_letters neighbours open_inbox""",
+        counts dead_letters jobs neighbours open_inbox""",
     READER: "add_gists search_text uploaded_file digest preview reveal samples with_replies",
     OPERATOR: """backfill cancel cancel_bulk cancel_group continue_bulk discard dismiss_mismatches edit
-        pause_integration pause_schedule previews_of reconcile release repair repair_mismatches replay replay_group
-        resend resend_one resolve resume_integration resume_schedule run_schedule spam unresolve""",
+        pause_integration pause_schedule previews_of reconcile release remove_job repair repair_mismatches replay
+        replay_group resend resend_one resolve resume_integration resume_schedule run_schedule spam
+        unresolve""",
     ADMIN: "erase export export_inbox export_person opt_in retire_keys",
 }
 
 # A row is the role needed, the request, its body, and the status that it gets if allowed, unless that is a success.
 # `{dead}`, `{delivered}`, `{marked}` and `{held}` stand for a submission in that state.
 ANA, RUN = "canary@example.com", "00000000-0000-0000-0000-000000000000.1"
+NO_TASK = RUN.partition(".")[0]
+# In a tuple of roles, these two stand only for themselves, and the last role also for those above it.
+PROGRAMS = WORKER, SUBMITTER
 PUBLIC_API = [
     (SUBMITTER, "POST /v1/forms/contact/submissions", {"n": 1}),
     (SUBMITTER, "POST /v1/forms/contact/batches", {"items": [{"data": {"n": 1}}]}),
@@ -66,10 +71,13 @@ PUBLIC_API = [
     (SUBMITTER, "GET /v1/batches/{batch}"),
     (SUBMITTER, "POST /v1/opt-outs", {"email": "canary-2@example.com"}),
     (ADMIN, "POST /v1/opt-ins", {"email": "canary-2@example.com"}),
-    (ADMIN, "GET /v1/jobs/work/worker", None, 400),
-    (ADMIN, f"GET /v1/runs/{RUN}/steps", None, 409),
-    (ADMIN, f"POST /v1/runs/{RUN}/steps", {"name": "x"}, 409),
-    (ADMIN, f"POST /v1/runs/{RUN}/submissions", {"form": "contact", "key": "x", "data": {"n": 1}}, 409),
+    (WORKER, "GET /v1/jobs/work/worker", None, 400),
+    (WORKER, f"GET /v1/runs/{RUN}/steps", None, 409),
+    (WORKER, f"POST /v1/runs/{RUN}/steps", {"name": "x"}, 409),
+    (WORKER, f"POST /v1/runs/{RUN}/submissions", {"form": "contact", "key": "x", "data": {"n": 1}}, 409),
+    ((*PROGRAMS, VIEWER), "POST /v1/jobs/work/tasks", {"tasks": [{"data": {"n": 1}}]}),
+    ((*PROGRAMS, READER), f"GET /v1/tasks/{NO_TASK}", None, 404),
+    ((*PROGRAMS, OPERATOR), f"POST /v1/tasks/{NO_TASK}/cancel", None, 404),
 ]
 MANAGEMENT_API = [
     (VIEWER, "GET /v1/admin/status"),
@@ -104,6 +112,8 @@ MANAGEMENT_API = [
     (READER, "POST /v1/admin/report", {"by": ["n"]}),
     (VIEWER, "GET /v1/admin/mismatches"),
     *((OPERATOR, f"POST /v1/admin/mismatches/{action}", {"all": True}) for action in ("repair", "dismiss")),
+    (VIEWER, "GET /v1/admin/jobs"),
+    (OPERATOR, "POST /v1/admin/jobs/work/remove", None, 409),
     (VIEWER, "GET /v1/admin/schedules"),
     *((OPERATOR, f"POST /v1/admin/schedules/nightly/{action}") for action in ("pause", "resume", "run")),
     (VIEWER, "GET /v1/admin/audit?limit=200"),
@@ -185,7 +195,8 @@ async def test_every_operation_refuses_a_lower_role_before_it_touches_anything()
 
 async def test_every_route_is_listed(front):
     context = AppContext(load(front.instance.config), await front.site.ledger(), spool=Mock())
-    add_api(public := public_app(context), context, WorkerRoutes(context, Mock()).routes)
+    jobs_routes = WorkerRoutes(context, Mock(), Mock()).routes, TaskRoutes(context, Mock()).routes
+    add_api(public := public_app(context), context, *jobs_routes)
     add_management_api(admin := web.Application(), context.config, context.ledger)
     add_console(admin, context.config, context.ledger, Mock(), Mock())
     guarded = [each for each in public.router.routes() if each.resource.canonical.startswith("/v1/")]
@@ -249,7 +260,8 @@ async def try_all(rows, role, leads, send):
     """Returns the requests whose replies held lead data. `role` is None for someone who may do none of it."""
     revealing = set()
     for needed, request, body, status in ((*row, None, None)[:4] for row in rows):
-        is_allowed = role is not None and role.includes(needed)
+        *exactly, lowest = needed if isinstance(needed, tuple) else [needed]
+        is_allowed = role is not None and (role in exactly or role.includes(lowest))
         to_change = is_allowed and request.startswith("POST")
         filled, body = json.loads(await leads.fill(json.dumps([request, body]), to_change=to_change))
         async with send(*filled.split(), body) as reply:

@@ -11,6 +11,7 @@ from pydantic import Field
 from forebay.config.settings import Config
 from forebay.contacts.gist import Gist, gist_of
 from forebay.contacts.search import hashes_to_search
+from forebay.ledger import Ledger
 from forebay.ledger.people.identities import Identities
 from forebay.ledger.reports.inbox import Inbox, summaries
 from forebay.ledger.reports.periods import Periods
@@ -215,9 +216,9 @@ def scheduled_forms(config: Config) -> set[str]:
     return {name for name in named if not (config.forms[name].public or config.forms[name].webhook)}
 
 
-async def forms_without_leads(context: Context) -> list[str]:
+async def forms_without_leads(config: Config, ledger: Ledger) -> list[str]:
     """The forms that hold tasks, scheduled runs or Forebay's own submissions."""
-    config, totals = context.config, await Reports(context.ledger).totals()
+    totals = await Reports(ledger).totals()
     of_jobs = (name for name, form in config.forms.items() if name in config.jobs and form.verbatim)
     return [*internal_forms(config, totals), *of_jobs, *scheduled_forms(config)]
 

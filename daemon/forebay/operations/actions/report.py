@@ -214,7 +214,7 @@ class _Counting:
 
     async def run(self, selection: Selection, watcher: Watcher | None) -> Report:
         queries = LeadQueries(self._context.ledger, selection)
-        without = [] if selection.forms else await forms_without_leads(self._context)
+        without = [] if selection.forms else await forms_without_leads(self._context.config, self._context.ledger)
         read, total = 0, await queries.rows_to_read() if watcher else 0
         async for rows in queries.pages(without, with_payload=bool(self.fields)):
             numbers = {row["submission_id"]: self._add(row) async for row in sharing_the_loop(rows) if row["matches"]}

@@ -83,7 +83,7 @@ async def spam(
         raise BadArguments("Say which submissions: give ids, a filter or an expression")
     await require_forms(context.config, context.ledger, selection.forms)
     result, condition = Marked(dry_run), _condition(when)
-    without = [] if selection.forms or selection.batch_id else await forms_without_leads(context)
+    without = [] if selection.forms or selection.batch_id else await forms_without_leads(context.config, context.ledger)
     async for ids in Spam(context.ledger).candidates(selection, without):
         result.ids += await _matching(context.ledger, ids, condition, result) if condition else ids
         if limit and len(result.ids) >= limit:
