@@ -60,7 +60,9 @@ class Metrics:
             async with asyncio.timeout(_TIMEOUT_S), self._one_scrape:
                 cluster = await self._of_cluster() if self._ledger.keys.are_known else []
         own = await metrics_of(self._siblings) if self._siblings else self.of_instance()
-        if not cluster:  # the database cannot be read, even if no write has failed yet
+        # `forebay_database_up` normally shows whether writes succeed. If this scrape could not read the cluster's
+        # metrics from the database, it reports the database as down, even though no write may have failed yet.
+        if not cluster:
             for family in own:
                 if family.name == "forebay_database_up":
                     family.samples = [sample._replace(value=0) for sample in family.samples]

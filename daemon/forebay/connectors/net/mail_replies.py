@@ -36,8 +36,9 @@ class TooManyConnections(Throttled):
 
 
 class _Rule(NamedTuple):
-    # A regular expression, searched for in "STAGE CODES TEXT", such as "message 550 5.4.5 daily user sending limit
-    # exceeded".
+    # A regular expression. `refusal` searches for it in one line that joins the step of the SMTP conversation that
+    # failed (a `Stage`), the reply code, the enhanced status code if there is one, and the reply's text in lower case.
+    # An example of that line is "message 550 5.4.5 daily user sending limit exceeded".
     pattern: str
     outcome: type[NotDone]
     meaning: str = ""

@@ -21,11 +21,13 @@ class Concurrency:
         self, fewest: int, most: int, deliveries_per_call: int, now: float, batches: Mapping[str, int] | None = None
     ) -> None:
         self.limit = fewest
-        self.busy = 0  # the total weight of the deliveries that are between claim and record
+        self.busy = 0  # the total weight of the claimed deliveries whose outcome has not been recorded yet
         self.unfilled = 0  # the empty places in batches that are in flight, since a partial batch takes a whole slot
         # (time when its slot is freed, destination) for each call that timed out.
         self._lingering: list[tuple[float, str | None]] = []
-        self._held: Counter[str | None] = Counter()  # destination -> deliveries in progress; absent if idle
+        # For each destination, the number of its deliveries in progress plus its timed-out calls that still occupy a
+        # slot. An idle destination has no entry.
+        self._held: Counter[str | None] = Counter()
         self._destinations = len(batches or ())
         # If a destination's batches are smaller than the integration's largest, each of its deliveries weighs more.
         self._weights = {name: math.ceil(deliveries_per_call / size) for name, size in (batches or {}).items()}

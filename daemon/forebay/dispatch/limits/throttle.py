@@ -1,4 +1,7 @@
-"""Reacts to an API's 429 replies: how long to pause, and how far to lower the rate."""
+"""Reacts to an API's 429 replies: how long to pause the whole integration, and how far to lower its rate.
+
+With `partition_by`, a 429 pauses only one partition (such as a tenant). See `Partition.cool_down` for that case.
+"""
 
 import math
 from collections import deque

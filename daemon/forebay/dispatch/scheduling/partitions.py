@@ -1,4 +1,8 @@
-"""Implements `partition_by`: partitions take turns, and each has its own limits. An idle partition takes no memory."""
+"""Implements `partition_by`, which divides a destination's deliveries into partitions, such as one for each tenant.
+
+The partitions take turns. Each has its own rate limit and concurrency limit, and a 429 pauses only the partition that
+received it. An idle partition takes no memory.
+"""
 
 import math
 from collections import OrderedDict, deque

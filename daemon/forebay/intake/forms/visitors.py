@@ -30,7 +30,7 @@ def visitor_address(request: web.Request, proxies: Sequence[IPv4Network | IPv6Ne
     """
     hops = ",".join(request.headers.getall("X-Forwarded-For", ())).split(",")
     address = _parse(request.remote or "")
-    # A peer with no IP address came through a Unix socket, and so is local.
+    # A peer with no IP address came through a Unix socket. It runs on this host, so it counts as a trusted proxy.
     while hops and (address is None or any(address in network for network in proxies)):
         if (further := _parse(hops.pop().strip()[:64])) is None:
             break

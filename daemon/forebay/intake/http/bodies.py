@@ -29,7 +29,7 @@ class Undecodable(Refusal):
 
 
 class UnwantedFiles(Refusal):
-    """A body with more files than the form takes. `pairs` has its fields."""
+    """Raised for a body with more files than the form accepts. `pairs` holds the fields that were parsed from it."""
 
     def __init__(self, refusal: Refusal, pairs: Pairs) -> None:
         super().__init__(refusal.status, refusal.problems)

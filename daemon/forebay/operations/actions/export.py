@@ -29,7 +29,8 @@ CONTENT_TYPES = {"jsonl": "application/x-ndjson", "csv": "text/csv"}
 _EXPORTED = Audit("exported", "{what} {origin}")
 _CHUNK_SIZE = 2**20
 ABOUT = ("id", "form", "received_at")
-# Matches a cell that starts like a formula. Leading apostrophes match too, so an import can always remove exactly one.
+# Matches a cell that a spreadsheet would run as a formula. The export escapes such a cell with an apostrophe, and the
+# import removes it. A formula that already starts with apostrophes matches too, so that it keeps them after an import.
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[-+=@\uff0d\uff0b\uff1d\uff20])")
 _RENAMED = re.compile(rf"(data\.)*({'|'.join(ABOUT)})")
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
@@ -55,7 +56,8 @@ async def export(
     """Export stored submissions, with their fields, as CSV or JSON Lines."""
     await require_forms(context.config, context.ledger, selection.forms)
     webhooks = ((name, form.webhook) for name, form in context.config.forms.items() if form.webhook)
-    # Some senders post only a notification, and the lead is fetched later. Those notifications are not exported.
+    # Some webhook senders post only a notification, and Forebay fetches the lead later. The notifications are stored
+    # under a form of their own, which the export leaves out unless the operator selects that form by name.
     not_leads = {each.notifications_of(name) for name, each in webhooks}.difference(selection.forms or ())
 
     async def read(damaged: set[str]) -> AsyncIterator[Submission]:
