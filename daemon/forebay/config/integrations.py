@@ -10,7 +10,9 @@ from forebay.config.section import CaFile, Name, OneOrMore, Section
 from forebay.config.units import PositiveDuration, Rate, RateSetting, format_duration
 
 LONGEST_PACED_WINDOW_S = 60  # a quota with a longer window is counted in the ledger instead of being paced
-LEAST_CLAIM_MARGIN_S = 1  # `visibility` must exceed `job_timeout` by more than this, to leave time to record
+# `visibility` must exceed `job_timeout` by more than this, so that the daemon has time to record an attempt's outcome
+# before its claim on the delivery expires.
+LEAST_CLAIM_MARGIN_S = 1
 DERIVED_CLAIM_MARGIN_S = 5  # the default `visibility` is `job_timeout` plus this
 
 

@@ -1,4 +1,7 @@
-"""The backend for `django.tasks`. Each queue is one job, whose data names the function and holds its arguments."""
+"""The backend for `django.tasks`. Each queue is one job, whose data names the function and holds its arguments.
+
+`Route`, in `forebay.worker.enqueuing`, decides how a task is sent, including one that is enqueued inside a transaction.
+"""
 
 import inspect
 import json

@@ -32,7 +32,7 @@ from forebay.model.submissions import Entry, Verdict
 from forebay.operations.context import Actor, Context, Role
 
 _MAX_FRAME = 16 << 20
-_MAX_STEP = 2 << 20  # a result of 1 MB, with room to spare for the step's name
+_MAX_STEP = 2 << 20  # the size limit of a step as JSON; it fits a result of 1 MB and the step's name
 _DRAIN_CHECK_S = 0.5
 _SOCKET_TIMEOUT_S = 60
 

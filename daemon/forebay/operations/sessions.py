@@ -19,19 +19,21 @@ _MOST_SIGNED_OUT = 10_000
 
 
 class Sessions:
-    """Opens, finds and ends sessions. One object serves the whole process, through reloads.
+    """Opens, finds and ends sessions. The process has one such object, which outlives configuration reloads.
 
-    A session ends when its user signs out, or when its token leaves the configuration. The ending takes effect in this
-    object at once, and in the database as soon as that can be written.
+    A session ends when its user signs out, or when its token is removed from the configuration. This object refuses the
+    session at once, and closes it in the database as soon as the database accepts writes.
     """
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._users: Mapping[bytes, Actor] = {}  # by token
         self._closing = asyncio.Lock()
-        # These two hold the endings that the database does not have yet.
-        self._signed_out: set[str] = set()  # cookies
-        self._survivors: dict[bytes, Actor] | None = None  # the users who were in every configuration since
+        # The cookies of the sessions that were signed out, but are not closed in the database yet.
+        self._signed_out: set[str] = set()
+        # The users whose tokens were in every configuration loaded since the database was last updated. The sessions of
+        # all other users still have to be closed there. None means that the database is up to date.
+        self._survivors: dict[bytes, Actor] | None = None
 
     def adopt(self, config: Config) -> None:
         self._users = {token: each for token, each in Authenticator(config).holders.items() if each.may(Role.VIEWER)}

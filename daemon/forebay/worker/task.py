@@ -130,7 +130,7 @@ class Task(Generic[P, R, V]):
     def enqueue_many(self, calls: Calls) -> list[Handle[V]]:
         """Store a job for each call: a tuple of arguments, a dict of keyword arguments, or the result of `prepare`.
 
-        Every call is checked before any is sent. The default lane is "bulk", which `enqueue` goes ahead of.
+        Every call is checked before any is sent. The default lane is "bulk", so single tasks from `enqueue` run first.
         """
         return run_blocking(self._enqueue(list(map(self._prepared, calls)), "bulk", awaits=False))
 
@@ -138,7 +138,10 @@ class Task(Generic[P, R, V]):
         return await self._enqueue(list(map(self._prepared, calls)), "bulk", awaits=True)
 
     def prepare(self, /, *args: P.args, **kwargs: P.kwargs) -> Prepared:
-        """A call for `enqueue_many` that type checkers can check, and that keeps the options of `using`."""
+        """Build one call to pass to `enqueue_many`, without enqueueing it.
+
+        Type checkers can check the call's arguments, and the call keeps the options that were set with `using`.
+        """
         if self._options.unique == "pending" and self._options.key is None:
             raise ValueError('unique="pending" needs a key')
         return Prepared(self.name, self._signature().dump(args, kwargs, always=self._keyed_by), self._options)
@@ -152,9 +155,9 @@ class Task(Generic[P, R, V]):
 
         def blocking(job: Job) -> Any:
             result = self._call_with(job)
-            return (
-                result if inspect.isawaitable(result) else self._dump_result(result)
-            )  # the worker refuses an awaitable
+            # A function that is not `async def` must not return an awaitable. An awaitable is passed on unchanged, so
+            # that the wrapper in `forebay.worker.handlers` sees it and raises a TypeError that explains the mistake.
+            return result if inspect.isawaitable(result) else self._dump_result(result)
 
         async def awaiting(job: Job) -> Any:
             return self._dump_result(await self._call_with(job))

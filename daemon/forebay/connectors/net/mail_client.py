@@ -269,7 +269,8 @@ async def _add_recipients(smtp: SMTP, mail: Mail, encoding: str) -> Collection[s
             if not (isinstance(outcome, Rejected) or can_be_skipped):
                 raise outcome from None
     if all(address in refused or address in mail.copies for address in mail.recipients):
-        # Only cc or bcc recipients were accepted, so the account may be forbidden to mail the main recipients.
+        # The server refused every `to` recipient. If a refusal says that the account is not allowed to send this mail,
+        # raise it, so that the message does not go to the cc and bcc recipients alone.
         for outcome in refused.values():
             if isinstance(outcome, Forbidden):
                 raise outcome

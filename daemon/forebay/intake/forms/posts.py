@@ -189,7 +189,10 @@ class Posts:
         return entry
 
     def _original_page(self, request: web.Request, pairs: Pairs) -> Page:
-        """The page that had the form, even if this post comes from the correction page."""
+        """Return the request headers (such as Origin and Referer) that identify the page with the original form.
+
+        A post from Forebay's correction page carries those headers in the field `PAGE_FIELD`.
+        """
         named = dict(pairs).get(PAGE_FIELD)
         is_corrected = named and is_own_page(request.headers, request, self._public_origin)
         return page_from_field(named) if is_corrected else request.headers
