@@ -2,6 +2,8 @@
 
 import importlib
 
+import pytest
+
 from forebay.config.load import load
 from forebay.config.operations import Retention
 from forebay.ledger.submissions.retention import Purge
@@ -57,3 +59,17 @@ async def test_an_upgrade_keeps_the_proof_that_stored_submissions_still_hold(sit
         await migration.migrate(connection, ledger.keys, load(instance.config))
 
     assert await proofs(site) == [None, PROOF | {"text": None}]
+
+
+@pytest.mark.slow
+async def test_every_proof_of_a_large_history_survives_retention(site, api):
+    await site.start(one_hook(api, destination='consent_field = "news"\nconsent_text = "Letter {{ data.n }}"'))
+    await site.batch([{"data": {"email": f"lead{n}@example.com", "news": "on", "n": n}} for n in range(10_000)])
+    assert await site.settled(timeout=120) == {"delivered": 10_000}
+    ledger = await site.ledger()
+
+    assert sum([each async for each in Purge(ledger, Retention(ended="1ms")).steps()]) == 10_000
+
+    assert await ledger.shared.value("select count(proof) from consent_log") == 10_000
+    for n in (0, 5_000, 9_999):
+        assert [each["text"] for each in await proofs(site, f"lead{n}@example.com")] == [f"Letter {n}"]

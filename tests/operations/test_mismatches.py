@@ -97,3 +97,13 @@ async def test_a_failed_look_up_is_reported_and_repeated_after_a_restart(site, a
     await daemon.stop()
     await daemon.start()
     assert await run_schedule(site) == set()
+
+
+@pytest.mark.slow
+async def test_one_missing_record_is_found_in_a_large_history(site, api):
+    await site.start(one_hook(api, destination=VERIFIED) + NIGHTLY)
+    lost = (await site.batch(10_000))["items"][6_000]["id"]
+    assert await site.settled(timeout=120) == {"delivered": 10_000}
+    del api.writes[(await site.delivery(lost))["key"]]
+
+    assert await run_schedule(site) == {("hook", "missing", lost)}
