@@ -38,7 +38,7 @@ class Broker:
         """`start` connects a link in the background."""
         self._config = config
         self._start = start
-        self._storage_name = storage_name  # a destination's queues are named after this
+        self._storage_name = storage_name  # maps a destination's configured name to the name used in its queue names
         self.refusals = Refusals()
         self.consuming = Link(config, "consuming", self.refusals)
         self.publishing = Link(config, "publishing", self.refusals)

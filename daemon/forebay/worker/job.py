@@ -109,7 +109,8 @@ class Job:
         self._keeps_types = False  # true for a task; the steps of a `@worker.job` handler give JSON values
         self._unawaited = 0  # calls of step, submit and permit that have not been awaited yet
         self._used_names: set[str] = set()
-        self._unnamed: dict[tuple[str, str], _Submits] = {}  # by step name and form name
+        # (step name, form name) -> the submits made without a `key`, which are identified by their order instead.
+        self._unnamed: dict[tuple[str, str], _Submits] = {}
         self._progress_lock = threading.Lock()
         self._reported: dict[str, Any] = {}
         self._unsent_progress: dict[str, Any] | None = None

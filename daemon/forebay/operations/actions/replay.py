@@ -160,9 +160,11 @@ class _Request:
         return Result(self._unstored() | {"requests": previews}, f"Would {planned.kind} {count(self._matched)}.")
 
     async def start(self, first: int, timeout_s: float, on_progress: OnProgress | None = None) -> Result:
-        """Store the operation, and wait until its first batch has ended and the rest is queued, or the time is up.
+        """Store the bulk operation, and wait until its trial batch has ended and the remaining deliveries are queued.
 
-        With `on_progress`, also wait for the rest to end.
+        `first` is the size of the trial batch. The wait ends early after `timeout_s`, or if the operation is held,
+        stopped or cancelled. With `on_progress`, unless the wait timed out, keep waiting without a time limit until the
+        operation has ended or needs an operator.
         """
         planned, ledger = self._operation, self._context.ledger
         if not self._tickets:

@@ -39,10 +39,10 @@ Expression = Annotated[
 class Marked:
     dry_run: bool
     ids: list[str] = field(default_factory=list)  # every selected submission, oldest first
-    marked: int = 0  # how many of them were not marked before
+    marked: int = 0  # how many of the selected submissions were not already marked as spam
     stopped: int = 0  # deliveries that were cancelled
     undecided: int = 0  # submissions that were left alone, because the expression could not be evaluated
-    problem: str | None = None  # why not, for the first of those
+    problem: str | None = None  # the expression's error for the first undecided submission
     records: list[Row] = field(default_factory=list)  # each delivery that has arrived, or may have
 
     def summary(self) -> str:
