@@ -2,6 +2,7 @@
 
 import asyncio
 
+import aio_pika
 import pytest
 
 from forebay.ledger.queue.spool_hold import HELD_AFTER
@@ -83,6 +84,28 @@ async def test_spooled_posts_arrive_before_a_newer_one(site, api, stack, newer_g
     assert numbers(api, ordered=True) == [0, 1, 2, 3, 4, 5]
     [ana] = hubspot.records_for(ANA)
     assert (ana["firstname"], ana["lastname"]) == ("0", "5")
+
+
+async def test_a_new_instance_waits_for_the_posts_that_a_dead_instances_consumer_still_holds(site, api):
+    first = await site.start(one_hook(api, destination='path = "/ordered"\norder_by = "{{ email }}"'))
+    async with stopped(site):
+        await post(site, first, 0)
+        await first.stop()
+
+    # The broker keeps the consumer of a machine that has lost power until that consumer misses its heartbeats.
+    async with await aio_pika.connect(site.rabbitmq.url) as connection:
+        spool, held = await (await connection.channel()).get_queue(f"{site.name}.spool"), asyncio.Queue()
+        await spool.consume(held.put)
+        await held.get()
+        second = await site.start()
+        await post(site, second, 1)
+        database = (await site.ledger()).shared
+        await eventually(lambda: database.value("select bool_or(claim is not null) from delivery"))
+        await asyncio.sleep(3)  # time for the drain to take the spool for empty, which would end the hold
+        assert not writes(api)
+
+    await eventually(lambda: len(writes(api)) == 2)
+    assert numbers(api, ordered=True) == [0, 1]
 
 
 @pytest.mark.slow

@@ -6,6 +6,7 @@ A queue's arguments must never change, because the broker refuses to redeclare a
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import NamedTuple
 
 from aio_pika import ExchangeType
 from aio_pika.abc import AbstractChannel, AbstractQueue, FieldValue
@@ -77,10 +78,20 @@ async def declaring(link: Link, name: str) -> AsyncIterator[AbstractChannel]:
             yield channel
 
 
-async def depth(link: Link, name: str) -> int:
-    """The number of messages in a queue. Declares the queue if it does not exist."""
+class QueueCounts(NamedTuple):
+    messages: int  # without the messages that a consumer has received and not yet acknowledged
+    consumers: int
+
+
+async def queue_counts(link: Link, name: str) -> QueueCounts:
+    """Count a queue's messages and consumers. Declares the queue if it does not exist."""
     async with declaring(link, name) as channel:
-        return (await declare(channel, name)).declaration_result.message_count or 0
+        result = (await declare(channel, name)).declaration_result
+    return QueueCounts(result.message_count or 0, result.consumer_count or 0)
+
+
+async def depth(link: Link, name: str) -> int:
+    return (await queue_counts(link, name)).messages
 
 
 class IdleCheck:

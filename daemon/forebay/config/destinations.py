@@ -33,9 +33,7 @@ class Destination(Section):
     may_have_placeholders: ClassVar[bool] = False
 
     type: str
-    """The default is the integration's type. On a CRM's or Mailchimp's integration, `"http"` lets the destination make
-    any call to that vendor's API.
-    """
+    """On a vendor's integration, `"http"` lets the destination make any call to that vendor's API."""
 
     integration: str
     """The integration whose credentials and quota the destination uses."""

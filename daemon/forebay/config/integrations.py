@@ -23,9 +23,7 @@ class Integration(Section):
     other_types: ClassVar[tuple[str, ...]] = ()  # other destination types that may use this integration's credentials
 
     type: str
-    """The kind of API: `"http"`, `"close"`, `"hubspot"`, `"salesforce"`, `"mailchimp"`, `"slack"` or `"smtp"`. Each
-    type has further settings.
-    """
+    """The kind of API, such as `"http"` or `"smtp"`. The sections below list every type, with its further settings."""
 
     previous_names: OneOrMore[Name] = ()
     """The integration's earlier names. Its pause, cooldown, quota counts and what it knows about people carry over."""

@@ -10,7 +10,7 @@ from forebay.broker.channels import OutgoingMessage, ReceivingChannel
 from forebay.broker.link import bounded, discard
 from forebay.broker.prefix import Prefix
 from forebay.broker.publisher import Publisher
-from forebay.broker.topology import depth
+from forebay.broker.topology import QueueCounts, depth, queue_counts
 from forebay.model.errors import BrokerUnavailable
 from forebay.tasks import Wakeup
 
@@ -47,15 +47,22 @@ class SpoolQueue:
 
     async def waiting(self) -> int:
         """How many messages no instance has taken. Raises `BrokerUnavailable` if `put` is known to fail."""
+        return (await self.counts()).messages
+
+    async def counts(self) -> QueueCounts:
         await self._spooling.wait_unblocked()
         await self._publisher.ready()
-        count = await depth(self._spooling, self._name)
+        counts = await queue_counts(self._spooling, self._name)
         self._declared_at = self._declared_at or time.monotonic()
-        return count
+        return counts
 
     async def is_empty(self) -> bool:
-        """For the consumer: whether no message is waiting in the queue, or has been received and not yet removed."""
-        return not await depth(self._consuming, self._name) and not self._delivered
+        """For the consumer: whether no message is waiting in the queue, or has been received and not yet removed.
+
+        Any other consumer may hold messages. The broker keeps a dead instance's consumer until its heartbeat is missed.
+        """
+        messages, consumers = await queue_counts(self._consuming, self._name)
+        return not messages and not self._delivered and consumers <= (self._channel is not None)
 
     async def peek(self, wait_s: float) -> list[bytes]:
         """Return the next messages, waiting up to `wait_s` for any. They stay in the queue until `remove` is called."""

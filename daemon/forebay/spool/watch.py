@@ -90,12 +90,13 @@ class Watch:
             log.info("no longer spooling posts")
 
     async def hold_for_earlier_posts(self) -> None:
-        """If the spool holds posts, make newer order-sensitive deliveries wait for those posts.
+        """If the spool may hold posts, make newer order-sensitive deliveries wait for those posts.
 
-        Call this before accepting the first post, because a previous process may have left posts in the spool.
+        Call this before accepting the first post, because a previous process may have left posts in the spool. The
+        broker does not count the posts that a consumer holds, even if that consumer's process has died.
         """
         with suppress(BrokerUnavailable, TimeoutError):
-            if self.fault or not await asyncio.wait_for(self._queue.waiting(), _FIRST_LOOK_S):
+            if self.fault or not any(await asyncio.wait_for(self._queue.counts(), _FIRST_LOOK_S)):
                 return
         await self._begin_hold()
 
