@@ -9,7 +9,7 @@ PYTEST := $(BIN)/pytest --dist worksteal
 # Other tests mostly wait, so more of them run at once than there are cores. Exit code 5 means "none selected".
 define run_tests
 	failed=0; for marks in $(1); do \
-	  case "$$marks" in *"not timed"*) at_once=4;; *) at_once=2;; esac; \
+	  case "$$marks" in *"not timed"*) at_once=4;; *) at_once=1;; esac; \
 	  $(PYTEST) -n $$at_once -m "$$marks" $(ARGS) || [ $$? = 5 ] || failed=1; \
 	done; exit $$failed
 endef

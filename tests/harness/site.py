@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from tempfile import TemporaryFile
 
 import aiohttp
+import asyncpg
 
 from forebay.config.load import load
 from forebay.ledger import open_ledger
@@ -113,6 +114,7 @@ class Site:
         self._ledger = None
 
     async def __aenter__(self):
+        self._stack.push_async_callback(self._drop_schema)
         # No connection is reused, so that a restart between two posts needs no care.
         self.http = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0, force_close=True))
         self._stack.push_async_callback(self.http.close)
@@ -128,6 +130,15 @@ class Site:
                 await self.management.delete_all()
         errors = [line for each in self.instances for line in each.log().splitlines() if '"level": "error"' in line]
         assert self.expects_errors or not errors, "the daemon logged an error"
+
+    async def _drop_schema(self):
+        """Every new connection reads the server's catalogue, so schemas that were left behind slow later tests down."""
+        with suppress(OSError, asyncpg.PostgresError):  # a fault test may leave the server stopped, or a table locked
+            connection = await asyncpg.connect(self.postgres.url, ssl=False, server_settings={"lock_timeout": "1s"})
+            try:
+                await connection.execute(f'drop schema if exists "{self.name}" cascade')
+            finally:
+                connection.terminate()
 
     def prepare(self, text=None, *, server="", database=None, broker=None, secret_key=SECRET_KEY, variables=None):
         """Another instance, not started. Without `text`, it has the same tables as the last."""
