@@ -1,6 +1,7 @@
-"""The pages that the console's menu does not lead to directly also fit a phone, with long values and large text."""
+"""Long values and large text fit the console's pages, also those that its menu does not lead to directly."""
 
 import pytest
+from playwright.async_api import expect
 
 from tests.harness.browser import open_page
 from tests.harness.site import ADMIN_TOKEN, one_hook
@@ -45,3 +46,22 @@ async def test_reports_previews_batches_and_bulk_operations_fit_a_phone(site, ap
         await measure("2 delivered")
 
     assert too_wide == []
+
+
+async def test_long_names_neither_widen_a_desktop_page_nor_squeeze_other_columns(site, api):
+    destination, integration = "newsletter_for_existing_customers_europe", "mailer_account_of_the_marketing_team"
+    instance = await site.start(one_hook(api).replace("hook", destination).replace("acme", integration))
+    await site.post({"name": LONG})
+    await site.settled()
+
+    async with open_page(viewport={"width": 1280, "height": 700}) as page:
+        await page.goto(instance.admin_url)
+        await page.get_by_label("Token").fill(ADMIN_TOKEN)
+        await page.get_by_role("button", name="Sign in").click()
+        await expect(page.locator(f"#to-{destination}")).to_contain_text(f"through {integration}")
+        pause = await page.get_by_role("button", name=f"Pause {integration}").bounding_box()
+        assert pause["x"] + pause["width"] < 1280
+
+        await page.goto(instance.admin_url + "/reports?by=day,form&field=name")
+        day = await page.locator("td .name").first.bounding_box()
+        assert day["height"] < 30, "the date takes more than one line"
