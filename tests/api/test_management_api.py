@@ -115,4 +115,6 @@ async def test_every_reply_to_generated_requests_is_as_described(front, tmp_path
     report, _ = await process.communicate()
 
     assert process.returncode == 0, report.decode()
-    assert (await front.site.cli("audit", "--action", "exported", "--limit", "2")).out.count("exported") == 2
+    # The generated requests were not all refused.
+    for action in ("exported", "resent", "marked as spam", "reported", "previewed"):
+        assert action in (await front.site.cli("audit", "--action", action, "--limit", "1")).out

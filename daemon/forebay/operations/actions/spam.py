@@ -80,7 +80,7 @@ async def spam(
     Nothing is deleted at a destination. `release` undoes this, and sends only what was stopped.
     """
     if selection == Selection() and not when:
-        raise BadArguments("Say which submissions: give ids, a filter or an expression")
+        raise BadArguments("Say which submissions to select, with a filter, an expression or their ids")
     await require_forms(context.config, context.ledger, selection.forms)
     result, condition = Marked(dry_run), _condition(when)
     without = [] if selection.forms or selection.batch_id else await forms_without_leads(context.config, context.ledger)

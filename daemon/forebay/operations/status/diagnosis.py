@@ -20,12 +20,13 @@ _RECENT_DEATH = timedelta(hours=1)
 _OUTRUN_BY = 1.1
 _HELD_UP = "Leads are held up"
 
+# Each remedy names the deliveries that it is for, because a destination's dead deliveries may have several reasons.
 REMEDIES: dict[str, str] = {
-    Reason.REJECTED: "The API or a template refused them. Fix the mapping and reload, or edit the lead; then replay.",
-    Reason.UNAUTHORIZED: "The API refused the credentials. Correct them and reload, then replay.",
-    Reason.ATTEMPTS: "They failed on every attempt. Replay them once the API accepts them.",
-    Reason.EXPIRED: "They waited longer than max_age. Replay them if they are still wanted.",
-    Reason.UNCLEAR: "They may have arrived. Check at the destination, then decide on each one.",
+    Reason.REJECTED: "For rejected deliveries, fix the mapping and reload, or edit the lead; then replay.",
+    Reason.UNAUTHORIZED: "For unauthorized deliveries, correct the credentials and reload; then replay.",
+    Reason.ATTEMPTS: "Replay the deliveries that failed on every attempt once the destination accepts them.",
+    Reason.EXPIRED: "Replay the deliveries that waited longer than max_age, if they are still wanted.",
+    Reason.UNCLEAR: "An unclear delivery may have arrived. Check at the destination, then decide on each one.",
 }
 
 
