@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
 from multiprocessing.process import BaseProcess
@@ -40,19 +40,17 @@ class Programs:
         with suppress(psutil.Error):
             self._started.add(psutil.Process(pid))
 
-    def running(self) -> list[psutil.Process]:
-        """The processes that are still running, with all their descendants, such as the commands of a shell."""
-        found = []
+    def add_descendants(self) -> None:
+        """Record the processes' descendants, such as a shell's commands, which cannot be found once the shell exits."""
         for process in self._started.copy():
             with suppress(psutil.Error):
-                found += [process, *process.children(recursive=True)]
-        return found
+                self._started.update(process.children(recursive=True))
 
-
-def kill(processes: Iterable[psutil.Process]) -> None:
-    for process in processes:
-        with suppress(psutil.Error):
-            process.kill()
+    def kill(self) -> None:
+        self.add_descendants()
+        for process in self._started.copy():
+            with suppress(psutil.Error):
+                process.kill()
 
 
 def track_programs() -> None:

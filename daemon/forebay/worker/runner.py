@@ -24,7 +24,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from forebay.worker import Job, Worker, outcomes
-from forebay.worker.programs import Programs, kill, leave_signals_to_supervisor, track_programs
+from forebay.worker.programs import Programs, leave_signals_to_supervisor, track_programs
 
 LENGTH_BYTES = 4  # the size of the length field that precedes each pickled list of messages
 
@@ -186,7 +186,7 @@ class Runner:
 
     def _end(self, run: _Run, outcome: dict[str, Any]) -> None:
         if run.is_stopped:
-            kill(run.programs.running())  # the handler may have started more programs while it was stopping
+            run.programs.kill()  # the handler may have started more programs while it was stopping
         del self._runs[run.id]
         self._outgoing.put(("ended", run.id, outcome))
 
@@ -214,9 +214,9 @@ class Runner:
         """Interrupt a run, and kill its programs. The supervisor repeats the request until the run has ended."""
         if run := self._runs.get(run_id):
             # The interrupt comes first, so that the handler does not carry on as if its program had simply failed.
-            programs = run.programs.running()
+            run.programs.add_descendants()
             self._interrupt(run)
-            kill(programs)
+            run.programs.kill()
 
     def _interrupt(self, run: _Run) -> None:
         with self._stopping:
