@@ -5,7 +5,7 @@ INSTALLED := .venv/installed-dev
 RUNNABLE := .venv/installed-local
 PYTEST := $(BIN)/pytest --dist worksteal
 
-# One run for each selection of marks, so that nothing keeps the machine busy beside the tests that time calls.
+# Runs pytest once for each selection of marks. The tests that time calls run one at a time, on a quiet machine.
 # Other tests mostly wait, so more of them run at once than there are cores. Exit code 5 means "none selected".
 define run_tests
 	failed=0; for marks in $(1); do \

@@ -25,6 +25,7 @@ def arrivals(api):
     return {call.json()["data"]["n"]: datetime.fromtimestamp(call.at + offset, UTC) for call in writes(api)}
 
 
+@pytest.mark.slow
 async def test_each_way_in_waits_for_its_time_and_a_year_ahead_costs_nothing(app, site, api):
     await app.create_table()
     await app.start_forebay(settings='[retention]\nended = "1s"')
@@ -86,6 +87,7 @@ async def test_a_bad_time_is_refused_with_the_reason(app, site, api):
     assert await site.settled() == {}
 
 
+@pytest.mark.slow
 async def test_the_time_survives_the_spool_and_quarantine_and_consent_is_checked_at_that_time(site, api):
     instance = await site.start(
         one_hook(api, destination='purpose = "marketing"\nconsent_field = "ok"\nmax_age = "5s"')

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from forebay.rehearsal.simulator import ActThenDrop, Reply
 from tests.harness.receiver import assert_each_once, script
 from tests.harness.site import one_hook
@@ -51,6 +53,7 @@ async def test_moving_dead_letters_replays_all_but_the_unclear(site, api):
     assert_each_once(api, [rejected, unclear])
 
 
+@pytest.mark.slow
 async def test_a_purged_dead_queue_is_rebuilt_from_the_ledger(site, api):
     api.fault = lambda call: Reply(400)
     await site.start(one_hook(api))

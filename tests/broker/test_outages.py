@@ -49,6 +49,7 @@ async def test_the_broker_is_killed(site, api, backlog, wiped):
     assert not wiped or instance.events("lost messages requeued")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("harm", ["purge", "delete"])
 async def test_queues_lose_their_messages(site, api, harm):
     instance = await site.start(two_hooks(api, 'rate = "200/s"'))

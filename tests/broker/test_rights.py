@@ -124,6 +124,7 @@ async def assert_delivers(site, api):
     await api.wait_until(lambda: set(ids) <= {call.json()["id"] for call in api.calls if call.body})
 
 
+@pytest.mark.slow
 async def test_the_second_deployment_refuses_to_start_unless_it_takes_over(site, rival, api):
     first = await site.start(one_hook(api))
     assert await first.stop() == 0

@@ -58,6 +58,7 @@ async def test_an_opt_out_stops_waiting_retried_replayed_and_imported_marketing(
     assert all(crm.api.opted_out(ANA) for crm in crms)
 
 
+@pytest.mark.slow
 async def test_an_opt_out_from_any_side_reaches_the_others_once(site, stack):
     vendors = [await simulate(stack, kind) for kind in DIRECTORIES]
     close, hubspot, _, mailchimp = vendors

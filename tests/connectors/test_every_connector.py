@@ -184,6 +184,7 @@ async def test_a_drain_between_steps_repeats_none(site, stack):
     assert len(vendors[0].api.account.notes) == 20
 
 
+@pytest.mark.slow
 async def test_what_the_vendors_leave_unsaid_may_go_the_other_way(site, stack):
     close, *_ = vendors = await start(site, stack, DIRECTORIES, destination='settle = "2s"')
     otherwise = {

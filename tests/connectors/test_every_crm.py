@@ -233,6 +233,7 @@ async def test_an_edit_made_while_a_lead_waited_stays_and_ordinary_updates_go_on
         assert vendor.held("cy@example.com") == {"name": "Cy", "title": "Old", "source": "advert"}, vendor.kind
 
 
+@pytest.mark.slow
 async def test_an_import_fills_only_empty_fields_unless_told_to_overwrite(site, stack, tmp_path):
     vendors = await start(site, stack, DIRECTORIES)
     for vendor in vendors:

@@ -101,6 +101,7 @@ async def test_a_daily_limit_holds_the_backlog(site, stack, provider, limit):
     assert len(refusals(server)) <= 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("setting", "broken"), [("may_send_as", set()), ("mailbox_is_full", True)])
 @pytest.mark.parametrize("leads", [2, 8])
 async def test_a_fault_of_the_sender_or_the_account_holds_mail(site, stack, setting, broken, leads):

@@ -4,6 +4,7 @@ import importlib
 import time
 
 import orjson
+import pytest
 
 from forebay.config.load import load
 from forebay.rehearsal.simulator import ActThenDrop
@@ -27,6 +28,7 @@ async def start_with_lagging_searches(site, stack, lag_s):
     return close.api, people, submission
 
 
+@pytest.mark.slow
 async def test_edit_is_refused_and_erase_names_the_destinations_that_may_hold_the_person(site, stack):
     *_, submission = await start_with_lagging_searches(site, stack, lag_s=600)
 

@@ -115,6 +115,7 @@ async def test_salesforces_duplicate_alert_validation_rule_and_heavy_trigger_cos
     assert any(len(call.json()["records"]) > 12 for call in salesforce.writes)
 
 
+@pytest.mark.slow
 async def test_salesforces_maintenance_holds_leads_and_opt_outs_without_using_attempts(site, stack):
     [salesforce] = await start(site, stack, ["salesforce"], destination="max_attempts = 1")
     api = salesforce.api

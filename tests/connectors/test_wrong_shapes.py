@@ -73,6 +73,7 @@ async def simulators(stack):
     return {each.kind: each.api for each in vendors} | {"http": plain}, tables
 
 
+@pytest.mark.slow
 async def test_every_call_of_every_connector_ends_in_an_outcome(site, stack):
     apis, tables = await simulators(stack)
     # These two write nothing. tests/jobs/test_protocol.py and tests/intake/test_facebook.py send them junk.

@@ -1,5 +1,7 @@
 """Erasure removes all that is stored about one person, and nothing of anyone else's."""
 
+import pytest
+
 from forebay.rehearsal.simulator import Reply
 from tests.connectors.http.people_api import PeopleApi
 from tests.connectors.vendors import form, simulate
@@ -12,6 +14,7 @@ from tests.operations.test_privacy import erasures_finished, readable
 ANA, BO = "ana@example.com", "bo@example.com"
 
 
+@pytest.mark.slow
 async def test_only_the_field_that_names_the_person_is_erased_from_someone_elses_lead(site, api):
     await site.start(one_hook(api))
     api.fault = script(Reply(400))

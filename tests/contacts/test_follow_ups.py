@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 from tests.harness.site import one_hook
 from tests.harness.waiting import eventually
 from tests.operations.test_privacy import erasures_finished, readable
@@ -9,6 +11,7 @@ from tests.operations.test_privacy import erasures_finished, readable
 ANA, BO, CY = "ana@example.com", "bo@example.com", "cy@example.com"
 
 
+@pytest.mark.slow
 async def test_a_running_job_cannot_store_an_erased_person_again(site, api, workers, enqueue):
     await site.start(one_hook(api) + "[jobs.work]")
     await site.cli("pause", "acme")

@@ -2,6 +2,8 @@
 
 import uuid
 
+import pytest
+
 from forebay.config.load import load
 from forebay.contacts.consent import Consent
 from forebay.model.contacts import OptOut
@@ -12,6 +14,7 @@ from tests.harness.waiting import eventually
 from tests.operations.test_privacy import erasures_finished, readable
 
 
+@pytest.mark.slow
 async def test_a_person_is_found_and_erased_under_any_field_and_spelling(site, api, stack):
     instance = await site.start(one_hook(api, form='country = "GB"') + form("hook", name="anywhere"))
     console = await stack.enter_async_context(Console(instance))

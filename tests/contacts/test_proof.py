@@ -19,6 +19,7 @@ async def proofs(site, who=ANA):
     return [each["proof"] for each in (await site.cli("export-person", who)).json()["consents"]]
 
 
+@pytest.mark.slow
 async def test_the_proof_survives_retention_and_a_key_rotation_until_the_person_is_erased(site, api):
     settings = f'consent_field = "news"\nconsent_text = "{WORDING} ({{{{ data.version }}}})"'
     first = await site.start(one_hook(api, form="record_visitor = true", destination=settings))

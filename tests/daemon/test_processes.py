@@ -42,6 +42,7 @@ async def metrics(site, daemon):
     return found
 
 
+@pytest.mark.slow
 async def test_two_instances_share_the_port_the_metrics_a_reload_and_a_drain(site, api):
     site.expects_errors = True
     daemon = await site.start(one_hook(api), variables=TWO)
@@ -90,6 +91,7 @@ async def test_two_instances_share_the_port_the_metrics_a_reload_and_a_drain(sit
     assert daemon.log().count('"level": "error"') == 1
 
 
+@pytest.mark.slow
 async def test_a_job_that_is_declared_at_one_instance_reaches_the_other_and_a_restarted_one(site):
     site.expects_errors = True
     daemon = await site.start("\n", variables=TWO)

@@ -34,6 +34,7 @@ def by_key(calls):
     return grouped
 
 
+@pytest.mark.slow
 async def test_hangs_resets_and_lost_replies_are_verified_before_any_resend(site, api):
     chance, struck = random.Random(3), Counter()
 
@@ -100,6 +101,7 @@ async def test_an_outage_far_longer_than_the_backoff_schedule_kills_nothing(site
         assert busiest(api.calls, 1) <= 50
 
 
+@pytest.mark.slow
 async def test_probes_that_end_unclear_grow_rare_quickly(site, api):
     api.fault = lambda call: Reset() if call.method == "POST" else None
     await site.start(one_hook(api, integration="concurrency = 1"))

@@ -14,6 +14,7 @@ from tests.harness.site import one_hook, states
 from tests.harness.waiting import eventually
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("status", [502, 303, 302])
 async def test_a_lead_that_the_api_took_is_not_sent_again_whatever_came_back(site, api, status):
     api.fault = failing(ActThenReply(status))

@@ -54,6 +54,7 @@ async def kill_and_await_takeover(site, api, owner):
     return time.monotonic() - killed_at
 
 
+@pytest.mark.slow
 async def test_the_owner_is_killed_with_calls_in_flight(site, api):
     api.latency = 0.2
     for _ in range(2):

@@ -26,6 +26,7 @@ async def test_a_retry_after_that_is_a_unix_time_is_read_as_one(site, api):
     assert api.calls[1].at - api.calls[0].at >= 1.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("running", [True, False])
 async def test_a_long_cooldown_is_shown_and_alerted_and_resume_lifts_it(site, api, stack, running):
     pager, api.fault = await stack.enter_async_context(HttpApi()), script(Reply(429, {"Retry-After": "86400"}))
@@ -121,6 +122,7 @@ async def test_a_200_counts_however_it_is_dressed(site, api):
     assert len(api.calls) == len(replies)
 
 
+@pytest.mark.slow
 async def test_a_server_that_closes_idle_connections_after_a_second_is_never_raced(site, stack):
     """Its close takes 100 ms to arrive, as over a real network. A request that is sent meanwhile is lost."""
     taken = []

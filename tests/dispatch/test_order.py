@@ -282,6 +282,7 @@ async def test_order_that_is_added_after_a_kill_applies_to_the_calls_that_were_i
     assert api.peak_in_flight == 1
 
 
+@pytest.mark.slow
 async def test_a_delivery_that_waits_out_its_destinations_delay_stays_in_line_after_an_edit(site, api):
     instance = await site.start(one_hook(api, destination=f'{BY_WHO}\ndelay = "6s"'))
     await site.owner()

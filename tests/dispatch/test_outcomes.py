@@ -51,6 +51,7 @@ async def test_done_is_delivered_with_the_default_request(site, api):
     assert ledger.keys.unseal(await ledger.shared.value("select remote_id from delivery"), delivery["key"]) == b"rec_1"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("as_date", [False, True])
 async def test_throttled_makes_the_whole_integration_wait_and_spends_no_attempt(site, api, as_date):
     await site.start(one_hook(api, destination="max_attempts = 1"))
@@ -130,6 +131,7 @@ async def test_unclear_is_resent_where_that_is_declared_safe(site, api):
     assert ending(delivery) == ("delivered", None, 2)
 
 
+@pytest.mark.slow
 async def test_unclear_that_happened_is_found_and_not_repeated(site, api):
     await site.start(one_hook(api, integration=IMPATIENT, destination=VERIFIED))
     for fault in (ActThenDrop(), ActThenReply(500), ActThenReply(504), ActLate(2)):
@@ -140,6 +142,7 @@ async def test_unclear_that_happened_is_found_and_not_repeated(site, api):
         assert_each_once(api, [submission])
 
 
+@pytest.mark.slow
 async def test_unclear_that_did_not_happen_is_resent_only_after_settle_and_a_check(site, api):
     await site.start(one_hook(api, integration=IMPATIENT, destination=VERIFIED))
     for fault in (Reset(), Hang(), Reply(503)):

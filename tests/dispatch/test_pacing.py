@@ -63,6 +63,7 @@ async def test_live_posts_pass_a_large_batch_which_still_advances(site, api):
     assert not api.doubled
 
 
+@pytest.mark.slow
 async def test_bulk_keeps_a_tenth_under_a_flood_of_live_posts(site, api):
     await site.start(one_hook(api, integration='rate = "100/s"'))
     await site.cli("pause", "acme")

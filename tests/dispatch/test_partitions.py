@@ -79,6 +79,7 @@ async def test_a_tenant_whose_calls_hang_takes_only_its_own_slots(site, api):
     assert len(calls_by_tenant(api)["slow"]) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("also", ["", 'order_by = "{{ data.tenant }} {{ data.n % 2 }}"'])
 async def test_one_tenants_429_stops_only_that_tenant(site, api, also):
     refused_at = []

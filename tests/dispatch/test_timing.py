@@ -21,6 +21,7 @@ def at(text):
     return datetime.fromisoformat(text).replace(tzinfo=BERLIN).timestamp()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("also", ["", 'order_by = "{{ email }}"', 'partition_by = "{{ email }}"'])
 async def test_a_delay_counts_from_receipt_and_not_toward_max_age(site, api, also):
     await site.start(one_hook(api, destination=f'delay = "3s"\nmax_age = "2900ms"\n{also}'))

@@ -73,6 +73,7 @@ async def test_a_live_lead_passes_a_bulk_job_that_is_failing_at_a_sibling(site, 
     assert api.peak_in_flight <= 16
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("leads", [2, 25])
 async def test_outages_that_are_over_do_not_let_a_revoked_key_kill(site, api, leads):
     await site.start(one_hook(api))
@@ -92,6 +93,7 @@ async def test_outages_that_are_over_do_not_let_a_revoked_key_kill(site, api, le
     assert {(await site.delivery(each))["attempts"] for each in ids} == {1}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("leads", "fault"),
     [(1, lambda call: Reply(503)), (1, failing(Reply(401))), (2, failing(Reply(500))), (2, lambda call: Reply(403))],
@@ -205,6 +207,7 @@ async def test_leads_that_a_403_ended_come_back_when_it_proves_to_be_an_outage(s
     assert_each_once(api, ids)
 
 
+@pytest.mark.slow
 async def test_no_lead_is_spent_while_the_probe_meets_the_same_failure_and_then_one_goes_first(site, api):
     api.fault = lambda call: Reply(504)
     await site.start(one_hook(api, destination='path = "/leads"'))

@@ -128,6 +128,7 @@ async def test_a_deadline_that_the_quota_cannot_make_alerts_at_once(site, api, s
     assert notices(api)[0]["cancelled"] + notices(api)[0]["delivered"] == 1000
 
 
+@pytest.mark.slow
 async def test_a_slow_api_puts_a_deadline_at_risk_until_the_batch_ends(site, api, stack):
     pager, api.latency = await stack.enter_async_context(Pager()), 0.5
     await site.start(with_report(api, integration="concurrency = 1") + pager.settings())

@@ -189,6 +189,7 @@ async def test_missed_leads_can_be_imported_by_their_ids(page, site, tmp_path):
     assert len(page.api.calls) == 2
 
 
+@pytest.mark.slow
 async def test_no_reply_loses_a_lead(page, site):
     faults = [
         Reply(502),

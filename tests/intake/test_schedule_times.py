@@ -56,6 +56,7 @@ def test_the_latest_tick_is_the_last_that_has_come_across_clock_changes(cron, st
     assert each.next_tick(tick - timedelta(seconds=1)) == tick
 
 
+@pytest.mark.slow
 async def test_spans_from_last_to_now_leave_no_gap_over_a_pause(site, api):
     items = 'items = [{ data = { from = "{{ last.unix }}", to = "{{ now.unix }}" } }]'
     await site.start(one_hook(api) + table(items, "*/2 * * * * *"))
@@ -79,6 +80,7 @@ async def test_spans_from_last_to_now_leave_no_gap_over_a_pause(site, api):
     assert spans[before][1] - spans[before][0] >= 4
 
 
+@pytest.mark.slow
 async def test_a_run_by_hand_happens_once_and_is_audited(site, api):
     source = f"""source = {{ url = "{api.url}/list?before={{{{ now - '90d' }}}}&a=1" }}"""
     api.fault = lambda call: json_reply(200, []) if call.route == "/list" else None
@@ -108,6 +110,7 @@ async def test_a_run_by_hand_happens_once_and_is_audited(site, api):
     assert "nothing was done" in (await site.cli("schedule", "run", "sync", code=1)).err
 
 
+@pytest.mark.slow
 async def test_a_pause_stops_a_run_that_is_still_fetching(site, api):
     def listing(_):
         return json_reply(200, [1]) if len(api.calls) > 1 else Hang()

@@ -29,6 +29,7 @@ async def two_instances(site, tables):
     return owner, await site.start()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("when_unclear", ["hold", "resend"])
 async def test_a_dead_worker_leaves_only_started_jobs_unclear(site, workers, enqueue, when_unclear):
     await site.start(f'{IMPATIENT}when_unclear = "{when_unclear}"\nbackoff = "50ms"')
@@ -119,6 +120,7 @@ async def test_a_connection_that_keeps_dropping_loses_nothing(site, stack, worke
     assert workers.numbers("start") == workers.numbers("step") == list(range(1200))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["stop", "kill"])
 async def test_a_restart_of_the_daemon_loses_no_outcome(site, workers, enqueue, how):
     instance = await site.start("[jobs.work]")
@@ -178,6 +180,7 @@ async def test_workers_reach_the_owner_through_another_instance(site, workers, e
     assert workers.events("start", 0)[0]["data"]["large"] == "é" * 50_000
 
 
+@pytest.mark.slow
 async def test_an_outage_of_the_database_is_not_held_against_workers(site, workers, enqueue, postgres):
     _, other = await two_instances(site, IMPATIENT)
     worker = await workers.start(url=other.url)
@@ -195,6 +198,7 @@ async def test_an_outage_of_the_database_is_not_held_against_workers(site, worke
     assert not [each for instance in site.instances for each in instance.events("worker lost")]
 
 
+@pytest.mark.slow
 async def test_a_long_job_stays_claimed_even_if_it_blocks_its_process(site, api, workers, enqueue):
     await site.start(f"""
         [integrations.acme]
@@ -219,6 +223,7 @@ async def test_a_long_job_stays_claimed_even_if_it_blocks_its_process(site, api,
     assert await (await site.ledger()).shared.value("select array_agg(outcome) from attempt") == ["done"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "data", "ends_its_process"),
     [

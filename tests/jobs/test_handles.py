@@ -134,6 +134,7 @@ async def test_a_token_that_is_limited_to_one_job_reaches_no_other_jobs_tasks(fr
     assert (await limited.cancel(own.id)).state == (await client.cancel(other.id)).state == "cancelled"
 
 
+@pytest.mark.slow
 async def test_a_cancelled_task_keeps_its_place_until_its_code_has_stopped(front, client):
     settings = {"order_by": "{{ data.account }}", "idempotent": True, "visibility": "3s"}
     async with HandWorker(front.site, "ordered", settings) as worker:

@@ -16,6 +16,7 @@ def most_within(times, window_s):
     return max(bisect_left(times, start + window_s) - n for n, start in enumerate(times))
 
 
+@pytest.mark.slow
 @both_kinds
 async def test_each_job_runs_once_with_default_settings(site, workers, enqueue, kind):
     await site.start("[jobs.work]")
@@ -32,6 +33,7 @@ async def test_each_job_runs_once_with_default_settings(site, workers, enqueue, 
         assert reply.status == 404
 
 
+@pytest.mark.slow
 @both_kinds
 async def test_what_a_handler_raises_decides_what_follows(site, workers, enqueue, kind):
     instance = await site.start('[jobs.work]\nmax_attempts = 3\nbackoff = "50ms"')
@@ -81,6 +83,7 @@ async def test_a_cooldown_stops_the_whole_quota_and_costs_no_attempt(site, worke
     assert [(each["at"] - refused["at"] >= 2, each["attempt"]) for each in later] == [(True, 1)] * 2
 
 
+@pytest.mark.slow
 @both_kinds
 async def test_steps_and_follow_ups_happen_once_across_retries_and_replay(site, api, workers, enqueue, kind):
     await site.start(one_hook(api) + '[jobs.work]\nbackoff = "50ms"')
@@ -162,6 +165,7 @@ async def test_a_job_goes_between_other_destinations_of_a_form(site, api, worker
     assert api.calls[-1].json() == {"price": "1.10", "on": "2030-01-02"}
 
 
+@pytest.mark.slow
 async def test_a_shared_quota_counts_starts_permits_and_other_destinations(site, api, workers, enqueue):
     await site.start(one_hook(api, integration='rate = "30/s"') + '[jobs.work]\nintegration = "acme"')
     await workers.start()

@@ -21,6 +21,7 @@ async def test_jobs_that_run_for_minutes_still_start_at_their_rate(site, workers
     assert await site.settled() == {"delivered": 60}
 
 
+@pytest.mark.slow
 async def test_one_tenants_cool_down_delays_no_other_tenant(site, workers, enqueue):
     await site.start('[jobs.work]\npartition_by = "{{ data.tenant }}"')
     await workers.start()

@@ -81,6 +81,7 @@ async def work(site, name):
     return ids
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("statistics", ["none", "from before the spike", "current"])
 async def test_the_daemon_reads_neither_its_history_nor_its_backlog(site, stack, api, statistics):
     hubspot = await simulate(stack, "hubspot")

@@ -30,6 +30,7 @@ async def crashed_database(site, api, instances):
     assert (await site.status())["submissions"] == len(load.ids)
 
 
+@pytest.mark.slow
 async def test_a_short_crash(site, api):
     async with crashed_database(site, api, instances=1) as load:
         await api.wait_until(lambda: api.in_flight == 0)  # these calls ended with nowhere to record them

@@ -68,6 +68,7 @@ async def test_backlog_history_keys_pause_and_quota_carry_over_a_restart(site, a
     assert await site.post({"n": 0}, form="quote", headers=key) == ids[0]
 
 
+@pytest.mark.slow
 async def test_without_the_setting_followers_wait_and_the_operator_is_told(site, api):
     follower = '[destinations.mail]\nintegration = "acme"\npath = "/mail"\nafter = "hook"'
     instance = await site.start(one_hook(api).replace('["hook"]', '["mail", "hook"]') + follower)

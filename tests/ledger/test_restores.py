@@ -36,6 +36,7 @@ async def own_postgres(site, stack, tmp_path):
     return tmp_path / "postgres/data"
 
 
+@pytest.mark.slow
 async def test_a_dump_of_a_running_deployment_is_checked_or_held_on_new_servers(site, api, own_postgres):
     checked = '[destinations.checked]\nintegration = "acme"\npath = "/checked"\nverify_path = "/checked/{{ key }}"\n'
     text = one_hook(api).replace('["hook"]', '["hook", "checked"]') + checked + 'settle = "1s"'
@@ -70,6 +71,7 @@ async def test_a_dump_of_a_running_deployment_is_checked_or_held_on_new_servers(
     assert "the database was restored" in (await site.cli("show", sent)).out
 
 
+@pytest.mark.slow
 async def test_a_dump_of_a_stopped_deployment_is_held_only_if_work_followed(site, api):
     instance, leads = await backlog(site, api)
     instance.process.kill()  # its row in the list of instances stays

@@ -167,6 +167,7 @@ def open_schema(postgres, name):
     return open_ledger(validate(tables, Path()), migrate=True)
 
 
+@pytest.mark.slow
 def test_every_transition_is_guarded(postgres):
     with asyncio.Runner() as runner:
         stack = AsyncExitStack()

@@ -42,6 +42,7 @@ async def rejected(site, api, number):
     return ids
 
 
+@pytest.mark.slow
 async def test_a_replay_outlasts_a_pause_and_the_instance_that_began_it(site, api):
     first = await site.start(one_hook(api))
     ids = await rejected(site, api, 25)

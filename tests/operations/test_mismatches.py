@@ -45,6 +45,7 @@ async def run_schedule(site):
     }
 
 
+@pytest.mark.slow
 async def test_a_missing_record_raises_an_alert_until_it_is_repaired_or_dismissed(site, stack, api):
     people, pager = [await stack.enter_async_context(each) for each in (People(), Pager())]
     tables = f"""

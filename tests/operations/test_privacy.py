@@ -116,6 +116,7 @@ async def test_erase_covers_every_state_and_keeps_the_opt_out_and_the_idempotenc
     assert (await site.status())["quarantined"] == 1
 
 
+@pytest.mark.slow
 async def test_an_opt_out_still_reaches_the_crm_after_erase_and_is_then_erased_too(site, stack):
     crm = await simulate(stack, "hubspot")
     await site.start(form("hubspot") + crm.tables())
@@ -136,6 +137,7 @@ async def test_an_opt_out_still_reaches_the_crm_after_erase_and_is_then_erased_t
     assert not await (await site.ledger()).shared.fetch("select from contact")
 
 
+@pytest.mark.slow
 async def test_retention_deletes_the_ended_then_the_dead_and_never_what_is_pending(site, api, stack):
     console = await start(site, api, stack, '[retention]\nended = "1s"\ndead = "1h"')
     api.fault = script(None, Reply(400))

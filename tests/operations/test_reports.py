@@ -33,6 +33,7 @@ def leads_by_group(report):
     return {", ".join(each["group"]): each["leads"] for each in report["groups"]}
 
 
+@pytest.mark.slow
 async def test_counts_leads_by_day_form_and_field_through_every_interface(site, api):
     daemon = await site.start(one_hook(api) + OTHER_FORM, server='time_zone = "Europe/Berlin"')
     api.fault = lambda call: Reply(422) if b"cmd" in call.body else None

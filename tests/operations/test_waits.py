@@ -106,6 +106,7 @@ async def test_only_open_time_counts_toward_the_target_also_for_a_follower(site,
     assert ages == pytest.approx([3600, 3600], abs=120)
 
 
+@pytest.mark.slow
 async def test_a_delivery_joins_the_backlog_when_it_falls_due_and_the_counters_return_to_zero(site, api):
     rule = 'delay = "3s"\npartition_by = "{{ data.n }}"'
     instance = await site.start(one_hook(api, destination=rule))

@@ -23,6 +23,7 @@ async def report(site, *arguments):
     return (await site.cli("spam", *arguments, "--json")).json()
 
 
+@pytest.mark.slow
 async def test_marking_stops_open_deliveries_and_a_release_sends_nothing_twice(site, api):
     follower = '[destinations.follower]\nintegration = "acme"\npath = "/follower"\nafter = "hook"'
     await site.start(

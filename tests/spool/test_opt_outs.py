@@ -35,6 +35,7 @@ async def request(site, method, path, status=200, **options):
         return await reply.text()
 
 
+@pytest.mark.slow
 async def test_every_way_to_opt_out_works_in_an_outage(site, api, stack):
     mailchimp = await simulate(stack, "mailchimp")
     audience = mailchimp.tables(integration=f'webhook_secret = "{HOOK_SECRET}"')

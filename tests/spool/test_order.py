@@ -52,6 +52,7 @@ async def stores_directly(site, instance):
     await eventually(is_ready)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("newer_goes_to", ["the same instance", "another instance", "a new instance, after a rename"])
 async def test_spooled_posts_arrive_before_a_newer_one(site, api, stack, newer_goes_to):
     hubspot = await stack.enter_async_context(HubSpotApi())
@@ -86,6 +87,7 @@ async def test_spooled_posts_arrive_before_a_newer_one(site, api, stack, newer_g
     assert (ana["firstname"], ana["lastname"]) == ("0", "5")
 
 
+@pytest.mark.slow
 async def test_a_new_instance_waits_for_the_posts_that_a_dead_instances_consumer_still_holds(site, api):
     first = await site.start(one_hook(api, destination='path = "/ordered"\norder_by = "{{ email }}"'))
     async with stopped(site):

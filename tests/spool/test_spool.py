@@ -211,6 +211,7 @@ async def test_the_half_of_a_double_click_that_passed_the_captcha_releases_the_o
     assert_each_once(front.api, ids[:1])
 
 
+@pytest.mark.slow
 async def test_an_upload_larger_than_any_message(front, site):
     await front.start(TABLES + '[limits]\nupload_size = "32MB"')
     content = random.Random(1).randbytes(20 * MB)
@@ -259,6 +260,7 @@ async def test_an_erasure_covers_posts_that_were_spooled_before_it(front, site):
     assert_each_once(front.api, [other["id"], mention["id"], later["id"]])
 
 
+@pytest.mark.slow
 async def test_what_was_spooled_before_a_rotation_opens_after_it(front, site, stack):
     await front.start(form("contact"))
     async with outage(front):
@@ -275,6 +277,7 @@ async def test_what_was_spooled_before_a_rotation_opens_after_it(front, site, st
     await front.arrival(answer["id"])
 
 
+@pytest.mark.slow
 async def test_what_cannot_be_opened_or_stored_is_kept_and_shown_and_blocks_nothing(front, site):
     await front.start(TABLES + front.other.settings())
     database = (await site.ledger()).shared

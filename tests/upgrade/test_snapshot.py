@@ -25,6 +25,7 @@ VARIABLES = {
 }
 
 
+@pytest.mark.slow
 async def test_the_releases_store_and_queues_open_whole(site, stack, released):
     notes = await snapshot.restore(site, released)
     await (await Scenario.start(stack, released)).verify(site, notes)

@@ -29,6 +29,7 @@ def start_worker(site, workers, monkeypatch):
     return lambda: workers.start("tests.worker.typed_app:worker", cwd=ROOT, token=TOKEN)
 
 
+@pytest.mark.slow
 async def test_results_failures_progress_and_cancelling(site, workers, start_worker, monkeypatch):
     await site.start(WORKER_USER)
     monkeypatch.setenv("FOREBAY_URL", site.url)

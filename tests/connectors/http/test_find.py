@@ -35,6 +35,7 @@ async def test_one_address_posted_again_and_again_is_one_person_with_the_latest_
     assert (delivery["result"]["id"], delivery["result"]["url"]) == ("1", "https://crm.example.com/person/1")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", [ActThenDrop(), Reset(), "no id"])
 async def test_a_create_that_is_unclear_or_names_no_id_is_looked_for_and_not_repeated(site, crm, fault):
     crm.fault, crm.gives_ids = (None, False) if fault == "no id" else (script(fault), True)
@@ -69,6 +70,7 @@ async def test_a_replay_does_not_overwrite_a_later_submission(site, crm):
     assert (await site.delivery(old, "person"))["kept"] == ["record"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("newer_write", ["create", "update"])
 async def test_a_replay_does_not_overwrite_a_later_write_whose_reply_was_lost(site, crm, newer_write):
     crm.search_lag = 0
@@ -86,6 +88,7 @@ async def test_a_replay_does_not_overwrite_a_later_write_whose_reply_was_lost(si
     assert [person["plan"] for person in crm.people.values()] == ["paid"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cause", ["lost reply", "crash"])
 async def test_an_unclear_update_by_post_is_held(site, crm, cause):
     crm.search_lag = 0

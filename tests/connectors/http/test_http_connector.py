@@ -125,6 +125,7 @@ async def test_a_lost_reply_from_the_token_endpoint_leaves_no_doubt_about_the_de
     assert (await site.outcome(await site.post({"n": "1"})))["state"] == "delivered"
 
 
+@pytest.mark.slow
 async def test_a_rotated_refresh_token_outlives_a_crash(site, api):
     api.oauth = OAuthServer(rotate_refresh_tokens=True)
     instance = await site.start(one_hook(api, integration=oauth_settings(api, ', refresh_token = "refresh-token"')))

@@ -49,6 +49,7 @@ def salesforce_errors(code):
     return [json_reply(400, [{"errorCode": code, "message": "Try later."}]), json_reply(200, [record])]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "refusals"),
     [
@@ -166,6 +167,7 @@ class ForwardProxy:
         writer.close()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by", ["variables", "setting"])
 async def test_deliveries_captchas_alerts_and_listings_go_through_the_proxy(site, stack, tls, by):
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)

@@ -206,6 +206,7 @@ async def test_a_sign_in_call_is_never_kept(site, api):
     assert not any("request" in step or "reply" in step for step in delivery["history"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["erase", "retention"])
 async def test_replies_and_results_go_with_their_submission(site, api, how):
     api.fault = script(Reply(503, body=b"about ana"))

@@ -79,6 +79,7 @@ async def test_a_kill_between_store_and_delete_doubles_nothing(app, site):
     await app.assert_delivered(range(5))
 
 
+@pytest.mark.slow
 async def test_another_instance_carries_on_for_a_frozen_one(app, site):
     instance, holder = await stored_but_not_deleted(app, site)
     os.kill(instance.process.pid, signal.SIGSTOP)
@@ -139,6 +140,7 @@ async def test_bad_rows_are_set_aside_and_shown_and_block_nothing(app, site):
     assert await alerts(site) == []
 
 
+@pytest.mark.slow
 async def test_the_applications_database_going_away_stops_only_its_outbox(app, site, stack):
     await app.create_table()
     proxy = await stack.enter_async_context(Proxy(site.postgres))

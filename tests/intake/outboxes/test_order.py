@@ -1,5 +1,7 @@
 """Rows reach an ordered destination in order of `created_at` and then `id`."""
 
+import pytest
+
 from tests.harness.site import one_hook
 from tests.harness.waiting import eventually
 
@@ -16,6 +18,7 @@ def tables(app, api):
     )
 
 
+@pytest.mark.slow
 async def test_two_instances_keep_the_order_of_rows_with_random_ids(app, site, api):
     await app.database.execute(UUID_TABLE.format(", created_at timestamptz default clock_timestamp()"))
     await app.database.execute("create index on forebay_outbox (created_at, id)")
@@ -30,6 +33,7 @@ async def test_two_instances_keep_the_order_of_rows_with_random_ids(app, site, a
         assert [each["n"] for each in arrived if each["who"] == who] == list(range(who, 750, 10))
 
 
+@pytest.mark.slow
 async def test_a_check_says_what_the_table_lacks_for_order(app, site, api):
     await app.database.execute(UUID_TABLE.format(""))
     instance = await site.start(tables(app, api))
