@@ -122,12 +122,15 @@ async def test_restoring_a_backup(site, api):
     await instance.start()
     await site.settled()
     await instance.stop()
-    pause, go_on = blocks("Restoring a backup")
+    pause, go_on, (list_held, send_held) = blocks("Restoring a backup")
 
     await asyncio.to_thread(site.postgres.restore, site.name, backup)
     assert re.search(r"hook +2 ", await run(site, pause))
     await instance.start()
     new = await site.post({"n": 3})
     await run(site, go_on, ID=arrived)
-    assert await site.settled(120) == {"delivered": 2, "cancelled": 1}
+    assert await site.settled(120) == {"delivered": 1, "cancelled": 1, "dead": 1}
+    [key] = re.findall(r"^(\S+) +hook .* unclear ", await run(site, [list_held]), re.M)
+    await run(site, [send_held], KEY=key)
+    assert await site.settled() == {"delivered": 2, "cancelled": 1}
     assert_each_once(api, [arrived, waiting, new])
