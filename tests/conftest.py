@@ -23,9 +23,13 @@ os.environ["WHO"] = "the tests"  # each instance is given its own name in place 
 
 @pytest.fixture(autouse=True)
 def _prompt_receivers():
-    """The receivers live in this process. Collecting all of pytest's heap would stall them, and bunch their calls."""
+    """Run full garbage collections only between tests.
+
+    The receivers live in this process. A full collection would stall them, and falsify the times of their calls.
+    """
     gc.collect()
     gc.freeze()
+    gc.set_threshold(*gc.get_threshold()[:2], 2**30)
 
 
 @pytest.fixture(scope="session")

@@ -96,6 +96,8 @@ class Run:
             "attempt": claim.attempts + 1,
             "data": orjson.Fragment(submission.data_json),
             "results": submission.results,
+            # Without this, the job's first step would begin with a request, and its call would reach the API late.
+            "has_steps": claim.has_steps,
             **({"traceparent": self.span.traceparent} if self.span else {}),
         }
 

@@ -61,6 +61,7 @@ class Claim:
     partition_key: bytes | None = None
     is_ahead_of_spool: bool = False  # posts that were received before this one may still be in the spool
     is_quarantined: bool = False  # the submission has been marked as spam
+    has_steps: bool = True  # an earlier run of the job may have stored finished steps
 
 
 class RunId(NamedTuple):

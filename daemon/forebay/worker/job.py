@@ -102,7 +102,8 @@ class Job:
         self.submitted: list[tuple[str, dict[str, Any]]] = []  # for tests: the form and data of each `submit`
         self.last_progress: JobProgress | None = None
         self._ask = _ask or self._answer_offline
-        self._is_offline = self._knows_steps = _ask is None
+        self._is_offline = _ask is None
+        self._knows_steps = self._is_offline or steps is not None
         self._forebay_url: str | None = None  # the `url` of the `Worker` that runs this job
         self._is_running = False
         self._is_async: bool | None = None

@@ -177,6 +177,7 @@ class Runner:
             key=offer["key"],
             attempt=offer["attempt"],
             results=offer["results"],
+            steps=None if offer.get("has_steps", True) else {},
             traceparent=offer.get("traceparent"),
             _ask=ask,
         )

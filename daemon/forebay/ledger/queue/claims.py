@@ -35,7 +35,8 @@ _CLAIM_COLUMNS = f"""
 _CLAIM = f"""
     with d as ({transitions.CLAIM})
     select {_CLAIM_COLUMNS}, (s.received_at > {HELD_AFTER}) is true as is_ahead_of_spool,
-        s.quarantine is not null as is_quarantined
+        s.quarantine is not null as is_quarantined,
+        (select true from step where key = d.key limit 1) is not null as has_steps
     from d, lateral (select * from submission where id = d.submission_id limit 1) as s
 """
 
@@ -189,6 +190,7 @@ class Claims:
             row[7],
             row.get("is_ahead_of_spool", False),
             row.get("is_quarantined", False),
+            row.get("has_steps", True),
         )
 
     async def _record_all(self, changes: list[Transition]) -> list[None]:
