@@ -43,6 +43,7 @@ async def test_with_no_rate_configured_the_limit_headers_are_heeded(site, api):
     assert api.calls[1].at - api.calls[0].at >= 1.5
 
 
+@pytest.mark.slow
 @pytest.mark.timed
 async def test_live_posts_pass_a_large_batch_which_still_advances(site, api):
     await site.start(one_hook(api, integration='rate = "20/s"'))

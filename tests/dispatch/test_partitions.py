@@ -45,6 +45,7 @@ async def test_tenants_take_turns_behind_another_tenants_backlog(site, api):
     assert max(api.calls.index(calls[0]) for calls in calls_by_tenant(api).values()) - before <= 51 + 200
 
 
+@pytest.mark.slow
 @pytest.mark.timed
 async def test_each_partitions_rate_holds_across_a_restart_and_is_filled(site, api):
     instance = await site.start(one_hook(api, destination=BY_TENANT + 'partition_rate = "10/s"'))

@@ -55,6 +55,7 @@ async def test_writes_that_get_504_hold_only_a_few_leads_and_spare_the_sibling(s
     assert not api.doubled
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", [Reply(504), Hang(), Reply(403)], ids=["504", "hang", "403"])
 @pytest.mark.timed
 async def test_a_live_lead_passes_a_bulk_job_that_is_failing_at_a_sibling(site, api, fault):

@@ -137,6 +137,7 @@ async def test_jobs_stay_with_a_worker_whose_instance_is_cut_off_from_the_broker
     await eventually(lambda: lost_workers(site))  # with the broker back, a dead worker is noticed again
 
 
+@pytest.mark.slow
 @pytest.mark.timed
 async def test_jobs_that_are_delayed_on_their_way_to_a_worker_stay_within_the_rate(site, stack, workers, enqueue):
     proxy = await stack.enter_async_context(proxy_to(await site.start('[jobs.work]\nrate = "5/s"')))
