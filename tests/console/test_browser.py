@@ -321,7 +321,7 @@ async def test_a_replay_that_is_refused_again_says_so_and_keeps_its_row(scene):
     await scene.press("Replay")
 
     await scene.find("#message.bad").to_contain_text("is not delivered (rejected): HTTP 422")
-    await scene.find(f"a[href^='/submissions/{lead}']").to_be_visible()
+    await scene.find(f"a[href='/submissions/{lead}']").to_be_visible()
     assert len(writes(scene.apis["again"])) == 2
 
 
