@@ -107,7 +107,7 @@ class _Daemon:
         self._public, self._admin = Listener(fronts.public), Listener(fronts.admin)
         self._serve_with(fronts)
         await self._intake.spool.watch.hold_for_earlier_posts()
-        relay = self._broker.relay(Publications(self._ledger), lambda: self._intake.submissions.spikes.is_on())
+        relay = self._broker.relay(Publications(self._ledger), self._ledger.spikes.is_on)
         gc.freeze()  # objects from start-up are never freed, so the garbage collector need not scan them
 
         sockets, mailbox = self._place.sockets.or_listening_on(config.server), self._place.mailbox

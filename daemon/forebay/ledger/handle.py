@@ -10,6 +10,7 @@ from forebay.config.settings import Config
 from forebay.ledger.db import schema
 from forebay.ledger.db.database import Database, Watcher
 from forebay.ledger.db.encryption import Keys, unlock
+from forebay.ledger.spikes import Spikes
 from forebay.ledger.storage_names import StorageNames
 from forebay.model.deliveries import Place
 from forebay.model.errors import LedgerUnavailable
@@ -52,6 +53,7 @@ class Ledger:
     queued: Wakeup = field(default_factory=Wakeup)  # wakes the relay, which publishes deliveries to RabbitMQ
     gated: Wakeup = field(default_factory=Wakeup)  # wakes the scheduler to recheck waiting deliveries
     recorded: Wakeup = field(default_factory=Wakeup)  # wakes the requests that wait for a task to end
+    spikes: Spikes = field(default_factory=Spikes)
     rules: dict[str, Rule] = field(default_factory=dict)  # by destination; only the daemon fills this in
     names: StorageNames = field(default_factory=StorageNames)
     # How long the last two heartbeat writes took. Leases are lengthened when both were slow.

@@ -67,6 +67,7 @@ class LeadQueries:
     def __init__(self, ledger: Ledger, selection: Selection) -> None:
         self._database = ledger.shared
         self._names = ledger.names
+        self._spikes = ledger.spikes
         self._selection = selection
         since, until = selection.since, selection.until
         self._floor = id_at(since.timestamp() - _CLOCK_MARGIN_S) if since else BEFORE_EVERY_ID
@@ -86,6 +87,7 @@ class LeadQueries:
         while rows := await self._database.fetch(_PAGE, *arguments, with_payload, after, self._ceiling):
             after = rows[-1]["submission_id"]
             yield rows
+            await self._spikes.give_way()
 
     async def outcomes(self, ids: Sequence[str], group_numbers: Sequence[int]) -> list[Outcomes]:
         """Count the deliveries of the submissions `ids`, each of which is in the group at the same position."""

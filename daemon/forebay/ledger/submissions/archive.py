@@ -51,6 +51,7 @@ class Archive:
     async def each_of(self, ids: Sequence[str], damaged: set[str]) -> AsyncIterator[Submission]:
         """Like `read`, for these ids, which must be in order."""
         for step in in_steps(ids, _PAYLOADS_AT_ONCE):
+            await self._ledger.spikes.give_way()
             for row in await self._database.fetch(_READ, step):
                 try:
                     yield open_submission(self._ledger, row)

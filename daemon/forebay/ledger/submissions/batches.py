@@ -7,6 +7,7 @@ from typing import NamedTuple
 from forebay.config.destinations import Destination
 from forebay.config.routing import blockers
 from forebay.ledger import Ledger
+from forebay.ledger.queue.transitions import first_pending
 
 _IS_WATCHED = "finished_at is null and (on_finished is not null or deadline is not null)"
 
@@ -56,6 +57,11 @@ _REMAINING = f"""
     ) as own
 """
 
+_LONGEST_DELAY = f"""
+    select greatest(date_part('epoch', max(first_due_at) - now()), 0)
+    from ({first_pending("$1", "true", 1, then="desc")}) as latest
+"""
+
 _DEADLINES = f"select id::text, form, deadline, now() from batch b where {_IS_WATCHED} and deadline is not null"
 
 
@@ -98,6 +104,11 @@ class Batches:
         """The deadlines of the batches that have not ended."""
         return [Deadline(*row.values()) for row in self._names.rows(await self._database.fetch(_DEADLINES))]
 
+    async def longest_delay_s(self, destination: str) -> float:
+        """The seconds until the destination's last pending delivery is due, whichever batch it is in."""
+        return float(await self._database.value(_LONGEST_DELAY, self._names.destinations.stored(destination)))
+
     async def remaining(self, batch_id: str) -> list[Remaining]:
+        """Count a batch's unfinished deliveries. This reads every item of the batch, and the backlog ahead of it."""
         rows = await self._database.fetch(_REMAINING, *self._blockers, batch_id)
         return [Remaining(*row.values()) for row in self._names.rows(rows)]

@@ -1,9 +1,6 @@
 """Storing submissions, each with its deliveries, in one statement."""
 
 import asyncio
-import math
-import time
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from datetime import datetime
@@ -22,30 +19,6 @@ from forebay.model.errors import LedgerUnavailable
 from forebay.model.ids import new_id
 from forebay.model.submissions import Ending, Entry, KeyScope, Post, Receipt, Submission, Verdict
 from forebay.telemetry import counters, tracing
-
-_SPIKE_POSTS = 48  # a spike is under way when this many posts arrive during one statement
-_SHARE = 1 / 8  # a form that gets this share of those posts is part of the spike
-_LASTS_S = 0.2
-
-
-class Spikes:
-    def __init__(self) -> None:
-        self._last_spike_at = -math.inf
-        self._forms: list[str] = []
-
-    def note(self, forms: Sequence[str]) -> None:
-        """Update the spike detection from one group of posts. `forms` has the form's name for each post."""
-        if len(forms) >= _SPIKE_POSTS:
-            self._last_spike_at = time.monotonic()
-            self._forms = [form for form, posts in Counter(forms).items() if posts >= _SHARE * len(forms)]
-
-    def is_on(self) -> bool:
-        return time.monotonic() - self._last_spike_at < _LASTS_S
-
-    def forms(self) -> list[str]:
-        """The forms in the spike. Their posts are marked `in_spike`, and the relay takes other posts first."""
-        return self._forms if self.is_on() else []
-
 
 QUICKLY_S = 1
 _QUICKLY_WITH_FILES_S = 0.7  # shorter, because the visitor then also waits for the files to be spooled
@@ -165,7 +138,7 @@ class Submissions:
         self._queued = ledger.queued
         self._gated = ledger.gated
         self._rules = ledger.rules
-        self.spikes = Spikes()
+        self._spikes = ledger.spikes
         # Posts with files are written separately, so that they do not delay other posts.
         kinds = [(False, self._write_posts, QUICKLY_S), (True, self._write_separately, _QUICKLY_WITH_FILES_S)]
         self._posts = {
@@ -236,7 +209,7 @@ class Submissions:
         for step in in_steps(entries):
             rows = await self._rows(step)
             await transaction.execute(_FREE_ENDED_KEYS, [row.key_hash for row in rows], settled_before)
-            ids = set(await transaction.fetchval(_STORE, *_arguments(rows, batch_id, self.spikes.forms())))
+            ids = set(await transaction.fetchval(_STORE, *_arguments(rows, batch_id, self._spikes.forms())))
             self._trace(rows, ids)
             intake.received += len(ids)
             intake.duplicates += len(rows) - len(ids)
@@ -299,7 +272,7 @@ class Submissions:
         return key_hash, self._keys.hash("data", key_hash + comparable)
 
     async def _write_posts(self, rows: list[_Row]) -> list[Receipt]:
-        self.spikes.note([row.form for row in rows])
+        self._spikes.note([row.form for row in rows])
         return await self._write(self._steady, rows, None)
 
     async def _write_separately(self, rows: list[_Row]) -> list[Receipt]:
@@ -310,7 +283,7 @@ class Submissions:
             await database.fetch(_RETIRE_ENDED_KEYS, [row.key_hash for row in reusable])
             retried = {each[0] for each in await database.fetch(_HOLDERS, [row.data_hash for row in reusable])}
             rows = [row._replace(key_hash=row.data_hash) if row.data_hash in retried else row for row in rows]
-        stored = set(await database.value(_STORE, *_arguments(rows, batch_id, self.spikes.forms())))
+        stored = set(await database.value(_STORE, *_arguments(rows, batch_id, self._spikes.forms())))
         self._queued.ring()
         if self._rules:
             self._gated.ring()

@@ -61,15 +61,29 @@ async def expected_end(config: Config, ledger: Ledger, batch: Row) -> datetime |
     return None if likely_s is None else datetime.now(UTC) + timedelta(seconds=min(likely_s, _LONGEST_FORECAST_S))
 
 
+async def _time_for_everything_s(config: Config, batches: Batches, report: Status) -> float:
+    """An upper bound for any batch's forecast: the time until every unfinished delivery has ended."""
+    longest_s = 0.0
+    for names in map(config.destinations_of, config.integrations):
+        unfinished = {name: row["pending"] + row["sending"] for name in names for row in [report["destinations"][name]]}
+        for name in filter(unfinished.get, names):
+            everything = Remaining(name, sum(unfinished.values()), 0, await batches.longest_delay_s(name))
+            soonest_s, likely_s = forecast(config, report, [everything])
+            longest_s = max(longest_s, soonest_s, likely_s or 0)
+    return longest_s
+
+
 async def threatened_deadlines(config: Config, ledger: Ledger, report: Status) -> AsyncIterator[Finding]:
     batches = Batches(ledger, config.destinations)
-    for deadline in await batches.deadlines():
-        if not (remaining := await batches.remaining(deadline.batch_id)):
+    if not (deadlines := await batches.deadlines()):
+        return
+    everything_s = await _time_for_everything_s(config, batches, report)
+    for deadline in deadlines:
+        left_s = (deadline.at - deadline.now).total_seconds()
+        # Counting a batch's items is slow, and needless if there is time for the whole backlog.
+        if left_s > everything_s or not (remaining := await batches.remaining(deadline.batch_id)):
             continue
-        left_s, (soonest_s, likely_s) = (
-            (deadline.at - deadline.now).total_seconds(),
-            forecast(config, report, remaining),
-        )
+        soonest_s, likely_s = forecast(config, report, remaining)
         if left_s < 0:
             problem = f"its deadline passed {roughly(-left_s)} ago"
         elif soonest_s > left_s:
