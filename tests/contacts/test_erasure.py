@@ -103,3 +103,26 @@ async def test_a_remote_id_found_by_customer_number_goes_with_the_last_person_wh
         await site.cli("erase", who)
         assert await database.value("select count(*) from contact") == left
     assert not await database.fetch("select from person_alias")
+
+
+async def test_leads_that_come_while_an_erasure_waits_keep_their_order_and_their_consent(site, stack):
+    hubspot, crm = await simulate(stack, "hubspot"), await stack.enter_async_context(PeopleApi())
+    await site.start(form("hubspot", "person") + hubspot.tables() + crm.tables(destination='consent_field = "agrees"'))
+    await site.post({"email": ANA, "plan": "erased", "agrees": "yes"})
+    await site.settled()
+    await site.cli("pause", "hubspot")
+    await site.cli("opt-out", ANA)
+    assert "still on its way to hubspot" in (await site.cli("erase", ANA, "--wait", "0")).out
+    await site.cli("opt-in", ANA)
+
+    crm.fault = lambda call: Reply(422) if b"trial" in call.body else None
+    older, newer = [await site.post({"email": ANA, "plan": plan, "agrees": "yes"}) for plan in ("trial", "paid")]
+    assert [(await site.outcome(each, "person"))["state"] for each in (older, newer)] == ["dead", "delivered"]
+    await site.cli("resume", "hubspot")
+    await erasures_finished(site)
+    crm.fault = lambda call: None
+    await site.cli("replay", "person", "--id", older)
+
+    assert [person["plan"] for person in crm.people.values()] == ["paid"]
+    consents = (await site.cli("export-person", ANA)).json()["consents"]
+    assert {each["submission_id"] for each in consents if each["kind"] == "consent"} == {older, newer}

@@ -97,10 +97,8 @@ _GATHER_ALIASES = f"""
 
 _LOCK = "select 1 from erasure where person = $1 for update"
 
-_THEIRS = """
-    select id from submission
-    where person = $1 and received_at <= (select asked_at from erasure where person = $1)
-"""
+_ASKED_AT = "(select asked_at from erasure where person = $1)"
+_THEIRS = f"select id from submission where person = $1 and received_at <= {_ASKED_AT}"
 
 # Empties the person's submissions. An opt-out that is on its way to a CRM keeps its e-mail address until it has
 # arrived.
@@ -125,22 +123,30 @@ _DELIVERIES = f"""
     where s.id = any ({{ids}})
 """
 
+# Whether the person has submitted a form again while the erasure waited, and that lead has been sent somewhere.
+_HAS_RETURNED = f"""(
+    select true from submission s, lateral (select claim from delivery where submission_id = s.id offset 0) as d
+    where s.person = $1 and s.received_at > {_ASKED_AT} and {IS_LEAD} and d.claim is not null limit 1
+) is not null"""
+
 # The opt-out and its log entries are kept. So is the state under an alias that another person shares, such as a
-# company's record that two employees' leads have updated.
+# company's record that two employees' leads have updated. A person who has returned keeps the sync state and the new
+# consents, because without that state their new leads could be written twice or out of order.
 _FINISH = f"""
     with unlinked as (
         update submission set person = null where id = any (array({_THEIRS}))
     ), aliases as (
-        delete from person_alias where person = $1 returning alias
+        delete from person_alias where person = $1 and not ({_HAS_RETURNED}) returning alias
     ), forgotten (hash) as (
-        select $1 union all
+        select $1 where not ({_HAS_RETURNED}) union all
         select gone.alias from aliases as gone
         where {_IS_UNUSED.format(hash="gone.alias")}
             and (select true from person_alias where alias = gone.alias and person <> $1 limit 1) is null
     ), sync_states as (
         delete from contact where person = any (array(select hash from forgotten))
     ), consents as (
-        delete from consent_log where person = any (array(select hash from forgotten)) and kind = 'consent'
+        delete from consent_log
+        where person = any ($1 || array(select hash from forgotten)) and kind = 'consent' and at <= {_ASKED_AT}
     )
     delete from erasure where person = $1
 """
