@@ -92,14 +92,16 @@ async def test_the_time_survives_the_spool_and_quarantine_and_consent_is_checked
     instance = await site.start(
         one_hook(api, destination='purpose = "marketing"\nconsent_field = "ok"\nmax_age = "5s"')
     )
-    client, run_at = AsyncClient(site.url, API_TOKEN), ahead(seconds=10)
+    client, run_at = AsyncClient(site.url, API_TOKEN), ahead(seconds=15)
 
     async def submit(name, **fields):
         data = {"n": name, "email": f"{name}@example.com", "ok": "yes", **fields}
         return (await client.submit("contact", data, run_at=run_at)).id
 
     leaves, held = await submit("leaves"), await submit("held", _gotcha="filled")
-    await site.cli("release", "--id", held)
+    marked = await submit("marked")
+    await site.cli("spam", "--id", marked)
+    await site.cli("release", "--id", held, "--id", marked)
     async with site.http.post(f"{site.url}/v1/opt-outs", json={"email": "leaves@example.com"}, headers=BEARER) as reply:
         assert reply.status == 202
     async with locked(site):
@@ -108,6 +110,6 @@ async def test_the_time_survives_the_spool_and_quarantine_and_consent_is_checked
     assert instance.events("spooling posts")
 
     assert (await site.outcome(leaves))["reason"] == "opted_out"
-    await eventually(lambda: len(writes(api)) == 2)
-    for name in ("held", "spooled"):
+    await eventually(lambda: len(writes(api)) == 3)
+    for name in ("held", "marked", "spooled"):
         assert run_at <= arrivals(api)[name] < run_at + timedelta(seconds=2), name

@@ -7,7 +7,7 @@ import inspect
 import os
 import sys
 from collections.abc import Callable
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar, Unpack, cast, overload
 
 from forebay.worker.job import Job
@@ -56,6 +56,7 @@ class Worker:
         self._url, self._token = url, token
         self._concurrency = concurrency
         self._middleware: list[Callable[[Job], Any]] = []
+        self._tasks: list[Task[..., Any, Any]] = []
 
     @property
     def url(self) -> str | None:
@@ -86,6 +87,7 @@ class Worker:
         def register(function: Callable[..., Any]) -> Any:
             task: Task[..., Any, Any] = Task(self, function, name or function.__name__, settings)
             self.add(task.name, task.handler(), slots=slots, settings=task.settings)
+            self._tasks.append(task)
             return task
 
         return register if function is None else register(function)
@@ -126,6 +128,12 @@ class Worker:
         run = functools.partial(self._await_job if is_async else self._run_job, name, function)
         at_once = self._slots(slots) or (_TASKS if is_async else _THREADS)
         self.handlers[name] = Handler(as_handler(run), is_async, at_once, settings)
+
+    def warm_up(self) -> None:
+        """Read the tasks' annotations now, or the first jobs would start late and bunch up beyond their rate."""
+        for task in self._tasks:
+            with suppress(TypeError):  # each job of that task is rejected with this error
+                task._signature()
 
     def _slots(self, given: int | None) -> int | None:
         at_once = self._concurrency if given is None else given

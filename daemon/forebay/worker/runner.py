@@ -259,6 +259,7 @@ def _load(target: str) -> Worker:
         sys.exit(f'{module_name} has no Worker named "{name or "worker"}"')
     if not worker.handlers:
         sys.exit(f"{target} has no handler; decorate a function with @worker.task")
+    worker.warm_up()
     return worker
 
 

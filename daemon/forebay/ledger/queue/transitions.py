@@ -47,18 +47,16 @@ def _first_gate(destination: str) -> str:
 # message stale.
 _REQUEUE = "generation = d.generation + 1, published = false, queued_at = now()"
 _FIRST_GATE = f"gate = {_first_gate('d.destination')}"
+_AT_RUN_TIME = "greatest(now(), (select run_at from submission where id = submission_id))"
 _START_OVER = f"""
-    state = 'pending', attempts = 0, reason = null, finished_at = null, first_due_at = now(), due_at = now(),
-    {_FIRST_GATE}
+    state = 'pending', attempts = 0, reason = null, finished_at = null, {_FIRST_GATE},
+    first_due_at = {_AT_RUN_TIME}, due_at = {_AT_RUN_TIME}
 """
 _CANCELLED = "state = 'cancelled', reason = null, finished_at = now()"
 # Whether the delivery's submission has not been erased. The row lock makes a concurrent erasure either wait for this
 # statement, or be seen by it.
 _NOT_ERASED = "(select length(payload) > 0 from submission where id = d.submission_id for share)"
 _CARRIES_LEAD = f"(select {IS_LEAD} from submission s where s.id = d.submission_id)"
-
-
-_AT_RUN_TIME = "greatest(now(), (select run_at from submission where id = submission_id))"
 
 
 def create(rows: str, *, due_at: str = _AT_RUN_TIME, in_spike: str = "false", is_placed: bool = False) -> str:
