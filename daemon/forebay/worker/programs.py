@@ -26,10 +26,11 @@ _of_current_run: ContextVar["Programs"] = ContextVar("programs")
 class Programs:
     """The processes that one run has started through `subprocess`, `asyncio` or `multiprocessing`."""
 
-    __slots__ = ("_started",)
+    __slots__ = ("_started", "_was_killed")
 
     def __init__(self) -> None:
         self._started: set[psutil.Process] = set()
+        self._was_killed = False
 
     def collect_from_here(self) -> None:
         """Collect the processes that the current thread or task starts from now on."""
@@ -39,6 +40,8 @@ class Programs:
         self._started -= {each for each in self._started.copy() if not each.is_running()}
         with suppress(psutil.Error):
             self._started.add(psutil.Process(pid))
+        if self._was_killed:  # the run was stopped while this process was starting, and is about to end its shell
+            self.add_descendants()
 
     def add_descendants(self) -> None:
         """Record the processes' descendants, such as a shell's commands, which cannot be found once the shell exits."""
@@ -47,6 +50,7 @@ class Programs:
                 self._started.update(process.children(recursive=True))
 
     def kill(self) -> None:
+        self._was_killed = True
         self.add_descendants()
         for process in self._started.copy():
             with suppress(psutil.Error):
