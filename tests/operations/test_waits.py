@@ -54,6 +54,8 @@ async def test_every_wait_is_named_and_counted(site, api):
     for name in ("order", "partition", "after", "delay", "hours", "setting"):
         for n in range(3):
             last[name] = await site.post({"tenant": TENANT, "staff": "plenty", "n": str(n)}, form=name)
+            if (name, n) == ("partition", 0):  # a partition keeps no order, so a later lead could take this turn
+                await site.outcome(last[name], name)
     last["first"] = (await site.batch([{"data": {"n": 1}, "delay": "1d"}], form="first"))["items"][0]["id"]
 
     expected = {"order": {"order": 2}, "partition": {"partition": 2}, "after": {"after": 3}, "first": {"time": 1}}
@@ -71,7 +73,7 @@ async def test_every_wait_is_named_and_counted(site, api):
         "setting": "when: data.staff is not a number",
     }
     for name, text in texts.items():
-        assert text in (await site.delivery(last[name], name))["waiting_for"]
+        assert text in str((await site.delivery(last[name], name))["waiting_for"]), name
     assert texts["partition"] in (await site.cli("show", last["partition"])).out
 
     [busiest] = status["destinations"]["partition"]["partitions"]
