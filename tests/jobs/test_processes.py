@@ -60,7 +60,7 @@ async def test_programs_stop_with_their_job_and_otherwise_behave_as_usual(site, 
     await enqueue(first=3, form="awaiting", until="never")
     programs = [await program_of(workers, n) for n in range(4)]
     assert await site.settled() == {"dead": 4}
-    await eventually(lambda: not any(map(is_alive, programs)))  # a killed process needs a turn on a core to exit
+    assert not any(map(is_alive, programs))
     assert not workers.events("end")
 
     await enqueue(first=4, do="helpers")

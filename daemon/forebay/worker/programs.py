@@ -40,7 +40,9 @@ class Programs:
         self._started -= {each for each in self._started.copy() if not each.is_running()}
         with suppress(psutil.Error):
             self._started.add(psutil.Process(pid))
-        if self._was_killed:  # the run was stopped while this process was starting, and is about to end its shell
+        # `kill` missed this process, which was still starting. Record its descendants for the next `kill` now, because
+        # the stopping handler may end the process first, and its descendants could then not be found.
+        if self._was_killed:
             self.add_descendants()
 
     def add_descendants(self) -> None:

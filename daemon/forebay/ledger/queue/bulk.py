@@ -45,7 +45,7 @@ class BulkState(StrEnum):
 
 @dataclass
 class BulkOperation:
-    """A row of `bulk_operation`."""
+    """A stored replay or resend of many deliveries: a row of the SQL table `bulk_operation`."""
 
     kind: Kind
     destination: str

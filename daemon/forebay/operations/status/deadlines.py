@@ -63,11 +63,12 @@ async def expected_end(config: Config, ledger: Ledger, batch: Row) -> datetime |
 
 async def _time_for_everything_s(config: Config, batches: Batches, report: Status) -> float:
     """An upper bound for any batch's forecast: the time until every unfinished delivery has ended."""
+    unfinished = {name: row["pending"] + row["sending"] for name, row in report["destinations"].items()}
     longest_s = 0.0
-    for names in map(config.destinations_of, config.integrations):
-        unfinished = {name: row["pending"] + row["sending"] for name in names for row in [report["destinations"][name]]}
-        for name in filter(unfinished.get, names):
-            everything = Remaining(name, sum(unfinished.values()), 0, await batches.longest_delay_s(name))
+    for sharing in map(config.destinations_of, config.integrations):
+        deliveries = sum(unfinished[name] for name in sharing)
+        for name in filter(unfinished.get, sharing):
+            everything = Remaining(name, deliveries, 0, await batches.longest_delay_s(name))
             soonest_s, likely_s = forecast(config, report, [everything])
             longest_s = max(longest_s, soonest_s, likely_s or 0)
     return longest_s
